@@ -1,0 +1,1 @@
+"""Schedulers, operator graphs and the kernel library."""

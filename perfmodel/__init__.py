@@ -1,0 +1,49 @@
+"""A cycle-approximate model of Ascend NPUs: is a tiled kernel right, and how fast is it?"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Error",
+    "Finding",
+    "HazardError",
+    "Launch",
+    "Result",
+    "Target",
+    "TensorSpec",
+    "device",
+    "operator",
+    "run",
+    "tiling",
+]
+
+if TYPE_CHECKING:
+    from .asc.kernel import device
+    from .errors import Error, HazardError
+    from .findings import Finding
+    from .operators.declare import Launch, Target, TensorSpec, operator
+    from .operators.run import run, tiling
+    from .result import Result
+else:
+    # Imported on first use, so that `perfmodel --help` need not load NumPy.
+    _HOMES = {
+        "asc.kernel": ["device"],
+        "errors": ["Error", "HazardError"],
+        "findings": ["Finding"],
+        "operators.declare": ["Launch", "Target", "TensorSpec", "operator"],
+        "operators.run": ["run", "tiling"],
+        "result": ["Result"],
+    }
+
+    def __getattr__(name: str) -> object:
+        if name in ("asc", "kernels", "testing"):
+            return importlib.import_module(f".{name}", __name__)
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f".{home}", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "asc", "kernels", "testing"]

@@ -1,0 +1,1 @@
+"""Values: instructions applied, in program order, to real bytes."""

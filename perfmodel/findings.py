@@ -1,0 +1,76 @@
+"""What is wrong with a kernel: one record per mistake, however often it was made."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+Site = tuple[str, int]
+"""A place in a kernel's source: file name and line number."""
+
+_WARNINGS = frozenset({"truncated_copy"})
+
+
+def describe_site(site: Site) -> str:
+    """Return ``file.py:line``."""
+    return f"{Path(site[0]).name}:{site[1]}"
+
+
+def source_text(site: Site) -> str:
+    """Return the line of code at `site`, or nothing if its file cannot be read."""
+    return linecache.getline(*site).strip()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One mistake in a kernel. Where it recurs, the fields describe its first occurrence."""
+
+    kind: str
+    message: str
+    remedy: str
+    sites: tuple[Site, ...] = ()
+    core: int | None = None
+    pipe: str | None = None
+    buffer: str | None = None
+    byte_range: tuple[int, int] | None = None
+    count: int = 1
+
+    @property
+    def is_warning(self) -> bool:
+        """Whether the result is still defined, though probably not what was meant."""
+        return self.kind in _WARNINGS
+
+    def __str__(self) -> str:
+        place = [] if self.core is None else [f"core {self.core}"]
+        if self.pipe:
+            place.append(f"pipe {self.pipe}")
+        if self.buffer:
+            place.append(self.buffer)
+        if self.byte_range:
+            place.append(f"bytes {self.byte_range[0]} to {self.byte_range[1] - 1}")
+        if self.count > 1:
+            place.append(f"seen {self.count} times")
+        lines = [f"{self.kind}: {self.message}"]
+        if place:
+            lines.append("  where: " + ", ".join(place))
+        lines += [f"  {describe_site(site)}: {source_text(site)}".rstrip() for site in self.sites]
+        lines.append(f"  fix: {self.remedy}")
+        return "\n".join(lines)
+
+
+class FindingLog:
+    """Collects findings, folding those of one kind at the same source lines into one."""
+
+    def __init__(self) -> None:
+        self._first: dict[object, Finding] = {}
+        self._counts: dict[object, int] = {}
+
+    def add(self, finding: Finding) -> None:
+        key = (finding.kind, frozenset(finding.sites) or finding.buffer)
+        self._first.setdefault(key, finding)
+        self._counts[key] = self._counts.get(key, 0) + finding.count
+
+    def __iter__(self) -> Iterator[Finding]:
+        return (replace(first, count=self._counts[key]) for key, first in self._first.items())

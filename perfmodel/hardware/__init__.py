@@ -1,0 +1,1 @@
+"""Chips: the figures that describe one, and the files that hold them."""

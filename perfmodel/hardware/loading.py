@@ -1,0 +1,128 @@
+"""Chip files: finding them, following what they inherit, and validating the result."""
+
+from __future__ import annotations
+
+import functools
+import importlib.resources
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import Error, unknown
+from ..textfiles import read_toml
+from .figures import TABLES, build, flatten, values_of
+from .schema import Chip, Provenance
+
+FORMAT = 1
+DEFAULT_CHIP = "ascend950pr"
+_EVIDENCE = ("documented", "fitted", "assumed")
+
+ChipLike = str | os.PathLike[str] | Chip
+
+
+def shipped_folder() -> Path:
+    return Path(str(importlib.resources.files("perfmodel.hw_configs")))
+
+
+def chip_names() -> list[str]:
+    """Return the shipped chips, without the architectures that they inherit from."""
+    return sorted(path.stem for path in shipped_folder().glob("ascend*.toml"))
+
+
+def load_chip(hw: ChipLike) -> Chip:
+    """Return the chip that a name or a TOML path refers to."""
+    if isinstance(hw, Chip):
+        return hw
+    if not isinstance(hw, str | os.PathLike):
+        raise Error(f"hw must be a chip's name or the path of a chip file, not {hw!r}.")
+    name = os.fspath(hw)
+    return _shipped(name.lower()) if name.lower() in chip_names() else _load(_locate(name, Path()))
+
+
+@functools.cache
+def _shipped(name: str) -> Chip:
+    return _load(shipped_folder() / f"{name}.toml")
+
+
+def _locate(name: str, folder: Path) -> Path:
+    shipped = shipped_folder() / f"{name.lower()}.toml"
+    if name.isidentifier() and shipped.is_file():
+        return shipped
+    path = folder / Path(name).expanduser()
+    if path.suffix.lower() == ".ini":
+        raise Error(f"{name} is a platform file. Convert it with: perfmodel hw import {name}")
+    if path.suffix or path.is_file():
+        return path
+    raise unknown("chip", name, chip_names())
+
+
+@dataclass
+class _Layers:
+    """The figures of a file and its ancestors, the later overriding the earlier."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    provenance: dict[str, Provenance] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+    based_on: str = ""
+    name: str = ""
+    description: str = ""
+
+
+def _load(path: Path) -> Chip:
+    layers = _read(path, ())
+    chip = build(
+        layers.values,
+        str(path),
+        name=layers.name,
+        description=layers.description,
+        provenance=layers.provenance,
+        based_on=layers.based_on,
+    )
+    if not layers.based_on or path.parent == shipped_folder():
+        return chip
+    original = values_of(_shipped(layers.based_on))
+    changed = [name for name, value in values_of(chip).items() if original.get(name) != value]
+    return chip.model_copy(update={"changed": tuple(changed)})
+
+
+def _read(path: Path, heirs: tuple[Path, ...]) -> _Layers:
+    if path.resolve() in heirs:
+        raise Error(f"{path} inherits from itself. Let it inherit from a shipped chip instead.")
+    document = read_toml(path, FORMAT)
+    parent = document.pop("inherits", None)
+    layers = _Layers()
+    if parent is not None:
+        layers = _read(_locate(str(parent), path.parent), (*heirs, path.resolve()))
+    if path.parent == shipped_folder() and path.stem in chip_names():
+        layers.based_on = path.stem
+    layers.name = str(document.pop("name", path.stem))
+    layers.description = str(document.pop("description", ""))
+    sources = document.pop("sources", {})
+    if not isinstance(sources, dict):
+        raise Error(f"{path}: sources must be a table of short names and citations.")
+    layers.sources.update(sources)
+    for section, entries in document.items():
+        if not isinstance(entries, dict):
+            raise Error(f"{path}: {section} belongs in a table such as [core] or [hbm].")
+        for key, entry in entries.items():
+            _add(layers, path, f"{section}.{key.lower()}", entry)
+    return layers
+
+
+def _add(layers: _Layers, path: Path, name: str, entry: Any) -> None:
+    """Take one figure, written as a bare value or as a table with its evidence and source."""
+    details = dict(entry) if isinstance(entry, Mapping) else {"value": entry}
+    evidence = details.pop("evidence", "assumed")
+    if evidence not in _EVIDENCE:
+        raise Error(f"{path}: {name}: {unknown('evidence', evidence, _EVIDENCE)}")
+    source = str(details.pop("source", path.name))
+    source = "; ".join(str(layers.sources.get(part, part)) for part in source.split("; "))
+    layers.provenance[name] = Provenance(evidence=evidence, source=source)
+    if name.split(".")[0] in TABLES:
+        layers.values.update(flatten(details, f"{name}."))
+    elif set(details) == {"value"}:
+        layers.values[name] = details["value"]
+    else:
+        raise Error(f"{path}: {name} takes a value, an evidence and a source, not {list(details)}.")

@@ -1,0 +1,200 @@
+"""Every figure of a chip, with its unit and meaning.
+
+Figures in cycles follow the core clock; figures in nanoseconds and GB/s do not. A figure that
+calibration may fit carries its physical bounds and a starting value.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
+
+Evidence = Literal["documented", "fitted", "assumed"]
+
+
+def _figure(
+    unit: str, meaning: str, *, fit: tuple[float, float, float] | None = None, **limits: Any
+) -> Any:
+    """Declare a figure. `fit` is the least, the starting and the greatest value for a fit."""
+    extra: dict[str, Any] = {"unit": unit, "fit": fit}
+    return Field(description=meaning, json_schema_extra=extra, **(limits or {"ge": 0}))
+
+
+def _feature(meaning: str) -> Any:
+    return Field(description=meaning, json_schema_extra={"unit": "", "fit": None})
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Core(Section):
+    count: int = _figure("cores", "vector cores", gt=0, le=4096)
+    clock_mhz: float = _figure("MHz", "core clock", gt=0)
+    ub_bytes: int = _figure("B", "usable UB of one core", gt=0, le=1 << 26, multiple_of=32)
+    queue_depth: int = _figure("instructions", "issued but unfinished work on one pipe", gt=0)
+
+
+class Features(Section):
+    register_vectors: bool = _feature("vector code runs in registers, in order, and can be fused")
+    nddma: bool = _feature("has N-dimensional copies, and the loop and compact copy modes")
+    simt: bool = _feature("has SIMT threads")
+    mutexes: bool = _feature("has buffer mutexes")
+
+
+class Launch(Section):
+    fixed_ns: float = _figure(
+        "ns", "launching a kernel and reporting its end", fit=(300, 1000, 2000)
+    )
+    per_block_ns: float = _figure("ns", "dispatching one block", fit=(5, 30, 120))
+    next_block_ns: float = _figure("ns", "a core's pause between two blocks")
+    first_access_ns: float = _figure(
+        "ns", "a core's first access to GM; cores take turns", fit=(0.1, 10, 150)
+    )
+    sync_all_ns: float = _figure("ns", "a barrier over all cores, after the last one arrives")
+
+
+class Scalar(Section):
+    issue_cycles: float = _figure("cycles", "issuing one copy or vector instruction")
+    flag_cycles: float = _figure("cycles", "one flag, mutex or barrier call")
+    queue_cycles: float = _figure("cycles", "one TQue call")
+    ub_access_cycles: float = _figure("cycles", "reading or writing an element", fit=(2, 10, 40))
+    signal_cycles: float = _figure("cycles", "a flag reaching another pipe", fit=(1, 10, 150))
+    cache_line_bytes: int = _figure("B", "line of the scalar cache", gt=0)
+
+
+class Copy(Section):
+    in_bytes_per_cycle: float = _figure("B/cycle", "one core's MTE2 port", gt=0, fit=(40, 80, 128))
+    out_bytes_per_cycle: float = _figure("B/cycle", "one core's MTE3 port", gt=0, fit=(40, 64, 128))
+    min_cycles: float = _figure("cycles", "least time that a copy holds its port", fit=(5, 30, 80))
+    burst_cycles: float = _figure("cycles", "least time for each burst", fit=(0.5, 2, 10))
+    store_latency_ns: float = _figure("ns", "acknowledging a store", fit=(40, 120, 400))
+    misaligned_bytes: float = _figure(
+        "B", "memory time lost on a burst that starts inside a sector", fit=(1, 128, 1024)
+    )
+
+
+class L2(Section):
+    bytes: int = _figure("B", "capacity")
+    usable_fraction: float = _figure(
+        "", "share that fills before evictions start", gt=0, le=1, fit=(0.6, 0.9, 1)
+    )
+    line_bytes: int = _figure("B", "line", gt=0)
+    sector_bytes: int = _figure("B", "least that is fetched or written", gt=0)
+    peak_gb_s: float = _figure("GB/s", "bandwidth of the whole chip: the roof", gt=0)
+    efficiency: float = _figure("", "share of the peak achieved", gt=0, le=1, fit=(0.5, 0.9, 1))
+    latency_ns: float = _figure("ns", "a load that hits", fit=(80, 130, 300))
+    same_line_ns: float = _figure(
+        "ns", "serving a line that another core is also waiting for", fit=(0.001, 0.05, 1)
+    )
+
+
+class Hbm(Section):
+    bytes: int = _figure("B", "capacity", gt=0)
+    peak_gb_s: float = _figure("GB/s", "bandwidth of the whole chip: the roof", gt=0)
+    read_efficiency: float = _figure(
+        "", "share of the peak, reading", gt=0, le=1, fit=(0.6, 0.9, 1)
+    )
+    write_efficiency: float = _figure("", "the same, writing", gt=0, le=1, fit=(0.4, 0.8, 1))
+    latency_ns: float = _figure("ns", "a load that misses L2, when idle", fit=(150, 300, 600))
+    loaded_latency_ns: float = _figure("ns", "added to that at full load", fit=(10, 600, 1500))
+    load_window_ns: float = _figure("ns", "how long past traffic counts as load", gt=0)
+    write_buffer_ns: float = _figure("ns", "backlog that stores may leave before they stall")
+    short_burst_bytes: float = _figure(
+        "B", "time lost on each burst shorter than a line", fit=(1, 16, 128)
+    )
+    uncached_burst_bytes: float = _figure("B", "the same when L2 is bypassed", fit=(1, 32, 384))
+
+
+class Vector(Section):
+    gap_cycles: float = _figure("cycles", "pause between two vector instructions")
+    bank_groups: int = _figure("groups", "consecutive UB blocks fall in this many groups", gt=0)
+    bank_bytes: int = _figure("B", "addresses this far apart fall in another bank of a group", gt=0)
+
+
+class Registers(Section):
+    """Only for chips with `features.register_vectors`."""
+
+    arithmetic_ports: int = _figure("per cycle", "arithmetic instructions issued", gt=0)
+    memory_ports: int = _figure("per cycle", "UB accesses, of which one may be a store", gt=0)
+    launch_cycles: float = _figure("cycles", "starting and draining a vector function")
+    forwarding_cycles: float = _figure("cycles", "how much earlier a dependent instruction starts")
+    window: float = _figure(
+        "instructions", "how far out-of-order issue looks ahead", gt=0, fit=(16, 58, 128)
+    )
+    least_overlap: float = _figure(
+        "iterations", "overlap of a body longer than the window", gt=0, fit=(1, 1.5, 3)
+    )
+
+
+class Nddma(Section):
+    """Only for chips with `features.nddma`."""
+
+    setup_cycles: float = _figure("cycles", "added to the least time of a copy")
+    efficiency: float = _figure("", "share of the MTE2 port achieved", gt=0, le=1)
+    run_cycles: float = _figure("cycles", "placing one contiguous run of elements in UB")
+
+
+class OperationCost(Section):
+    """`cycles` gives, for each type that the hardware has, the cycles for 256 bytes."""
+
+    latency: NonNegativeFloat = 0
+    cycles: dict[str, PositiveFloat] = {}
+    emulated: dict[str, PositiveFloat] = {}
+    """The same for types that only a software sequence provides."""
+    single_issue: bool = False
+
+
+class Provenance(Section):
+    evidence: Evidence
+    source: str
+
+
+class Chip(Section):
+    name: str
+    description: str = ""
+    core: Core
+    features: Features
+    launch: Launch
+    scalar: Scalar
+    mte: Copy
+    l2: L2
+    hbm: Hbm
+    vector: Vector
+    registers: Registers | None = None
+    nddma: Nddma | None = None
+    operations: dict[str, OperationCost]
+    casts: dict[str, OperationCost]
+    """By source type; the keys of `cycles` are the target types."""
+    provenance: dict[str, Provenance] = {}
+    """By dotted name, such as ``hbm.peak_gb_s``."""
+    based_on: str = ""
+    """The shipped chip that this is, or that it was derived from."""
+    changed: tuple[str, ...] = ()
+    """Figures that differ from that chip's."""
+
+    @model_validator(mode="after")
+    def _features_have_their_figures(self) -> Self:
+        for feature, section in (("register_vectors", "registers"), ("nddma", "nddma")):
+            if getattr(self.features, feature) and getattr(self, section) is None:
+                raise ValueError(f"features.{feature} is true, so a [{section}] table is needed")
+        return self
+
+    @property
+    def cycles_per_ns(self) -> float:
+        return self.core.clock_mhz / 1000
+
+    def rate(self, operation: str, dtype: str, *, emulate: bool = True) -> float | None:
+        """Return an operation's cycles for 256 bytes, or None if the chip lacks it."""
+        return _rate(self.operations.get(operation), dtype, emulate)
+
+    def cast_rate(self, source: str, target: str, *, emulate: bool = True) -> float | None:
+        """Return a cast's cycles for 256 bytes, or None if the chip lacks it."""
+        return _rate(self.casts.get(source), target, emulate)
+
+
+def _rate(cost: OperationCost | None, dtype: str, emulate: bool) -> float | None:
+    if cost is None:
+        return None
+    return cost.cycles.get(dtype) or (cost.emulated.get(dtype) if emulate else None)

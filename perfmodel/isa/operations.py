@@ -1,0 +1,171 @@
+"""What each operation means. What it costs, and on which types it exists, is chip data."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from .dtypes import Array
+
+
+class Flow(enum.Enum):
+    """How an operation's results depend on its operands."""
+
+    LANES = enum.auto()
+    """Lane i of the result depends on lane i of each operand."""
+    SELECT = enum.auto()
+    """Each lane is taken from the second or the third operand, as the first says."""
+    MOVE = enum.auto()
+    """The first operand's elements are rearranged; any other operand holds offsets."""
+    REDUCE = enum.auto()
+    """Many lanes fold into one."""
+    COPY = enum.auto()
+    """Bytes move unchanged; any further regions written are padding."""
+    ATOMIC = enum.auto()
+    """The source is combined with what the destination holds."""
+    THREADS = enum.auto()
+    """SIMT threads move elements between addresses that each computes for itself."""
+    CONTROL = enum.auto()
+    """No result in memory: a barrier, or a read into a scalar register."""
+
+
+def _unchanged(values: Array) -> Array:
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """An instruction's meaning.
+
+    `compute` takes one flat array per tensor operand and one NumPy scalar per scalar operand;
+    its result is rounded to the destination's type. `costs_as` names the row of the chip's
+    cost table that applies, where that is not `name`. `flops` counts arithmetic per lane.
+    """
+
+    name: str
+    compute: Callable[..., Any] = _unchanged
+    _: KW_ONLY
+    costs_as: str = ""
+    flops: int = 1
+    flow: Flow = Flow.LANES
+    saturating: Callable[..., Any] | None = None
+    """What replaces `compute` when the run saturates, if that differs."""
+
+    @property
+    def cost_name(self) -> str:
+        return self.costs_as or self.name
+
+
+VECTOR_OPERATIONS: dict[str, Operation] = {}
+"""The lane-wise operations, by name."""
+
+
+def _define(name: str, compute: Callable[..., Any], **details: Any) -> None:
+    VECTOR_OPERATIONS[name] = Operation(name, compute, **details)
+
+
+def _relu(values: Array) -> Any:
+    return np.maximum(values, values.dtype.type(0))
+
+
+def _divide(left: Array, right: Array) -> Any:
+    if np.result_type(left, right).kind not in "iu":
+        return np.divide(left, right)
+    return (left - np.fmod(left, right)) // right  # integers truncate, as in C
+
+
+def _rsqrt(values: Array) -> Array:
+    return 1 / np.sqrt(values.astype(np.float64))
+
+
+def _multiply_add(left: Array, right: Array, addend: Array) -> Any:
+    if addend.dtype.kind in "iu":
+        return left * right + addend
+    return left.astype(np.float64) * np.asarray(right, np.float64) + addend.astype(np.float64)
+
+
+_define("add", np.add)
+_define("sub", np.subtract)
+_define("mul", np.multiply)
+_define("div", _divide)
+_define("max", np.maximum)
+_define("min", np.minimum)
+_define("adds", np.add)
+_define("subs", np.subtract, costs_as="adds")
+_define("muls", np.multiply)
+_define("divs", _divide, costs_as="div")
+_define("maxs", np.maximum)
+_define("mins", np.minimum, costs_as="maxs")
+_define("abs", np.abs)
+_define("neg", np.negative)
+_define("relu", _relu)
+_define("leaky_relu", lambda values, slope: np.where(values > 0, values, values * slope))
+_define("add_relu", lambda left, right: _relu(left + right), costs_as="add", flops=2)
+_define("sub_relu", lambda left, right: _relu(left - right), costs_as="sub", flops=2)
+_define("axpy", _multiply_add, flops=2)
+_define("mul_add", _multiply_add, flops=2)
+_define("exp", np.exp)
+_define("ln", np.log)
+_define("sqrt", np.sqrt)
+_define("rsqrt", _rsqrt)
+_define("reciprocal", np.reciprocal)
+_define("bitwise_and", np.bitwise_and, costs_as="logic")
+_define("bitwise_or", np.bitwise_or, costs_as="logic")
+_define("bitwise_not", np.invert, costs_as="logic")
+_define("shift_left", np.left_shift, costs_as="shift")
+_define("shift_right", np.right_shift, costs_as="shift")
+_define("compare_lt", np.less, costs_as="compare")
+_define("compare_gt", np.greater, costs_as="compare")
+_define("compare_eq", np.equal, costs_as="compare")
+_define("compare_le", np.less_equal, costs_as="compare")
+_define("compare_ge", np.greater_equal, costs_as="compare")
+_define("compare_ne", np.not_equal, costs_as="compare")
+_define("select", np.where, flops=0, flow=Flow.SELECT)
+_define("duplicate", _unchanged, flops=0)
+_define("copy", _unchanged, flops=0)
+
+COPY_IN = Operation("copy_in", flops=0, flow=Flow.COPY)
+COPY_OUT = Operation("copy_out", flops=0, flow=Flow.COPY)
+NDDMA = Operation("nddma", flops=0, flow=Flow.COPY)
+ATOMICS = {
+    name: Operation(f"atomic_{name}", compute, flops=0, flow=Flow.ATOMIC)
+    for name, compute in (("add", np.add), ("max", np.maximum), ("min", np.minimum))
+}
+GET_VALUE = Operation("get_value", flops=0, flow=Flow.CONTROL)
+SET_VALUE = Operation("set_value", flops=0)
+CLEAN_CACHE = Operation("clean_cache", flops=0, flow=Flow.CONTROL)
+SYNC_ALL = Operation("sync_all", flops=0, flow=Flow.CONTROL)
+
+
+class Padding(enum.Enum):
+    """What a copy puts in its padding, when that is not a given number."""
+
+    FIRST_ELEMENT = enum.auto()
+    JUNK = enum.auto()
+
+
+@functools.cache
+def gather(first_byte: int) -> Operation:
+    """Pick elements by byte offset from `first_byte` of the first operand."""
+
+    def compute(table: Array, offsets: Array) -> Array:
+        return table[(offsets.astype(np.int64) + first_byte) // table.itemsize]
+
+    return Operation("gather", compute, flops=0, flow=Flow.MOVE)
+
+
+@functools.cache
+def spread(lanes: int) -> Operation:
+    """Repeat each element `lanes` times."""
+    return Operation("brcb", lambda values: np.repeat(values, lanes), flops=0, flow=Flow.MOVE)
+
+
+@functools.cache
+def index_ramp(count: int) -> Operation:
+    """Count upwards from a scalar."""
+    return Operation("create_vec_index", lambda first: np.arange(count) + first, flops=0)

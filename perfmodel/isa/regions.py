@@ -1,0 +1,161 @@
+"""Memories, the buffers in them, and the exact bytes that an instruction touches."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .dtypes import Array, DataType
+
+BLOCK_BYTES = 32
+"""The unit of UB addressing."""
+REPEAT_BYTES = 256
+"""What the vector unit takes at once: a repeat on the 910B, a register on the 950."""
+
+Axes = tuple[tuple[int, int], ...]
+"""Nested loops, outermost first, each a count and a stride in bytes."""
+
+
+@dataclass(eq=False, slots=True)
+class Memory:
+    """One core's UB or one allocation in GM. `data` is None when values are not computed."""
+
+    size: int
+    is_global: bool
+    data: Array | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Buffer:
+    """A named stretch of a memory: a kernel argument, or a buffer in UB."""
+
+    name: str
+    memory: Memory
+    start: int
+    end: int
+    role: str = ""
+    """In GM: ``input``, ``output`` or ``workspace``, where an operator has declared it."""
+    blank: bool = False
+    """In GM: whether it is known to hold nothing when the kernel starts."""
+    lease: int = 0
+    """In UB: how often a queue has taken this buffer back. Older tensors are stale."""
+
+    def describe(self) -> str:
+        return f"{'GM' if self.memory.is_global else 'UB'} buffer {self.name}"
+
+
+class Region:
+    """Equal runs of `run` contiguous bytes, in the order that an instruction takes them.
+
+    The runs start at `address` plus the offsets that `axes` generates or, for irregular
+    footprints, that `scatter` lists. All of them lie in ``low <= byte < high``.
+    """
+
+    __slots__ = ("address", "axes", "buffer", "dtype", "high", "low", "nbytes", "run", "scatter")
+
+    def __init__(
+        self,
+        buffer: Buffer,
+        dtype: DataType,
+        address: int,
+        run: int,
+        axes: Axes = (),
+        scatter: Array | None = None,
+    ) -> None:
+        self.buffer = buffer
+        self.dtype = dtype
+        self.address = self.low = address
+        self.run = self.nbytes = run
+        self.high = address + run
+        self.axes = axes
+        self.scatter = scatter
+        for count, stride in axes:
+            self.nbytes *= count
+            if stride < 0:
+                self.low += (count - 1) * stride
+            else:
+                self.high += (count - 1) * stride
+        if scatter is not None:
+            self.nbytes *= scatter.size
+            self.low += int(scatter.min())
+            self.high += int(scatter.max())
+
+    @classmethod
+    def strided(cls, buffer: Buffer, dtype: DataType, address: int, axes: Axes) -> Region:
+        """Build the region of an N-dimensional view, with the longest runs that keep its order."""
+        return cls(buffer, dtype, address, *_merge(dtype.itemsize, axes))
+
+    @property
+    def is_contiguous(self) -> bool:
+        return not self.axes and self.scatter is None
+
+    def starts(self) -> Array:
+        """Return the address of every run, in order."""
+        if self.scatter is not None:
+            return self.scatter.reshape(-1).astype(np.int64) + self.address
+        starts = np.array([self.address], np.int64)
+        for count, stride in self.axes:
+            starts = (starts[:, None] + np.arange(count, dtype=np.int64) * stride).reshape(-1)
+        return starts
+
+    def compact(self) -> Region:
+        """Return the same set of bytes in address order, without repeats along an axis."""
+        if not self.axes:
+            return self
+        axes = [(count, abs(stride)) for count, stride in self.axes if stride]
+        axes.sort(key=lambda axis: -axis[1])
+        run = self.run
+        while axes and axes[-1][1] <= run:
+            count, stride = axes.pop()
+            run += (count - 1) * stride
+        return Region(self.buffer, self.dtype, self.low, *_merge(run, axes))
+
+    def slice(self, index: int) -> Region:
+        """Return one step of the outermost loop."""
+        if self.scatter is not None:
+            return Region(self.buffer, self.dtype, self.address, self.run, (), self.scatter[index])
+        address = self.address + index * self.axes[0][1]
+        return Region(self.buffer, self.dtype, address, self.run, self.axes[1:])
+
+    def overlap(self, other: Region) -> tuple[int, int] | None:
+        """Return the first range of bytes in both regions, or None if they share none."""
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        if low >= high or self.buffer.memory is not other.buffer.memory:
+            return None
+        mine, theirs = self.compact(), other.compact()
+        if mine.is_contiguous and theirs.is_contiguous:
+            return low, high
+        starts, others = np.sort(mine.starts()), np.sort(theirs.starts())
+        # For each of my runs, the first of theirs that ends after mine starts.
+        nearest = np.searchsorted(others, starts - theirs.run, side="right")
+        inside = nearest < len(others)
+        starts, others = starts[inside], others[nearest[inside]]
+        hits = np.flatnonzero(others < starts + mine.run)
+        if not hits.size:
+            return None
+        first, second = int(starts[hits[0]]), int(others[hits[0]])
+        return max(first, second), min(first + mine.run, second + theirs.run)
+
+    @property
+    def run_count(self) -> int:
+        if self.scatter is not None:
+            return self.scatter.size
+        return math.prod(count for count, _ in self.axes)
+
+
+def _merge(run: int, axes: Iterable[tuple[int, int]]) -> tuple[int, Axes]:
+    """Drop loops of one step, and join each loop to the one inside it where they are seamless."""
+    merged: list[tuple[int, int]] = []
+    for count, stride in reversed(list(axes)):
+        if count == 1:
+            continue
+        if not merged and stride == run:
+            run *= count
+        elif merged and stride == merged[-1][0] * merged[-1][1]:
+            merged[-1] = (merged[-1][0] * count, merged[-1][1])
+        else:
+            merged.append((count, stride))
+    return run, tuple(reversed(merged))
