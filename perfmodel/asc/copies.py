@@ -1,0 +1,277 @@
+"""Copies between GM and UB."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from ..arithmetic import round_up
+from ..errors import Error
+from ..isa.dtypes import DataType
+from ..isa.instructions import MTE2, MTE3, VECTOR, Instruction
+from ..isa.operations import ATOMICS, COPY_IN, COPY_OUT, NDDMA, VECTOR_OPERATIONS, Padding
+from ..isa.regions import BLOCK_BYTES, Axes, Region
+from ..record.core import Core, current
+from ..record.scalars import as_index
+from .params import (
+    DataCopyExtParams,
+    DataCopyPadExtParams,
+    DataCopyPadParams,
+    DataCopyParams,
+    LoopModeParams,
+    NdDmaParams,
+)
+from .tensors import GlobalTensor, LocalTensor, scalar_operand
+
+Tensor = GlobalTensor | LocalTensor
+
+_MOST_BURSTS = 4095
+_MOST_BLOCKS = 65535
+_MOST_PADDED_BYTES = (1 << 21) - 1
+_MOST_NDDMA_AXES = 5
+_NO_PADDING = DataCopyPadParams()
+
+
+def data_copy(
+    dst: Tensor,
+    src: Tensor,
+    count: int | DataCopyParams | NdDmaParams | None = None,
+    *,
+    repeat_params: DataCopyParams | None = None,
+) -> None:
+    """Copy whole 32-byte blocks: `count` elements rounded down, or bursts, or by NDDMA."""
+    core, form = current(), repeat_params or count
+    _check_types(dst, src)
+    if isinstance(form, NdDmaParams):
+        _nddma(core, dst, src, form)
+    elif isinstance(form, DataCopyParams):
+        bursts = _within("block_count", form.block_count, _MOST_BURSTS)
+        run = _within("block_len", form.block_len, _MOST_BLOCKS) * BLOCK_BYTES
+        dst_pitch = run + _within("dst_stride", form.dst_stride, _MOST_BLOCKS) * BLOCK_BYTES
+        src_pitch = run + _within("src_stride", form.src_stride, _MOST_BLOCKS) * BLOCK_BYTES
+        if bursts and run:
+            target = _bursts(dst, run, ((bursts, dst_pitch),))
+            _issue(core, dst, src, (target,), _bursts(src, run, ((bursts, src_pitch),)), bursts)
+    else:
+        wanted = _length(core, form) * src.dtype.itemsize
+        run = wanted - wanted % BLOCK_BYTES
+        if run != wanted:
+            core.report(
+                "truncated_copy",
+                f"data_copy moves {run} of the {wanted} bytes asked for: whole blocks only.",
+                "use data_copy_pad, which takes any length in bytes.",
+                buffer=dst._buffer.describe(),
+            )
+        if run:
+            target = dst._checked(Region(dst._buffer, dst.dtype, dst._address, run))
+            source = src._checked(Region(src._buffer, src.dtype, src._address, run))
+            _issue(core, dst, src, (target,), source, 1)
+
+
+def data_copy_pad(
+    dst: Tensor,
+    src: Tensor,
+    data_copy_params: DataCopyExtParams | DataCopyParams,
+    pad_params: DataCopyPadExtParams | DataCopyPadParams | None = None,
+    *,
+    loop: LoopModeParams | None = None,
+    compact: bool = False,
+) -> None:
+    """Copy bursts of any length. In UB each starts on a block, unless `compact` packs them."""
+    core, params = current(), data_copy_params
+    _check_types(dst, src)
+    inward = isinstance(dst, LocalTensor)
+    if inward == isinstance(src, LocalTensor):
+        raise Error("data_copy_pad copies between GM and UB. Within UB, use data_copy.")
+    if (loop or compact) and not core.chip.features.nddma:
+        raise Error(f"{core.chip.name} has no loop or compact copy mode. Issue several copies.")
+    bursts = _within("block_count", params.block_count, _MOST_BURSTS)
+    run = _within("block_len", _length(core, params.block_len), _MOST_PADDED_BYTES)
+    if run % src.dtype.itemsize:
+        raise Error(f"block_len is in bytes, and {run} is no whole number of {src.dtype} elements.")
+    if not bursts or not run:
+        return
+    pad = pad_params if inward and pad_params else _NO_PADDING
+    left, right = _padding_bytes(pad, src.dtype)
+    slot = run if compact else round_up(left + run + right, BLOCK_BYTES)
+    gaps = as_index(params.dst_stride), as_index(params.src_stride)
+    ub_gap, gm_gap = gaps if inward else gaps[::-1]
+    least_gm_gap = -run if inward and core.chip.features.nddma else 0
+    if ub_gap < 0 or gm_gap < least_gm_gap:
+        raise Error(
+            "a stride is the gap from one burst's end to the next one's start: not negative."
+        )
+    ub_axes: Axes = ((bursts, slot if compact else slot + ub_gap * BLOCK_BYTES),)
+    gm_axes: Axes = ((bursts, run + gm_gap),)
+    dst_axes, src_axes = (ub_axes, gm_axes) if inward else (gm_axes, ub_axes)
+    if loop:
+        sizes = as_index(loop.loop2_size), as_index(loop.loop1_size)
+        if not all(sizes):
+            return
+        bursts *= sizes[0] * sizes[1]
+        dst_axes = (*_loops(sizes, loop.loop2_dst_stride, loop.loop1_dst_stride), *dst_axes)
+        src_axes = (*_loops(sizes, loop.loop2_src_stride, loop.loop1_src_stride), *src_axes)
+        if any(stride % BLOCK_BYTES for _, stride in (dst_axes if inward else src_axes)[:2]):
+            raise Error(f"the loop strides in UB must be multiples of {BLOCK_BYTES} bytes.")
+    writes = [_bursts(dst, run, dst_axes, left)]
+    fill = None
+    if inward and (compact or slot != run):
+        if compact:
+            dst_axes, run = dst_axes[:-1], run * dst_axes[-1][0]
+            slot = round_up(run, BLOCK_BYTES)
+        pads = ((0, left), (left + run, slot - left - run))
+        writes += [_bursts(dst, size, dst_axes, offset) for offset, size in pads if size]
+        fill = Padding.JUNK if left or right else Padding.FIRST_ELEMENT
+        if pad.is_pad and (left or right):
+            fill = scalar_operand(core, pad.padding_value, dst.dtype)
+    _issue(
+        core,
+        dst,
+        src,
+        tuple(writes),
+        _bursts(src, as_index(params.block_len), src_axes),
+        bursts,
+        fill,
+    )
+
+
+def set_atomic_add(dtype: DataType | None = None) -> None:
+    """Make later copies to GM add to what is there, until `set_atomic_none`."""
+    current().atomic = ATOMICS["add"]
+
+
+def set_atomic_max(dtype: DataType | None = None) -> None:
+    """Make later copies to GM keep the greater value, until `set_atomic_none`."""
+    current().atomic = ATOMICS["max"]
+
+
+def set_atomic_min(dtype: DataType | None = None) -> None:
+    """Make later copies to GM keep the lesser value, until `set_atomic_none`."""
+    current().atomic = ATOMICS["min"]
+
+
+def set_atomic_none() -> None:
+    """Make later copies to GM overwrite."""
+    current().atomic = None
+
+
+def _issue(
+    core: Core,
+    dst: Tensor,
+    src: Tensor,
+    writes: tuple[Region, ...],
+    source: Region,
+    bursts: int,
+    fill: Any = None,
+) -> None:
+    reads = (source,)
+    if isinstance(src, GlobalTensor):
+        operands = reads if fill is None else (source, fill)
+        core.issue(Instruction(MTE2, COPY_IN, writes, reads, operands, bursts, 0, src._cache_reads))
+    elif isinstance(dst, GlobalTensor):
+        if core.atomic and core.chip.rate("atomic", dst.dtype.name) is None:
+            raise Error(f"{core.chip.name} has no atomic operations on {dst.dtype}. Use float32.")
+        operation = core.atomic or COPY_OUT
+        core.issue(Instruction(MTE3, operation, writes, reads, reads, bursts, 0, dst._cache_writes))
+    else:
+        lanes = source.nbytes // src.dtype.itemsize
+        core.issue(Instruction(VECTOR, VECTOR_OPERATIONS["copy"], writes, reads, reads, lanes))
+
+
+def _nddma(core: Core, dst: Tensor, src: Tensor, params: NdDmaParams) -> None:
+    if not core.chip.features.nddma:
+        raise Error(f"{core.chip.name} has no NDDMA. Use the burst form of data_copy_pad.")
+    if not isinstance(dst, LocalTensor) or not isinstance(src, GlobalTensor):
+        raise Error("NDDMA copies from GM to UB only. Copy out with data_copy_pad.")
+    rank, itemsize = len(params.loop_size), src.dtype.itemsize
+    columns = [
+        [as_index(value) for value in reversed(column or [0] * rank)]
+        for column in (
+            params.loop_size,
+            params.loop_src_stride,
+            params.loop_dst_stride,
+            params.loop_lp_size,
+            params.loop_rp_size,
+        )
+    ]
+    if not 1 <= rank <= _MOST_NDDMA_AXES or any(len(column) != rank for column in columns):
+        raise Error(f"NDDMA takes 1 to {_MOST_NDDMA_AXES} axes, each with a size and two strides.")
+    if any(value < 0 for column in columns for value in column):
+        raise Error("the sizes, strides and padding of an NDDMA copy cannot be negative.")
+    sizes, src_strides, dst_strides, lefts, rights = columns
+    if not all(sizes):
+        return
+
+    def box(tensor: Tensor, strides: list[int], firsts: list[int], counts: list[int]) -> Region:
+        address = tensor._address + sum(map(operator.mul, strides, firsts)) * itemsize
+        axes = tuple(
+            (count, stride * itemsize) for count, stride in zip(counts, strides, strict=True)
+        )
+        return tensor._checked(Region.strided(tensor._buffer, tensor.dtype, address, axes))
+
+    source = box(src, src_strides, [0] * rank, sizes)
+    writes = [box(dst, dst_strides, lefts, sizes)]
+    padded = [sum(extents) for extents in zip(lefts, sizes, rights, strict=True)]
+    for axis in range(rank):
+        for first, count in ((0, lefts[axis]), (lefts[axis] + sizes[axis], rights[axis])):
+            if count:
+                firsts = [*lefts[:axis], first] + [0] * (rank - axis - 1)
+                counts = [*sizes[:axis], count, *padded[axis + 1 :]]
+                writes.append(box(dst, dst_strides, firsts, counts))
+    core.session.assumed.add("NDDMA")
+    operands = source, scalar_operand(core, params.constant_value, dst.dtype)
+    runs = max(source.run_count, writes[0].run_count)
+    core.issue(
+        Instruction(MTE2, NDDMA, tuple(writes), (source,), operands, runs, 0, src._cache_reads)
+    )
+
+
+def _bursts(tensor: Tensor, run: int, axes: Axes, offset: int = 0) -> Region:
+    address = tensor._address + offset
+    if len(axes) == 1 and axes[0][0] == 1:
+        return tensor._checked(Region(tensor._buffer, tensor.dtype, address, run))
+    elements = (run // tensor.dtype.itemsize, tensor.dtype.itemsize)
+    return tensor._checked(Region.strided(tensor._buffer, tensor.dtype, address, (*axes, elements)))
+
+
+def _loops(sizes: tuple[int, int], outer_stride: int, inner_stride: int) -> Axes:
+    return (sizes[0], as_index(outer_stride)), (sizes[1], as_index(inner_stride))
+
+
+def _padding_bytes(
+    pad: DataCopyPadExtParams | DataCopyPadParams, dtype: DataType
+) -> tuple[int, int]:
+    if pad is _NO_PADDING:
+        return 0, 0
+    most = BLOCK_BYTES // dtype.itemsize
+    return (
+        _within("left_padding", pad.left_padding, most) * dtype.itemsize,
+        _within("right_padding", pad.right_padding, most) * dtype.itemsize,
+    )
+
+
+def _check_types(dst: Tensor, src: Tensor) -> None:
+    if type(dst) is not LocalTensor and type(src) is not LocalTensor:
+        raise Error("a copy needs a LocalTensor on one side. From GM to GM, go through UB.")
+    if dst.dtype is not src.dtype:
+        raise Error(
+            f"a copy cannot convert {src.dtype} to {dst.dtype}. Copy within one type, then cast."
+        )
+
+
+def _length(core: Core, value: Any) -> int:
+    length = as_index(value)
+    if length < 0:
+        core.report(
+            "out_of_bounds",
+            f"a copy has length {length}, which a board reads as a huge unsigned number.",
+            "give each core min(share, total - start) elements, and none if that is not positive.",
+        )
+    return max(length, 0)
+
+
+def _within(name: str, value: Any, most: int) -> int:
+    number = as_index(value)
+    if not 0 <= number <= most:
+        raise Error(f"{name} is {number}, but the hardware takes 0 to {most}. Split the copy.")
+    return number

@@ -1,0 +1,142 @@
+"""Tracing the body of a fused vector function into one instruction."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from ..errors import Error
+from ..isa import dtypes
+from ..isa.dtypes import DataType
+from ..isa.fused import FusedFunction, Step
+from ..isa.instructions import VECTOR, Instruction
+from ..isa.operations import Flow, Operation
+from ..isa.regions import Region
+from ..record.core import Core, current
+from .lanes import lane_count, require
+from .tensors import scalar_operand
+
+
+class RegTensor(NamedTuple):
+    """A vector register inside a fused function."""
+
+    number: int
+    """Its operand's position or, for a step's result, the complement of that step's."""
+    dtype: DataType
+    reduced: bool = False
+
+
+class Body:
+    """The fused function being traced."""
+
+    def __init__(self, core: Core, count: int) -> None:
+        self.core = core
+        self.count = count
+        self._operands: list[Any] = []
+        self._streamed: list[bool] = []
+        self._steps: list[Step] = []
+        self._writes: list[Region] = []
+        self._results: list[int] = []
+
+    def load(self, region: Region, *, streamed: bool) -> RegTensor:
+        if any(region.overlap(stored) for stored in self._writes):
+            raise Error(
+                "a fused function loads what it has stored. Keep the register, or split it."
+            )
+        return RegTensor(self._operand(region, streamed), region.dtype)
+
+    def store(self, region: Region, value: RegTensor) -> None:
+        if value.dtype is not region.dtype:
+            raise Error(
+                f"a {value.dtype} register cannot be stored as {region.dtype}. Cast it first."
+            )
+        self._writes.append(region)
+        self._results.append(value.number)
+
+    def step(
+        self, operation: Operation, operands: tuple[Any, ...], dtype: DataType | None
+    ) -> RegTensor:
+        """Add an instruction. `dtype` is its result's, if that is not its operands'."""
+        data = operands[1:] if operation.flow is Flow.SELECT else operands
+        registers = [each for each in data if type(each) is RegTensor]
+        source = registers[0].dtype if registers else dtype
+        if source is None or any(each.dtype is not source or each.reduced for each in registers):
+            raise Error(
+                f"{operation.name} needs registers of one type; a reduced one can only be stored."
+            )
+        target = dtypes.bit if operation.cost_name == "compare" else dtype or source
+        require(self.core, operation, dtypes.uint8 if source is dtypes.bit else source, target)
+        sources = [
+            each.number
+            if type(each) is RegTensor
+            else self._operand(scalar_operand(self.core, each, source), False)
+            for each in operands
+        ]
+        self._steps.append(Step(operation, tuple(sources), source, target))
+        return RegTensor(-len(self._steps), target, operation.flow is Flow.REDUCE)
+
+    def _operand(self, operand: Any, streamed: bool) -> int:
+        self._operands.append(operand)
+        self._streamed.append(streamed)
+        return len(self._operands) - 1
+
+    def instruction(self) -> Instruction:
+        if not self._writes:
+            raise Error("a fused function stores nothing. End it with asc.reg.store_align.")
+        reads = tuple([each for each in self._operands if type(each) is Region])
+        widest = max(region.dtype.itemsize for region in (*reads, *self._writes))
+        function = _function(
+            tuple(self._steps), tuple(self._results), tuple(self._streamed), widest
+        )
+        operands = tuple(self._operands)
+        return Instruction(VECTOR, function, tuple(self._writes), reads, operands, self.count)
+
+
+@functools.lru_cache(maxsize=4096)
+def _function(
+    steps: tuple[Step, ...], results: tuple[int, ...], streamed: tuple[bool, ...], widest: int
+) -> FusedFunction:
+    """Return one shared object for each distinct body, so that its cost is worked out once."""
+
+    def renumber(numbers: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(each if each >= 0 else len(streamed) + ~each for each in numbers)
+
+    return FusedFunction(
+        "fused",
+        flops=sum(step.operation.flops for step in steps),
+        steps=tuple(step._replace(sources=renumber(step.sources)) for step in steps),
+        results=renumber(results),
+        streamed=streamed,
+        widest=max([widest, *(step.dtype.itemsize for step in steps)]),
+    )
+
+
+_BODY: ContextVar[Body] = ContextVar("body")
+
+
+def body() -> Body:
+    try:
+        return _BODY.get()
+    except LookupError:
+        raise Error("asc.reg calls work only inside a function run by asc.vf_call.") from None
+
+
+def vf_call(function: Callable[..., object], *args: Any, count: int) -> None:
+    """Run `function(*args)` as one fused loop over `count` elements.
+
+    The function describes a single iteration, using `asc.reg`; the loop over registers and the
+    mask of the last one are implied.
+    """
+    core, lanes = current(), lane_count(count)
+    if not core.chip.features.register_vectors:
+        raise Error(f"{core.chip.name} has no fused vector functions. Use one call for each step.")
+    if lanes:
+        traced = Body(core, lanes)
+        token = _BODY.set(traced)
+        try:
+            function(*args)
+        finally:
+            _BODY.reset(token)
+        core.issue(traced.instruction())

@@ -1,0 +1,192 @@
+"""`asc.jit`, and launching a kernel on arrays."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any, Generic, ParamSpec, TypeVar, overload
+
+import numpy as np
+
+from ..errors import Error, one_of, unknown, whole_number
+from ..hardware.loading import DEFAULT_CHIP, ChipLike
+from ..isa.dtypes import Array, DataType, as_dtype
+from ..isa.regions import Buffer
+from ..options import Options
+from ..record.arrays import as_numpy, buffers_over
+from ..record.scalars import to_device
+from ..result import Result
+from ..simulate import simulate
+from ..simulation import Job
+from .tensors import GlobalAddress
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# pyasc options that steer its compiler and mean nothing to a model.
+_COMPILER_OPTIONS = frozenset(
+    [
+        "always_compile",
+        "auto_sync_log",
+        "bisheng_options",
+        "capture_exceptions",
+        "debug",
+        "insert_sync",
+        "ir_multithreading",
+        "kernel_type",
+        "opt_level",
+        "print_ir_before_all",
+        "run_passes",
+        "strip_loc",
+        "verify_sync",
+    ]
+)
+
+DEVICE: ContextVar[Mapping[str, Any]] = ContextVar("device", default={})  # noqa: B039
+"""The settings that `device` and `set_platform` have chosen."""
+
+
+@contextlib.contextmanager
+def device(hw: ChipLike = DEFAULT_CHIP, **settings: Any) -> Iterator[None]:
+    """Choose the chip, and any other setting of a run, for the launches inside the block."""
+    Options.of(hw, **settings)
+    token = DEVICE.set({"hw": hw, **settings})
+    try:
+        yield
+    finally:
+        DEVICE.reset(token)
+
+
+class Kernel(Generic[P, R]):
+    """A device function. Call it from a kernel, or launch it as ``kernel[cores](arguments)``."""
+
+    def __init__(
+        self,
+        function: Callable[P, R],
+        auto_sync: bool,
+        index_bits: int,
+        emulate: bool,
+        processor: str = "aicore",
+    ) -> None:
+        self._processor = processor
+        self._function = function
+        self._auto_sync = auto_sync
+        self._narrow = one_of("index_bits", str(index_bits), ("32", "64")) == "32"
+        self._emulate = emulate
+        self._signature = inspect.signature(function)
+        functools.update_wrapper(self, function)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else self._function.__get__(instance, owner)
+
+    def __getitem__(self, launch: int | tuple[Any, ...]) -> Callable[..., Result]:
+        blocks = whole_number(
+            "the number of cores", launch[0] if isinstance(launch, tuple) else launch
+        )
+        return functools.partial(self._launch, blocks)
+
+    def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Result:
+        settings = dict(DEVICE.get())
+        for name in kwargs.keys() - self._signature.parameters.keys():
+            if name == "auto_sync":
+                settings[name] = kwargs.pop(name)
+            elif name in _COMPILER_OPTIONS:
+                del kwargs[name]
+        options = Options.of(**settings)
+        bound = self._bind(args, kwargs)
+        arrays = {name: as_numpy(value) for name, value in bound.arguments.items()}
+        given = {name: array for name, array in arrays.items() if array is not None}
+        packed = {name: np.ascontiguousarray(array) for name, array in given.items()}
+        buffers = buffers_over(packed, with_values=not options.timing_only)
+        for name, buffer in buffers.items():
+            bound.arguments[name] = address_of(buffer, as_dtype(given[name].dtype))
+        job = self.job(blocks, bound.args, bound.kwargs, list(buffers.values()))
+        if options.l2_bypass in ("inputs", "outputs"):
+            raise Error(
+                f"l2_bypass={options.l2_bypass!r} needs an operator, which names its inputs. "
+                "In a bare kernel call set_l2_cache_hint on the tensor."
+            )
+        simulation = simulate(job, options)
+        written = simulation.written_buffers()
+        outputs: list[Array] = []
+        for name, buffer in buffers.items():
+            if buffer in written and not options.timing_only:
+                if not given[name].flags.c_contiguous:
+                    given[name][...] = packed[name]
+                outputs.append(given[name])
+        return Result(simulation, outputs)
+
+    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> inspect.BoundArguments:
+        try:
+            return self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            names = ", ".join(self._signature.parameters)
+            raise Error(
+                f"{self._function.__name__}({names}) cannot be launched: {error}."
+            ) from None
+
+    def job(
+        self,
+        blocks: int,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        buffers: list[Buffer],
+        name: str = "",
+    ) -> Job:
+        """Describe a launch whose arrays have already become addresses in `buffers`."""
+        bound = self._bind(args, kwargs)
+        for key, value in bound.arguments.items():
+            constant = "ConstExpr" in str(self._signature.parameters[key].annotation)
+            if self._narrow and not constant:
+                bound.arguments[key] = to_device(value)
+        run = functools.partial(self._function, *bound.args, **bound.kwargs)
+        name = name or self._function.__name__
+        return Job(
+            name,
+            run,
+            blocks,
+            buffers,
+            self._narrow,
+            self._emulate,
+            self._auto_sync,
+            self._processor,
+        )
+
+
+def address_of(buffer: Buffer, dtype: DataType) -> GlobalAddress:
+    return GlobalAddress(buffer, dtype, buffer.start)
+
+
+@overload
+def jit(function: Callable[P, R], /) -> Kernel[P, R]: ...
+@overload
+def jit(
+    *, auto_sync: bool = ..., index_bits: int = ..., emulate: bool = ..., **compiler_options: Any
+) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
+def jit(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    auto_sync: bool = True,
+    index_bits: int = 32,
+    emulate: bool = False,
+    **compiler_options: Any,
+) -> Any:
+    """Make a kernel, or a helper of one. The options count on the function that is launched.
+
+    `auto_sync` assumes the vector barriers and scalar flags that the compiler inserts.
+    `index_bits` is the width of integer arguments, block indexes and loop indexes.
+    `emulate` admits types that the chip provides only through a software sequence.
+    """
+    for name in compiler_options.keys() - _COMPILER_OPTIONS:
+        raise unknown(
+            "jit option", name, {"auto_sync", "index_bits", "emulate"} | _COMPILER_OPTIONS
+        )
+    make = functools.partial(Kernel, auto_sync=auto_sync, index_bits=index_bits, emulate=emulate)
+    return make if function is None else make(function)

@@ -1,0 +1,95 @@
+"""Vector calls that move elements between lanes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..errors import Error
+from ..execute.access import read
+from ..execute.values import bytes_of
+from ..isa import operations
+from ..isa.instructions import VECTOR, Instruction
+from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
+from ..record.core import Core, current
+from ..record.scalars import as_index
+from .lanes import Mask, Repeats, lane_count, repeats_of, require
+from .params import BrcbRepeatParams
+from .tensors import LocalTensor, scalar_operand
+
+_BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
+
+
+def gather(
+    dst: LocalTensor,
+    src: LocalTensor,
+    src_offset: LocalTensor,
+    src_base: int,
+    count: Mask = None,
+    repeat_times: int | None = None,
+    dst_rep_stride: int = 8,
+    *,
+    mask: Mask = None,
+) -> None:
+    """Take, for each lane, the element of `src` at byte `src_base` plus that lane's offset."""
+    core = current()
+    if dst.dtype is not src.dtype or not src_offset.dtype.is_int():
+        raise Error("gather needs dst and src of one type, and integer byte offsets.")
+    if repeat_times is None:
+        lanes = lane_count(count)
+        if lanes:
+            _gather(core, dst._first(lanes), src, src_offset._first(lanes), as_index(src_base))
+        return
+    offset_stride = _BLOCKS_PER_REPEAT * src_offset.dtype.itemsize // src.dtype.itemsize
+    chosen = count if mask is None else mask
+    for repeats in repeats_of(core, chosen, repeat_times, True, src.dtype.itemsize):
+        target, offsets = (
+            repeats.region(dst, 1, dst_rep_stride),
+            repeats.region(src_offset, 1, offset_stride),
+        )
+        _gather(core, target, src, offsets, as_index(src_base))
+
+
+def _gather(core: Core, target: Region, src: LocalTensor, offsets: Region, base: int) -> None:
+    operation, itemsize = operations.gather(base), src.dtype.itemsize
+    require(core, operation, src.dtype, src.dtype)
+    reach = (src._buffer.end - src._address) // itemsize
+    if core.has_values:
+        picked = read(bytes_of(offsets), offsets)
+        least, most = int(picked.min()) + base, int(picked.max()) + base
+        if least < 0 or most // itemsize >= reach:
+            core.fail(
+                "out_of_bounds",
+                f"gather reads byte {least if least < 0 else most} of a source of "
+                f"{reach * itemsize} bytes.",
+                "write every offset before the gather, in bytes, and keep them inside the source.",
+                buffer=src._buffer.describe(),
+            )
+        reach = most // itemsize + 1
+    reads = src._first(reach), offsets
+    core.issue(Instruction(VECTOR, operation, (target,), reads, reads, target.nbytes // itemsize))
+
+
+def brcb(
+    dst: LocalTensor, src0: LocalTensor, repeat_times: int, repeat_params: BrcbRepeatParams
+) -> None:
+    """Fill one block with each of eight elements, in every repeat."""
+    core, itemsize = current(), dst.dtype.itemsize
+    operation = operations.spread(BLOCK_BYTES // itemsize)
+    require(core, operation, src0.dtype, dst.dtype)
+    repeats = Repeats(0, lane_count(repeat_times), REPEAT_BYTES // itemsize)
+    if repeats.times:
+        target = repeats.region(dst, repeat_params.dst_blk_stride, repeat_params.dst_rep_stride)
+        reads = (src0._first(repeats.times * _BLOCKS_PER_REPEAT),)
+        core.issue(
+            Instruction(VECTOR, operation, (target,), reads, reads, target.nbytes // itemsize)
+        )
+
+
+def create_vec_index(dst: LocalTensor, first_value: Any, count: int) -> None:
+    """Write `first_value`, `first_value` + 1, and so on."""
+    core, lanes = current(), lane_count(count)
+    operation = operations.index_ramp(lanes)
+    require(core, operation, dst.dtype, dst.dtype)
+    if lanes:
+        operands = (scalar_operand(core, first_value, dst.dtype),)
+        core.issue(Instruction(VECTOR, operation, (dst._first(lanes),), (), operands, lanes))

@@ -1,0 +1,158 @@
+"""The parameter records of copies and vector calls, and records of a kernel's own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import unknown
+from ..isa.dtypes import DataType
+from ..record.scalars import DeviceFloat, DeviceInt
+
+
+@dataclass(slots=True)
+class DataCopyParams:
+    """Bursts for `data_copy`, in 32-byte blocks. A stride is the gap between two bursts.
+
+    With `data_copy_pad` the length, and the gap on the GM side, are in bytes.
+    """
+
+    block_count: int = 1
+    block_len: int = 0
+    src_stride: int = 0
+    dst_stride: int = 0
+
+
+@dataclass(slots=True)
+class DataCopyExtParams:
+    """Bursts for `data_copy_pad`: the length and the GM gap in bytes, the UB gap in blocks."""
+
+    block_count: int = 1
+    block_len: int = 0
+    src_stride: int = 0
+    dst_stride: int = 0
+    rsv: int = 0
+
+
+@dataclass(slots=True)
+class DataCopyPadParams:
+    """Elements to add on each side of every burst; they hold junk unless `is_pad`."""
+
+    is_pad: bool = False
+    left_padding: int = 0
+    right_padding: int = 0
+    padding_value: float = 0
+
+
+@dataclass(slots=True)
+class DataCopyPadExtParams:
+    """The same as `DataCopyPadParams`, with the type of the padding value."""
+
+    dtype: DataType
+    is_pad: bool = False
+    left_padding: int = 0
+    right_padding: int = 0
+    padding_value: float = 0
+
+
+@dataclass(slots=True)
+class LoopModeParams:
+    """Two more loops around a `data_copy_pad` on the 950. Loop 1 is inner; strides are bytes."""
+
+    loop1_size: int = 1
+    loop2_size: int = 1
+    loop1_src_stride: int = 0
+    loop1_dst_stride: int = 0
+    loop2_src_stride: int = 0
+    loop2_dst_stride: int = 0
+
+
+@dataclass(slots=True)
+class NdDmaParams:
+    """An NDDMA copy of up to five axes, innermost first, with strides in elements.
+
+    `loop_lp_size` and `loop_rp_size` put that many `constant_value`s before and after each axis.
+    """
+
+    loop_src_stride: Sequence[int]
+    loop_dst_stride: Sequence[int]
+    loop_size: Sequence[int]
+    loop_lp_size: Sequence[int] = ()
+    loop_rp_size: Sequence[int] = ()
+    constant_value: float = 0
+
+
+@dataclass(slots=True)
+class UnaryRepeatParams:
+    """Strides, in blocks, between the blocks of a repeat and between repeats."""
+
+    dst_blk_stride: int = 1
+    src_blk_stride: int = 1
+    dst_rep_stride: int = 8
+    src_rep_stride: int = 8
+
+
+@dataclass(slots=True)
+class BinaryRepeatParams:
+    """Strides, in blocks, between the blocks of a repeat and between repeats."""
+
+    dst_blk_stride: int = 1
+    src0_blk_stride: int = 1
+    src1_blk_stride: int = 1
+    dst_rep_stride: int = 8
+    src0_rep_stride: int = 8
+    src1_rep_stride: int = 8
+
+
+@dataclass(slots=True)
+class CopyRepeatParams:
+    dst_stride: int = 0
+    src_stride: int = 0
+    dst_repeat_size: int = 0
+    src_repeat_size: int = 0
+
+
+@dataclass(slots=True)
+class BrcbRepeatParams:
+    dst_blk_stride: int = 1
+    dst_rep_stride: int = 8
+
+
+@dataclass(frozen=True)
+class Field:
+    """A number in a `Struct`."""
+
+    dtype: DataType
+    default: Any = 0
+    name: str | None = None
+    enum: Any = None
+
+    def _convert(self, value: Any) -> Any:
+        return DeviceFloat(value) if self.dtype.is_float() else DeviceInt(value).cast(self.dtype)
+
+
+@dataclass(frozen=True)
+class StructField:
+    """A `Struct` inside another."""
+
+    struct_cls: type[Struct]
+    default: Struct | None = None
+    name: str | None = None
+
+    def _convert(self, value: Any) -> Any:
+        return self.struct_cls() if value is None else value
+
+
+class Struct:
+    """A tiling record: subclass it with `Field` attributes, and pass an instance to the kernel."""
+
+    def __init__(self, **values: Any) -> None:
+        members = {name: getattr(type(self), name) for name in dir(type(self))}
+        fields = {
+            name: each for name, each in members.items() if isinstance(each, Field | StructField)
+        }
+        for name in values.keys() - fields.keys():
+            raise unknown(f"field of {type(self).__name__}", name, fields)
+        for name, field in fields.items():
+            setattr(self, name, field._convert(values.get(name, field.default)))

@@ -1,0 +1,226 @@
+"""Vector reductions: of each block, of each repeat, and of a whole tensor."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..arithmetic import ceil_div
+from ..errors import Error
+from ..isa.instructions import VECTOR, Instruction
+from ..isa.operations import Operation
+from ..isa.reductions import ReduceOrder, reduction
+from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
+from ..record.core import Core, current
+from ..record.scalars import as_index
+from .lanes import Mask, lane_count, repeats_of, require
+from .tensors import LocalTensor
+
+_VALUE = ReduceOrder.ORDER_ONLY_VALUE
+
+
+def _issue(
+    core: Core, operation: Operation, target: Region, source: Region, repeats: int = 0
+) -> None:
+    if target.dtype is not source.dtype:
+        raise Error(f"{operation.name} cannot turn {source.dtype} into {target.dtype}. Cast first.")
+    require(core, operation, source.dtype, target.dtype)
+    lanes = source.nbytes // source.dtype.itemsize
+    core.issue(Instruction(VECTOR, operation, (target,), (source,), (source,), lanes, repeats))
+
+
+def _per_repeat(
+    scope: str,
+    kind: str,
+    dst: LocalTensor,
+    src: LocalTensor,
+    mask: Mask,
+    repeat_times: int,
+    strides: tuple[int, int, int],
+    order: ReduceOrder = _VALUE,
+    is_set_mask: bool = True,
+) -> None:
+    """Reduce each repeat, block or pair. `strides` are the call's three, in its order."""
+    core, itemsize = current(), src.dtype.itemsize
+    full = REPEAT_BYTES // itemsize
+    group = {"whole": full, "block": BLOCK_BYTES // itemsize, "pair": 2}[scope]
+    # The destination's stride counts what one full repeat writes.
+    pitch = as_index(strides[0]) * (full // group) * order.width * itemsize
+    for repeats in repeats_of(core, mask, repeat_times, is_set_mask, itemsize):
+        lanes = np.arange(repeats.lanes) if isinstance(repeats.lanes, int) else repeats.lanes
+        groups = tuple(np.bincount(lanes // group).tolist())
+        if not all(groups):
+            raise Error(
+                f"the mask leaves a {scope} with no lane before one that has some: unsupported."
+            )
+        address, run = dst._address + repeats.first * pitch, len(groups) * order.width * itemsize
+        target = Region(dst._buffer, dst.dtype, address, run, ((repeats.times, pitch),))
+        source = repeats.region(src, strides[1], strides[2])
+        operation = reduction(scope, kind, groups, order)
+        _issue(core, operation, dst._checked(target, itemsize), source, repeats.times)
+
+
+def whole_reduce_sum(
+    dst: LocalTensor,
+    src: LocalTensor,
+    mask: Mask,
+    repeat_time: int,
+    dst_rep_stride: int,
+    src_blk_stride: int,
+    src_rep_stride: int,
+    is_set_mask: bool = True,
+) -> None:
+    """Sum each repeat to one element."""
+    strides = dst_rep_stride, src_blk_stride, src_rep_stride
+    _per_repeat("whole", "sum", dst, src, mask, repeat_time, strides, _VALUE, is_set_mask)
+
+
+class ExtremeCall(Protocol):
+    def __call__(
+        self,
+        dst: LocalTensor,
+        src: LocalTensor,
+        mask: Mask,
+        repeat_time: int,
+        dst_rep_stride: int,
+        src_blk_stride: int,
+        src_rep_stride: int,
+        order: ReduceOrder = ...,
+        is_set_mask: bool = True,
+    ) -> None: ...
+
+
+def _whole_extreme(kind: str) -> ExtremeCall:
+    def call(
+        dst: LocalTensor,
+        src: LocalTensor,
+        mask: Mask,
+        repeat_time: int,
+        dst_rep_stride: int,
+        src_blk_stride: int,
+        src_rep_stride: int,
+        order: ReduceOrder = ReduceOrder.ORDER_VALUE_INDEX,
+        is_set_mask: bool = True,
+    ) -> None:
+        """Write each repeat's extreme value, its lane, or both, as `order` says."""
+        strides = dst_rep_stride, src_blk_stride, src_rep_stride
+        _per_repeat("whole", kind, dst, src, mask, repeat_time, strides, order, is_set_mask)
+
+    return call
+
+
+class BlockCall(Protocol):
+    def __call__(
+        self,
+        dst: LocalTensor,
+        src: LocalTensor,
+        repeat: int,
+        mask: Mask,
+        dst_rep_stride: int,
+        src_blk_stride: int,
+        src_rep_stride: int,
+    ) -> None: ...
+
+
+def _block(kind: str) -> BlockCall:
+    def call(
+        dst: LocalTensor,
+        src: LocalTensor,
+        repeat: int,
+        mask: Mask,
+        dst_rep_stride: int,
+        src_blk_stride: int,
+        src_rep_stride: int,
+    ) -> None:
+        """Reduce each 32-byte block to one element."""
+        _per_repeat(
+            "block", kind, dst, src, mask, repeat, (dst_rep_stride, src_blk_stride, src_rep_stride)
+        )
+
+    return call
+
+
+def pair_reduce_sum(
+    dst: LocalTensor,
+    src: LocalTensor,
+    repeat_time: int,
+    mask: Mask,
+    dst_rep_stride: int,
+    src_blk_stride: int,
+    src_rep_stride: int,
+    is_set_mask: bool = True,
+) -> None:
+    """Sum each pair of neighbours."""
+    strides = dst_rep_stride, src_blk_stride, src_rep_stride
+    _per_repeat("pair", "sum", dst, src, mask, repeat_time, strides, _VALUE, is_set_mask)
+
+
+class TensorCall(Protocol):
+    def __call__(
+        self,
+        dst: LocalTensor,
+        src: LocalTensor,
+        shared_tmp_buffer: LocalTensor,
+        count: Mask = None,
+        repeat_time: Any = None,
+        src_rep_stride: int | None = None,
+        cal_index: bool = False,
+        *,
+        mask: Mask = None,
+    ) -> None: ...
+
+
+def _tensor(kind: str) -> TensorCall:
+    def call(
+        dst: LocalTensor,
+        src: LocalTensor,
+        shared_tmp_buffer: LocalTensor,
+        count: Mask = None,
+        repeat_time: Any = None,
+        src_rep_stride: int | None = None,
+        cal_index: bool = False,
+        *,
+        mask: Mask = None,
+    ) -> None:
+        """Reduce to one element. The scratch buffer needs one element for each repeat."""
+        core, scratch = current(), shared_tmp_buffer
+        if src_rep_stride is not None:
+            if cal_index:
+                raise Error("cal_index is unsupported with a mask. Give a count instead.")
+            chosen = count if mask is None else mask
+            _per_repeat("whole", kind, scratch, src, chosen, repeat_time, (1, 1, src_rep_stride))
+            src, count = scratch, repeat_time
+        lanes = lane_count(count)
+        if lanes and (cal_index or (src_rep_stride is None and repeat_time is True)):
+            operation = reduction("whole", kind, (lanes,), ReduceOrder.ORDER_VALUE_INDEX)
+            _issue(core, operation, dst._first(2, dst.dtype.itemsize), src._first(lanes))
+        elif lanes:
+            _fold(core, kind, dst, src, scratch, lanes)
+
+    return call
+
+
+def _fold(
+    core: Core, kind: str, dst: LocalTensor, src: LocalTensor, scratch: LocalTensor, lanes: int
+) -> None:
+    """Reduce every repeat to one element, again and again, as the vendor's library does."""
+    itemsize = src.dtype.itemsize
+    full = REPEAT_BYTES // itemsize
+    while lanes > full:
+        whole, rest = divmod(lanes, full)
+        _issue(
+            core, reduction("whole", kind, (full,)), scratch._first(whole), src._first(whole * full)
+        )
+        if rest:
+            target = scratch[whole:]._first(1, itemsize)
+            _issue(
+                core, reduction("whole", kind, (rest,)), target, src[whole * full :]._first(rest)
+            )
+        src, lanes = scratch, ceil_div(lanes, full)
+    _issue(core, reduction("whole", kind, (lanes,)), dst._first(1, itemsize), src._first(lanes))
+
+
+whole_reduce_max, whole_reduce_min = _whole_extreme("max"), _whole_extreme("min")
+block_reduce_sum, block_reduce_max, block_reduce_min = _block("sum"), _block("max"), _block("min")
+reduce_sum, reduce_max, reduce_min = _tensor("sum"), _tensor("max"), _tensor("min")

@@ -1,0 +1,1 @@
+"""The modules that pyasc launch scripts import."""

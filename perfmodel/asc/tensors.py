@@ -1,0 +1,288 @@
+"""Typed views of GM and UB."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+from ..arithmetic import round_up
+from ..errors import Error
+from ..execute.access import read
+from ..execute.values import bytes_of, to_scalar
+from ..isa import dtypes
+from ..isa.dtypes import DataType
+from ..isa.instructions import PIPES, SCALAR, Instruction, Signal
+from ..isa.operations import GET_VALUE, SET_VALUE
+from ..isa.regions import BLOCK_BYTES, Buffer, Region
+from ..record.core import Core, current
+from ..record.scalars import UNKNOWN, Unknown, as_address, as_index, to_device
+from ..record.sites import calling_site
+from .enums import CacheMode, CacheRwMode, TPosition, require_vector_position
+from .naming import assigned_name
+
+
+class GlobalAddress:
+    """A pointer into GM, which is what a kernel receives for an array. Add elements to move it."""
+
+    __slots__ = ("_address", "_buffer", "dtype")
+
+    def __init__(self, buffer: Buffer, dtype: DataType, address: int) -> None:
+        self._buffer = buffer
+        self._address = address
+        self.dtype = dtype
+
+    def __add__(self, elements: int) -> GlobalAddress:
+        moved = self._address + as_address(elements) * self.dtype.itemsize
+        return GlobalAddress(self._buffer, self.dtype, moved)
+
+    __radd__ = __add__
+
+    def reinterpret_cast(self, dtype: DataType) -> GlobalAddress:
+        """Return the same address as a pointer to another type."""
+        return GlobalAddress(self._buffer, dtype, self._address)
+
+
+class _Tensor:
+    __slots__ = ("_address", "_buffer", "_size", "dtype")
+
+    _address: int
+    _buffer: Buffer
+    _size: int
+    dtype: DataType
+
+    def get_size(self) -> int:
+        """Return the number of elements."""
+        return self._size
+
+    def _element(self, index: int) -> Region:
+        raise NotImplementedError
+
+    def _load_scalar(self, index: int) -> Any:
+        core, region = current(), self._element(index)
+        _await_other_pipes(core, region, writing=False)
+        core.issue(Instruction(SCALAR, GET_VALUE, (), (region,), (region,), 1))
+        if not core.has_values:
+            return UNKNOWN
+        value = read(bytes_of(region), region)[0]
+        return to_device(value) if core.session.narrow_integers else value.item()
+
+    def _store_scalar(self, index: int, value: Any) -> None:
+        core, region = current(), self._element(index)
+        _await_other_pipes(core, region, writing=True)
+        operands = (scalar_operand(core, value, self.dtype),)
+        core.issue(Instruction(SCALAR, SET_VALUE, (region,), (), operands, 1))
+
+
+class GlobalTensor(_Tensor):
+    """Elements in GM. ``tensor[offset:]`` is the same tensor from a later element on."""
+
+    __slots__ = ("_cache_reads", "_cache_writes")
+
+    def __init__(self) -> None:
+        self._cache_reads = self._cache_writes = True
+
+    def set_global_buffer(self, buffer: GlobalAddress, buffer_size: int | None = None) -> None:
+        """Point the tensor at an address. As on a board, `buffer_size` bounds nothing."""
+        if not isinstance(buffer, GlobalAddress):
+            raise Error(f"set_global_buffer needs an array argument of the kernel, not {buffer!r}.")
+        self._buffer, self._address, self.dtype = buffer._buffer, buffer._address, buffer.dtype
+        rest = (self._buffer.end - self._address) // self.dtype.itemsize
+        self._size = rest if buffer_size is None else as_index(buffer_size)
+        if current().options.bypasses(self._buffer.role):
+            self._cache_reads = self._cache_writes = False
+
+    def set_l2_cache_hint(
+        self, mode: CacheMode = CacheMode.CACHE_MODE_NORMAL, rw_mode: CacheRwMode = CacheRwMode.RW
+    ) -> None:
+        """Choose whether this tensor's reads, writes or both allocate in L2."""
+        cached = mode != CacheMode.CACHE_MODE_DISABLE
+        if rw_mode & CacheRwMode.READ:
+            self._cache_reads = cached
+        if rw_mode & CacheRwMode.WRITE:
+            self._cache_writes = cached
+
+    def get_phy_addr(self, offset: int = 0) -> GlobalAddress:
+        return GlobalAddress(self._buffer, self.dtype, self._address) + offset
+
+    def get_value(self, offset: int) -> Any:
+        """Read one element through the scalar cache."""
+        return self._load_scalar(offset)
+
+    def set_value(self, offset: int, value: Any) -> None:
+        """Write one element through the scalar cache, which writes back whole lines."""
+        self._store_scalar(offset, value)
+
+    __call__ = get_value
+
+    def __getitem__(self, key: slice | int) -> GlobalTensor:
+        offset = as_address(_start_of(key) if isinstance(key, slice) else key)
+        view = object.__new__(GlobalTensor)
+        view._buffer, view.dtype, view._size = self._buffer, self.dtype, self._size - offset
+        view._address = self._address + offset * self.dtype.itemsize
+        view._cache_reads, view._cache_writes = self._cache_reads, self._cache_writes
+        return view
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _Tensor.__slots__:
+            raise Error("this GlobalTensor points nowhere. Call set_global_buffer on it first.")
+        raise AttributeError(f"GlobalTensor.{name} is unsupported in the model")
+
+    def _element(self, index: int) -> Region:
+        address = self._address + as_address(index) * self.dtype.itemsize
+        return self._checked(Region(self._buffer, self.dtype, address, self.dtype.itemsize))
+
+    def _checked(self, region: Region) -> Region:
+        if region.low < self._buffer.start or region.high > self._buffer.end:
+            _report_out_of_bounds(
+                region,
+                "give each core min(share, total - start) elements, and copy a ragged tail with "
+                "data_copy_pad.",
+            )
+        return region
+
+
+class LocalTensor(_Tensor):
+    """`tile_size` elements of UB from byte `addr`. ``tensor[offset:]`` starts at a later one."""
+
+    __slots__ = ("_lease",)
+
+    _lease: int
+
+    def __init__(
+        self, dtype: DataType, pos: TPosition = TPosition.VECIN, addr: int = 0, tile_size: int = 0
+    ) -> None:
+        require_vector_position(pos)
+        self.dtype = dtypes.as_dtype(dtype)
+        self._address, self._size, self._lease = as_index(addr), as_index(tile_size), 0
+        if self._address < 0 or self._size < 0:
+            raise Error(
+                f"a LocalTensor of {self._size} elements at byte {self._address} cannot be."
+            )
+        site = calling_site()
+        name = assigned_name(site) or f"at {self._address}"
+        self._buffer = current().ub.at(name, self._address, self._size * self.dtype.itemsize, site)
+
+    @classmethod
+    def _of(
+        cls, buffer: Buffer, dtype: DataType, address: int, size: int, lease: int
+    ) -> LocalTensor:
+        view = object.__new__(cls)
+        view._buffer, view.dtype, view._address = buffer, dtype, address
+        view._size, view._lease = size, lease
+        return view
+
+    def reinterpret_cast(self, dtype: DataType) -> LocalTensor:
+        """Return the same bytes as elements of another type."""
+        size = self.get_length() // dtype.itemsize
+        return self._of(self._buffer, dtype, self._address, size, self._lease)
+
+    def get_length(self) -> int:
+        """Return the size in bytes."""
+        return self._size * self.dtype.itemsize
+
+    def get_phy_addr(self, offset: int = 0) -> int:
+        """Return the byte address in UB."""
+        return self._address + as_index(offset) * self.dtype.itemsize
+
+    def set_size(self, size: int = 0) -> None:
+        self._size = as_index(size)
+
+    def get_value(self, index: int) -> Any:
+        """Read one element, stalling the scalar unit until it has been written."""
+        return self._load_scalar(index)
+
+    def set_value(self, index: int, value: Any) -> None:
+        self._store_scalar(index, value)
+
+    __call__ = get_value
+
+    def __getitem__(self, key: slice | int) -> Any:
+        if not isinstance(key, slice):
+            return self._load_scalar(key)
+        offset = as_index(_start_of(key))
+        address = self._address + offset * self.dtype.itemsize
+        return self._of(self._buffer, self.dtype, address, self._size - offset, self._lease)
+
+    def _element(self, index: int) -> Region:
+        address = self._address + as_address(index) * self.dtype.itemsize
+        return self._checked(Region(self._buffer, self.dtype, address, self.dtype.itemsize), 1)
+
+    def _first(self, count: int, alignment: int = BLOCK_BYTES) -> Region:
+        """Return the region of the first `count` elements."""
+        nbytes = count * self.dtype.itemsize
+        return self._checked(Region(self._buffer, self.dtype, self._address, nbytes), alignment)
+
+    def _checked(self, region: Region, alignment: int = BLOCK_BYTES) -> Region:
+        buffer = self._buffer
+        if region.low < buffer.start or region.high > buffer.end:
+            _report_out_of_bounds(region, "make the buffer larger, or the count or offset smaller.")
+        if self._address % alignment:
+            step = max(alignment // self.dtype.itemsize, 1)
+            current().report(
+                "misaligned",
+                f"a UB operand starts at byte {self._address}, not on a multiple of {alignment}.",
+                f"keep {self.dtype} offsets to multiples of {step}. Rows copied in are padded to "
+                f"that: the next start is byte {round_up(self._address, alignment)}.",
+                buffer=buffer.describe(),
+                byte_range=(region.low - buffer.start, region.high - buffer.start),
+            )
+        if self._lease != buffer.lease:
+            current().report(
+                "sync",
+                "a tensor is used after free_tensor gave its buffer back to the queue.",
+                "call free_tensor after the last instruction that uses the tensor.",
+                buffer=buffer.describe(),
+            )
+        return region
+
+
+def scalar_operand(core: Core, value: Any, dtype: DataType) -> Any:
+    """Return a scalar argument rounded to the type that the instruction computes in."""
+    if isinstance(value, _Tensor | GlobalAddress | str | None):
+        raise Error(f"expected a number, not {type(value).__name__}.")
+    if not core.has_values or isinstance(value, Unknown):
+        return UNKNOWN
+    return to_scalar(value, dtype)
+
+
+def _start_of(key: slice) -> Any:
+    if key.step is not None or key.stop is not None:
+        raise Error(
+            "slice a tensor as tensor[offset:], and give the length to the call that uses it."
+        )
+    return 0 if key.start is None else key.start
+
+
+def _report_out_of_bounds(region: Region, remedy: str) -> None:
+    buffer = region.buffer
+    low, high = region.low - buffer.start, region.high - buffer.start
+    current().report(
+        "out_of_bounds",
+        f"an access reaches byte {low if low < 0 else high - 1} of {buffer.name}, "
+        f"which has {buffer.end - buffer.start} bytes.",
+        remedy,
+        buffer=buffer.describe(),
+        byte_range=(low, high),
+    )
+
+
+def _await_other_pipes(core: Core, region: Region, *, writing: bool) -> None:
+    """Insert the flag that the compiler puts before a scalar access to data in flight."""
+    ordering = core.ordering
+    known = ordering.scalar_clock
+    waiting = {pipe for pipe in PIPES[1:] if ordering.issued[pipe] > known[pipe]}
+    if not core.options.auto_sync or not waiting:
+        return
+    # Anything older has left its queue, or the scalar unit could not have come this far.
+    in_flight = len(PIPES) * core.chip.core.queue_depth
+    for earlier in itertools.islice(reversed(core.block.instructions), in_flight):
+        pipe = earlier.pipe
+        if pipe in waiting and earlier.number > known[pipe]:
+            touched = earlier.writes + earlier.reads if writing else earlier.writes
+            if any(region.overlap(other) for other in touched):
+                clock = list(earlier.after)
+                clock[pipe] = earlier.number
+                signal = Signal(f"scalar access to {region.buffer.name}", "data")
+                signal.clock = clock[0], clock[1], clock[2], clock[3]
+                core.wait_in_program(signal)
+                waiting.remove(pipe)

@@ -1,0 +1,1 @@
+"""Operators: kernels with a host side, which every command can run by name."""

@@ -1,0 +1,97 @@
+"""Comparing an output with its reference, and tracing a wrong element to its instruction."""
+
+from __future__ import annotations
+
+import ml_dtypes
+import numpy as np
+
+from ..findings import describe_site, source_text
+from ..isa import dtypes
+from ..isa.dtypes import Array, as_dtype
+from ..isa.instructions import Instruction, Program
+from ..isa.operations import Flow
+from ..isa.regions import Buffer, Region
+
+_CHUNK = 1 << 18
+
+
+def wrong_elements(
+    actual: Array, expected: Array, tolerance: float, magnitude: Array | None
+) -> Array:
+    """Return the flat positions at which `actual` is not what is expected. NaN matches NaN."""
+    actual, expected = actual.reshape(-1), expected.reshape(-1)
+    if as_dtype(actual.dtype).kind not in ("float", "complex"):
+        return np.flatnonzero(actual != expected)
+    expected = expected.astype(actual.dtype, copy=False)
+    bits = f"V{actual.itemsize}" if actual.itemsize > 8 else f"u{actual.itemsize}"
+    limits = ml_dtypes.finfo(actual.real.dtype)
+    wide = np.complex128 if actual.dtype.kind == "c" else np.float64
+    if magnitude is None:
+        sample = np.abs(expected[:: max(expected.size // _CHUNK, 1) | 1].astype(wide))
+        finite = sample[np.isfinite(sample)]
+        magnitude = np.asarray(finite.mean() if finite.size else 0.0)
+    scales = np.broadcast_to(magnitude.reshape(-1), actual.shape)
+    wrong = [np.empty(0, np.int64)]
+    for start in range(0, actual.size, _CHUNK):  # in pieces, to need no wide copy of the whole
+        piece = slice(start, start + _CHUNK)
+        differing = np.flatnonzero(actual[piece].view(bits) != expected[piece].view(bits)) + start
+        got, wanted = actual[differing].astype(wide), expected[differing].astype(wide)
+        scale = np.abs(wanted) + scales[differing].astype(np.float64) + float(limits.tiny)
+        close = np.isfinite(wanted) & (
+            np.abs(got - wanted) <= tolerance * float(limits.eps) * scale
+        )
+        wrong.append(differing[~(close | (got == wanted) | (np.isnan(got) & np.isnan(wanted)))])
+    return np.concatenate(wrong)
+
+
+def describe_mismatch(
+    program: Program, buffer: Buffer, actual: Array, expected: Array, wrong: Array
+) -> str:
+    """Name the first wrong element, and the core and the instructions that produced it."""
+    position = int(wrong[0])
+    index = [int(each) for each in np.unravel_index(position, actual.shape)]
+    element = Region(
+        buffer, dtypes.uint8, buffer.start + position * actual.itemsize, actual.itemsize
+    )
+    return (
+        f"{buffer.name}{index} is {actual.reshape(-1)[position]}, but the reference gives "
+        f"{expected.reshape(-1)[position]}; {wrong.size} of {actual.size} elements differ."
+        + _history(program, element)
+    )
+
+
+def _history(program: Program, element: Region) -> str:
+    for block in reversed(program.blocks):
+        position = _last_writer(block.instructions, len(block.instructions), element)
+        if position is None:
+            continue
+        writer = block.instructions[position]
+        story = f"\n  written on core {block.index} by {_describe(writer)}"
+        if writer.operation.flow in (Flow.COPY, Flow.ATOMIC):
+            source = _source_byte(writer, element)
+            origin = _last_writer(block.instructions, position, source)
+            if origin is not None:
+                story += f"\n  from the result of {_describe(block.instructions[origin])}"
+        return story
+    return "\n  no instruction wrote it"
+
+
+def _last_writer(instructions: list[Instruction], before: int, element: Region) -> int | None:
+    for position in range(before - 1, -1, -1):
+        if any(element.overlap(region) for region in instructions[position].writes):
+            return position
+    return None
+
+
+def _source_byte(copy: Instruction, element: Region) -> Region:
+    """Return the byte that a copy took an element's first byte from."""
+    target, source = copy.writes[0], copy.reads[0]
+    into_runs = element.low - target.starts()
+    run = int(np.flatnonzero((into_runs >= 0) & (into_runs < target.run))[-1])
+    run, offset = divmod(run * target.run + int(into_runs[run]), source.run)
+    return Region(source.buffer, dtypes.uint8, int(source.starts()[run]) + offset, 1)
+
+
+def _describe(instruction: Instruction) -> str:
+    site = instruction.site
+    return f"{instruction.operation.name} at {describe_site(site)}: {source_text(site)}"

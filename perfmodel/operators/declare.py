@@ -1,0 +1,175 @@
+"""Declaring the host side of a kernel."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from ..asc.kernel import Kernel
+from ..errors import Error, whole_number
+from ..hardware.schema import Chip
+from ..isa.dtypes import Array, DataType, as_dtype
+from ..options import OPTION_NAMES
+
+TARGET_KNOBS = ("cores", "ub_bytes")
+_RESERVED = OPTION_NAMES | {"shapes", "dtype", "seed", "grid", "out", "workers", "cluster"}
+
+
+@dataclass(frozen=True, init=False)
+class TensorSpec:
+    """A tensor's shape and type, which is all that a host side sees of it."""
+
+    shape: tuple[int, ...]
+    dtype: DataType
+
+    def __init__(self, shape: int | Sequence[int], dtype: Any) -> None:
+        sizes = shape if isinstance(shape, Sequence) and not isinstance(shape, str) else [shape]
+        checked = tuple(whole_number("each size of a shape", size, 0) for size in sizes)
+        object.__setattr__(self, "shape", checked)
+        object.__setattr__(self, "dtype", as_dtype(dtype))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a tiling may use: the chip's cores and UB, unless the knobs of those names differ."""
+
+    cores: int
+    ub_bytes: int
+    chip: Chip
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A host side's answer.
+
+    The kernel is called with an address for each input and each output, then one for the
+    workspace (as uint8) if there is any, then `args`.
+    """
+
+    kernel: Kernel[..., Any]
+    blocks: int
+    outputs: Sequence[TensorSpec]
+    args: Sequence[Any] = ()
+    _: KW_ONLY
+    workspace: int = 0
+    """Bytes of scratch GM."""
+    tiling: Mapping[str, Any] | Callable[[], Mapping[str, Any]] = field(default_factory=dict)
+    """The plan to report, or a function that builds it when somebody asks."""
+    in_place: Mapping[int, int] = field(default_factory=dict)
+    """For an output that overwrites an input: their positions. The caller's array is kept."""
+    zeroed: bool = False
+    """Whether outputs and workspace start as zeros, as atomic adds need."""
+    notes: Sequence[str] = ()
+    """Sentences for the user about the choices made."""
+
+
+Host = Callable[..., Launch]
+Ranges = Mapping[str, Sequence[Any] | Callable[..., Sequence[Any]]]
+Domain = tuple[float, float]
+Adapter = Callable[[list[Array], dict[str, Any]], tuple[list[Array], dict[str, Any]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """What `operator` makes; its arguments are documented there."""
+
+    host: Host
+    name: str
+    reference: Callable[..., Any] | None
+    ranges: Ranges
+    tolerance: float
+    magnitude: Callable[..., Any] | None
+    dtype: Any
+    domain: Domain | Sequence[Domain] | None
+    inputs: Callable[[Mapping[str, Any]], Sequence[str]] | None
+    adapt: Adapter | None
+
+    @property
+    def summary(self) -> str:
+        return (inspect.getdoc(self.host) or "").partition("\n")[0]
+
+    @property
+    def knobs(self) -> dict[str, inspect.Parameter]:
+        parameters = inspect.signature(self.host).parameters
+        return {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
+
+    def input_names(self, knobs: Mapping[str, Any]) -> list[str]:
+        if self.inputs:
+            return list(self.inputs(knobs))
+        parameters = list(inspect.signature(self.host).parameters.values())[1:]
+        return [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
+
+
+DECLARED: list[Operator] = []
+
+
+def operator(
+    *,
+    name: str | None = None,
+    reference: Callable[..., Any] | None = None,
+    ranges: Ranges | None = None,
+    tolerance: float = 16,
+    magnitude: Callable[..., Any] | None = None,
+    dtype: Any = "float16",
+    domain: Domain | Sequence[Domain] | None = None,
+    inputs: Callable[[Mapping[str, Any]], Sequence[str]] | None = None,
+    adapt: Adapter | None = None,
+) -> Callable[[Host], Operator]:
+    """Make an operator of a function ``host(target, *input_specs, **knobs) -> Launch``.
+
+    Its keyword-only parameters are the knobs. `reference` and `magnitude` take the input
+    arrays, and any knobs that they name.
+
+    Args:
+        name: What commands call it; by default the function's name.
+        reference: Computes the expected output, or a tuple of them, with NumPy.
+        ranges: For each knob worth tuning, its values, or ``f(target, *input_specs)`` for them.
+        tolerance: Floats may differ from the reference by this many epsilons of their type,
+            times the expected value plus its magnitude. 0 asks for equality, as integers do.
+        magnitude: The size of the terms behind each output, where they may cancel; by default
+            the mean absolute expected value.
+        dtype: The type of generated inputs when none is asked for, or one for each input.
+        domain: The range that generated inputs are drawn from, or one for each input.
+        inputs: For a host side with ``*inputs``, gives their names from the knobs.
+        adapt: Rewrites the caller's arrays and knobs before anything else sees them.
+    """
+
+    def declare(host: Host) -> Operator:
+        made = Operator(
+            host,
+            name or host.__name__,
+            reference,
+            ranges or {},
+            tolerance,
+            magnitude,
+            dtype,
+            domain,
+            inputs,
+            adapt,
+        )
+        for knob in _RESERVED & made.knobs.keys():
+            raise Error(
+                f"{made.name} has a knob {knob!r}, but every run has that setting. Rename it."
+            )
+        for knob in made.ranges.keys() - made.knobs.keys() - set(TARGET_KNOBS):
+            raise Error(
+                f"{made.name} gives a range for {knob!r}, which is no keyword-only parameter."
+            )
+        DECLARED.append(made)
+        return made
+
+    return declare

@@ -1,0 +1,39 @@
+"""Seeded inputs for a run that was given only shapes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..isa.dtypes import Array
+from .declare import Domain, Operator, TensorSpec
+
+_FLOAT_DOMAIN = (-2.0, 2.0)
+_CHUNK = 1 << 20
+
+
+def generate(operator: Operator, specs: list[TensorSpec], seed: int) -> list[Array]:
+    generator = np.random.default_rng(seed)
+    domain: Any = operator.domain
+    domains = domain if domain and isinstance(domain[0], tuple | list) else [domain] * len(specs)
+    return [_draw(generator, spec, each) for spec, each in zip(specs, domains, strict=True)]
+
+
+def _draw(generator: np.random.Generator, spec: TensorSpec, domain: Domain | None) -> Array:
+    storage = spec.dtype.numpy
+    if storage.kind == "b":
+        return np.asarray(generator.integers(0, 2, spec.shape, np.uint8)).view(storage)
+    if storage.kind in "iu":
+        limits = np.iinfo(storage)
+        low, high = domain or (limits.min, limits.max)
+        least = max(int(np.ceil(low)) if domain else limits.min, limits.min)
+        most = max(min(int(high), limits.max), least)
+        return np.asarray(generator.integers(least, most, spec.shape, storage, endpoint=True))
+    array = np.empty(spec.shape, storage)
+    parts = array.reshape(-1).view(array.real.dtype)
+    low, high = domain or _FLOAT_DOMAIN
+    for start in range(0, parts.size, _CHUNK):  # in pieces, to need no second copy
+        piece = parts[start : start + _CHUNK]
+        piece[...] = generator.random(piece.size, np.float32) * (high - low) + low
+    return array

@@ -1,0 +1,84 @@
+"""Finding an operator by its name, or in a user's file."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import pkgutil
+import sys
+import types
+from pathlib import Path
+
+from ..asc.kernel import Kernel
+from ..errors import Error, unknown
+from ..record.launch import located
+from .declare import DECLARED, Operator
+
+_LIBRARY = "perfmodel.kernels"
+
+OperatorLike = str | Operator
+
+
+def library() -> dict[str, Operator]:
+    """Return the built-in operators: whatever the modules of the kernel library declare."""
+    package = importlib.import_module(_LIBRARY)
+    for module in pkgutil.iter_modules(package.__path__, f"{_LIBRARY}."):
+        importlib.import_module(module.name)
+    return {each.name: each for each in DECLARED if each.host.__module__.startswith(_LIBRARY)}
+
+
+def find(kernel: OperatorLike) -> Operator:
+    """Return the operator that ``name`` or ``file.py:name`` refers to."""
+    if isinstance(kernel, Operator):
+        return kernel
+    if not isinstance(kernel, str):
+        raise _not_an_operator(getattr(kernel, "__name__", repr(kernel)))
+    file, _, name = (kernel, "", "") if kernel.endswith(".py") else kernel.rpartition(":")
+    if file:
+        return _from_file(Path(file), name)
+    known = {each.name: each for each in DECLARED} | library()
+    if name not in known:
+        raise unknown("kernel", name, known)
+    return known[name]
+
+
+def _from_file(path: Path, name: str) -> Operator:
+    members = vars(_import_file(path))
+    operators = {key: each for key, each in members.items() if isinstance(each, Operator)}
+    if not name and len(operators) == 1:
+        return operators.popitem()[1]
+    operators |= {each.name: each for each in operators.values()}
+    if name in operators:
+        return operators[name]
+    if isinstance(members.get(name), Kernel) or not operators:
+        raise _not_an_operator(name or f"what {path} defines")
+    raise unknown(f"operator in {path}", name, operators)
+
+
+def _import_file(path: Path) -> types.ModuleType:
+    """Run a file as a module, once for each version of its text."""
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror}. Check the path.") from None
+    path = path.resolve()
+    name = "perfmodel_user_" + hashlib.sha256(bytes(path) + source).hexdigest()[:16]
+    if name in sys.modules:
+        return sys.modules[name]
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__file__ = str(path)
+    if str(path.parent) not in sys.path:  # so that it can import its neighbours
+        sys.path.append(str(path.parent))
+    try:
+        exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
+    except Exception as error:
+        del sys.modules[name]
+        raise located(error, f"importing {path.name}") from error
+    return module
+
+
+def _not_an_operator(name: str) -> Error:
+    return Error(
+        f"{name} is not an operator. Give the kernel a host side with @perfmodel.operator(), or "
+        "launch it from Python as kernel[cores](arguments)."
+    )

@@ -1,0 +1,141 @@
+"""Running an operator, or only planning it."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ..asc.kernel import address_of
+from ..errors import Error, whole_number
+from ..execute.access import POISON
+from ..isa import dtypes
+from ..isa.dtypes import Array
+from ..isa.instructions import Program
+from ..isa.regions import Buffer, Memory
+from ..result import Result
+from ..simulate import simulate
+from ..simulation import Job
+from .compare import describe_mismatch, wrong_elements
+from .declare import TensorSpec
+from .inputs import generate
+from .lookup import OperatorLike
+from .request import Request, Shapes
+
+
+def run(
+    kernel: OperatorLike,
+    /,
+    *inputs: Any,
+    shapes: Shapes | None = None,
+    dtype: Any = None,
+    seed: int = 0,
+    **knobs: Any,
+) -> Result:
+    """Run an operator on arrays, or on seeded random inputs of the given `shapes` and `dtype`.
+
+    `kernel` is a built-in's name, ``"file.py:name"``, or an operator. `knobs` are the
+    operator's own, `cores`, and the settings of a run such as `hw` and `timing_only`.
+    """
+    return run_request(Request.of(kernel, inputs, shapes, dtype, knobs), seed)
+
+
+def tiling(
+    kernel: OperatorLike,
+    /,
+    *inputs: Any,
+    shapes: Shapes | None = None,
+    dtype: Any = None,
+    **knobs: Any,
+) -> dict[str, Any]:
+    """Return an operator's plan without running it, for any `cores` and `ub_bytes`."""
+    return Request.of(kernel, inputs, shapes, dtype, knobs).tiling()
+
+
+def run_request(request: Request, seed: int = 0) -> Result:
+    launch, operator = request.launch, request.operator
+    arrays = None
+    if not request.options.timing_only:
+        arrays = request.arrays or generate(operator, request.specs, whole_number("seed", seed, 0))
+    job = job_of(request, arrays)
+    simulation = simulate(job, request.options)
+    simulation.notes[:0] = launch.notes
+    if arrays is None:
+        return Result(simulation, [], request.tiling)
+    buffers = [buffer for buffer in job.arguments if buffer.role == "output"]
+    outputs = [_array(buffer, spec) for buffer, spec in zip(buffers, launch.outputs, strict=True)]
+    compare = functools.partial(_compare, request, simulation.program, arrays, buffers, outputs)
+    return Result(simulation, outputs, request.tiling, compare if operator.reference else None)
+
+
+def job_of(request: Request, arrays: list[Array] | None = None) -> Job:
+    """Lay out GM for a request. Without `arrays`, nothing is allocated."""
+    launch = request.launch
+    names = request.operator.input_names(request.knobs)
+    buffers = []
+    for position, (name, spec) in enumerate(zip(names, request.specs, strict=True)):
+        memory = Memory(spec.nbytes, is_global=True)
+        if arrays is not None:
+            overwritten = position in launch.in_place.values()
+            packed = np.array(arrays[position], order="C", copy=overwritten or None)
+            memory.data = packed.reshape(-1).view(np.uint8)
+            memory.data.flags.writeable = overwritten
+        buffers.append(Buffer(name, memory, 0, spec.nbytes, "input"))
+    fill = None if arrays is None else 0 if launch.zeroed else POISON
+    for position, spec in enumerate(launch.outputs):
+        name = "output" if len(launch.outputs) == 1 else f"output{position}"
+        source = launch.in_place.get(position)
+        memory = _fresh(spec.nbytes, fill) if source is None else buffers[source].memory
+        if spec.nbytes > memory.size:
+            raise Error(f"{name} is {spec}, too large to overwrite its input. Do not run in place.")
+        is_preset = launch.zeroed or source is not None
+        buffers.append(Buffer(name, memory, 0, spec.nbytes, "output", blank=not is_preset))
+    types = [spec.dtype for spec in (*request.specs, *launch.outputs)]
+    if launch.workspace:
+        memory = _fresh(launch.workspace, fill)
+        buffers.append(
+            Buffer("workspace", memory, 0, memory.size, "workspace", blank=not launch.zeroed)
+        )
+        types.append(dtypes.uint8)
+    addresses = map(address_of, buffers, types)
+    return launch.kernel.job(
+        launch.blocks, [*addresses, *launch.args], {}, buffers, request.operator.name
+    )
+
+
+def _fresh(nbytes: int, fill: int | None) -> Memory:
+    return Memory(nbytes, True, None if fill is None else np.full(nbytes, fill, np.uint8))
+
+
+def _array(buffer: Buffer, spec: TensorSpec) -> Array:
+    assert buffer.memory.data is not None
+    return buffer.memory.data[: spec.nbytes].view(spec.dtype.numpy).reshape(spec.shape)
+
+
+def _compare(
+    request: Request,
+    program: Program,
+    inputs: list[Array],
+    buffers: list[Buffer],
+    outputs: list[Array],
+) -> str | None:
+    operator = request.operator
+    assert operator.reference is not None
+    expected = request.evaluate(operator.reference, inputs)
+    if len(expected) != len(outputs):
+        return f"there are {len(outputs)} outputs, but the reference gives {len(expected)}."
+    magnitudes = request.evaluate(operator.magnitude, inputs) if operator.magnitude else None
+    for position, (buffer, actual, wanted) in enumerate(
+        zip(buffers, outputs, expected, strict=True)
+    ):
+        if actual.shape != wanted.shape:
+            return (
+                f"{buffer.name} has shape {actual.shape}, but the reference gives {wanted.shape}."
+            )
+        magnitude = magnitudes[position] if magnitudes else None
+        with np.errstate(all="ignore"):
+            wrong = wrong_elements(actual, wanted, operator.tolerance, magnitude)
+        if wrong.size:
+            return describe_mismatch(program, buffer, actual, wanted, wrong)
+    return None

@@ -1,0 +1,66 @@
+"""The settings of one run that belong to no particular kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from .errors import Error, one_of, unknown, whole_number
+from .hardware.figures import flatten, with_figures
+from .hardware.loading import DEFAULT_CHIP, ChipLike, load_chip
+from .hardware.schema import Chip
+
+CHOICES = {
+    "l2": ("cold", "warm"),
+    "l2_bypass": ("none", "inputs", "outputs", "all"),
+    "engine": ("auto", "exact", "fast"),
+    "check": ("auto", "raise", "warn", "off"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    chip: Chip
+    timing_only: bool = False
+    l2: str = "cold"
+    l2_bypass: str = "none"
+    engine: str = "auto"
+    check: str = "auto"
+    auto_sync: bool = True
+    saturate: bool = False
+    max_instructions: int = 2_000_000
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            one_of(f"{name} setting", getattr(self, name), choices)
+        for name in ("timing_only", "auto_sync", "saturate"):
+            if getattr(self, name) not in (True, False):
+                raise Error(f"{name} must be True or False, not {getattr(self, name)!r}.")
+        whole_number("max_instructions", self.max_instructions)
+
+    @classmethod
+    def of(
+        cls, hw: ChipLike = DEFAULT_CHIP, set: Mapping[str, Any] | None = None, **settings: Any
+    ) -> Options:
+        """Build options from what a user passed. `set` overrides figures of the chip."""
+        for name in settings:
+            if name not in OPTION_NAMES:
+                raise unknown("setting", name, OPTION_NAMES)
+        if not isinstance(set, Mapping | None):
+            raise Error(f"set must be a dict such as {{'core.count': 32}}, not {set!r}.")
+        if isinstance(settings.get("check"), bool):
+            settings["check"] = "raise" if settings["check"] else "off"
+        return cls(with_figures(load_chip(hw), flatten(set or {})), **settings)
+
+    @property
+    def checks_hazards(self) -> bool:
+        """Whether to look for races and for reads of unwritten memory."""
+        return not self.timing_only if self.check == "auto" else self.check != "off"
+
+    def bypasses(self, role: str) -> bool:
+        """Whether accesses to a tensor in this role stay out of L2 unless the kernel says so."""
+        return self.l2_bypass in ("all", f"{role}s")
+
+
+OPTION_NAMES = frozenset({"hw", "set"} | {field.name for field in fields(Options)} - {"chip"})

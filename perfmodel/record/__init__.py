@@ -1,0 +1,1 @@
+"""Running a kernel's Python, once per block, to obtain its instruction stream."""

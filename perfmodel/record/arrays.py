@@ -1,0 +1,54 @@
+"""Placing a caller's arrays in GM."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..errors import Error
+from ..isa import dtypes
+from ..isa.dtypes import Array
+from ..isa.regions import Buffer, Memory
+
+
+def as_numpy(value: Any) -> Array | None:
+    """Return an array or a CPU torch tensor as an array on the same memory, and else None."""
+    if isinstance(value, np.ndarray):
+        return value
+    if not type(value).__module__.startswith("torch") or not hasattr(value, "data_ptr"):
+        return None
+    if value.device.type != "cpu":
+        raise Error(f"a tensor is on {value.device}. Move it to the host with .cpu().")
+    import torch
+
+    dtype = dtypes.as_dtype(value.dtype)
+    if dtype is dtypes.bfloat16:  # which torch cannot hand to NumPy
+        value = value.view(torch.int16)
+    array: Array = value.detach().numpy().view(dtype.numpy)
+    return array
+
+
+def buffers_over(arrays: Mapping[str, Array], *, with_values: bool) -> dict[str, Buffer]:
+    """Give each contiguous array a buffer. Arrays that overlap share one memory."""
+    spans = {
+        name: (array.ctypes.data, array.ctypes.data + array.nbytes)
+        for name, array in arrays.items()
+    }
+    groups: list[list[str]] = []
+    for name in sorted(spans, key=spans.__getitem__):
+        if groups and spans[name][0] < max(spans[other][1] for other in groups[-1]):
+            groups[-1].append(name)
+        else:
+            groups.append([name])
+    buffers = {}
+    for group in groups:
+        base = spans[group[0]][0]
+        memory = Memory(max(spans[name][1] for name in group) - base, is_global=True)
+        if with_values:
+            first = arrays[group[0]].reshape(-1).view(np.uint8)
+            memory.data = np.lib.stride_tricks.as_strided(first, (memory.size,), (1,))
+        for name in group:
+            buffers[name] = Buffer(name, memory, spans[name][0] - base, spans[name][1] - base)
+    return {name: buffers[name] for name in arrays}

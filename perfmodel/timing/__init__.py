@@ -1,0 +1,1 @@
+"""Time: a SimPy model of the cores and the memory that they share. It never looks at values."""

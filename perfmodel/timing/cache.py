@@ -1,0 +1,125 @@
+"""L2's contents: a write-back cache that evicts the address ranges it has held longest."""
+
+from __future__ import annotations
+
+import mmap
+from collections import deque
+
+import numpy as np
+
+from ..hardware.schema import L2
+from ..isa.dtypes import Array
+from ..isa.regions import Buffer, Memory, Region
+
+_ABSENT, _CLEAN, _DIRTY = 0, 1, 2
+_WARM_RANGE_BYTES = 1 << 17
+
+
+class _Sectors:
+    """The state of every sector of one allocation, a byte each.
+
+    An anonymous map takes memory only where it is touched, so a huge tensor costs nothing.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.states = mmap.mmap(-1, count + 1)
+        self.array = np.frombuffer(self.states, np.uint8)
+
+
+class Cache:
+    def __init__(self, figures: L2) -> None:
+        self._sector = figures.sector_bytes
+        self._capacity = figures.bytes * figures.usable_fraction
+        self._room = self._capacity
+        self._memories: dict[Memory, _Sectors] = {}
+        self._ranges: deque[tuple[_Sectors, slice | Array, float]] = deque()
+        self._leaving = 0.0
+        self._leaving_dirty_share = 0.0
+
+    def warm(self, buffers: list[Buffer]) -> None:
+        """Make the buffers resident and clean, in order, as far as they fit."""
+        for buffer in buffers:
+            sectors, step = self._sectors_of(buffer.memory), _WARM_RANGE_BYTES // self._sector or 1
+            last = -(-buffer.end // self._sector)
+            for first in range(buffer.start // self._sector, last, step):
+                count = min(step, last - first, int(self._room // self._sector))
+                if count <= 0:
+                    return
+                if sectors.states[first] == _ABSENT:
+                    sectors.array[first : first + count] = _CLEAN
+                    self._admit(sectors, slice(first, first + count), count * self._sector)
+
+    def access(
+        self, region: Region, allocate: bool, writing: bool, scale: float
+    ) -> tuple[int, int, float]:
+        """Return the bytes touched, the bytes missing, and the dirty bytes evicted.
+
+        An access that stands for `scale` alike ones takes that much room, and is told its own
+        share of the evictions.
+        """
+        size = self._sector
+        sectors = self._memories.get(region.buffer.memory) or self._sectors_of(region.buffer.memory)
+        state = _DIRTY if writing else _CLEAN
+        if not region.axes and region.scatter is None and region.low >= 0:
+            first, last = region.low // size, -(-region.high // size)
+            count = last - first
+            missing = sectors.states[first:last].count(_ABSENT) if last <= sectors.count else -1
+            if missing == count or missing == 0:
+                if allocate and (missing or writing):
+                    sectors.states[first:last] = bytes((state,)) * count
+                evicted = 0.0
+                if allocate and missing:
+                    evicted = self._admit(sectors, slice(first, last), count * size * scale)
+                return count * size, missing * size, evicted / scale
+        touched = self._touched(region)
+        inside = touched[(touched >= 0) & (touched < sectors.count)]
+        absent = inside[sectors.array[inside] == _ABSENT]
+        evicted = 0.0
+        if allocate:
+            sectors.array[inside if writing else absent] = state
+            if absent.size:
+                evicted = self._admit(sectors, absent, absent.size * size * scale)
+        return touched.size * size, absent.size * size, evicted / scale
+
+    def _sectors_of(self, memory: Memory) -> _Sectors:
+        if memory not in self._memories:
+            self._memories[memory] = _Sectors(-(-memory.size // self._sector))
+        return self._memories[memory]
+
+    def _touched(self, region: Region) -> Array:
+        """Return the numbers of the sectors that a region touches, each once."""
+        size, starts = self._sector, region.starts()
+        span = np.arange(-(-region.run // size) + 1)
+        last = (starts + (region.run - 1)) // size
+        numbers = np.minimum((starts // size)[:, None] + span, last[:, None]).reshape(-1)
+        numbers.sort(kind="stable")
+        distinct: Array = numbers[np.concatenate(([True], numbers[1:] != numbers[:-1]))]
+        return distinct
+
+    def _admit(self, sectors: _Sectors, which: slice | Array, volume: float) -> float:
+        """Make room for a range, and return the dirty bytes that this pushes out."""
+        self._ranges.append((sectors, which, volume))
+        self._room -= volume
+        dirty = 0.0
+        while self._room < 0:
+            if not self._leaving:
+                if not self._ranges:
+                    break
+                self._start_evicting()
+            # A large range leaves bit by bit, so that write-backs are as smooth as the traffic.
+            freed = min(self._leaving, -self._room)
+            self._leaving -= freed
+            self._room += freed
+            dirty += freed * self._leaving_dirty_share
+        return dirty
+
+    def _start_evicting(self) -> None:
+        sectors, which, self._leaving = self._ranges.popleft()
+        if isinstance(which, slice):
+            states = sectors.states[which]
+            sectors.states[which] = bytes(len(states))
+        else:
+            states = sectors.array[which].tobytes()
+            sectors.array[which] = _ABSENT
+        self._leaving_dirty_share = states.count(_DIRTY) / len(states)

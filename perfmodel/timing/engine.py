@@ -1,0 +1,76 @@
+"""The whole chip: blocks dispatched onto cores, which meet in memory and at barriers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import simpy
+
+from ..hardware.schema import Chip
+from ..isa.instructions import Block, Program
+from ..isa.regions import Buffer
+from .core import Machine, Process, VectorCore
+from .memory import MemorySystem
+from .timeline import BlockTimeline, Timeline
+from .vector import VectorUnit
+
+
+class _Barrier:
+    """Opens for everyone, a fixed time after the last of them arrives."""
+
+    def __init__(self, env: simpy.Environment, parties: int, cycles: float) -> None:
+        self._env, self._parties, self._cycles = env, parties, cycles
+        self._arrived = 0
+        self._opened = env.event()
+
+    def arrive(self) -> simpy.Event:
+        opened = self._opened
+        self._arrived += 1
+        if self._arrived == self._parties:
+            self._arrived, self._opened = 0, self._env.event()
+            self._env.timeout(self._cycles).callbacks.append(opened.trigger)
+        return opened
+
+
+def run_timing(program: Program, chip: Chip, warm: bool = False) -> Timeline:
+    """Return when every instruction of a program runs. `warm` starts with its inputs in L2."""
+    env, memory = simpy.Environment(), MemorySystem(chip)
+    if warm:
+        memory.cache.warm(_buffers_read(program))
+    barrier = _Barrier(env, len(program.blocks), chip.launch.sync_all_ns * chip.cycles_per_ns)
+    machine = Machine(env, chip, memory, VectorUnit(chip), barrier.arrive)
+    timelines: list[BlockTimeline] = []
+    later = iter(program.blocks[chip.core.count :])
+    for block in program.blocks[: chip.core.count]:
+        env.process(_work(machine, block, later, timelines))
+    env.run()
+    timelines.sort(key=lambda timeline: timeline.block.index)
+    # Writes that bypass L2 must reach HBM; dirty lines may stay in L2.
+    return Timeline(timelines, max(memory.hbm_free, *(timeline.end for timeline in timelines)))
+
+
+def _work(
+    machine: Machine, first: Block, later: Iterator[Block], timelines: list[BlockTimeline]
+) -> Process:
+    """Be one core: run a block of the first wave, then whichever is next, until none is left."""
+    env, launch, clock = machine.env, machine.chip.launch, machine.chip.cycles_per_ns
+    block: Block | None = first
+    free_at = 0.0
+    while block:
+        dispatched = (launch.fixed_ns + (block.index + 1) * launch.per_block_ns) * clock
+        timeline = BlockTimeline(block, first.index, max(dispatched, free_at))
+        timelines.append(timeline)
+        yield from VectorCore(machine, timeline, block is first).run()
+        yield env.timeout(max(timeline.end - env.now, 0))
+        free_at = timeline.end + launch.next_block_ns * clock
+        block = next(later, None)
+
+
+def _buffers_read(program: Program) -> list[Buffer]:
+    read = {
+        region.buffer
+        for block in program.blocks
+        for instruction in block.instructions
+        for region in instruction.reads
+    }
+    return [each for each in program.arguments if each in read and each.role in ("", "input")]

@@ -1,0 +1,127 @@
+"""How long the vector unit takes over an instruction."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..arithmetic import ceil_div
+from ..hardware.schema import Chip, OperationCost, Registers
+from ..isa import dtypes
+from ..isa.dtypes import DataType
+from ..isa.fused import FusedFunction, Step
+from ..isa.instructions import Instruction
+from ..isa.operations import Flow, Operation
+from ..isa.regions import REPEAT_BYTES, Region
+from . import banks
+
+_PIPELINED_CYCLES = 2
+"""Slower instructions than this run in a unit of their own and leave the issue port free."""
+
+
+class VectorUnit:
+    def __init__(self, chip: Chip) -> None:
+        self._chip = chip
+        self._known: dict[object, float] = {}
+
+    def cycles(self, instruction: Instruction) -> float:
+        regions = instruction.writes + instruction.reads
+        layout = [(each.address, each.axes, each.dtype) for each in regions]
+        key = (instruction.operation, instruction.count, instruction.repeats, *layout)
+        cycles = self._known.get(key)
+        if cycles is None:
+            registers = self._chip.registers
+            if registers and self._chip.features.register_vectors:
+                cycles = self._in_registers(instruction, registers)
+            else:
+                cycles = self._in_memory(instruction)
+            self._known[key] = cycles
+        return cycles
+
+    def _cost(
+        self, operation: Operation, source: DataType, target: DataType
+    ) -> tuple[OperationCost, float]:
+        """Return an operation's row of the cost table, and its cycles for these types."""
+        if operation.cost_name == "cast":
+            cost, name = self._chip.casts[source.name], target.name
+        else:
+            cost = self._chip.operations[operation.cost_name]
+            name = "uint8" if source is dtypes.bit else source.name
+        return cost, cost.cycles.get(name) or cost.emulated[name]
+
+    def _in_memory(self, instruction: Instruction) -> float:
+        """The 910B: a fixed part, then a rate for each repeat that bank conflicts can raise."""
+        step = _only_step(instruction)
+        cost, rate = self._cost(step.operation, step.source_dtype, step.dtype)
+        rate = max(rate, banks.cycles_per_repeat(instruction, self._chip.vector))
+        return cost.latency + rate * _iterations(instruction, _widest(step))
+
+    def _in_registers(self, instruction: Instruction, figures: Registers) -> float:
+        """The 950: every call is a loop that loads registers, computes and stores."""
+        function = instruction.operation
+        steps: Sequence[Step]
+        if isinstance(function, FusedFunction):
+            steps, widest = function.steps, function.widest
+            pairs = zip(instruction.operands, function.streamed, strict=True)
+            loads = [operand for operand, streamed in pairs if streamed]
+        else:
+            steps = [_only_step(instruction)]
+            widest, loads = _widest(steps[0]), list(instruction.reads)
+        # What a fused reduction leaves is stored once, after the loop.
+        stores = [
+            region
+            for region in instruction.writes
+            if region.nbytes > region.dtype.itemsize or not isinstance(function, FusedFunction)
+        ]
+        first_step = len(instruction.operands)
+        ready: dict[int, float] = {}
+        slots = slow = single = carried = drain = 0.0
+        for number, step in enumerate(steps, first_step):
+            cost, rate = self._cost(step.operation, step.source_dtype, step.dtype)
+            if step.operation.flow is Flow.REDUCE and isinstance(function, FusedFunction):
+                # The loop accumulates lane by lane, and the lanes are folded once at its end.
+                drain = max(drain, cost.latency)
+                cost = self._chip.operations["add"]
+                carried = max(carried, cost.latency - figures.forwarding_cycles)
+            if cost.single_issue:
+                single += rate
+            has_own_unit = rate > _PIPELINED_CYCLES and step.source_dtype.is_float()
+            slots += 1 if has_own_unit else rate
+            slow += rate if has_own_unit else 0
+            inputs = max((ready.get(source, 0.0) for source in step.sources), default=0.0)
+            ready[number] = inputs + max(cost.latency - figures.forwarding_cycles, 1)
+        chain = max(ready.values(), default=0.0)
+        overlap = figures.least_overlap + figures.window / max(len(steps), 1)
+        per_iteration = max(
+            max(slots, slow) / figures.arithmetic_ports,
+            single,
+            carried,
+            chain / overlap,
+            self._memory_cycles(loads, stores, figures),
+        )
+        return (
+            figures.launch_cycles + chain + drain + per_iteration * _iterations(instruction, widest)
+        )
+
+    def _memory_cycles(self, loads: list[Region], stores: list[Region], figures: Registers) -> int:
+        """Return the cycles for one iteration's loads and stores. Loads of one address merge."""
+        vector = self._chip.vector
+        distinct = {(region.address, region.axes): region for region in loads}.values()
+        reads, writes = (
+            sum(banks.busiest_group(banks.first_blocks(region), vector) for region in regions)
+            for regions in (distinct, stores)
+        )
+        return max(writes, ceil_div(reads + writes, figures.memory_ports))
+
+
+def _only_step(instruction: Instruction) -> Step:
+    target = instruction.writes[0].dtype
+    data = [region.dtype for region in instruction.reads if region.dtype is not dtypes.bit]
+    return Step(instruction.operation, (), data[0] if data else target, target)
+
+
+def _widest(step: Step) -> int:
+    return max(step.source_dtype.itemsize, step.dtype.itemsize)
+
+
+def _iterations(instruction: Instruction, widest: int) -> int:
+    return instruction.repeats or ceil_div(instruction.count * widest, REPEAT_BYTES)
