@@ -25,7 +25,7 @@ from ..isa.dtypes import (
 )
 from ..isa.operations import Operation
 from ..isa.reductions import ReduceOrder
-from . import reg
+from . import aicpu, reg, simt
 from .control import (
     ConstExpr,
     ascend_is_aic,
@@ -173,6 +173,7 @@ __all__ = [
     "add",
     "add_relu",
     "adds",
+    "aicpu",
     "apply",
     "ascend_is_aic",
     "ascend_is_aiv",
@@ -248,6 +249,7 @@ __all__ = [
     "set_vector_mask",
     "shift_left",
     "shift_right",
+    "simt",
     "sqrt",
     "static_assert",
     "static_range",

@@ -19,6 +19,9 @@ def read(data: Array, region: Region) -> Array:
     view = _view(data, region)
     if view is not None:
         return view
+    elements = _scattered(data, region)
+    if elements:
+        return elements[0][elements[1]]
     indexes, inside = _byte_indexes(data, region)
     gathered = np.full(indexes.shape, POISON, np.uint8)
     gathered[inside] = data[indexes[inside]]
@@ -30,6 +33,10 @@ def write(data: Array, region: Region, values: Any) -> None:
     view = _view(data, region)
     if view is not None:
         view[...] = values.reshape(view.shape) if values.size == view.size else values
+        return
+    scattered = _scattered(data, region)
+    if scattered:
+        scattered[0][scattered[1]] = values.reshape(-1)
         return
     indexes, inside = _byte_indexes(data, region)
     elements = np.empty(region.nbytes // region.dtype.itemsize, _storage(region))
@@ -67,8 +74,14 @@ def _view(data: Array, region: Region) -> Array | None:
     return np.ndarray((*counts, length), dtype, data, region.address, (*strides, dtype.itemsize))
 
 
-def _byte_indexes(data: Array, region: Region) -> tuple[Array, Any]:
+def _scattered(data: Array, region: Region) -> tuple[Array, Array] | None:
+    """Return the elements that an irregular region spans, and its positions among them."""
+    if region.low < 0 or region.high > len(data):
+        return None
+    span = data[region.low : region.high].view(_storage(region))
+    return span, (region.starts() - region.low) // span.itemsize
+
+
+def _byte_indexes(data: Array, region: Region) -> tuple[Array, Array]:
     indexes = (region.starts()[:, None] + np.arange(region.run)).reshape(-1)
-    if region.low >= 0 and region.high <= len(data):
-        return indexes, slice(None)
     return indexes, (indexes >= 0) & (indexes < len(data))

@@ -35,13 +35,22 @@ def execute(instruction: Instruction, saturate: bool) -> None:
     flow = operation.flow
     if flow is Flow.CONTROL:
         return
+    for target in instruction.writes:
+        if not bytes_of(target).flags.writeable:
+            raise Error(
+                f"the kernel writes to {target.buffer.name}, which is read-only. "
+                "An operator that overwrites an input declares it with Launch(in_place=...)."
+            )
     target = instruction.writes[0]
-    if not bytes_of(target).flags.writeable:
-        raise Error(f"the kernel writes to {target.buffer.name}, which is a read-only array.")
     if flow is Flow.COPY:
         _copy(instruction)
     elif flow is Flow.ATOMIC:
         _accumulate(operation, target, instruction.reads[0])
+    elif flow is Flow.THREADS:
+        # Addresses may depend on loaded values, so those were worked out while recording.
+        for region, values in zip(instruction.writes, instruction.operands, strict=True):
+            write(bytes_of(region), region, values)
+        instruction.operands = ()
     else:
         for writes, operands, count in passes(instruction):
             arguments = [

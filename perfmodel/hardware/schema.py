@@ -136,6 +136,31 @@ class Nddma(Section):
     run_cycles: float = _figure("cycles", "placing one contiguous run of elements in UB")
 
 
+class Simt(Section):
+    """Only for chips with `features.simt`."""
+
+    warp_size: int = _figure("threads", "threads that issue together", gt=0)
+    schedulers: int = _figure("warps", "warps issuing at once", gt=0)
+    max_threads: int = _figure("threads", "most threads of one function", gt=0)
+    least_cache_bytes: int = _figure("B", "UB that a kernel must leave for caching GM")
+    most_cache_bytes: int = _figure("B", "most UB used as that cache")
+    launch_cycles: float = _figure("cycles", "starting and draining a SIMT function")
+    instruction_cycles: float = _figure("cycles", "one instruction of one warp")
+    division_cycles: float = _figure("cycles", "one division by a per-thread value")
+    request_cycles: float = _figure("cycles", "one coalesced request to the cache")
+
+
+class AiCpu(Section):
+    count: int = _figure("cores", "AI CPU cores that run kernels", gt=0, le=4096)
+    clock_mhz: float = _figure("MHz", "their clock", gt=0)
+    launch_ns: float = _figure("ns", "launching a kernel and reporting its end")
+    dispatch_ns: float = _figure("ns", "waking the worker threads")
+    core_gb_s: float = _figure("GB/s", "what one core reads and writes", gt=0)
+    vector_cycles: float = _figure("CPU cycles", "one operation on 16 bytes")
+    index_cycles: float = _figure("CPU cycles", "index arithmetic for one element and axis")
+    unaligned_factor: float = _figure("", "slowdown of an indexed loop off 16-byte addresses", ge=1)
+
+
 class OperationCost(Section):
     """`cycles` gives, for each type that the hardware has, the cycles for 256 bytes."""
 
@@ -164,6 +189,8 @@ class Chip(Section):
     vector: Vector
     registers: Registers | None = None
     nddma: Nddma | None = None
+    simt: Simt | None = None
+    aicpu: AiCpu
     operations: dict[str, OperationCost]
     casts: dict[str, OperationCost]
     """By source type; the keys of `cycles` are the target types."""
@@ -176,7 +203,11 @@ class Chip(Section):
 
     @model_validator(mode="after")
     def _features_have_their_figures(self) -> Self:
-        for feature, section in (("register_vectors", "registers"), ("nddma", "nddma")):
+        for feature, section in (
+            ("register_vectors", "registers"),
+            ("nddma", "nddma"),
+            ("simt", "simt"),
+        ):
             if getattr(self.features, feature) and getattr(self, section) is None:
                 raise ValueError(f"features.{feature} is true, so a [{section}] table is needed")
         return self

@@ -41,6 +41,7 @@ class Instruction:
         "cached",
         "count",
         "flag_calls",
+        "indexed_axes",
         "issue_after",
         "number",
         "operands",
@@ -68,6 +69,8 @@ class Instruction:
     """Flag, mutex and barrier calls that the scalar unit made since the previous instruction."""
     queue_calls: int
     """Likewise for TQue calls."""
+    indexed_axes: int
+    """On the AI CPU only: the axes of index arithmetic that each element costs."""
     weight: float
     """How many instructions this one stands for, where iterations of a loop were skipped."""
 

@@ -51,7 +51,7 @@ class Region:
     """Equal runs of `run` contiguous bytes, in the order that an instruction takes them.
 
     The runs start at `address` plus the offsets that `axes` generates or, for irregular
-    footprints, that `scatter` lists. All of them lie in ``low <= byte < high``.
+    footprints of one element a run, that `scatter` lists. All of them lie in ``low <= byte < high``.
     """
 
     __slots__ = ("address", "axes", "buffer", "dtype", "high", "low", "nbytes", "run", "scatter")

@@ -65,6 +65,7 @@ class Core:
         self.chip = options.chip
         self.index = index
         self.has_values = not options.timing_only
+        self._on_aicpu = session.processor == "aicpu"
         self.ub = UnifiedBuffer(self.chip.core.ub_bytes, self.has_values)
         self.block = Block(index, buffers=self.ub.buffers)
         self.ordering = Ordering(self._commit)
@@ -91,6 +92,8 @@ class Core:
         if self.ub.beyond:
             # Reported at first use rather than at allocation, so that the list is complete.
             raise HazardError([self.ub.overflow(self.index)])
+        if self._on_aicpu and not hasattr(instruction, "indexed_axes"):
+            raise Error("the AI CPU has no UB and no pipes. Use asc.aicpu.apply on GlobalTensors.")
         self.spend()
         instruction.site = calling_site(3)
         instruction.flag_calls, instruction.queue_calls = self.flag_calls, self.queue_calls

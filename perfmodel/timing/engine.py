@@ -9,6 +9,7 @@ import simpy
 from ..hardware.schema import Chip
 from ..isa.instructions import Block, Program
 from ..isa.regions import Buffer
+from . import aicpu
 from .core import Machine, Process, VectorCore
 from .memory import MemorySystem
 from .timeline import BlockTimeline, Timeline
@@ -40,9 +41,13 @@ def run_timing(program: Program, chip: Chip, warm: bool = False) -> Timeline:
     barrier = _Barrier(env, len(program.blocks), chip.launch.sync_all_ns * chip.cycles_per_ns)
     machine = Machine(env, chip, memory, VectorUnit(chip), barrier.arrive)
     timelines: list[BlockTimeline] = []
-    later = iter(program.blocks[chip.core.count :])
-    for block in program.blocks[: chip.core.count]:
-        env.process(_work(machine, block, later, timelines))
+    if program.processor == "aicpu":
+        for core in range(min(chip.aicpu.count, len(program.blocks))):
+            env.process(aicpu.work(machine, program.blocks[core :: chip.aicpu.count], timelines))
+    else:
+        later = iter(program.blocks[chip.core.count :])
+        for block in program.blocks[: chip.core.count]:
+            env.process(_work(machine, block, later, timelines))
     env.run()
     timelines.sort(key=lambda timeline: timeline.block.index)
     # Writes that bypass L2 must reach HBM; dirty lines may stay in L2.

@@ -13,6 +13,11 @@ from ..isa.regions import Memory, Region
 from .cache import Cache
 from .timeline import Transfer
 
+Port = tuple[float, float]
+"""The least time that a copy holds its port, and the port's cycles for each byte."""
+Access = tuple[bool, float, float, int]
+"""Whether an access allocates in L2, the cores and the iterations it stands for, and its core."""
+
 _REMEMBERED_LOADS = 4096
 
 
@@ -48,15 +53,10 @@ class MemorySystem:
         self,
         now: float,
         region: Region,
-        port: tuple[float, float],
-        access: tuple[bool, float, float, int],
+        port: Port,
+        access: Access,
     ) -> Transfer:
-        """Serve a read.
-
-        `port` is the least time that the copy holds its port, and the port's cycles per byte.
-        `access` is whether it allocates in L2, how many cores and how many iterations it
-        stands for, and its core.
-        """
+        """Serve a read."""
         cached, share, weight, core = access
         touched, missing, evicted = self.cache.access(region, cached, False, share * weight)
         misaligned, short = self._lost_bytes(region, cached)
@@ -88,8 +88,8 @@ class MemorySystem:
         self,
         now: float,
         region: Region,
-        port: tuple[float, float],
-        access: tuple[bool, float, float, int],
+        port: Port,
+        access: Access,
     ) -> Transfer:
         """Serve a write. It is posted: it waits for HBM only beyond the write buffer."""
         cached, share, weight, _ = access
@@ -108,6 +108,11 @@ class MemorySystem:
         waits = begin - l2_begin, l2_begin - now
         return Transfer(released, end, touched, 0, written, *waits, region.nbytes * port[1])
 
+    def use_l2(self, now: float, nbytes: float, access: Access) -> float:
+        """Move bytes that L2 is known to hold, and return when that is done."""
+        self._l2_free = max(now, self._l2_free) + nbytes * self._l2_cycles * access[1]
+        return self._l2_free
+
     def _use_hbm(self, now: float, cycles: float) -> float:
         """Book HBM, and return the share of the recent past for which it was busy."""
         idle = now - self.hbm_free
@@ -121,7 +126,9 @@ class MemorySystem:
 
     def _lost_bytes(self, region: Region, cached: bool) -> tuple[float, float]:
         """Return the time, in bytes, lost to bursts that start inside a sector or are short."""
-        if region.run >= self._line and not region.axes and region.scatter is None:
+        if region.scatter is not None:  # SIMT asks for whole sectors
+            return 0.0, 0.0
+        if region.run >= self._line and not region.axes:
             return self._chip.mte.misaligned_bytes if region.low % self._sector else 0.0, 0.0
         bursts, hbm = region.run_count, self._chip.hbm
         misaligned = short = 0.0

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ..hardware.schema import Chip
-from ..isa.instructions import MTE2, Instruction
+from ..isa.instructions import MTE2, VECTOR, Instruction
 from ..isa.operations import NDDMA, Flow
 from .memory import MemorySystem
+from .simt import run_threads
 from .timeline import Transfer
 
 
@@ -22,6 +23,8 @@ class Ports:
     def transfer(self, now: float, instruction: Instruction) -> Transfer:
         """Start an instruction that touches GM."""
         access = instruction.cached, self._share, instruction.weight, self._core
+        if instruction.pipe == VECTOR:
+            return run_threads(now, instruction, self._chip, self._memory, access)
         least = max(self._least, instruction.count * self._per_burst)
         if instruction.pipe == MTE2:
             region, port = instruction.reads[0].compact(), (least, self._in_cycles)

@@ -26,6 +26,13 @@ class Transfer(NamedTuple):
     streaming: float
     """Cycles that the bytes alone need at the port; the remainder is the cost of a copy."""
 
+    @classmethod
+    def total(cls, released: float, end: float, parts: list[Transfer]) -> Transfer:
+        """Sum the traffic of the accesses that one instruction makes."""
+        return cls(
+            released, end, *(sum(part[n] for part in parts) for n in range(2, len(cls._fields)))
+        )
+
 
 Step = tuple[Instruction, float, float, float, int, Transfer | None]
 """An instruction, the scalar cycles that issued it, its start, its end, what it waited for

@@ -1,0 +1,69 @@
+"""Kernels for the AI CPU: general-purpose cores that work on GM directly, with no UB.
+
+Each block is one thread. Block 0 is the caller's; the others must be dispatched first.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import ParamSpec, TypeVar
+
+from ..errors import Error
+from ..isa.instructions import SCALAR, Instruction
+from ..isa.operations import Operation
+from ..isa.regions import Region
+from ..record.core import current
+from ..record.scalars import as_index
+from .kernel import Kernel
+from .tensors import GlobalTensor
+from .vector import operation_named
+
+__all__ = ["apply", "jit"]
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def jit(function: Callable[P, R]) -> Kernel[P, R]:
+    """Make a kernel that is launched on the AI CPU, as ``kernel[threads](arguments)``."""
+    return Kernel(function, auto_sync=True, index_bits=64, emulate=False, processor="aicpu")
+
+
+def apply(
+    operation: str | Operation,
+    dst: GlobalTensor,
+    *sources: GlobalTensor,
+    shape: Sequence[int],
+    strides: Sequence[Sequence[int]],
+    indexed: bool = False,
+) -> None:
+    """Run one loop that fills `shape` elements of `dst`, densely, from `sources`.
+
+    `strides` has, for each source, its step in elements along each axis; 0 repeats it. An
+    `indexed` loop works out every element's position axis by axis, where a flat one counts.
+    """
+    core, sizes = current(), [as_index(size) for size in shape]
+    if core.session.processor != "aicpu":
+        raise Error("asc.aicpu.apply runs on the AI CPU. Declare the kernel with @asc.aicpu.jit.")
+    if len(strides) != len(sources) or any(len(each) != len(sizes) for each in strides):
+        raise Error("give each source one stride for each axis of the shape.")
+    count = math.prod(sizes)
+    if not count:
+        return
+    reads = []
+    for source, steps in zip(sources, strides, strict=True):
+        axes = tuple(
+            (size, as_index(step) * source.dtype.itemsize)
+            for size, step in zip(sizes, steps, strict=True)
+        )
+        reads.append(
+            source._checked(Region.strided(source._buffer, source.dtype, source._address, axes))
+        )
+    target = dst._checked(Region(dst._buffer, dst.dtype, dst._address, count * dst.dtype.itemsize))
+    instruction = Instruction(
+        SCALAR, operation_named(operation), (target,), tuple(reads), tuple(reads), count
+    )
+    instruction.indexed_axes = len(sizes) if indexed else 0
+    core.session.assumed.add("the AI CPU")
+    core.issue(instruction)
