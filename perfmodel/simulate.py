@@ -1,4 +1,4 @@
-"""One launch from start to end: record its instructions, check them, time them."""
+"""One launch from start to end: choose an engine, record the instructions, check and time them."""
 
 from __future__ import annotations
 
@@ -7,18 +7,26 @@ import gc
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .errors import HazardError
+from .check.checker import Checker
+from .errors import Error, HazardError
+from .fast.engine import estimate_instructions, run_fast
+from .fast.survey import NotApplicable
 from .isa.instructions import Program
 from .options import Options
 from .record.launch import record
 from .simulation import Job, Simulation
 from .timing.engine import run_timing
 
+_SMALL_BYTES = 1 << 22
+"""Runs on less data than this start without an estimate of their size."""
+_FEW_INSTRUCTIONS = 8000
+"""Runs with fewer are quick enough on the exact engine."""
+
 
 def simulate(job: Job, options: Options) -> Simulation:
     options = replace(options, auto_sync=options.auto_sync and job.auto_sync)
-    with collector_paused():
-        simulation = _exact(job, options)
+    with _collector_paused():
+        simulation = _on_best_engine(job, options)
     if options.check == "off":
         simulation.findings = []
     elif options.check != "warn" and not all(each.is_warning for each in simulation.findings):
@@ -26,17 +34,48 @@ def simulate(job: Job, options: Options) -> Simulation:
     return simulation
 
 
+def _on_best_engine(job: Job, options: Options) -> Simulation:
+    is_small = sum(buffer.end - buffer.start for buffer in job.arguments) < _SMALL_BYTES
+    estimate = 0 if is_small else estimate_instructions(job, options)
+    is_large = estimate is None or estimate >= _FEW_INSTRUCTIONS
+    may_skip = options.timing_only and not options.checks_hazards
+    notes = []
+    if options.engine == "fast" or (options.engine == "auto" and is_large and may_skip):
+        try:
+            return run_fast(job, options)
+        except NotApplicable as reason:
+            notes.append(f"The exact engine ran, because {reason}.")
+    if estimate and estimate > options.max_instructions:
+        way_out = (
+            notes[0].replace("ran", "is needed")
+            if notes
+            else "Timing-only runs on the fast engine have no such limit."
+        )
+        raise Error(
+            f"this run has about {estimate:,.0f} instructions, and the limit is "
+            f"{options.max_instructions:,}. {way_out} Use a larger tile or a smaller shape, or "
+            "raise max_instructions (--max-instructions); a million take about 1 GB."
+        )
+    simulation = _exact(job, options)
+    simulation.notes += notes
+    return simulation
+
+
 def _exact(job: Job, options: Options) -> Simulation:
     session = job.session(options)
+    checker = Checker(options, session.findings) if options.checks_hazards else None
+    session.observer = checker
     blocks = record(session, job.run, range(job.block_count))
     program = Program(blocks, job.arguments, job.block_count, job.processor)
+    if checker:
+        checker.finish(program)
     timeline = run_timing(program, options.chip, options.l2 == "warm")
     findings = list(session.findings)
     return Simulation(job.name, options, program, timeline, findings, "exact", session.assumed)
 
 
 @contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
+def _collector_paused() -> Iterator[None]:
     """Keep the garbage collector from walking a growing stream that holds no garbage."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..errors import Error
 from ..isa.regions import BLOCK_BYTES
-from ..record.core import Core, current
+from ..record.core import current
 from ..record.scalars import DeviceInt, Int32, as_index, int32
 
 
@@ -41,19 +41,12 @@ def range(*bounds: int) -> Iterator[int]:
     """Loop like Python's `range`, letting the fast engine skip iterations that are alike."""
     core = current()
     indexes = builtins.range(*map(as_index, bounds))
+    wrap: Callable[[int], int] = int
+    if core.session.narrow_integers:
+        wrap = DeviceInt if DeviceInt in map(type, bounds) else int32
     if core.session.loops:
-        return core.session.loops(core, indexes)
-    if len(indexes) > core.options.max_instructions:
-        return _until_limit(core, indexes)
-    if not core.session.narrow_integers:
-        return iter(indexes)
-    return map(DeviceInt if DeviceInt in map(type, bounds) else int32, indexes)
-
-
-def _until_limit(core: Core, indexes: builtins.range) -> Iterator[int]:
-    """Run a loop that is longer than the limit, in case it breaks out early."""
-    yield from indexes[: core.options.max_instructions]
-    core.exceed_limit()
+        return core.session.loops(core, indexes, wrap)
+    return core.iterate(indexes, wrap)
 
 
 static_range = builtins.range

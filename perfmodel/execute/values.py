@@ -98,12 +98,18 @@ def _results(
 ) -> list[Array]:
     if not isinstance(operation, FusedFunction):
         return [_evaluate(operation, arguments, dtype, saturate)]
-    values = list(arguments)
-    for step in operation.steps:
-        sources = [values[number] for number in step.sources]
-        values.append(_evaluate(step.operation, sources, step.dtype, saturate))
+    values = register_values(operation, arguments, saturate)
     # A result may be a view of UB that storing an earlier result would change.
     return [np.array(values[number]) for number in operation.results]
+
+
+def register_values(function: FusedFunction, arguments: list[Any], saturate: bool) -> list[Any]:
+    """Return every numbered value of a fused function, across all its iterations."""
+    values = list(arguments)
+    for step in function.steps:
+        sources = [values[number] for number in step.sources]
+        values.append(_evaluate(step.operation, sources, step.dtype, saturate))
+    return values
 
 
 def _evaluate(operation: Operation, arguments: list[Any], dtype: DataType, saturate: bool) -> Array:

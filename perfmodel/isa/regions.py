@@ -51,7 +51,7 @@ class Region:
     """Equal runs of `run` contiguous bytes, in the order that an instruction takes them.
 
     The runs start at `address` plus the offsets that `axes` generates or, for irregular
-    footprints of one element a run, that `scatter` lists. All of them lie in ``low <= byte < high``.
+    footprints of one element a run, that `scatter` lists. All lie in ``low <= byte < high``.
     """
 
     __slots__ = ("address", "axes", "buffer", "dtype", "high", "low", "nbytes", "run", "scatter")
@@ -128,6 +128,10 @@ class Region:
         mine, theirs = self.compact(), other.compact()
         if mine.is_contiguous and theirs.is_contiguous:
             return low, high
+        if len(mine.axes) == len(theirs.axes) == 1 and mine.axes[0][1] == theirs.axes[0][1]:
+            pitch = mine.axes[0][1]
+            if mine.run <= (theirs.low - mine.low) % pitch <= pitch - theirs.run:
+                return None  # columns side by side
         starts, others = np.sort(mine.starts()), np.sort(theirs.starts())
         # For each of my runs, the first of theirs that ends after mine starts.
         nearest = np.searchsorted(others, starts - theirs.run, side="right")

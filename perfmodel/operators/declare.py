@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ..asc.kernel import Kernel
 from ..errors import Error, whole_number
 from ..hardware.schema import Chip
@@ -79,7 +81,7 @@ class Launch:
 
 Host = Callable[..., Launch]
 Ranges = Mapping[str, Sequence[Any] | Callable[..., Sequence[Any]]]
-Domain = tuple[float, float]
+Domain = tuple[float, float] | Callable[[np.random.Generator, TensorSpec], Array]
 Adapter = Callable[[list[Array], dict[str, Any]], tuple[list[Array], dict[str, Any]]]
 
 
@@ -143,7 +145,8 @@ def operator(
         magnitude: The size of the terms behind each output, where they may cancel; by default
             the mean absolute expected value.
         dtype: The type of generated inputs when none is asked for, or one for each input.
-        domain: The range that generated inputs are drawn from, or one for each input.
+        domain: The range that generated inputs are drawn from, or ``f(generator, spec)`` that
+            draws one; or a list with either for each input.
         inputs: For a host side with ``*inputs``, gives their names from the knobs.
         adapt: Rewrites the caller's arrays and knobs before anything else sees them.
     """

@@ -16,12 +16,15 @@ _CHUNK = 1 << 20
 def generate(operator: Operator, specs: list[TensorSpec], seed: int) -> list[Array]:
     generator = np.random.default_rng(seed)
     domain: Any = operator.domain
-    domains = domain if domain and isinstance(domain[0], tuple | list) else [domain] * len(specs)
+    is_shared = domain is None or callable(domain) or isinstance(domain[0], int | float)
+    domains = [domain] * len(specs) if is_shared else domain
     return [_draw(generator, spec, each) for spec, each in zip(specs, domains, strict=True)]
 
 
 def _draw(generator: np.random.Generator, spec: TensorSpec, domain: Domain | None) -> Array:
     storage = spec.dtype.numpy
+    if callable(domain):
+        return np.asarray(domain(generator, spec)).astype(storage, copy=False)
     if storage.kind == "b":
         return np.asarray(generator.integers(0, 2, spec.shape, np.uint8)).view(storage)
     if storage.kind in "iu":

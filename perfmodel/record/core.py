@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 from ..errors import Error, HazardError
 from ..execute.values import execute
@@ -35,6 +35,16 @@ class InstructionLimitError(Error):
     """The kernel did more than `max_instructions` allows."""
 
 
+class Observer(Protocol):
+    """Stands between instructions and memory."""
+
+    def apply(self, block: int, instruction: Instruction) -> None:
+        """Let an instruction take effect."""
+
+    def release(self, block: int) -> None:
+        """Take note that a block has returned."""
+
+
 @dataclass(eq=False)
 class Session:
     """What the blocks of one launch share."""
@@ -46,9 +56,8 @@ class Session:
     emulate: bool = False
     """Whether calls may use types that only a software sequence provides."""
     processor: str = "aicore"
-    inspect: Callable[[int, Instruction], None] | None = None
-    """Called with a block's index and each instruction, before that takes effect."""
-    loops: Callable[[Core, range], Iterator[Any]] | None = None
+    observer: Observer | None = None
+    loops: Callable[[Core, range, Callable[[int], int]], Iterator[Any]] | None = None
     """Chooses which iterations of an `asc.range` loop run; None runs them all."""
     findings: FindingLog = field(default_factory=FindingLog)
     supported: set[object] = field(default_factory=set)
@@ -107,9 +116,9 @@ class Core:
 
     def _commit(self, instruction: Instruction) -> None:
         self.block.instructions.append(instruction)
-        if self.session.inspect:
-            self.session.inspect(self.index, instruction)
-        if self.has_values:
+        if self.session.observer:
+            self.session.observer.apply(self.index, instruction)
+        elif self.has_values:
             execute(instruction, self.options.saturate)
 
     def spend(self) -> None:
@@ -125,6 +134,12 @@ class Core:
         else:
             self.flag_calls += 1
         if self.queue_calls + self.flag_calls > self.options.max_instructions:
+            self.exceed_limit()
+
+    def iterate(self, indexes: range, wrap: Callable[[int], int]) -> Iterator[int]:
+        """Run a loop in full. It may be longer than the limit, so long as it breaks out early."""
+        yield from map(wrap, indexes[: self.options.max_instructions])
+        if len(indexes) > self.options.max_instructions:
             self.exceed_limit()
 
     def exceed_limit(self) -> NoReturn:
@@ -184,6 +199,9 @@ class Core:
             raise HazardError([self.ub.overflow(self.index)])
         if self.ordering.blocked:
             self.deadlock()
+        if self.session.observer:
+            self.session.observer.release(self.index)
+        self.ub.memory.data = None  # the stream outlives the block, and must not keep its bytes
         for pending in self.flags.values():
             for signal, site in pending:
                 self.report(

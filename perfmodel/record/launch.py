@@ -12,10 +12,18 @@ from ..findings import Finding, describe_site, source_text
 from ..isa.instructions import Block
 from .core import CURRENT, Core, Session
 from .sites import raising_site
+from .watchdog import watching
 
 
 def record(session: Session, kernel: Callable[[], object], indexes: Iterable[int]) -> list[Block]:
     """Run `kernel` as each of the blocks in `indexes`, and return their instruction streams."""
+    with watching(session):
+        return _interleave(session, kernel, indexes)
+
+
+def _interleave(
+    session: Session, kernel: Callable[[], object], indexes: Iterable[int]
+) -> list[Block]:
     blocks = []
     waiting: list[tuple[Core, greenlet]] = []
     for index in indexes:

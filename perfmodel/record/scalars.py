@@ -168,4 +168,6 @@ def as_address(value: Any) -> int:
     if type(value) is int:
         return value
     moving = getattr(value, "as_address", None)
-    return as_index(moving() if moving else value)
+    if moving:
+        value = moving()
+    return value if moving and type(value) is not Overflowed else as_index(value)

@@ -8,7 +8,7 @@ from types import FrameType
 
 from ..findings import Site
 
-_LANGUAGE_PACKAGES = frozenset({"perfmodel.asc", "perfmodel.record"})
+_LANGUAGE_PACKAGES = frozenset({"perfmodel.asc", "perfmodel.record", "perfmodel.fast"})
 
 
 def calling_site(skip: int = 1) -> Site:

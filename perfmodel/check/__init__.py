@@ -1,0 +1,1 @@
+"""Hazards: proof that every order the hardware may choose gives the values computed."""

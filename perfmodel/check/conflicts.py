@@ -1,0 +1,44 @@
+"""One instruction's access to one region, and the report when two of them race."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..findings import Finding
+from ..isa.instructions import PIPE_NAMES, Instruction
+from ..isa.operations import Flow
+from ..isa.regions import Region
+
+
+class Access(NamedTuple):
+    block: int
+    instruction: Instruction
+    region: Region
+    writes: bool
+
+    def describe(self) -> str:
+        verb = "writes" if self.writes else "reads"
+        return f"{self.instruction.operation.name} on {PIPE_NAMES[self.instruction.pipe]} {verb}"
+
+
+def commute(first: Instruction, second: Instruction) -> bool:
+    """Whether two writes are atomics of one kind, which may land in either order."""
+    return first.operation is second.operation and first.operation.flow is Flow.ATOMIC
+
+
+def race(
+    earlier: Access, later: Access, shared: tuple[int, int], cause: str, remedy: str
+) -> Finding:
+    """Describe two accesses to the bytes `shared` that nothing puts in order."""
+    kind = f"{'write' if later.writes else 'read'}-after-{'write' if earlier.writes else 'read'}"
+    buffer = later.region.buffer
+    return Finding(
+        "race",
+        f"{kind}: {later.describe()} what {earlier.describe()}, {cause}.",
+        remedy,
+        tuple(dict.fromkeys((earlier.instruction.site, later.instruction.site))),
+        core=later.block,
+        pipe=PIPE_NAMES[later.instruction.pipe],
+        buffer=buffer.describe(),
+        byte_range=(shared[0] - buffer.start, shared[1] - buffer.start),
+    )

@@ -1,0 +1,68 @@
+"""A shadow of a memory, in which a set bit marks one that nobody has defined."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..execute.access import read_lanes, write_lanes
+from ..isa import dtypes
+from ..isa.dtypes import Array
+from ..isa.regions import Region
+
+_ZEROS = memoryview(bytes(1 << 20))
+
+
+class Shadow:
+    def __init__(self, size: int, undefined: bool) -> None:
+        self._bytes = bytearray(b"\xff") * size if undefined else bytearray(size)
+        self.array = np.frombuffer(self._bytes, np.uint8)
+
+    def is_defined(self, region: Region) -> bool:
+        length = region.high - region.low
+        if (
+            region.low >= 0
+            and length <= len(_ZEROS)
+            and self._bytes.startswith(_ZEROS[:length], region.low)
+        ):
+            return True
+        return not self.lanes(region, region.nbytes * 8).any()
+
+    def define(self, region: Region) -> None:
+        low, high = region.low, region.high
+        if (
+            region.is_contiguous
+            and low >= 0
+            and high <= len(self._bytes)
+            and region.run <= len(_ZEROS)
+        ):
+            self._bytes[low:high] = _ZEROS[: region.run]
+        elif region.dtype is dtypes.bit:
+            self.mark(region, np.zeros(region.nbytes * 8, bool))
+        else:
+            self.mark(region, np.False_)
+
+    def lanes(self, region: Region, count: int) -> Array:
+        """Return whether each lane is undefined. What is out of bounds is reported elsewhere."""
+        if region.low < 0 or region.high > len(self._bytes):
+            return np.zeros(
+                count if region.dtype is dtypes.bit else region.nbytes // region.dtype.itemsize,
+                bool,
+            )
+        undefined: Array = read_lanes(self.array, _unsigned(region), count) != 0
+        return undefined
+
+    def mark(self, region: Region, undefined: Any) -> None:
+        """Set whether each lane, or all of them, is undefined."""
+        region = _unsigned(region)
+        if region.dtype is not dtypes.bit:
+            undefined = np.asarray(undefined * np.invert(region.dtype.numpy.type(0)))
+        write_lanes(self.array, region, undefined)
+
+
+def _unsigned(region: Region) -> Region:
+    if region.dtype is dtypes.bit:
+        return region
+    dtype = dtypes.as_dtype(f"uint{min(region.dtype.itemsize, 8) * 8}")
+    return Region(region.buffer, dtype, region.address, region.run, region.axes, region.scatter)

@@ -1,0 +1,217 @@
+"""Follows unwritten bytes, lane by lane, to see whether they reach anything that matters."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..execute.access import read_lanes
+from ..execute.values import bytes_of, passes, register_values
+from ..findings import Finding, FindingLog
+from ..isa.dtypes import Array
+from ..isa.fused import FusedFunction
+from ..isa.instructions import PIPE_NAMES, SCALAR, Instruction, Program
+from ..isa.operations import GET_VALUE, Flow, Operation, Padding
+from ..isa.regions import Buffer, Memory, Region
+from ..options import Options
+from .conflicts import Access
+from .intervals import gaps
+from .shadow import Shadow
+
+
+class UnwrittenReads:
+    def __init__(self, options: Options, findings: FindingLog) -> None:
+        self._options = options
+        self._findings = findings
+        self._shadows: dict[Memory, Shadow] = {}
+        """For UB, and for an allocation in GM only once it may hold something undefined."""
+        self._ub_of: dict[int, Memory] = {}
+        self._gm_writes: dict[Memory, list[Region]] = defaultdict(list)
+        self._origins: dict[Buffer, tuple[Access, tuple[int, int]]] = {}
+        """For a buffer that received undefined lanes, the read of unwritten bytes behind them."""
+        self._stored: list[tuple[Access, tuple[Access, tuple[int, int]]]] = []
+
+    def follow(self, block: int, instruction: Instruction) -> None:
+        reads, flow = instruction.reads, instruction.operation.flow
+        if flow is Flow.ATOMIC:
+            reads += instruction.writes
+        undefined = None
+        for region in reads:
+            shadow = self._shadows.get(region.buffer.memory) or self._shadow_to_read(block, region)
+            if shadow and not shadow.is_defined(region):
+                undefined = region
+                break
+        if undefined:
+            self._spread(
+                block, instruction, self._origin(Access(block, instruction, undefined, False))
+            )
+        else:
+            for region in instruction.writes:
+                memory = region.buffer.memory
+                if memory in self._shadows or not memory.is_global:
+                    self._shadow(block, region).define(region)
+        if flow is Flow.COPY and len(instruction.writes) > 1:
+            is_junk = instruction.operands[1] is Padding.JUNK
+            for region in instruction.writes[1:]:
+                self._shadow(block, region).mark(region, np.bool_(is_junk))
+        for region in instruction.writes:
+            if region.buffer.blank:
+                self._gm_writes[region.buffer.memory].append(region)
+
+    def _shadow_to_read(self, block: int, region: Region) -> Shadow | None:
+        is_input = region.buffer.memory.is_global and not region.buffer.blank
+        return None if is_input else self._shadow(block, region)
+
+    def _shadow(self, block: int, region: Region) -> Shadow:
+        memory = region.buffer.memory
+        shadow = self._shadows.get(memory)
+        if shadow is None:
+            is_blank = region.buffer.blank or not memory.is_global
+            shadow = self._shadows[memory] = Shadow(memory.size, is_blank)
+            for written in self._gm_writes.get(memory, ()):
+                shadow.define(written)
+            if not memory.is_global:
+                self._ub_of[block] = memory
+        return shadow
+
+    def _origin(self, read: Access) -> tuple[Access, tuple[int, int]]:
+        region = read.region
+        if region.buffer in self._origins:
+            return self._origins[region.buffer]
+        shadow = self._shadows[region.buffer.memory].array
+        found = np.flatnonzero(shadow[region.low : region.high]) + (
+            region.low - region.buffer.start
+        )
+        return read, (int(found[0]), int(found[-1]) + 1)
+
+    def _spread(
+        self, block: int, instruction: Instruction, origin: tuple[Access, tuple[int, int]]
+    ) -> None:
+        operation = instruction.operation
+        if operation is GET_VALUE:
+            self._report(block, instruction, origin, "the scalar unit")
+            return
+        for writes, operands, count in passes(instruction):
+            if operation.flow is Flow.THREADS or instruction.pipe == SCALAR:
+                results: list[Any] = [np.True_] * len(writes)
+            elif operation.flow in (Flow.COPY, Flow.ATOMIC):
+                regions = [operands[0], *(writes if operation.flow is Flow.ATOMIC else ())]
+                results = [np.any([self._lanes(block, each, count) for each in regions], axis=0)]
+            else:
+                results, reduced = self._computed(block, operation, operands, count)
+                if reduced:
+                    self._report(block, instruction, origin, "a reduction")
+            for region, lanes in zip(writes, results, strict=False):
+                self._shadow(block, region).mark(region, lanes)
+                if lanes.any():
+                    self._origins[region.buffer] = origin
+                    if region.buffer.memory.is_global and region.buffer.role != "workspace":
+                        self._stored.append((Access(block, instruction, region, True), origin))
+
+    def _lanes(self, block: int, operand: Any, count: int) -> Any:
+        if type(operand) is not Region:
+            return np.False_
+        shadow = self._shadows.get(operand.buffer.memory) or self._shadow_to_read(block, operand)
+        return (
+            shadow.lanes(operand, count)
+            if shadow
+            else np.zeros(operand.nbytes // operand.dtype.itemsize, bool)
+        )
+
+    def _computed(
+        self, block: int, operation: Operation, operands: Sequence[Any], count: int
+    ) -> tuple[list[Any], bool]:
+        """Return the undefined lanes of each result, and whether any was fed to a reduction."""
+        lanes = [self._lanes(block, each, count) for each in operands]
+        values: list[Any] = []
+        if not self._options.timing_only:
+            values = [
+                read_lanes(bytes_of(each), each, count) if type(each) is Region else each
+                for each in operands
+            ]
+        steps = [(operation, tuple(range(len(operands))))]
+        results: tuple[int, ...] = (len(operands),)
+        if isinstance(operation, FusedFunction):
+            steps, results = (
+                [(step.operation, step.sources) for step in operation.steps],
+                operation.results,
+            )
+            values = values and register_values(operation, values, self._options.saturate)
+        reduced = False
+        for step, sources in steps:
+            inputs = [lanes[number] for number in sources]
+            reduced |= step.flow is Flow.REDUCE and bool(inputs[0].any())
+            lanes.append(_through(step, inputs, [values[number] for number in sources if values]))
+        return [lanes[number] for number in results], reduced
+
+    def _report(
+        self,
+        block: int,
+        instruction: Instruction,
+        origin: tuple[Access, tuple[int, int]],
+        sink: str,
+    ) -> None:
+        read, byte_range = origin
+        buffer = read.region.buffer
+        remedy = "cover only the elements that were loaded, or fill the rest first with duplicate."
+        if buffer.memory.is_global:
+            remedy = "write those bytes first, or have them zeroed with Launch(zeroed=True)."
+        self._findings.add(
+            Finding(
+                "uninitialized",
+                f"{read.instruction.operation.name} reads unwritten bytes, which reach {sink}.",
+                remedy,
+                tuple(dict.fromkeys((read.instruction.site, instruction.site))),
+                core=block,
+                pipe=PIPE_NAMES[read.instruction.pipe],
+                buffer=buffer.describe(),
+                byte_range=byte_range,
+            )
+        )
+
+    def release(self, block: int) -> None:
+        if block in self._ub_of:
+            del self._shadows[self._ub_of.pop(block)]
+
+    def finish(self, program: Program) -> None:
+        """Report the undefined lanes still in an output, and the elements never written."""
+        for store, origin in self._stored:
+            if not self._shadows[store.region.buffer.memory].is_defined(store.region):
+                self._report(store.block, store.instruction, origin, store.region.buffer.name)
+        for buffer in program.arguments:
+            if buffer.blank and buffer.role == "output":
+                starts, ends = gaps(self._gm_writes[buffer.memory], buffer.start, buffer.end)
+                if starts.size:
+                    self._findings.add(_never_written(buffer, starts, ends))
+
+
+def _through(operation: Operation, lanes: list[Any], values: list[Any]) -> Any:
+    """Return which lanes of a result are undefined. Without values, a choice may be a good one."""
+    if operation.flow is Flow.REDUCE:
+        return np.False_  # reported here, so not again downstream
+    if operation.flow is Flow.SELECT:
+        mask, first, second = lanes
+        return mask | (np.where(values[0], first, second) if values else first & second)
+    if operation.flow is Flow.MOVE:
+        if len(lanes) == 1:
+            return operation.compute(lanes[0])
+        if not values:
+            return lanes[1] | lanes[0].all()
+        return lanes[1] | (
+            operation.compute(lanes[0].astype(f"u{values[0].itemsize}"), values[1]) != 0
+        )
+    return np.any(np.broadcast_arrays(*lanes), axis=0)
+
+
+def _never_written(buffer: Buffer, starts: Array, ends: Array) -> Finding:
+    missing = int((ends - starts).sum())
+    return Finding(
+        "uninitialized",
+        f"nobody writes {missing} of the {buffer.end - buffer.start} bytes of {buffer.name}.",
+        "make the cores' shares and the tiles cover it all; a ragged tail needs data_copy_pad.",
+        buffer=buffer.describe(),
+        byte_range=(int(starts[0]) - buffer.start, int(ends[0]) - buffer.start),
+    )

@@ -1,0 +1,49 @@
+"""Stops a kernel that spins in Python without issuing anything, which no counter would see."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import threading
+import time
+from collections.abc import Iterator
+
+from ..errors import Error
+from .core import Session
+
+SECONDS_PER_INSTRUCTION = 1e-5
+LEAST_SECONDS = 5.0
+
+
+class SpinningError(Error):
+    def __init__(self, message: str = "") -> None:
+        super().__init__(
+            message
+            or "the kernel has run for as long as max_instructions would take without issuing "
+            "any. If a loop never ends, mend it; otherwise raise max_instructions."
+        )
+
+
+@contextlib.contextmanager
+def watching(session: Session) -> Iterator[None]:
+    """Raise `SpinningError` in this thread if the session stops making progress.
+
+    The allowance is processor time, so a kernel paused in a debugger is left alone.
+    """
+    allowance = max(session.options.max_instructions * SECONDS_PER_INSTRUCTION, LEAST_SECONDS)
+    thread, done = ctypes.c_ulong(threading.get_ident()), threading.Event()
+
+    def watch() -> None:
+        seen, since = session.instructions, time.process_time()
+        while not done.wait(allowance / 8):
+            if session.instructions != seen:
+                seen, since = session.instructions, time.process_time()
+            elif time.process_time() - since > allowance:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(SpinningError))
+                return
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
