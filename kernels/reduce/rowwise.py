@@ -1,0 +1,236 @@
+"""Softmax and RMS normalisation over the last axis."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
+from perfmodel.isa.dtypes import Array
+
+from .bounds import TOLERANCE, allowance, tree_depth
+from .matrix import Matrix
+from .rows import RANGES, RowKernel, RowPlan, Stream, plan_rows
+from .sweeps import WIDE, Extent, Step, Total
+
+_LEAST_FINITE = float(np.finfo(WIDE.numpy).min)
+_EXP = Step("exp")
+_SQUARE = Step("square")
+
+
+@asc.jit(index_bits=64, emulate=True)
+def softmax_kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, plan: RowPlan) -> None:
+    core = RowKernel(plan, x, y)
+    for offset, extent in core.row_tiles():
+        if plan.splits_rows:
+            _softmax_of_long_row(core, offset)
+        else:
+            _softmax_of_rows(core, offset, extent)
+
+
+def _softmax_of_rows(core: RowKernel, offset: int, extent: Extent) -> None:
+    sweep, powers = core.sweeper.sweep, core.wide.get(WIDE)
+    peak, total, _ = core.statistics
+    with core.reading_x(offset, extent) as x:
+        sweep(extent, x, total=Total("max", peak))
+        sweep(extent, x, Step("sub", peak), _EXP, store=powers, total=Total("sum", total))
+    with core.y.writing(offset, extent) as y:
+        sweep(extent, powers, Step("div", total), store=y)
+
+
+def _softmax_of_long_row(core: RowKernel, offset: int) -> None:
+    """The online softmax: one pass keeps a running maximum, and a sum that is rescaled to it."""
+    sweep = core.sweeper.sweep
+    peak, total, part = core.statistics
+    # Starting from minus infinity would make NaN of a first part that is wholly masked.
+    asc.duplicate(peak, _LEAST_FINITE, 1)
+    asc.duplicate(total, 0, 1)
+    for column, extent in core.row_parts():
+        with core.reading_x(offset + column, extent) as x:
+            sweep(extent, x, total=Total("max", part))
+            asc.max(part, part, peak, 1)
+            asc.sub(peak, peak, part, 1)
+            asc.exp(peak, peak, 1)
+            asc.mul(total, total, peak, 1)
+            asc.apply("copy", peak, part, count=1)
+            sweep(extent, x, Step("sub", peak), _EXP, total=Total("sum", part))
+        asc.add(total, total, part, 1)
+    for column, extent in core.row_parts():
+        start = offset + column
+        with core.reading_x(start, extent) as x, core.y.writing(start, extent) as y:
+            sweep(extent, x, Step("sub", peak), _EXP, Step("div", total), store=y)
+
+
+def _shifted(x: Array) -> Array:
+    wide = np.atleast_1d(x).astype(np.float64)
+    return np.asarray(wide - wide.max(axis=-1, keepdims=True, initial=-np.inf))
+
+
+def _softmax_reference(x: Array) -> Array:
+    powers = np.exp(_shifted(x))
+    return np.asarray(powers / powers.sum(axis=-1, keepdims=True)).reshape(x.shape)
+
+
+def _softmax_magnitude(x: Array, tile: int | None) -> Array:
+    # The rounding of x - max is absolute, and exp makes it relative.
+    epsilons = _row_epsilons(x, tile) - _shifted(x).reshape(x.shape)
+    return allowance(x.dtype, epsilons, _softmax_reference(x))
+
+
+def _row_epsilons(x: Array, tile: int | None) -> int:
+    """Bound the roundings behind a row's sum: a tree in each part, and then part after part."""
+    columns = x.shape[-1] if x.ndim else 1
+    return tree_depth(columns) + columns // (tile or 1024)
+
+
+@operator(
+    reference=_softmax_reference, tolerance=TOLERANCE, magnitude=_softmax_magnitude, ranges=RANGES
+)
+def softmax(
+    target: Target,
+    x: TensorSpec,
+    *,
+    tile: int | None = None,
+    buffer_num: int = 2,
+    fuse: bool | None = None,
+) -> Launch:
+    """exp(x) / sum(exp(x)) over the last axis."""
+    plan = plan_rows(target, [x], tile, buffer_num, fuse)
+    return Launch(softmax_kernel, plan.blocks, [x], (plan,), tiling=plan.report)
+
+
+class _Weights:
+    """The weight of each element of a tile. A row that serves every tile is loaded once."""
+
+    def __init__(self, core: RowKernel, address: asc.GlobalAddress, shared: bool) -> None:
+        self._core, self._shared = core, shared
+        self._stream = Stream(core.pipe, core.plan, address, asc.TPosition.VECIN, "weight")
+        self._room = core.wide if core.plan.fused else core.wide_buffer("wide weight")
+        self._resident: Matrix | None = None
+
+    @contextlib.contextmanager
+    def staying(self) -> Iterator[None]:
+        """Keep the weights in UB throughout the block, if they can stay."""
+        plan = self._core.plan
+        with contextlib.ExitStack() as held:
+            if self._shared and plan.rows and not plan.splits_rows:
+                self._resident = held.enter_context(self.reading(0, 0, plan.largest))
+            yield
+
+    @contextlib.contextmanager
+    def reading(self, offset: int, column: int, extent: Extent) -> Iterator[Matrix]:
+        """Give the weights for the tile at `column` of the row that starts at `offset`."""
+        if self._resident:
+            yield self._resident
+            return
+        if self._shared:
+            offset, extent = 0, extent._replace(rows=1)
+        with self._stream.reading(offset + column, extent) as tile:
+            wide = self._core.sweeper.widened(tile, self._room, extent.rows * extent.pitch)
+            yield Matrix(wide, 0 if self._shared else extent.pitch)
+
+
+@asc.jit(index_bits=64, emulate=True)
+def rms_norm_kernel(
+    x: asc.GlobalAddress,
+    weight: asc.GlobalAddress,
+    y: asc.GlobalAddress,
+    plan: RowPlan,
+    eps: float,
+    shared: bool,
+) -> None:
+    core = RowKernel(plan, x, y)
+    weights = _Weights(core, weight, shared)
+    with weights.staying():
+        for offset, extent in core.row_tiles():
+            if plan.splits_rows:
+                _rms_norm_of_long_row(core, weights, offset, eps)
+            else:
+                _rms_norm_of_rows(core, weights, offset, extent, eps)
+
+
+def _rms_norm_of_rows(
+    core: RowKernel, weights: _Weights, offset: int, extent: Extent, eps: float
+) -> None:
+    sweep, total = core.sweeper.sweep, core.statistics[0]
+    with core.reading_x(offset, extent) as x, weights.reading(offset, 0, extent) as weight:
+        sweep(extent, x, _SQUARE, total=Total("sum", total))
+        scale = _scale(core, total, extent.rows, eps)
+        with core.y.writing(offset, extent) as y:
+            sweep(extent, x, Step("mul", scale), Step("mul", weight), store=y)
+
+
+def _rms_norm_of_long_row(core: RowKernel, weights: _Weights, offset: int, eps: float) -> None:
+    sweep = core.sweeper.sweep
+    total, part, _ = core.statistics
+    asc.duplicate(total, 0, 1)
+    for column, extent in core.row_parts():
+        with core.reading_x(offset + column, extent) as x:
+            sweep(extent, x, _SQUARE, total=Total("sum", part))
+        asc.add(total, total, part, 1)
+    scale = _scale(core, total, 1, eps)
+    for column, extent in core.row_parts():
+        with (
+            core.reading_x(offset + column, extent) as x,
+            weights.reading(offset, column, extent) as weight,
+            core.y.writing(offset + column, extent) as y,
+        ):
+            sweep(extent, x, Step("mul", scale), Step("mul", weight), store=y)
+
+
+def _scale(core: RowKernel, squares: asc.LocalTensor, rows: int, eps: float) -> asc.LocalTensor:
+    """Turn each row's sum of squares into 1 / sqrt(mean + eps)."""
+    scale: asc.LocalTensor = core.statistics[-1]
+    asc.muls(squares, squares, 1 / core.plan.columns, rows)
+    asc.adds(squares, squares, eps, rows)
+    # A division, because a board's reciprocal square root is only approximate.
+    asc.sqrt(squares, squares, rows)
+    asc.duplicate(scale, 1, rows)
+    asc.div(scale, scale, squares, rows)
+    return scale
+
+
+def _rms_norm_reference(x: Array, weight: Array, eps: float) -> Array:
+    wide = np.atleast_1d(x).astype(np.float64)
+    mean = np.square(wide).sum(axis=-1, keepdims=True) / wide.shape[-1]
+    return np.asarray(wide / np.sqrt(mean + eps) * weight.astype(np.float64)).reshape(x.shape)
+
+
+def _rms_norm_magnitude(x: Array, weight: Array, eps: float, tile: int | None) -> Array:
+    return allowance(x.dtype, _row_epsilons(x, tile), _rms_norm_reference(x, weight, eps))
+
+
+@operator(
+    reference=_rms_norm_reference, tolerance=TOLERANCE, magnitude=_rms_norm_magnitude, ranges=RANGES
+)
+def rms_norm(
+    target: Target,
+    x: TensorSpec,
+    weight: TensorSpec,
+    *,
+    eps: float = 1e-6,
+    tile: int | None = None,
+    buffer_num: int = 2,
+    fuse: bool | None = None,
+) -> Launch:
+    """x / sqrt(mean(x * x) + eps) * weight over the last axis."""
+    if isinstance(eps, bool) or not isinstance(eps, int | float | np.number) or not 0 <= eps:
+        raise Error(f"eps must be a number of at least 0, such as 1e-6, not {eps!r}.")
+    plan = plan_rows(target, [x, weight], tile, buffer_num, fuse)
+    shared = weight.shape[-1:] == x.shape[-1:] and math.prod(weight.shape[:-1]) == 1
+    if not shared and weight.shape != x.shape:
+        raise Error(
+            f"weight is {weight}, which does not match x, {x}. Give it the shape {x.shape[-1:]}."
+        )
+    note = f"Each row has weights of its own. The usual weight has the shape {x.shape[-1:]}."
+    return Launch(
+        rms_norm_kernel,
+        plan.blocks,
+        [x],
+        (plan, float(eps), shared),
+        tiling=plan.report,
+        notes=[] if shared else [note],
+    )

@@ -1,0 +1,164 @@
+"""A chain of steps over each row of a tile: kept in registers, or a pass through UB for each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from perfmodel import asc
+from perfmodel.arithmetic import ceil_div
+from perfmodel.isa.regions import BLOCK_BYTES
+
+from .combiners import COMBINERS
+from .fold import Folder, floor_power_of_two
+from .matrix import BLOCKS_PER_REPEAT, Matrix, batches, combine
+
+WIDE = asc.float32
+"""The type that every step computes in."""
+
+_BINARY_CALLS = {"sub": asc.sub, "mul": asc.mul, "div": asc.div}
+_REDUCE_IN_REGISTERS = {"sum": asc.reg.reduce_sum, "max": asc.reg.reduce_max}
+
+
+class Extent(NamedTuple):
+    """The size of a tile. Every tensor of a sweep has this pitch."""
+
+    rows: int
+    columns: int
+    pitch: int
+
+
+class Step(NamedTuple):
+    """``exp``, ``square``, or a binary operation whose right side is `operand`."""
+
+    name: str
+    operand: Matrix | asc.LocalTensor | None = None
+    """A matrix has a value for each element, and a tensor has one for each row."""
+
+
+class Total(NamedTuple):
+    """Asks for the ``sum`` or the ``max`` of each row, as consecutive elements of `dst`."""
+
+    kind: str
+    dst: asc.LocalTensor
+
+
+class Sweeper(Protocol):
+    def widened(self, tile: asc.LocalTensor, room: asc.TBuf, count: int) -> asc.LocalTensor:
+        """Return a tile in the form that `sweep` reads, which may be a copy in `room`."""
+
+    def sweep(
+        self,
+        extent: Extent,
+        source: asc.LocalTensor,
+        *steps: Step,
+        store: asc.LocalTensor | None = None,
+        total: Total | None = None,
+    ) -> None:
+        """Apply steps to a widened tile, and store the result, reduce its rows, or both."""
+
+
+class InRegisters:
+    """One fused function for each row, which widens as it loads and narrows as it stores."""
+
+    def widened(self, tile: asc.LocalTensor, room: asc.TBuf, count: int) -> asc.LocalTensor:
+        return tile
+
+    def sweep(
+        self,
+        extent: Extent,
+        source: asc.LocalTensor,
+        *steps: Step,
+        store: asc.LocalTensor | None = None,
+        total: Total | None = None,
+    ) -> None:
+        def body(row: int) -> None:
+            value = _apply_in_registers(_load(source[row * extent.pitch :]), steps, row)
+            if total:
+                asc.reg.store_first(total.dst[row:], _REDUCE_IN_REGISTERS[total.kind](value))
+            if store is not None:
+                stored = value if store.dtype is WIDE else asc.reg.cast(value, store.dtype)
+                asc.reg.store_align(store[row * extent.pitch :], stored)
+
+        for row in range(extent.rows):
+            asc.vf_call(body, row, count=extent.columns)
+
+
+def _load(tensor: asc.LocalTensor) -> asc.RegTensor:
+    value = asc.reg.load_align(tensor)
+    return value if value.dtype is WIDE else asc.reg.cast(value, WIDE, asc.RoundMode.CAST_NONE)
+
+
+def _apply_in_registers(value: asc.RegTensor, steps: Sequence[Step], row: int) -> asc.RegTensor:
+    for name, operand in steps:
+        if operand is None:
+            value = asc.reg.mul(value, value) if name == "square" else asc.reg.apply(name, value)
+        elif isinstance(operand, Matrix):
+            value = asc.reg.apply(name, value, _load(operand.at(row)))
+        else:
+            value = asc.reg.apply(name, value, asc.reg.load_broadcast(operand[row:]))
+    return value
+
+
+class ThroughUb:
+    """One pass over the whole tile for each step."""
+
+    def __init__(self, pipe: asc.TPipe, largest: Extent) -> None:
+        spare, spread = asc.TBuf(), asc.TBuf()
+        pipe.init_buffer(spare, largest.rows * largest.pitch * WIDE.itemsize)
+        pipe.init_buffer(spread, (largest.rows + BLOCKS_PER_REPEAT) * BLOCK_BYTES)
+        self._spare, self._spread = spare.get(WIDE), spread.get(WIDE)
+
+    def widened(self, tile: asc.LocalTensor, room: asc.TBuf, count: int) -> asc.LocalTensor:
+        if tile.dtype is WIDE:
+            return tile
+        wide = room.get(WIDE)
+        asc.cast(wide, tile, asc.RoundMode.CAST_NONE, count)
+        return wide
+
+    def sweep(
+        self,
+        extent: Extent,
+        source: asc.LocalTensor,
+        *steps: Step,
+        store: asc.LocalTensor | None = None,
+        total: Total | None = None,
+    ) -> None:
+        target = store if store is not None and store.dtype is WIDE else self._spare
+        for step in steps:
+            self._apply(extent, target, source, step)
+            source = target
+        if store is not None and store is not target:
+            asc.cast(store, source, asc.RoundMode.CAST_RINT, extent.rows * extent.pitch)
+        if total:
+            self._reduce(extent, Matrix(source, extent.pitch), total)
+
+    def _apply(
+        self, extent: Extent, dst: asc.LocalTensor, src: asc.LocalTensor, step: Step
+    ) -> None:
+        rows, columns, pitch = extent
+        name, operand = step
+        if name == "square":
+            asc.mul(dst, src, src, rows * pitch)
+        elif operand is None:
+            asc.apply(name, dst, src, count=rows * pitch)
+        else:
+            if not isinstance(operand, Matrix):
+                repeats = ceil_div(rows, BLOCKS_PER_REPEAT)
+                asc.brcb(self._spread, operand, repeats, asc.BrcbRepeatParams())
+                operand = Matrix(self._spread, BLOCK_BYTES // WIDE.itemsize, spread=True)
+            call = _BINARY_CALLS[name]
+            combine(call, Matrix(dst, pitch), Matrix(src, pitch), operand, rows, columns)
+
+    def _reduce(self, extent: Extent, tile: Matrix, total: Total) -> None:
+        rows, columns, pitch = extent
+        combiner = COMBINERS[total.kind]
+        if columns > tile.lanes:
+            # The first halving goes to the spare buffer, because the tile is needed again.
+            half, spare = floor_power_of_two(columns) // 2, Matrix(self._spare, pitch)
+            combine(combiner.call, spare, tile, tile.from_column(half), rows, half)
+            for start, width in batches(columns - 2 * half, half):
+                overhang = tile.from_column(2 * half + start)
+                combine(combiner.call, spare, spare, overhang, rows, width)
+            tile, columns = spare, half
+        Folder(combiner, fused=False).across(total.dst, tile, rows, columns)
