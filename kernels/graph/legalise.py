@@ -1,0 +1,209 @@
+"""Rewriting a graph into instructions that a chip has."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+
+from perfmodel.errors import Error
+from perfmodel.hardware.schema import Chip, OperationCost
+from perfmodel.isa import dtypes
+from perfmodel.isa.casts import RoundMode
+from perfmodel.isa.dtypes import DataType, as_dtype
+from perfmodel.isa.operations import Operation
+
+from .graph import Graph, rebuilt, rewrite
+from .nodes import MASK, Kind, Node, Operand, apply, cast_instruction, filled, scalar
+from .promotion import holds, is_narrow_float, storage
+
+_EXACT_IN_FLOAT16 = frozenset(
+    ["add", "adds", "sub", "max", "maxs", "min", "abs", "relu", "compare", "select"]
+)
+"""On 8-bit integers, these give whole numbers that float16 holds."""
+_LOW_BYTE = 0xFF
+
+
+@dataclass(frozen=True)
+class InstructionSet:
+    """What a chip can compute, natively or by emulation."""
+
+    chip_name: str
+    operations: frozenset[tuple[str, str]]
+    casts: frozenset[tuple[str, str]]
+
+    @classmethod
+    def of(cls, chip: Chip) -> InstructionSet:
+        return cls(chip.name, _pairs(chip.operations), _pairs(chip.casts))
+
+    def runs(self, operation: Operation, dtype: DataType) -> bool:
+        return (operation.cost_name, storage(dtype).name) in self.operations
+
+    def converts(self, source: DataType, target: DataType) -> bool:
+        return (source.name, target.name) in self.casts
+
+
+def _pairs(costs: dict[str, OperationCost]) -> frozenset[tuple[str, str]]:
+    return frozenset(
+        (name, dtype) for name, cost in costs.items() for dtype in (*cost.cycles, *cost.emulated)
+    )
+
+
+def legalised(graph: Graph, chip: Chip) -> Graph:
+    """Return a graph with the same values that `chip` can run. Its bools have become uint8."""
+    return _legalised(graph, InstructionSet.of(chip))
+
+
+@functools.lru_cache(maxsize=256)
+def _legalised(graph: Graph, available: InstructionSet) -> Graph:
+    rule = _Legaliser(available).replace
+    return Graph(rewrite(graph.inputs, rule), rewrite(graph.outputs, rule), graph.in_out)
+
+
+@dataclass(frozen=True)
+class _Legaliser:
+    available: InstructionSet
+
+    def replace(self, node: Node, operands: list[Operand]) -> Node:
+        dtype = node.dtype if node.dtype is MASK else storage(node.dtype)
+        stored = dataclasses.replace(node, operands=tuple(operands), dtype=dtype)
+        if node.kind is not Kind.LANES:
+            return stored
+        if node.mode is None:
+            return self._instruction(stored)
+        if node.dtype is node.sources[0].dtype:
+            return self._to_whole(stored.sources[0], node.mode)
+        return self._convert(stored.sources[0], dtype, node.mode)
+
+    def _instruction(self, node: Node) -> Node:
+        operation = node.operation
+        assert operation is not None
+        data = [each.dtype for each in node.sources if each.dtype is not MASK]
+        source = data[0] if data else node.dtype
+        if operation.cost_name == "cast" and self.available.converts(source, node.dtype):
+            return node
+        if self.available.runs(operation, source):
+            return node
+        if node.name == "neg":
+            return self._instruction(apply("muls", *node.operands, -1))
+        if node.dtype in (source, MASK):
+            for wider in _wider_types(source, operation):
+                if self.available.runs(operation, wider):
+                    return self._through(node, wider)
+        raise Error(
+            f"{self.available.chip_name} cannot run {node.name} on {source}, nor on a wider type "
+            "that would give the same result. Convert the inputs to float32 or int32."
+        )
+
+    def _through(self, node: Node, wider: DataType) -> Node:
+        operands = [
+            self._convert(each, wider)
+            if isinstance(each, Node) and each.dtype is not MASK
+            else each
+            for each in node.operands
+        ]
+        if node.dtype is MASK:
+            return rebuilt(node, operands)
+        wide = dataclasses.replace(node, operands=tuple(operands), dtype=wider)
+        return self._convert(wide, node.dtype)
+
+    def _to_whole(self, value: Node, mode: RoundMode) -> Node:
+        if self.available.converts(value.dtype, value.dtype):
+            return cast_instruction(value, value.dtype, mode)
+        if not is_narrow_float(value.dtype):
+            raise self._no_cast(value.dtype, value.dtype)
+        wide = self._convert(value, dtypes.float32)
+        return self._convert(self._cast(wide, dtypes.float32, mode), value.dtype)
+
+    def _convert(
+        self, value: Node, target: DataType, mode: RoundMode = RoundMode.CAST_RINT
+    ) -> Node:
+        """Cast in as many steps as it takes. Integers keep their low bits on every route."""
+        source = value.dtype
+        if source is target:
+            return value
+        if holds(target, source):
+            if value.kind is Kind.SCALAR:
+                return scalar(value.name, target)
+            if value.name == "duplicate" and not value.is_input and source.is_int():
+                return filled(value.operands[0], target)
+        if self.available.converts(source, target):
+            return self._cast(value, target, mode)
+        if source.is_int() and target.is_int():
+            return self._between_integers(value, target)
+        middle = _stepping_stone(source, target)
+        if middle is None or middle in (source, target):
+            raise self._no_cast(source, target)
+        # Rounding half away twice could round up a value that was just below a tie.
+        twice = mode is RoundMode.CAST_ROUND and target.is_float()
+        halfway = self._convert(value, middle, RoundMode.CAST_TRUNC if twice else mode)
+        return self._convert(halfway, target, mode)
+
+    def _between_integers(self, value: Node, target: DataType) -> Node:
+        source = value.dtype
+        if source.itemsize == target.itemsize:
+            return apply(_reinterpret(target), value, dtype=target)
+        if target.is_unsigned() and target.itemsize > 1:
+            return self._convert(self._convert(value, _signed(target.itemsize)), target)
+        if source.is_unsigned() and source.itemsize > 1:
+            signed = self._convert(self._convert(value, _signed(source.itemsize)), target)
+            if target.itemsize < source.itemsize:
+                return signed
+            return self._instruction(apply("bitwise_and", signed, 2 ** (8 * source.itemsize) - 1))
+        if dtypes.int64 in (source, target) and dtypes.int32 not in (source, target):
+            return self._convert(self._convert(value, dtypes.int32), target)
+        if target.itemsize == 1:
+            short = self._convert(value, dtypes.int16)
+            value = self._instruction(apply("bitwise_and", short, _LOW_BYTE))
+        elif source.itemsize > 2:
+            raise self._no_cast(source, target)
+        middle = dtypes.float16 if 1 in (source.itemsize, target.itemsize) else dtypes.float32
+        return self._cast(self._cast(value, middle), target)
+
+    def _cast(self, value: Node, target: DataType, mode: RoundMode = RoundMode.CAST_RINT) -> Node:
+        if not self.available.converts(value.dtype, target):
+            raise self._no_cast(value.dtype, target)
+        is_exact = value.dtype is not target and holds(target, value.dtype)
+        if is_exact != (mode is RoundMode.CAST_NONE):
+            mode = RoundMode.CAST_NONE if is_exact else RoundMode.CAST_RINT
+        return cast_instruction(value, target, mode)
+
+    def _no_cast(self, source: DataType, target: DataType) -> Error:
+        return Error(
+            f"{self.available.chip_name} has no casts that lead from {source} to {target}. "
+            "Convert the tensor on the host."
+        )
+
+
+def _wider_types(dtype: DataType, operation: Operation) -> list[DataType]:
+    if is_narrow_float(dtype):
+        return [dtypes.float32]
+    if not dtype.is_int():
+        return []
+    floats = [dtypes.float16] if operation.cost_name in _EXACT_IN_FLOAT16 else []
+    wider = (*floats, dtypes.int16, dtypes.int32, dtypes.int64)
+    return [each for each in wider if holds(each, dtype)]
+
+
+def _stepping_stone(source: DataType, target: DataType) -> DataType | None:
+    """Return the type to go through when a float is on either side of a missing cast."""
+    if not all(each.is_int() or each.is_float() for each in (source, target)):
+        return None
+    if source is dtypes.float32 and target.is_int():
+        return _signed(min(2 * target.itemsize, 8))
+    if source.is_int() and source.itemsize == 1:
+        return dtypes.float16
+    if source.is_unsigned():
+        return _signed(2 * source.itemsize) if source.itemsize < 8 else None
+    return dtypes.float32
+
+
+def _signed(itemsize: int) -> DataType:
+    return as_dtype(f"int{8 * itemsize}")
+
+
+@functools.cache
+def _reinterpret(target: DataType) -> Operation:
+    return Operation(
+        "reinterpret", lambda values: values.view(target.numpy), costs_as="copy", flops=0
+    )
