@@ -1,1 +1,43 @@
-"""Schedulers, operator graphs and the kernel library."""
+"""The kernel library, and the schedulers and operator graphs that your own kernels can use."""
+
+from .elementwise.declare import formula
+from .graph import Graph, Node, apply, cast, filled, functions, scalar, tensor, where
+from .graph.rows import row_broadcast, row_sum
+from .schedulers.block import BlockBuilder, BlockConfig, BlockPolicy, BlockSchedule
+from .schedulers.builtin import BuiltinTemplate
+from .schedulers.program import TilePolicy
+from .schedulers.uniform import (
+    KernelBuilder,
+    KernelConfig,
+    KernelSchedule,
+    SegmentPolicy,
+    UniformSegment,
+)
+from .schedulers.vector import VectorScheduler
+
+__all__ = [
+    "BlockBuilder",
+    "BlockConfig",
+    "BlockPolicy",
+    "BlockSchedule",
+    "BuiltinTemplate",
+    "Graph",
+    "KernelBuilder",
+    "KernelConfig",
+    "KernelSchedule",
+    "Node",
+    "SegmentPolicy",
+    "TilePolicy",
+    "UniformSegment",
+    "VectorScheduler",
+    "apply",
+    "cast",
+    "filled",
+    "formula",
+    "functions",
+    "row_broadcast",
+    "row_sum",
+    "scalar",
+    "tensor",
+    "where",
+]

@@ -26,6 +26,40 @@ from .nodes import (
     where,
 )
 
+__all__ = [
+    "ceil",
+    "clip",
+    "cos",
+    "divs",
+    "equal",
+    "erfc",
+    "exp",
+    "expm1",
+    "floor",
+    "floor_div",
+    "floor_mod",
+    "gelu",
+    "leaky_relu",
+    "log",
+    "log1p",
+    "maximum",
+    "minimum",
+    "mish",
+    "not_equal",
+    "power",
+    "reciprocal",
+    "relu",
+    "rint",
+    "rsqrt",
+    "sigmoid",
+    "sign",
+    "sin",
+    "sqrt",
+    "swish",
+    "tanh",
+    "trunc",
+]
+
 _TANH_SERIES_BELOW = 0.625
 _TANH_SERIES = (
     -3.33332819422e-1,

@@ -1,0 +1,5 @@
+"""The element-wise operators. Importing a module declares those in it."""
+
+from . import activations, arithmetic, conversions, expr, logic, transcendental
+
+__all__ = ["activations", "arithmetic", "conversions", "expr", "logic", "transcendental"]

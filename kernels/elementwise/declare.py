@@ -1,0 +1,102 @@
+"""Making operators of formulas."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from perfmodel.errors import Error
+from perfmodel.operators.declare import Launch, Operator, Target, TensorSpec, operator
+
+from ..graph.graph import Graph
+from ..graph.nodes import Node, scalar, tensor
+from ..schedulers.shapes import Shape, broadcast_shape
+from .knobs import RANGES, Knobs
+
+_Parameter = inspect.Parameter
+_KNOBS = [
+    each.replace(kind=_Parameter.KEYWORD_ONLY)
+    for each in inspect.signature(Knobs).parameters.values()
+]
+
+
+def parameters(names: Sequence[str], specs: Sequence[TensorSpec], shape: Shape = ()) -> list[Node]:
+    """Return a graph's inputs. One element that is broadcast becomes a scalar parameter."""
+    shapes = {name: spec.shape for name, spec in zip(names, specs, strict=True)}
+    length = math.prod(broadcast_shape({**shapes, "the output": shape}))
+    return [
+        (scalar if spec.size == 1 and length != 1 else tensor)(name, spec.dtype)
+        for name, spec in zip(names, specs, strict=True)
+    ]
+
+
+def elementwise(**declaration: Any) -> Callable[[Callable[..., Launch]], Operator]:
+    """Like `perfmodel.operator`, for a host side whose keyword `knobs` stands for all `Knobs`."""
+
+    def declare(host: Callable[..., Launch]) -> Operator:
+        own = inspect.signature(host, eval_str=True).parameters
+        return _declared(host, host, [x for x in own.values() if x.name != "knobs"], declaration)
+
+    return declare
+
+
+def formula(**declaration: Any) -> Callable[[Callable[..., Node | Sequence[Node]]], Operator]:
+    """Make an operator of a function from input nodes to one or several output nodes.
+
+    Its keyword-only parameters become knobs, beside those of every element-wise operator.
+    `declaration` takes what `perfmodel.operator` does, such as `reference` and `tolerance`.
+    """
+
+    def declare(function: Callable[..., Node | Sequence[Node]]) -> Operator:
+        listed = inspect.signature(function, eval_str=True).parameters.values()
+        names = [each.name for each in listed if each.kind < _Parameter.VAR_POSITIONAL]
+        own = [each for each in listed if each.kind is _Parameter.KEYWORD_ONLY]
+        if not names or len(names) + len(own) != len(listed):
+            raise Error(f"{function.__name__} must name each of its inputs: f(x, y, *, knob=1).")
+
+        def host(target: Target, *specs: TensorSpec, knobs: Knobs, **settings: Any) -> Launch:
+            _check_numbers(own, settings)
+            inputs = parameters(names, specs)
+            results = function(*inputs, **settings)
+            outputs = results if isinstance(results, Sequence) else [results]
+            return knobs.launch(Graph(inputs, outputs), target, specs)
+
+        leading = [_Parameter(name, _Parameter.POSITIONAL_ONLY) for name in ("_target", *names)]
+        return _declared(host, function, leading + own, declaration)
+
+    return declare
+
+
+def _check_numbers(knobs: Sequence[inspect.Parameter], settings: dict[str, Any]) -> None:
+    for knob in knobs:
+        value = settings.get(knob.name, 0)
+        if knob.annotation is float and not isinstance(value, numbers.Real):
+            raise Error(f"{knob.name} must be a number, not {value!r}.")
+
+
+def _declared(
+    host: Callable[..., Launch],
+    original: Callable[..., Any],
+    own: list[inspect.Parameter],
+    declaration: dict[str, Any],
+) -> Operator:
+    """Declare `host` under the name of `original`, with each of the `Knobs` spelled out."""
+    for name in {each.name for each in own}.intersection(each.name for each in _KNOBS):
+        raise Error(f"{original.__name__} has a parameter {name!r}, which is a knob. Rename it.")
+
+    @functools.wraps(original)
+    def with_knobs(target: Target, *specs: TensorSpec, **settings: Any) -> Launch:
+        shared = {each.name: settings.pop(each.name) for each in _KNOBS if each.name in settings}
+        return host(target, *specs, knobs=Knobs(**shared), **settings)
+
+    listed = own + _KNOBS
+    vars(with_knobs)["__signature__"] = inspect.Signature(listed)
+    with_knobs.__annotations__ = {
+        x.name: x.annotation for x in listed if x.annotation is not x.empty
+    }
+    ranges = {**RANGES, **declaration.get("ranges", {})}
+    return operator(**{**declaration, "ranges": ranges})(with_knobs)

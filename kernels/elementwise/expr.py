@@ -1,0 +1,29 @@
+"""The operator that runs a formula given as text."""
+
+from collections.abc import Sequence
+
+from perfmodel.isa.dtypes import Array
+from perfmodel.operators.declare import Launch, Target, TensorSpec
+
+from ..graph.evaluate import evaluate
+from ..graph.graph import Graph
+from ..graph.precision import widened
+from ..graph.text import Formula
+from .declare import elementwise, parameters
+from .knobs import Knobs
+
+
+def _graph(text: str, specs: Sequence[TensorSpec]) -> Graph:
+    formula = Formula(text)
+    return formula.graph(parameters(formula.inputs, specs))
+
+
+def _reference(*arrays: Array, expr: str) -> list[Array]:
+    specs = [TensorSpec(array.shape, array.dtype) for array in arrays]
+    return evaluate(widened(_graph(expr, specs)), arrays)
+
+
+@elementwise(name="expr", reference=_reference, inputs=lambda knobs: Formula(knobs["expr"]).inputs)
+def run_formula(target: Target, *inputs: TensorSpec, expr: str, knobs: Knobs) -> Launch:
+    """Any formula, such as "x / (1 + exp(-1.702 * x))". Inputs bind in order of appearance."""
+    return knobs.launch(_graph(expr, inputs), target, inputs)

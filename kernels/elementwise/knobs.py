@@ -1,0 +1,127 @@
+"""The knobs that every element-wise operator has, and the scheduler that they select."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from perfmodel.errors import Error, one_of
+from perfmodel.operators.declare import Launch, Ranges, Target, TensorSpec
+
+from ..graph.graph import Graph
+from ..graph.precision import widened
+from ..schedulers import shapes
+from ..schedulers.block import DEFAULT_TILE, BlockBuilder, BlockPolicy, tile_sizes
+from ..schedulers.builtin import BuiltinTemplate
+from ..schedulers.program import TilePolicy
+from ..schedulers.uniform import KernelBuilder
+from ..schedulers.vector import vector_launch
+
+SCHEDULERS = ("builtin", "uniform", "vector")
+_SMALLEST_TILE_TUNED = 512
+
+
+@dataclass(frozen=True)
+class Knobs:
+    """None leaves a knob to the vendor's choice for the scheduler and the chip."""
+
+    scheduler: str = "builtin"
+    tile: int | Sequence[int] | None = None
+    buffer_num: int | None = None
+    ub_var_count: float | None = None
+    fuse: bool | None = None
+    mem_policy: str = "auto"
+    mem_level: int = 0
+    in_place: bool = False
+
+    def __post_init__(self) -> None:
+        one_of("scheduler", self.scheduler, SCHEDULERS)
+        if self.in_place not in (True, False):
+            raise Error(f"in_place must be True or False, not {self.in_place!r}.")
+        if self.ub_var_count is not None and self.scheduler != "vector":
+            raise Error("ub_var_count belongs to scheduler='vector'. Choose that, or give a tile.")
+
+    def launch(
+        self,
+        graph: Graph,
+        target: Target,
+        specs: Sequence[TensorSpec],
+        shape: shapes.Shape | None = None,
+    ) -> Launch:
+        """Tile a graph as these knobs say. `shape` asks for more than the inputs broadcast to."""
+        graph = widened(graph)
+        if self.in_place:
+            graph = Graph(graph.inputs, graph.outputs, graph.in_out or {0: 0})
+        policy, joint = self._policy(target), shapes.output_shape(graph, specs)
+        has_rows = any(node.routine for node in graph.nodes)
+        if self.scheduler != "builtin" and shape not in (None, joint):
+            raise Error(
+                f"the {self.scheduler} scheduler cannot broadcast. Use scheduler='builtin'."
+            )
+        if self.scheduler == "uniform":
+            if has_rows:
+                return self._by_rows(graph, target, specs, policy, joint[-1] if joint else 1)
+            return self._uniform(graph, target, specs, policy)
+        tile = None if self.tile is None else math.prod(tile_sizes(self.tile))
+        if self.scheduler == "vector" and not has_rows:
+            return vector_launch(graph, target, specs, joint, policy, tile, self.ub_var_count)
+        return BuiltinTemplate(graph, target, specs, policy, tile=tile, shape=shape).launch()
+
+    def _policy(self, target: Target) -> TilePolicy:
+        buffer_num = 1 if self.scheduler == "vector" else 2
+        fuse = target.chip.features.register_vectors and self.scheduler != "uniform"
+        return TilePolicy(
+            buffer_num if self.buffer_num is None else self.buffer_num,
+            fuse if self.fuse is None else self.fuse,
+            self.mem_policy.lower() if isinstance(self.mem_policy, str) else self.mem_policy,
+            self.mem_level,
+        )
+
+    def _uniform(
+        self, graph: Graph, target: Target, specs: Sequence[TensorSpec], policy: TilePolicy
+    ) -> Launch:
+        if self.tile is not None:
+            return _builder(graph, policy, self.tile).launch(target, *specs)
+        # Where the default tile would overrun a slot, take the largest that does not.
+        config = _builder(graph, policy, DEFAULT_TILE).configure(target, 1).block_param
+        width = min(DEFAULT_TILE[1], config.ub_tile_size // config.program.widest)
+        return _builder(graph, policy, (1, width or DEFAULT_TILE[1])).launch(target, *specs)
+
+    def _by_rows(
+        self,
+        graph: Graph,
+        target: Target,
+        specs: Sequence[TensorSpec],
+        policy: TilePolicy,
+        row: int,
+    ) -> Launch:
+        if self.tile is not None and tile_sizes(self.tile) not in ((row,), (1, row)):
+            raise Error(
+                f"row_sum and row_broadcast need each tile to be one whole row, not {self.tile}. "
+                f"Use tile=(1, {row}), or leave it out."
+            )
+        return _builder(graph, policy, (1, max(row, 1))).launch(target, *specs)
+
+
+def _builder(graph: Graph, policy: TilePolicy, tile: int | Sequence[int]) -> KernelBuilder:
+    block_policy = BlockPolicy(*dataclasses.astuple(policy), tile_shape=tile)
+    return KernelBuilder(BlockBuilder(graph, block_policy))
+
+
+def _tiles(target: Target, *specs: TensorSpec) -> list[int]:
+    """Return powers of two, up to what UB holds with one buffer for each input and an output."""
+    sizes = [spec.dtype.itemsize for spec in specs if spec.size > 1] or [1]
+    most = max(target.ub_bytes // (sum(sizes) + max(sizes)), _SMALLEST_TILE_TUNED)
+    return [1 << power for power in range(_SMALLEST_TILE_TUNED.bit_length() - 1, most.bit_length())]
+
+
+def _fusing(target: Target, *specs: TensorSpec) -> list[bool]:
+    return [True, False] if target.chip.features.register_vectors else [False]
+
+
+RANGES: Ranges = {
+    "tile": _tiles,
+    "buffer_num": (1, 2, 3, 4),
+    "scheduler": SCHEDULERS,
+    "fuse": _fusing,
+}

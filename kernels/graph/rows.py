@@ -1,0 +1,43 @@
+"""Operations across the lanes of one tile, which is then one row of the tensor."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from perfmodel import asc
+from perfmodel.isa.dtypes import Array
+
+from .functions import real
+from .nodes import Kind, Node, Operand, Routine, filled
+
+
+def _issue_sum(dst: asc.LocalTensor, src: asc.LocalTensor, count: int) -> None:
+    asc.reduce_sum(dst, src, dst, count)
+
+
+def _sum(rows: Array) -> Any:
+    return rows.sum(axis=-1, keepdims=True)
+
+
+def _issue_broadcast(dst: asc.LocalTensor, src: asc.LocalTensor, count: int) -> None:
+    asc.duplicate(dst, src.get_value(0), count)
+
+
+def _first(rows: Array) -> Any:
+    return np.take(rows, [0], axis=-1)
+
+
+def row_sum(x: Operand) -> Node:
+    """Return a tile whose first element is the sum of the row. `row_broadcast` spreads it."""
+    return _across("reduce_sum", real(x), Routine(_issue_sum, _sum))
+
+
+def row_broadcast(x: Operand) -> Node:
+    """Return a tile filled with the first element of the row."""
+    return _across("broadcast", real(x), Routine(_issue_broadcast, _first))
+
+
+def _across(name: str, x: Node, routine: Routine) -> Node:
+    return Node(Kind.ROUTINE, name, x.dtype, (filled(x, x.dtype),), routine=routine)

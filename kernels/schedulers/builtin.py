@@ -1,0 +1,63 @@
+"""The template of the vendor's own operators: any graph, on inputs that broadcast."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from perfmodel.errors import Error, whole_number
+from perfmodel.operators.declare import Launch, Target, TensorSpec
+
+from ..graph.graph import Graph
+from ..graph.nodes import Kind
+from . import shapes
+from .broadcast import BroadcastPlan, plan_broadcast
+from .flat import FlatPlan, plan_flat
+from .program import TilePolicy, compile_tiles
+
+
+class BuiltinTemplate:
+    """Tiles a graph on the host. Return its `launch`, or call its `run` in your own kernel.
+
+    By default the policy double buffers, and fuses where the chip can. `shape` asks for an
+    output larger than the inputs broadcast to.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        target: Target,
+        specs: Sequence[TensorSpec],
+        policy: TilePolicy | None = None,
+        *,
+        tile: int | None = None,
+        shape: shapes.Shape | None = None,
+    ) -> None:
+        if any(node.routine for node in graph.nodes):
+            raise Error("row_sum and row_broadcast need tiles of one row. Use scheduler='uniform'.")
+        self._graph, self._specs = graph, specs
+        joint = shapes.output_shape(graph, specs)
+        self._shape = shapes.broadcast_shape({"the inputs": joint, "the output": shape or ()})
+        policy = policy or TilePolicy(fuse=target.chip.features.register_vectors)
+        program = compile_tiles(graph, target.chip, policy)
+        tile = None if tile is None else whole_number("tile", tile)
+        length = math.prod(self._shape)
+        read = [graph.positions[node.name] for node in graph.nodes if node.kind is Kind.TENSOR]
+        self._plan: FlatPlan | BroadcastPlan
+        if length and any(specs[position].size != length for position in read):
+            self._plan = plan_broadcast(program, target, specs, self._shape, tile)
+        else:
+            self._plan = plan_flat(program, target, length, tile)
+        self.block_num = self._plan.block_num
+        """The cores to launch."""
+
+    def run(self, *arguments: object) -> None:
+        """In a kernel: compute this core's part. The inputs come first, then the outputs."""
+        self._plan.run(*arguments)
+
+    def launch(self) -> Launch:
+        """Return the whole launch, for an operator's host side to return in turn."""
+        plan = self._plan
+        return shapes.launch(
+            self._graph, self._specs, self._shape, plan.block_num, plan.run, plan.describe
+        )

@@ -1,0 +1,110 @@
+"""The built-in operators' tiling of one axis, whose tile follows from the size of UB."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from perfmodel import asc
+from perfmodel.arithmetic import ceil_div, round_down, round_up
+from perfmodel.errors import Error
+from perfmodel.isa.regions import REPEAT_BYTES
+from perfmodel.operators.declare import Target
+
+from .program import TileProgram
+from .runners import runner
+from .transfers import Transfers
+
+_LINE_BYTES = 512
+_LEAST_BYTES_A_CORE = 4096
+_SHARE_ALIGNMENT = 512
+_LEAST_TILES_A_CORE = 2
+
+
+@dataclass(frozen=True)
+class FlatPlan:
+    """Each core takes `share` elements, and the first `longer_cores` one tile more."""
+
+    program: TileProgram
+    length: int
+    tile: int
+    share: int
+    block_num: int
+    longer_cores: int = 0
+
+    def run(self, *arguments: Any) -> None:
+        """In a kernel: compute this core's part. The inputs come first, then the outputs."""
+        core, tile, program = asc.get_block_idx(), self.tile, self.program
+        offset = self._offset(core)
+        whole, tail = divmod(self._offset(core + 1) - offset, tile)
+        tiles = runner(asc.TPipe(), program, Transfers(program.graph, arguments), tile)
+        for index in asc.range(whole):
+            tiles.run(index, (offset + index * tile, tile), tile)
+        if tail:
+            tiles.run(whole, (offset + whole * tile, tail), tail)
+
+    def _offset(self, core: int) -> int:
+        return min(core * self.share + min(core, self.longer_cores) * self.tile, self.length)
+
+    def describe(self) -> dict[str, Any]:
+        """Return the tiling, under the vendor's names where it has any."""
+        return {
+            "blockNum": self.block_num,
+            "blockFormer": self._offset(1),
+            "blockTail": self.length - self._offset(self.block_num - 1),
+            "ubFormer": self.tile,
+            "bufferCount": self.program.layout.buffers,
+            "memLevel": self.program.layout.level,
+        }
+
+
+def plan_flat(program: TileProgram, target: Target, length: int, tile: int | None) -> FlatPlan:
+    """Tile as the vendor does, unless the caller has chosen the tile or the cores."""
+    if tile is None:
+        is_unary = len(program.graph.inputs) <= 1
+        plan = (_unary_plan if is_unary else _binary_plan)(program, target, length)
+        if target.cores == target.chip.core.count:
+            return plan
+        block = _LINE_BYTES // program.narrowest
+        tile = min(plan.tile, max(round_down(length // target.cores, block), block))
+    tiles = max(ceil_div(length, tile), 1)
+    blocks = min(target.cores, tiles)
+    return FlatPlan(program, length, tile, tiles // blocks * tile, blocks, tiles % blocks)
+
+
+def largest_tile(program: TileProgram, ub_bytes: int, buffers: int) -> int:
+    """Return the most elements, in whole registers, of which `buffers` widest tiles fit."""
+    tile = round_down(ub_bytes // (buffers * program.widest), REPEAT_BYTES // program.narrowest)
+    return _checked(tile, ub_bytes, buffers)
+
+
+def _unary_plan(program: TileProgram, target: Target, length: int) -> FlatPlan:
+    """The element-wise template."""
+    elements = max(length, 1)
+    cores = min(target.cores, ceil_div(elements * program.narrowest, _LEAST_BYTES_A_CORE))
+    share = round_up(ceil_div(elements, cores), _SHARE_ALIGNMENT)
+    tile = largest_tile(program, target.ub_bytes, program.layout.buffers)
+    return FlatPlan(program, length, tile, share, ceil_div(elements, share))
+
+
+def _binary_plan(program: TileProgram, target: Target, length: int) -> FlatPlan:
+    """The broadcast template, when one axis is left."""
+    buffers, cores = program.layout.buffers, target.cores
+    tile = round_down(target.ub_bytes // buffers, _LINE_BYTES) // program.widest
+    _checked(tile, target.ub_bytes, buffers)
+    if length < cores * _LINE_BYTES // program.narrowest:
+        tile = min(tile, _LINE_BYTES // program.narrowest)
+    elif length < cores * tile:
+        tile = round_down(length // cores, _LINE_BYTES // program.widest)
+    tiles = max(ceil_div(length, tile), 1)
+    each = max(_LEAST_TILES_A_CORE, ceil_div(tiles, cores))
+    return FlatPlan(program, length, tile, each * tile, ceil_div(tiles, each))
+
+
+def _checked(tile: int, ub_bytes: int, buffers: int) -> int:
+    if not tile:
+        raise Error(
+            f"{ub_bytes} bytes of UB are too few for {buffers} buffers. "
+            "Lower buffer_num, or give a tile."
+        )
+    return tile

@@ -1,0 +1,106 @@
+"""A graph compiled for one chip: everything about a tile that the host can work out."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+from perfmodel.arithmetic import round_up
+from perfmodel.errors import Error, one_of, whole_number
+from perfmodel.hardware.schema import Chip
+from perfmodel.isa.regions import BLOCK_BYTES
+
+from ..graph.graph import Graph
+from ..graph.legalise import legalised
+from ..graph.lowering import lower
+from ..graph.nodes import MASK, Node
+from ..graph.slots import LEVELS, automatic_layout, manual_layout
+from ..graph.steps import Action, Schedule
+
+_MOST_QUEUES_HELD = 8
+
+
+@dataclass(frozen=True)
+class TilePolicy:
+    """How a graph uses UB. A `mem_level` of 0 lets the graph's size choose the level."""
+
+    buffer_num: int = 2
+    fuse: bool = False
+    mem_policy: str = "auto"
+    mem_level: int = 0
+
+    def __post_init__(self) -> None:
+        whole_number("buffer_num", self.buffer_num)
+        one_of("mem_policy", self.mem_policy, ("auto", "manual"))
+        if self.fuse not in (True, False):
+            raise Error(f"fuse must be True or False, not {self.fuse!r}.")
+        if whole_number("mem_level", self.mem_level, 0) not in LEVELS:
+            raise Error(f"mem_level must be 0 (choose), 1 or 2, not {self.mem_level}.")
+        if self.mem_level and self.mem_policy == "manual":
+            raise Error("the manual mem_policy has no levels. Drop mem_level, or use 'auto'.")
+
+
+class TileProgram:
+    """The steps of a tile, their calls and their buffers.
+
+    With `pooled`, slots are numbered and locked as in ATVOSS. Otherwise a graph at level 2 hands
+    its buffers over through queues.
+    """
+
+    def __init__(self, graph: Graph, policy: TilePolicy, has_mutexes: bool, pooled: bool) -> None:
+        manual = policy.mem_policy == "manual"
+        self.graph, self.policy, self.has_mutexes = graph, policy, has_mutexes
+        self.schedule = schedule = Schedule(graph, fuse=policy.fuse, as_written=manual)
+        counts = schedule.counts
+        can_queue = not pooled and max(counts.inputs, counts.outputs) <= _MOST_QUEUES_HELD
+        # Without mutexes, sharing slots between pipes would cost all overlap.
+        level = policy.mem_level or (2 if can_queue and not has_mutexes else 0)
+        self.layout = (
+            manual_layout(schedule, policy.buffer_num)
+            if manual
+            else automatic_layout(schedule, level, policy.buffer_num, scalars_take_slots=pooled)
+        )
+        self.uses_queues = can_queue and self.layout.level == 2
+        self.calls = {step: lower(step) for step in schedule.steps if step.body}
+        sizes = [node.dtype.itemsize for node in schedule.values if node.dtype is not MASK]
+        self.narrowest, self.widest = min(sizes), max(sizes)
+        self.phases = [
+            {node: self.layout.buffer(node, phase) for node in schedule.values}
+            for phase in range(policy.buffer_num)
+        ]
+        """The buffer of each value, for tile numbers modulo `buffer_num`."""
+        self.widths = [0] * self.layout.buffers
+        """For each buffer, the bytes of its widest element."""
+        self.names = ["unused"] * self.layout.buffers
+        for phase in self.phases:
+            for node, buffer in reversed(phase.items()):
+                self.widths[buffer] = max(self.widths[buffer], node.dtype.itemsize)
+                self.names[buffer] = self.name_of(node)
+        copies = [step for step in schedule.steps if step.action is not Action.COMPUTE]
+        self.copied = [node for step in copies for node in step.results + step.operands]
+        """The values that a copy reads or writes."""
+
+    def name_of(self, node: Node) -> str:
+        """Return what reports call the buffer of a value."""
+        stored = self.schedule.stored
+        if node.is_input:
+            return node.name
+        if node not in stored:
+            return "temporary"
+        return "output" if len(stored) == 1 else f"output{stored.index(node)}"
+
+    def ub_bytes(self, tile: int) -> int:
+        """Return the UB that tiles of so many elements need."""
+        return sum(round_up(tile * width, BLOCK_BYTES) for width in self.widths)
+
+
+def compile_tiles(
+    graph: Graph, chip: Chip, policy: TilePolicy, *, pooled: bool = False
+) -> TileProgram:
+    """Return the program of a graph on a chip. Equal requests share one program."""
+    if policy.fuse and not chip.features.register_vectors:
+        raise Error(f"{chip.name} has no fused vector functions. Leave fuse out, or set it False.")
+    return _program(legalised(graph, chip), policy, chip.features.mutexes, pooled)
+
+
+_program = functools.lru_cache(maxsize=256)(TileProgram)
