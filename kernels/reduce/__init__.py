@@ -1,5 +1,6 @@
 """Reductions over any axes, and the row-wise operators that are built on one."""
 
-from . import rowwise
+from . import library, rowwise
+from .template import reduction
 
-__all__ = ["rowwise"]
+__all__ = ["library", "reduction", "rowwise"]

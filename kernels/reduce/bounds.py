@@ -9,19 +9,27 @@ from __future__ import annotations
 import ml_dtypes
 import numpy as np
 
-from perfmodel.isa.dtypes import Array
+from perfmodel.isa.dtypes import Array, as_dtype
 
 TOLERANCE = 1
+"""In epsilons of the output's type."""
 
-_STEPS_OUTSIDE_THE_TREE = 16
+_FIXED_EPSILONS = 16
+_LANES = 64
+_LONGEST_CHAIN = 320
 
 
 def allowance(dtype: np.dtype[np.generic], epsilons: float | Array, size: Array) -> Array:
     """Return the `magnitude` that permits an error of `size` times so many float32 epsilons."""
+    if not as_dtype(dtype).is_float():
+        return np.zeros_like(size)
     ratio = float(np.finfo(np.float32).eps) / float(ml_dtypes.finfo(dtype).eps)
     return np.nan_to_num(np.asarray(epsilons * ratio * np.abs(size)), nan=0, posinf=0)
 
 
-def tree_depth(terms: int) -> int:
-    """Return a bound on the additions that one term of a sum passes through."""
-    return terms.bit_length() + _STEPS_OUTSIDE_THE_TREE
+def sum_epsilons(terms: int) -> float:
+    """Return the epsilons of a sum: half of one for each addition that a term passes through.
+
+    Those are the levels of a tree and, in a tile, at most one for each repeat.
+    """
+    return _FIXED_EPSILONS + (terms.bit_length() + min(terms // _LANES, _LONGEST_CHAIN)) / 2

@@ -20,7 +20,7 @@ class Cut(NamedTuple):
 
     axis: int
     step: int
-    count: int
+    tiles: int
     """How many tiles that makes along the axes of this label."""
 
     @classmethod
@@ -76,7 +76,7 @@ class Search:
         """Take enough of the kept axes to read whole cache lines, while every core has work."""
         pattern, line = self.pattern, self.line
         if line.axis % 2 == REDUCED:
-            reduced_tiles = Cut.of(pattern, *line).count
+            reduced_tiles = Cut.of(pattern, *line).tiles
         else:
             reduced_tiles = math.prod(pattern.sizes[REDUCED : line.axis : 2])
         most = min(self.most_kept, self.capacity // self._always_reduced())
@@ -90,7 +90,7 @@ class Search:
                 all_fit = self._extent(cut) <= most
                 if not all_fit:
                     break
-                fill = self._fill(cut.count, reduced_tiles)
+                fill = self._fill(cut.tiles, reduced_tiles)
                 if fill > best:
                     # Long runs of a kept last axis copy faster, so there the last good step wins.
                     choice, best = cut.step, fill if pattern.ends_reduced else _GOOD_FILL
@@ -108,7 +108,7 @@ class Search:
             most = self._aligned(axis, min(room, pattern.sizes[axis]))
             for candidate in range(most, self._least_step(axis), -1):
                 cut = Cut.of(pattern, axis, self._aligned(axis, candidate))
-                if self._fill(kept.count, cut.count) > _GOOD_FILL:
+                if self._fill(kept.tiles, cut.tiles) > _GOOD_FILL:
                     return cut
             return Cut.of(pattern, axis, most)
         return UNCUT
@@ -126,7 +126,7 @@ class Search:
                 all_fit = self._extent(cut) <= most
                 if not all_fit:
                     break
-                balance = cut.count / round_up(cut.count, self.cores)
+                balance = cut.tiles / round_up(cut.tiles, self.cores)
                 if self._extent(cut) <= self.line_size or balance >= _GOOD_FILL:
                     choice = step
             if not (all_fit and axis > 0):

@@ -1,4 +1,4 @@
-"""Reducing one tile in UB, as a balanced tree. The tile is overwritten on the way."""
+"""Reducing one tile in UB. The tile is overwritten on the way."""
 
 from __future__ import annotations
 
@@ -79,10 +79,13 @@ class Folder:
 
         With a transposer, whatever follows `columns` in the same block must be the identity.
         """
-        if columns > tile.lanes:
+        if columns > tile.lanes and self.fused:
             width = floor_power_of_two(columns)
             self._fold_overhang(tile, rows, columns, width)
-            tile, columns = self._halve(tile, rows, width, tile.lanes), tile.lanes
+            tile = self._halve(tile, rows, width, tile.lanes)
+        elif columns > tile.lanes:
+            self.accumulate(tile, tile.from_column(tile.lanes), rows, columns - tile.lanes)
+        columns = min(columns, tile.lanes)
         if self.transposer:
             for row, count in batches(rows, self.transposer.rows):
                 piece = Matrix(tile.at(row), tile.pitch)
@@ -92,6 +95,21 @@ class Folder:
             for row, count in batches(rows, MOST_REPEATS):
                 strides = 1, 1, tile.pitch_blocks
                 self.combiner.across_lanes(dst[row:], tile.at(row), columns, count, *strides)
+
+    def accumulate(self, totals: Matrix, terms: Matrix, rows: int, columns: int) -> None:
+        """Combine each row of `terms`, a repeat at a time, into the first repeat of `totals`.
+
+        Without fused functions this takes a fraction of the instructions of a tree.
+        """
+        call, lanes = self.combiner.call, terms.lanes
+        whole = columns // lanes if columns // lanes > rows else 0
+        params = asc.BinaryRepeatParams(1, 1, 1, 0, 0, BLOCKS_PER_REPEAT)
+        for first, repeats in batches(whole, MOST_REPEATS):
+            for row in range(rows):
+                total = totals.at(row)
+                call(total, total, terms.at(row, first * lanes), lanes, repeats, params)
+        for column, width in batches(columns - whole * lanes, lanes):
+            combine(call, totals, totals, terms.from_column(whole * lanes + column), rows, width)
 
     def _fold_overhang(self, tile: Matrix, rows: int, columns: int, width: int) -> None:
         """Combine the columns beyond `width` into the first ones."""
@@ -107,8 +125,7 @@ class Folder:
         """
         while width > stop:
             # A strided call covers one register of every row. Few, long rows go one at a time.
-            strided_calls = width // tile.lanes // (1 if self.fused else 2)
-            if rows > max(strided_calls, 1):
+            if rows > max(width // tile.lanes, 1):
                 width //= 2
                 combine(self.combiner.call, tile, tile, tile.from_column(width), rows, width)
                 continue

@@ -207,4 +207,4 @@ class RowKernel:
         largest = self.plan.largest
         for column in asc.range(0, self.plan.columns, largest.columns):
             columns = int(min(largest.columns, self.plan.columns - column))
-            yield column, Extent(1, columns, columns)
+            yield column, Extent(1, columns, round_up(columns, BLOCK_BYTES // WIDE.itemsize))

@@ -11,7 +11,7 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.isa.dtypes import Array
 
-from .bounds import TOLERANCE, allowance, tree_depth
+from .bounds import TOLERANCE, allowance, sum_epsilons
 from .matrix import Matrix
 from .rows import RANGES, RowKernel, RowPlan, Stream, plan_rows
 from .sweeps import WIDE, Extent, Step, Total
@@ -80,10 +80,10 @@ def _softmax_magnitude(x: Array, tile: int | None) -> Array:
     return allowance(x.dtype, epsilons, _softmax_reference(x))
 
 
-def _row_epsilons(x: Array, tile: int | None) -> int:
-    """Bound the roundings behind a row's sum: a tree in each part, and then part after part."""
+def _row_epsilons(x: Array, tile: int | None) -> float:
+    """Bound the roundings behind a row's sum: within each part, and then part after part."""
     columns = x.shape[-1] if x.ndim else 1
-    return tree_depth(columns) + columns // (tile or 1024)
+    return sum_epsilons(columns) + columns // (tile or 1024)
 
 
 @operator(
@@ -217,7 +217,7 @@ def rms_norm(
     fuse: bool | None = None,
 ) -> Launch:
     """x / sqrt(mean(x * x) + eps) * weight over the last axis."""
-    if isinstance(eps, bool) or not isinstance(eps, int | float | np.number) or not 0 <= eps:
+    if isinstance(eps, bool) or not isinstance(eps, int | float | np.number) or not eps >= 0:
         raise Error(f"eps must be a number of at least 0, such as 1e-6, not {eps!r}.")
     plan = plan_rows(target, [x, weight], tile, buffer_num, fuse)
     shared = weight.shape[-1:] == x.shape[-1:] and math.prod(weight.shape[:-1]) == 1

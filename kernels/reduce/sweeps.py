@@ -10,8 +10,8 @@ from perfmodel.arithmetic import ceil_div
 from perfmodel.isa.regions import BLOCK_BYTES
 
 from .combiners import COMBINERS
-from .fold import Folder, floor_power_of_two
-from .matrix import BLOCKS_PER_REPEAT, Matrix, batches, combine
+from .fold import Folder
+from .matrix import BLOCKS_PER_REPEAT, Matrix, combine
 
 WIDE = asc.float32
 """The type that every step computes in."""
@@ -152,13 +152,12 @@ class ThroughUb:
 
     def _reduce(self, extent: Extent, tile: Matrix, total: Total) -> None:
         rows, columns, pitch = extent
-        combiner = COMBINERS[total.kind]
-        if columns > tile.lanes:
-            # The first halving goes to the spare buffer, because the tile is needed again.
-            half, spare = floor_power_of_two(columns) // 2, Matrix(self._spare, pitch)
-            combine(combiner.call, spare, tile, tile.from_column(half), rows, half)
-            for start, width in batches(columns - 2 * half, half):
-                overhang = tile.from_column(2 * half + start)
-                combine(combiner.call, spare, spare, overhang, rows, width)
-            tile, columns = spare, half
-        Folder(combiner, fused=False).across(total.dst, tile, rows, columns)
+        folder, lanes = Folder(COMBINERS[total.kind], fused=False), tile.lanes
+        if columns > lanes and tile.tensor is not self._spare:
+            # The tile is needed again, so the running totals go to the spare buffer.
+            gap, totals = tile.pitch_blocks - BLOCKS_PER_REPEAT, Matrix(self._spare, pitch)
+            first_repeats = asc.DataCopyParams(rows, BLOCKS_PER_REPEAT, gap, gap)
+            asc.data_copy(totals.tensor, tile.tensor, first_repeats)
+            folder.accumulate(totals, tile.from_column(lanes), rows, columns - lanes)
+            tile, columns = totals, lanes
+        folder.across(total.dst, tile, rows, columns)

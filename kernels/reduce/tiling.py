@@ -58,29 +58,29 @@ class Tiling:
 
     @property
     def _wanted_cores(self) -> int:
-        tiles = self.kept.count * self.reduced.count
+        tiles = self.kept.tiles * self.reduced.tiles
         cores = ceil_div(tiles, ceil_div(tiles, self.cores))
-        if cores <= self.kept.count:
+        if cores <= self.kept.tiles:
             return cores
-        more = round_up(cores, self.kept.count)
-        return more if more <= self.cores else round_down(cores, self.kept.count)
+        more = round_up(cores, self.kept.tiles)
+        return more if more <= self.cores else round_down(cores, self.kept.tiles)
 
     @property
     def kept_per_core(self) -> int:
-        return ceil_div(self.kept.count, self._wanted_cores)
+        return ceil_div(self.kept.tiles, self._wanted_cores)
 
     @property
     def reduced_per_core(self) -> int:
-        return ceil_div(self.reduced.count, ceil_div(self._wanted_cores, self.kept.count))
+        return ceil_div(self.reduced.tiles, ceil_div(self._wanted_cores, self.kept.tiles))
 
     @property
     def group(self) -> int:
         """How many cores share the reduction of each output."""
-        return ceil_div(self.reduced.count, self.reduced_per_core)
+        return ceil_div(self.reduced.tiles, self.reduced_per_core)
 
     @property
     def blocks(self) -> int:
-        return ceil_div(self.kept.count, self.kept_per_core) * self.group
+        return ceil_div(self.kept.tiles, self.kept_per_core) * self.group
 
     @property
     def partial_bytes(self) -> int:
@@ -113,10 +113,10 @@ class Tiling:
     def _shares(self) -> dict[str, int]:
         return {
             "factorACntPerCore": self.kept_per_core,
-            "factorATotalCnt": self.kept.count,
+            "factorATotalCnt": self.kept.tiles,
             "ubFactorA": self.kept.step,
             "factorRCntPerCore": self.reduced_per_core,
-            "factorRTotalCnt": self.reduced.count,
+            "factorRTotalCnt": self.reduced.tiles,
             "ubFactorR": self.reduced.step,
             "groupR": self.group,
             "outSize": self.pattern.output_size,

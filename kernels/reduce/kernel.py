@@ -1,0 +1,178 @@
+"""The device side of the reduce template."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from perfmodel import asc
+
+from .fold import Folder, Transposer
+from .matrix import Matrix, fill
+from .parts import Runner
+from .phases import MOST_LEVELS, Phase, leaf_count
+from .tiles import Layout, Loop, Piece
+from .transfer import global_tensor, load_tile, store_bursts
+
+_SUBTREE_LEVELS = 3
+
+
+@asc.jit(index_bits=64, emulate=True)
+def reduce_kernel(*arguments: Any) -> None:
+    """Take the inputs, the output, a workspace if there are two phases, and then the phases."""
+    *addresses, (first, *later) = arguments
+    inputs = [global_tensor(*each) for each in zip(addresses, first.before.inputs, strict=False)]
+    output, *workspace = addresses[len(inputs) :]
+    pipe = asc.TPipe()
+    if not later:
+        _Reducer(pipe, first, inputs, global_tensor(output, first.after.output)).run()
+        return
+    (second,) = later
+    partials = global_tensor(workspace[0], first.dtype)
+    own_row = partials[asc.get_block_idx() % first.group * second.tiles.strides[1] :]
+    _Reducer(pipe, first, inputs, own_row).run()
+    asc.sync_all()
+    pipe.reset()
+    _Reducer(pipe, second, [partials], global_tensor(output, second.after.output)).run()
+
+
+class _Reducer:
+    """One core's part of one phase."""
+
+    def __init__(
+        self,
+        pipe: asc.TPipe,
+        phase: Phase,
+        sources: Sequence[asc.GlobalTensor],
+        dst: asc.GlobalTensor,
+    ) -> None:
+        def scratch(name: str, size: int) -> asc.LocalTensor:
+            buffer = asc.TBuf(name=name)
+            pipe.init_buffer(buffer, size * phase.dtype.itemsize)
+            return buffer.get(phase.dtype)
+
+        self._phase, self._tiles, self._sources, self._dst = phase, phase.tiles, sources, dst
+        self._inputs = [asc.TQue(asc.TPosition.VECIN, name="input") for _ in sources]
+        for queue, source in zip(self._inputs, sources, strict=True):
+            nbytes = phase.tile_size * source.dtype.itemsize
+            pipe.init_buffer(queue, phase.before.queue_length, nbytes)
+        names = () if phase.before.is_empty else ("wide", "wide partner")
+        self._wide = [scratch(name, phase.tile_size) for name in names]
+        self._before = Runner(pipe, phase.before, phase.tile_size)
+        self._output = asc.TQue(asc.TPosition.VECOUT, name="output")
+        pipe.init_buffer(self._output, phase.output_buffers, phase.result_size * dst.dtype.itemsize)
+        self._reduced = None if phase.after.is_empty else scratch("reduced", phase.result_size)
+        self._after = Runner(pipe, phase.after, phase.result_size)
+        self._cache = Matrix(
+            scratch("cache", phase.levels * phase.partial_size), phase.partial_size
+        )
+        transposer = Transposer(pipe, phase.dtype) if phase.transposes else None
+        self._folder = Folder(phase.combiner, phase.chip.features.register_vectors, transposer)
+
+    def run(self) -> None:
+        phase, tiles = self._phase, self._tiles
+        team, member = divmod(asc.get_block_idx(), phase.group)
+        kept = _share(team, phase.kept_per_core, tiles.kept.tiles)
+        reduced = _share(member, phase.reduced_per_core, tiles.reduced.tiles)
+        for number in asc.range(kept.start, kept.stop):
+            self._produce(tiles.piece(tiles.kept, number), reduced)
+
+    def _produce(self, kept: Piece, reduced: range) -> None:
+        """Reduce some tiles that have the same outputs, and copy those out."""
+        layout = self._tiles.layout(kept.extent)
+        output = self._output.alloc_tensor(self._dst.dtype)
+        if self._reduced is None:
+            self._accumulate(output, kept, reduced)
+        else:
+            self._accumulate(self._reduced, kept, reduced)
+            self._after(output, [self._reduced], self._tiles.result_count(layout))
+        self._output.enque(output)
+        output = self._output.deque(self._dst.dtype)
+        dst = self._dst[kept.position :]
+        if self._tiles.pattern.ends_reduced:
+            store_bursts(dst, output, layout.rows)
+        elif layout.padded_runs:
+            runs = Loop(layout.padded_runs, layout.run, layout.run_pitch)
+            store_bursts(dst, output, layout.run, runs)
+        else:
+            store_bursts(dst, output, layout.columns)
+        self._output.free_tensor(output)
+
+    def _accumulate(self, dst: asc.LocalTensor, kept: Piece, reduced: range) -> None:
+        """Combine tiles as a balanced tree, in the way that a binary counter carries.
+
+        The tree has a power of two of leaves. The tiles beyond those join the first leaves.
+        """
+        call, leaves = self._phase.combiner.call, leaf_count(len(reduced))
+        count = self._tiles.result_count(self._tiles.layout(kept.extent))
+        levels = leaves.bit_length() - 1
+        if levels > MOST_LEVELS:
+            # A counter's carries never repeat, so the fast engine could skip none of its steps.
+            levels = _SUBTREE_LEVELS
+        for leaf in asc.range(leaves):
+            carries = 0
+            while carries < levels and (leaf + 1) % (2 << carries) == 0:
+                carries += 1
+            ends_first_tree = carries == levels and leaf < 1 << levels
+            partial = dst if ends_first_tree else self._cache.at(carries)
+            number = reduced.start + leaf
+            has_partner = number + leaves < reduced.stop
+            self._fold(partial, kept, [number, number + leaves] if has_partner else [number])
+            for level in range(carries):
+                call(partial, self._cache.at(level), partial, count)
+            if carries == levels and not ends_first_tree:
+                call(dst, dst, partial, count)
+
+    def _fold(self, dst: asc.LocalTensor, kept: Piece, numbers: Sequence[int]) -> None:
+        """Reduce one tile, or two as one."""
+        layout = self._tiles.layout(kept.extent)
+        loaded = [self._prepare(kept, number, slot) for slot, number in enumerate(numbers)]
+        tile, *partners = loaded
+        for partner in partners:
+            self._phase.combiner.call(tile, tile, partner, layout.size)
+            self._release(partner)
+        if self._tiles.pattern.ends_reduced:
+            self._folder.across(dst, Matrix(tile, layout.pitch), layout.rows, layout.columns)
+        else:
+            self._folder.down(dst, Matrix(tile, layout.pitch), layout.rows)
+        self._release(tile)
+
+    def _prepare(self, kept: Piece, number: int, slot: int) -> asc.LocalTensor:
+        """Load a tile, run what precedes the reduction, and make its gaps harmless."""
+        tiles = self._tiles
+        reduced = tiles.piece(tiles.reduced, number)
+        layout = tiles.layout(kept.extent, reduced.extent)
+        loop_mode = self._phase.chip.features.nddma
+        loaded = []
+        for queue, source in zip(self._inputs, self._sources, strict=True):
+            tile = queue.alloc_tensor(source.dtype)
+            load_tile(tile, source[kept.offset + reduced.offset :], layout, tiles.packed, loop_mode)
+            queue.enque(tile)
+            loaded.append(queue.deque(source.dtype))
+        wide = self._wide[slot] if self._wide else loaded[0]
+        if self._wide:
+            self._before(wide, loaded, layout.loaded_rows * layout.pitch)
+            for queue, tile in zip(self._inputs, loaded, strict=True):
+                queue.free_tensor(tile)
+        self._pad(wide, layout)
+        return wide
+
+    def _release(self, tile: asc.LocalTensor) -> None:
+        if not self._wide:
+            self._inputs[0].free_tensor(tile)
+
+    def _pad(self, tile: asc.LocalTensor, layout: Layout) -> None:
+        """Fill with the identity whatever will be combined, but was not loaded."""
+        identity = self._phase.combiner.identity(tile.dtype)
+        if not self._tiles.pattern.ends_reduced:
+            loaded = layout.loaded_rows * layout.pitch
+            fill(Matrix(tile, layout.size), identity, 1, loaded, layout.size)
+            return
+        if layout.padded_runs:
+            runs = layout.rows * layout.padded_runs
+            fill(Matrix(tile, layout.run_pitch), identity, runs, layout.run, layout.run_pitch)
+        fill(Matrix(tile, layout.pitch), identity, layout.rows, layout.loaded_columns, layout.pitch)
+
+
+def _share(taker: int, each: int, total: int) -> range:
+    return range(taker * each, min((taker + 1) * each, total))
