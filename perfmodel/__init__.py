@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 __all__ = [
+    "Advice",
     "Error",
     "Finding",
     "HazardError",
@@ -13,27 +14,46 @@ __all__ = [
     "Result",
     "Target",
     "TensorSpec",
+    "advise",
     "device",
+    "export_trace",
     "operator",
+    "plot",
+    "roofline",
     "run",
+    "sweep",
     "tiling",
+    "tune",
+    "write_report",
 ]
 
 if TYPE_CHECKING:
     from .asc.kernel import device
     from .errors import Error, HazardError
+    from .explore.advice import Advice, advise
+    from .explore.sweep import sweep
+    from .explore.tune import tune
     from .findings import Finding
     from .operators.declare import Launch, Target, TensorSpec, operator
     from .operators.run import run, tiling
+    from .report.export import export_trace
+    from .report.figures import plot, roofline
+    from .report.page import write_report
     from .result import Result
 else:
     # Imported on first use, so that `perfmodel --help` need not load NumPy.
     _HOMES = {
         "asc.kernel": ["device"],
         "errors": ["Error", "HazardError"],
+        "explore.advice": ["Advice", "advise"],
+        "explore.sweep": ["sweep"],
+        "explore.tune": ["tune"],
         "findings": ["Finding"],
         "operators.declare": ["Launch", "Target", "TensorSpec", "operator"],
         "operators.run": ["run", "tiling"],
+        "report.export": ["export_trace"],
+        "report.figures": ["plot", "roofline"],
+        "report.page": ["write_report"],
         "result": ["Result"],
     }
 

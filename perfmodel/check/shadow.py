@@ -53,10 +53,14 @@ class Shadow:
         undefined: Array = read_lanes(self.array, _unsigned(region), count) != 0
         return undefined
 
+    def bits(self, region: Region) -> Array:
+        """Return the undefined bits of each element."""
+        return read_lanes(self.array, _unsigned(region), 0)
+
     def mark(self, region: Region, undefined: Any) -> None:
-        """Set whether each lane, or all of them, is undefined."""
+        """Set whether each lane, or all of them, is undefined; integers are taken as `bits`."""
         region = _unsigned(region)
-        if region.dtype is not dtypes.bit:
+        if region.dtype is not dtypes.bit and undefined.dtype == bool:
             undefined = np.asarray(undefined * np.invert(region.dtype.numpy.type(0)))
         write_lanes(self.array, region, undefined)
 

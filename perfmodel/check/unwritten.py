@@ -100,6 +100,11 @@ class UnwrittenReads:
             elif operation.flow in (Flow.COPY, Flow.ATOMIC):
                 regions = [operands[0], *(writes if operation.flow is Flow.ATOMIC else ())]
                 results = [np.any([self._lanes(block, each, count) for each in regions], axis=0)]
+            elif operation.cost_name == "logic":  # bit by bit, since its bytes may be a mask
+                sources = [each for each in operands if type(each) is Region]
+                results = [
+                    np.bitwise_or.reduce([self._shadow(block, each).bits(each) for each in sources])
+                ]
             else:
                 results, reduced = self._computed(block, operation, operands, count)
                 if reduced:

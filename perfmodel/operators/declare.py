@@ -16,6 +16,7 @@ from ..hardware.schema import Chip
 from ..isa.dtypes import Array, DataType, as_dtype
 from ..options import OPTION_NAMES
 
+LIBRARY = "perfmodel.kernels"
 TARGET_KNOBS = ("cores", "ub_bytes")
 _RESERVED = OPTION_NAMES | {"shapes", "dtype", "seed", "grid", "out", "workers", "cluster"}
 
@@ -99,6 +100,11 @@ class Operator:
     domain: Domain | Sequence[Domain] | None
     inputs: Callable[[Mapping[str, Any]], Sequence[str]] | None
     adapt: Adapter | None
+    declared_in: str
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.declared_in.startswith(f"{LIBRARY}.")
 
     @property
     def summary(self) -> str:
@@ -117,6 +123,14 @@ class Operator:
 
 
 DECLARED: list[Operator] = []
+
+
+def _declaring_module() -> str:
+    """Return the module being run, which may have had its host side built by a library helper."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__")) if frame else ""
 
 
 def operator(
@@ -163,6 +177,7 @@ def operator(
             domain,
             inputs,
             adapt,
+            _declaring_module(),
         )
         for knob in _RESERVED & made.knobs.keys():
             raise Error(

@@ -12,19 +12,17 @@ from pathlib import Path
 from ..asc.kernel import Kernel
 from ..errors import Error, unknown
 from ..record.launch import located
-from .declare import DECLARED, Operator
-
-_LIBRARY = "perfmodel.kernels"
+from .declare import DECLARED, LIBRARY, Operator
 
 OperatorLike = str | Operator
 
 
 def library() -> dict[str, Operator]:
     """Return the built-in operators: whatever the modules of the kernel library declare."""
-    package = importlib.import_module(_LIBRARY)
-    for module in pkgutil.iter_modules(package.__path__, f"{_LIBRARY}."):
+    package = importlib.import_module(LIBRARY)
+    for module in pkgutil.iter_modules(package.__path__, f"{LIBRARY}."):
         importlib.import_module(module.name)
-    return {each.name: each for each in DECLARED if each.host.__module__.startswith(_LIBRARY)}
+    return {each.name: each for each in DECLARED if each.is_built_in}
 
 
 def find(kernel: OperatorLike) -> Operator:

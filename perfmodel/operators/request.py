@@ -47,7 +47,7 @@ class Request:
         if inputs:
             if shapes is not None:
                 raise Error("give either input arrays or shapes, not both.")
-            arrays = _as_arrays(inputs)
+            arrays = as_arrays(inputs)
             if operator.adapt:
                 arrays, knobs = operator.adapt(arrays, knobs)
         for name, knob in operator.knobs.items():
@@ -123,7 +123,7 @@ def check_names(operator: Operator, settings: Mapping[str, Any]) -> None:
             raise unknown(f"knob of {operator.name}", name, valid)
 
 
-def _as_arrays(inputs: Sequence[Any]) -> list[Array]:
+def as_arrays(inputs: Sequence[Any]) -> list[Array]:
     """Return the inputs as arrays. A Python number takes the type of the first array."""
     arrays = [as_numpy(each) for each in inputs]
     first = next((each for each in arrays if each is not None), None)

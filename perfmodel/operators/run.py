@@ -6,8 +6,10 @@ import functools
 from typing import Any
 
 import numpy as np
+import psutil
 
 from ..asc.kernel import address_of
+from ..digits import size
 from ..errors import Error, whole_number
 from ..execute.access import POISON
 from ..isa import dtypes
@@ -57,16 +59,30 @@ def run_request(request: Request, seed: int = 0) -> Result:
     launch, operator = request.launch, request.operator
     arrays = None
     if not request.options.timing_only:
+        _require_memory(request)
         arrays = request.arrays or generate(operator, request.specs, whole_number("seed", seed, 0))
     job = job_of(request, arrays)
     simulation = simulate(job, request.options)
     simulation.notes[:0] = launch.notes
     if arrays is None:
-        return Result(simulation, [], request.tiling)
+        return Result(simulation, [], request)
     buffers = [buffer for buffer in job.arguments if buffer.role == "output"]
     outputs = [_array(buffer, spec) for buffer, spec in zip(buffers, launch.outputs, strict=True)]
     compare = functools.partial(_compare, request, simulation.program, arrays, buffers, outputs)
-    return Result(simulation, outputs, request.tiling, compare if operator.reference else None)
+    return Result(simulation, outputs, request, compare if operator.reference else None)
+
+
+def _require_memory(request: Request) -> None:
+    """Refuse, before allocating anything, tensors that this machine cannot hold."""
+    launch = request.launch
+    generated = () if request.arrays else request.specs
+    needed = launch.workspace + sum(spec.nbytes for spec in (*generated, *launch.outputs))
+    available = psutil.virtual_memory().available
+    if needed > available:
+        raise Error(
+            f"the tensors need {size(needed)}, and this machine has {size(available)} free. "
+            "Use timing_only=True (--timing-only), which allocates none, or a smaller shape."
+        )
 
 
 def job_of(request: Request, arrays: list[Array] | None = None) -> Job:

@@ -12,6 +12,7 @@ from ..isa.dtypes import Array
 from ..isa.regions import Buffer, Memory, Region
 
 _ABSENT, _CLEAN, _DIRTY = 0, 1, 2
+_ALL_CLEAN, _ALL_DIRTY = bytes([_CLEAN]), bytes([_DIRTY])
 _WARM_RANGE_BYTES = 1 << 17
 
 
@@ -60,24 +61,28 @@ class Cache:
         """
         size = self._sector
         sectors = self._memories.get(region.buffer.memory) or self._sectors_of(region.buffer.memory)
-        state = _DIRTY if writing else _CLEAN
-        if not region.axes and region.scatter is None and region.low >= 0:
-            first, last = region.low // size, -(-region.high // size)
-            count = last - first
-            missing = sectors.states[first:last].count(_ABSENT) if last <= sectors.count else -1
-            if missing == count or missing == 0:
-                if allocate and (missing or writing):
-                    sectors.states[first:last] = bytes((state,)) * count
+        first, last = region.low // size, -(-region.high // size)
+        if not region.axes and region.scatter is None and 0 <= first < last <= sectors.count:
+            # The usual cases, without NumPy: one stretch is missing, or nothing is.
+            states = sectors.states[first:last]
+            start = first + states.find(_ABSENT)
+            missing = states.count(_ABSENT)
+            if not missing or first + states.rfind(_ABSENT) + 1 - start == missing:
                 evicted = 0.0
+                if allocate and writing:
+                    sectors.states[first:last] = _ALL_DIRTY * (last - first)
                 if allocate and missing:
-                    evicted = self._admit(sectors, slice(first, last), count * size * scale)
-                return count * size, missing * size, evicted / scale
+                    stretch = slice(start, start + missing)
+                    if not writing:
+                        sectors.states[stretch] = _ALL_CLEAN * missing
+                    evicted = self._admit(sectors, stretch, missing * size * scale) / scale
+                return (last - first) * size, missing * size, evicted
         touched = self._touched(region)
         inside = touched[(touched >= 0) & (touched < sectors.count)]
         absent = inside[sectors.array[inside] == _ABSENT]
         evicted = 0.0
         if allocate:
-            sectors.array[inside if writing else absent] = state
+            sectors.array[inside if writing else absent] = _DIRTY if writing else _CLEAN
             if absent.size:
                 evicted = self._admit(sectors, absent, absent.size * size * scale)
         return touched.size * size, absent.size * size, evicted / scale
@@ -108,7 +113,7 @@ class Cache:
                     break
                 self._start_evicting()
             # A large range leaves bit by bit, so that write-backs are as smooth as the traffic.
-            freed = min(self._leaving, -self._room)
+            freed = self._leaving if self._leaving < -self._room else -self._room
             self._leaving -= freed
             self._room += freed
             dirty += freed * self._leaving_dirty_share

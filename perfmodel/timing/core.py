@@ -45,7 +45,10 @@ class VectorCore:
         self._instructions = timeline.block.instructions
         self._ports = Ports(chip, machine.memory, timeline.core, timeline.block.stands_for)
         self._needs_translation = first_on_core
-        self._signal_cycles = chip.scalar.signal_cycles
+        self._signal_cycles = [
+            [0 if source == pipe else chip.scalar.signal_cycles for source in PIPES]
+            for pipe in PIPES
+        ]
         self._next = 0
         self._queues: list[deque[tuple[Instruction, float, float]]] = [deque() for _ in PIPES]
         self._free_at = [start] * len(PIPES)
@@ -56,42 +59,53 @@ class VectorCore:
         self._scalar_clock: Clock = (0, 0, 0, 0)
         self._cached_lines: set[object] = set()
         self._at_barrier = False
+        self._issue_awaits = SCALAR, 0
+        """The pipe and the instruction whose end frees a place in a full queue."""
 
     def run(self) -> Process:
         env, heads, queues = self._machine.env, self._heads, self._queues
+        vector, gap, threads = (
+            self._machine.vector,
+            self._machine.chip.vector.gap_cycles,
+            Flow.THREADS,
+        )
         while True:
-            self._issue()
-            while queues[VECTOR] and self._compute():
+            if self._issue_awaits[1] < len(self._ends[self._issue_awaits[0]]):
                 self._issue()
             pipe, start = SCALAR, math.inf
-            for candidate in (MTE2, VECTOR, MTE3):
-                if queues[candidate]:
-                    head = heads[candidate] or self._settle(candidate)
-                    if head and head[0] < start:
+            for candidate in (VECTOR, MTE2, MTE3):
+                if queues[candidate] and (head := heads[candidate] or self._settle(candidate)):
+                    if candidate == VECTOR and queues[VECTOR][0][0].operation.flow is not threads:
+                        end = head[0] + vector.cycles(queues[VECTOR][0][0])
+                        self._retire(VECTOR, end + gap, end, None)
+                        break
+                    if head[0] < start:
                         pipe, start = candidate, head[0]
-            if pipe != SCALAR:
-                if start > env.now:
-                    yield env.timeout(start - env.now)
-                if self._needs_translation:
-                    yield from self._translate()
-                transfer = self._ports.transfer(env.now, queues[pipe][0][0])
-                self._retire(pipe, transfer.released, transfer.end, transfer)
-            elif self._at_barrier:
-                yield from self._meet()
             else:
-                break
+                if pipe != SCALAR:
+                    if start > (now := env.now):
+                        yield env.timeout(start - now)
+                    if self._needs_translation:
+                        yield from self._translate()
+                        start = env.now
+                    transfer = self._ports.transfer(start, queues[pipe][0][0])
+                    self._retire(pipe, transfer.released, transfer.end, transfer)
+                elif self._at_barrier:
+                    yield from self._meet()
+                else:
+                    break
         self._timeline.end = max(self._free_at[SCALAR], *(ends[-1] for ends in self._ends))
 
     def _issue(self) -> None:
         """Run the scalar unit until it needs an end time that is not known yet."""
         chip, instructions, ends = self._machine.chip, self._instructions, self._ends
         scalar, depth = chip.scalar, chip.core.queue_depth
-        now, position = self._free_at[SCALAR], self._next
-        while position < len(instructions) and not self._at_barrier:
+        now, position, total = self._free_at[SCALAR], self._next, len(instructions)
+        while position < total and not self._at_barrier:
             instruction = instructions[position]
             pipe, cause = instruction.pipe, OWN_PIPE
             if instruction.issue_after is not self._scalar_clock:
-                awaited = self._after(instruction.issue_after, now, SCALAR)
+                awaited = self._after(instruction.issue_after, SCALAR, now, cause)
                 if awaited is None:
                     break
                 now, cause = awaited
@@ -106,8 +120,10 @@ class VectorCore:
                 oldest = instruction.number - depth
                 if oldest > 0:  # the queue is full until that one has finished
                     if oldest >= len(ends[pipe]):
+                        self._issue_awaits = pipe, oldest
                         break
-                    now = max(now, ends[pipe][oldest])
+                    if ends[pipe][oldest] > now:
+                        now = ends[pipe][oldest]
                 cycles += scalar.issue_cycles
                 now += cycles
                 self._queues[pipe].append((instruction, now, cycles))
@@ -134,38 +150,30 @@ class VectorCore:
         self._steps.append((instruction, cycles, start, end, cause, None))
         return end
 
-    def _compute(self) -> bool:
-        """Run the vector instructions that can start, and return whether there were any."""
-        queue, machine, progressed = self._queues[VECTOR], self._machine, False
-        while queue and queue[0][0].operation.flow is not Flow.THREADS:
-            head = self._settle(VECTOR)
-            if head is None:
-                break
-            end = head[0] + machine.vector.cycles(queue[0][0])
-            self._retire(VECTOR, end + machine.chip.vector.gap_cycles, end, None)
-            progressed = True
-        return progressed
-
     def _settle(self, pipe: int) -> tuple[float, int] | None:
         """Work out when a queue's first instruction can start, if that is known yet."""
         instruction, issued, _ = self._queues[pipe][0]
         free_at = self._free_at[pipe]
-        head = self._after(instruction.after, max(issued, free_at), pipe)
-        if head and head[1] == OWN_PIPE and issued > free_at:
-            head = issued, ISSUE
+        if issued > free_at:
+            head = self._after(instruction.after, pipe, issued, ISSUE)
+        else:
+            head = self._after(instruction.after, pipe, free_at, OWN_PIPE)
         self._heads[pipe] = head
         return head
 
-    def _after(self, clock: Clock, start: float, pipe: int) -> tuple[float, int] | None:
-        """Delay `start` until `clock` is reached. Return it with the pipe that came last."""
-        cause = OWN_PIPE
-        for other, ends in enumerate(self._ends):
-            count = clock[other]
-            if count >= len(ends):
-                return None
-            reached = ends[count] if other == pipe else ends[count] + self._signal_cycles
-            if reached > start:
-                start, cause = reached, other
+    def _after(self, clock: Clock, pipe: int, start: float, cause: int) -> tuple[float, int] | None:
+        """Delay `start` until `clock` is reached, and name the pipe that came last if one did."""
+        _, loads, computes, stores = clock
+        _, load_ends, compute_ends, store_ends = self._ends
+        if loads >= len(load_ends) or computes >= len(compute_ends) or stores >= len(store_ends):
+            return None
+        _, from_loads, from_computes, from_stores = self._signal_cycles[pipe]
+        if (reached := load_ends[loads] + from_loads) > start:
+            start, cause = reached, MTE2
+        if (reached := compute_ends[computes] + from_computes) > start:
+            start, cause = reached, VECTOR
+        if (reached := store_ends[stores] + from_stores) > start:
+            start, cause = reached, MTE3
         return start, cause
 
     def _retire(self, pipe: int, released: float, end: float, transfer: Transfer | None) -> None:

@@ -72,17 +72,22 @@ class MemorySystem:
         if missing:
             fetched = missing * (1 + (misaligned + short) / touched)
             busy = (fetched * self._read_cycles + evicted * self._write_cycles) * share
-            begin = max(begin, self.hbm_free)
+            if self.hbm_free > begin:
+                begin = self.hbm_free
             crowding = self._loaded_latency * self._use_hbm(now, busy) ** 2
             latency = self._miss_latency + crowding
-            served = max(served, self.hbm_free)
-        streaming = region.nbytes * port[1]
-        released = max(begin + max(port[0], (touched + misaligned) * port[1]), served)
+            if self.hbm_free > served:
+                served = self.hbm_free
+        least, per_byte = port
+        released = max(begin + least, begin + (touched + misaligned) * per_byte, served)
         if len(self._in_flight) > _REMEMBERED_LOADS:
             self._in_flight = {k: v for k, v in self._in_flight.items() if v[0] > now}
-        self._in_flight[key] = released + latency, core
-        waits = begin - l2_begin + crowding, l2_begin - now
-        return Transfer(released, released + latency, touched, missing, evicted, *waits, streaming)
+        end = released + latency
+        self._in_flight[key] = end, core
+        hbm_wait, l2_wait = begin - l2_begin + crowding, l2_begin - now
+        return Transfer(
+            released, end, touched, missing, evicted, hbm_wait, l2_wait, region.nbytes * per_byte
+        )
 
     def store(
         self,
@@ -103,10 +108,13 @@ class MemorySystem:
         if written:
             begin = max(begin, self.hbm_free - self._write_buffer)
             self._use_hbm(now, busy * self._write_cycles * share)
-        released = max(begin + max(port[0], (touched + misaligned) * port[1]), self._l2_free)
+        least, per_byte = port
+        released = max(begin + least, begin + (touched + misaligned) * per_byte, self._l2_free)
         end = released + self._store_latency
-        waits = begin - l2_begin, l2_begin - now
-        return Transfer(released, end, touched, 0, written, *waits, region.nbytes * port[1])
+        hbm_wait, l2_wait = begin - l2_begin, l2_begin - now
+        return Transfer(
+            released, end, touched, 0, written, hbm_wait, l2_wait, region.nbytes * per_byte
+        )
 
     def use_l2(self, now: float, nbytes: float, access: Access) -> float:
         """Move bytes that L2 is known to hold, and return when that is done."""

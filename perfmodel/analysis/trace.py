@@ -1,0 +1,98 @@
+"""The trace: one row for each instruction that was simulated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from ..findings import Site, describe_site
+from ..isa.instructions import PIPE_NAMES, PIPES, SCALAR, Instruction, Signal
+from ..isa.operations import SYNC_ALL
+from ..simulation import Simulation
+from ..timing.timeline import ISSUE, BlockTimeline
+
+COLUMNS = {
+    "core": int,
+    "block": int,
+    "pipe": str,
+    "op": str,
+    "start": float,
+    "end": float,
+    "busy": float,
+    "bytes": int,
+    "l2_bytes": float,
+    "hbm_read_bytes": float,
+    "hbm_write_bytes": float,
+    "flops": int,
+    "issue": float,
+    "stall": float,
+    "stall_reason": str,
+    "waited_for": str,
+    "source": str,
+    "weight": float,
+}
+
+
+def trace_of(simulation: Simulation) -> pd.DataFrame:
+    names = PIPE_NAMES if simulation.program.processor == "aicore" else ("AICPU",)
+    sources: dict[Site, str] = {}
+    rows = [row for block in simulation.timeline.blocks for row in _rows(block, names, sources)]
+    rows.sort(key=lambda row: (row[1], row[4]))
+    return pd.DataFrame(rows, columns=list(COLUMNS)) if rows else _empty()
+
+
+def _empty() -> pd.DataFrame:
+    return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in COLUMNS.items()})
+
+
+def awaited_signal(instruction: Instruction, pipe: int) -> Signal | None:
+    """Return the signal through which an instruction learnt of its last predecessor on `pipe`."""
+    for signal in instruction.signals:
+        if signal.clock and signal.clock[pipe] == instruction.after[pipe]:
+            return signal
+    return None
+
+
+def _rows(
+    timeline: BlockTimeline, names: tuple[str, ...], sources: dict[Site, str]
+) -> Iterator[tuple[Any, ...]]:
+    block, idle_since = timeline.block, [timeline.start] * len(PIPES)
+    for instruction, issue, start, end, cause, transfer in timeline.steps:
+        pipe, operation = instruction.pipe, instruction.operation
+        stall, busy = start - idle_since[pipe], end - max(start, idle_since[pipe])
+        idle_since[pipe] = end
+        reason = waited_for = ""
+        if operation is SYNC_ALL:
+            stall, busy, reason, waited_for = busy, 0.0, "barrier", "sync_all"
+        elif stall > 0 and cause >= 0:
+            signal = awaited_signal(instruction, cause)
+            reason, waited_for = (signal.reason, signal.name) if signal else ("data", names[cause])
+        elif stall > 0 and cause == ISSUE:
+            reason, waited_for = "issue", "the scalar unit"
+        regions = instruction.reads + instruction.writes
+        if transfer:
+            nbytes = sum(each.nbytes for each in regions if each.buffer.memory.is_global)
+            traffic = transfer.l2_bytes, transfer.hbm_read_bytes, transfer.hbm_write_bytes
+        else:
+            nbytes, traffic = regions[-1].nbytes if regions else 0, (0.0, 0.0, 0.0)
+        site = instruction.site
+        yield (
+            timeline.core,
+            block.index,
+            names[pipe],
+            operation.name,
+            start,
+            end,
+            busy,
+            nbytes,
+            *traffic,
+            operation.flops * instruction.count if pipe != SCALAR or transfer else 0,
+            issue,
+            stall if reason else 0.0,
+            reason,
+            waited_for,
+            sources.get(site) or sources.setdefault(site, describe_site(site)),
+            instruction.weight * block.stands_for,
+        )

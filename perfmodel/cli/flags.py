@@ -1,0 +1,217 @@
+"""Turning the flags that describe a run into the arguments of the library."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import Error, unknown
+from ..isa.dtypes import Array, as_dtype
+from ..operators.declare import TARGET_KNOBS, Operator
+from ..options import OPTION_NAMES, Options
+
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_RANGE = re.compile(r"(\d+)\.\.(\d+)(?::(\d+))?")
+_SHAPE = re.compile(r"\d+([x,*]\d+)*")
+_MOST_IN_A_RANGE = 1_000_000
+
+
+@dataclass
+class Flags:
+    inputs: list[Array] = field(default_factory=list)
+    arguments: dict[str, Any] = field(default_factory=dict)
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+    """In a sweep, the flags that were given several values."""
+
+
+def parse(operator: Operator, words: Sequence[str], *, sweeping: bool = False) -> Flags:
+    kinds = _kinds(operator)
+    given = _group(words, kinds, operator.name)
+    flags = Flags()
+
+    def take(name: str, values: list[Any], into: dict[str, Any]) -> None:
+        if sweeping and len(values) > 1:
+            flags.grid[name] = values
+        else:
+            into[name] = values[-1]
+
+    def split(text: str) -> list[str]:
+        return _alternatives(text) if sweeping else [text]
+
+    files, types = given.pop("input", []), given.get("dtype", [])
+    flags.inputs = [
+        _load(Path(each), types[min(number, len(types) - 1)] if types else None)
+        for number, each in enumerate(files)
+    ]
+    for name, texts in given.items():
+        if name == "set":
+            for text in texts:
+                key, equals, value = text.partition("=")
+                if not equals:
+                    raise Error(f"--set takes KEY=VALUE, such as hbm.peak_gb_s=2000, not {text!r}.")
+                take(
+                    key.strip(),
+                    [_literal(each) for each in split(value)],
+                    flags.arguments.setdefault("set", {}),
+                )
+        elif name in ("shape", "dtype"):
+            cases = _per_input(
+                [
+                    [_shape(each) if name == "shape" else each for each in split(text)]
+                    for text in texts
+                ],
+                name,
+            )
+            if name == "shape" and len(texts) == 1 and len(cases) > 1:
+                flags.grid["shape"] = [case[0] for case in cases]
+            else:
+                take(
+                    "shapes" if name == "shape" else name,
+                    [case[0] if name == "dtype" and len(case) == 1 else case for case in cases],
+                    flags.arguments,
+                )
+        else:
+            pieces = (
+                texts
+                if kinds[name] == "sequence"
+                else [each for text in texts for each in split(text)]
+            )
+            take(name, [_value(name, kinds[name], each) for each in pieces], flags.arguments)
+    return flags
+
+
+def _kinds(operator: Operator) -> dict[str, str]:
+    """Return how to read each flag: as text, a switch, a sequence, or whatever it looks like."""
+    kinds = dict.fromkeys(("shape", "dtype", "input", *OPTION_NAMES), "text")
+    kinds |= dict.fromkeys(("seed", "max_instructions", *TARGET_KNOBS), "literal")
+    kinds |= {each.name: "switch" for each in fields(Options) if isinstance(each.default, bool)}
+    for name, knob in operator.knobs.items():
+        hint = type(knob.default) if knob.annotation is knob.empty else knob.annotation
+        first = (
+            (hint if isinstance(hint, str) else inspect.formatannotation(hint))
+            .split("|")[0]
+            .strip()
+        )
+        kinds[name] = {"bool": "switch", "str": "text"}.get(first, "literal")
+        if re.search(r"Sequence|tuple|list", first):
+            kinds[name] = "sequence"
+    return kinds
+
+
+def _group(words: Sequence[str], kinds: dict[str, str], kernel: str) -> dict[str, list[str]]:
+    given: dict[str, list[str]] = {}
+    rest = list(words)
+    while rest:
+        flag, equals, value = rest.pop(0).partition("=")
+        if not flag.startswith("--"):
+            raise Error(
+                f"expected a flag such as --shape, not {flag!r}. The kernel's name comes first."
+            )
+        name = flag[2:].replace("-", "_")
+        if kinds.get(name.removeprefix("no_")) == "switch" and name not in kinds:
+            name, value = name.removeprefix("no_"), "false"
+        elif name not in kinds:
+            raise unknown(
+                f"flag of {kernel}", flag, [f"--{each.replace('_', '-')}" for each in kinds]
+            )
+        elif not equals and rest and not rest[0].startswith("--"):
+            value = rest.pop(0)
+        elif not equals:
+            if kinds[name] != "switch":
+                raise Error(f"{flag} needs a value.")
+            value = "true"
+        given.setdefault(name, []).append(value)
+    return given
+
+
+def _alternatives(text: str) -> list[str]:
+    """Split at the commas outside brackets, and spell out ranges."""
+    pieces, depth = [""], 0
+    for character in text:
+        depth += (character in "([") - (character in ")]")
+        if character == "," and not depth:
+            pieces.append("")
+        else:
+            pieces[-1] += character
+    return [each for piece in pieces for each in _spelt_out(piece.strip())]
+
+
+def _spelt_out(text: str) -> list[str]:
+    match = _RANGE.fullmatch(text)
+    if not match:
+        return [text]
+    first, last, step = int(match[1]), int(match[2]), int(match[3] or 0)
+    if (
+        first > last
+        or not (first or step)
+        or (match[3] and not 0 < step >= (last - first) / _MOST_IN_A_RANGE)
+    ):
+        raise Error(f"{text} is no range. Write 1024..16384 to double, or 8..64:8 to step.")
+    doubled = [first << times for times in range(64) if first << times < last]
+    return [str(each) for each in (range(first, last + 1, step) if step else [*doubled, last])]
+
+
+def _per_input(alternatives: list[list[Any]], name: str) -> list[list[Any]]:
+    """Pair up the alternatives of a repeated flag: the first of each, then the second."""
+    count = max(map(len, alternatives))
+    if any(len(each) not in (1, count) for each in alternatives):
+        raise Error(f"each --{name} must list one value, or as many as the others.")
+    return [[each[case % len(each)] for each in alternatives] for case in range(count)]
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    bare = re.sub(r"[\s()\[\]]", "", text.lower().replace("\u00d7", "x")).rstrip(",")
+    if bare in ("", "scalar"):
+        return ()
+    if not _SHAPE.fullmatch(bare):
+        raise Error(f"{text!r} is no shape. Write it like 8192x8192, or scalar for no axes.")
+    return tuple(map(int, re.split(r"[x,*]", bare)))
+
+
+def _value(name: str, kind: str, text: str) -> Any:
+    flag = f"--{name.replace('_', '-')}"
+    if kind == "text":
+        return text
+    if kind == "switch":
+        if text.lower() not in (*_TRUTH, "0", "1"):
+            raise Error(f"{flag} is true or false, not {text!r}.")
+        return _TRUTH.get(text.lower(), text == "1")
+    if kind == "sequence" and text.lower() != "none":
+        try:
+            return tuple(int(each) for each in re.split(r"[x,\s]", text.strip("()[]")) if each)
+        except ValueError:
+            raise Error(f"{flag} takes whole numbers such as 0,1, not {text!r}.") from None
+    return _literal(text)
+
+
+def _literal(text: str) -> Any:
+    for convert in (int, float):
+        try:
+            return convert(text)
+        except ValueError:
+            continue
+    if re.fullmatch(r"\d+(x\d+)+", text):
+        return _shape(text)
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def _load(path: Path, dtype: str | None) -> Array:
+    try:
+        array = np.load(path, allow_pickle=False)
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror or error}. Check the path.") from None
+    except (ValueError, EOFError):
+        array = None
+    if not isinstance(array, np.ndarray):
+        raise Error(f"{path} is not one NumPy array. Save each input with np.save.")
+    if array.dtype.kind == "V":  # np.save cannot name bfloat16 or the float8 types
+        if dtype is None or as_dtype(dtype).itemsize != array.itemsize:
+            raise Error(f"{path} does not say its type. Name it, such as --dtype bfloat16.")
+        return array.view(as_dtype(dtype).numpy)
+    return array

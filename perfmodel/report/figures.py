@@ -1,0 +1,65 @@
+"""Every figure, by name, for a run or for a table of runs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..errors import Error, one_of
+from ..explore.results import read_results
+from ..explore.sweep import result_row, tabulate
+from ..result import Result
+from . import run_figures, sweep_figures
+from .roofline import draw_roofline
+from .timeline import timeline
+
+Runs = Result | Sequence[Result] | pd.DataFrame | str | os.PathLike[str]
+
+_OF_A_RUN: dict[str, Callable[..., Figure]] = {
+    "timeline": timeline,
+    "ub": run_figures.ub_map,
+    "traffic": run_figures.traffic,
+    "balance": run_figures.balance,
+}
+_OF_A_TABLE: dict[str, Callable[..., Figure]] = {
+    "roofline": draw_roofline,
+    "heatmap": sweep_figures.heatmap,
+    "scaling": sweep_figures.scaling,
+}
+
+
+def plot(runs: Runs, kind: str, **options: Any) -> Figure:
+    """Return a matplotlib figure.
+
+    Of a result: ``timeline`` (option `core`), ``ub``, ``traffic``, ``balance``. Of a sweep or
+    its file: ``heatmap`` (options `x`, `y`) and ``scaling`` (`x`). Of either: ``roofline``.
+    """
+    one_of("kind of plot", kind, [*_OF_A_RUN, *_OF_A_TABLE])
+    if kind in _OF_A_TABLE:
+        return _OF_A_TABLE[kind](as_table(runs), **options)
+    if not isinstance(runs, Result):
+        raise Error(f"a {kind} plot shows one run. Pass the result of perfmodel.run.")
+    return _OF_A_RUN[kind](runs, **options)
+
+
+def roofline(runs: Runs) -> Figure:
+    """Return the roofline of a result, several results, a sweep, or a sweep's file."""
+    return plot(runs, "roofline")
+
+
+def as_table(runs: Runs) -> pd.DataFrame:
+    if isinstance(runs, str | os.PathLike):
+        runs = read_results(Path(runs))
+    if isinstance(runs, pd.DataFrame):
+        if runs.empty or not {"time_us", "status", "kernel"} <= set(runs.columns):
+            raise Error("this table holds no runs. Pass what perfmodel.sweep returned.")
+        return runs.reset_index(drop=True)
+    results = [runs] if isinstance(runs, Result) else list(runs)
+    if not results or not all(isinstance(each, Result) for each in results):
+        raise Error("expected a result, a list of results, a sweep's table, or its path.")
+    return tabulate([result_row(each) for each in results])

@@ -1,0 +1,72 @@
+"""The look that every figure shares. The colours are Okabe and Ito's, safe for colour blindness."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ParamSpec
+
+import matplotlib
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from ..digits import rounded
+from ..errors import Error
+from ..tables import replacing
+
+P = ParamSpec("P")
+
+BLUE, ORANGE, GREEN, PURPLE, SKY, RED, YELLOW = COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+    "#F0E442",
+)
+GREY = "#666666"
+MARKERS = "osD^vP*"
+PIPE_COLOURS = {"S": PURPLE, "MTE2": SKY, "V": ORANGE, "MTE3": GREEN, "AICPU": ORANGE}
+
+_SETTINGS: Any = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a name with dollar signs is still a name
+}
+
+
+def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    @functools.wraps(draw)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> Figure:
+        with matplotlib.rc_context(_SETTINGS):
+            return draw(*args, **kwargs)
+
+    return wrapper
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return Figure(figsize=(width, height), dpi=110, layout="constrained")
+
+
+def plain_ticks(*axes: Axis) -> None:
+    """Label logarithmic axes with ordinary numbers."""
+    for axis in axes:
+        axis.set_major_formatter(FuncFormatter(lambda value, _: rounded(value)))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def shortened(text: str, most: int = 44) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def save(figure: Figure, path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise Error(f"{path} must end in .png, .svg or .pdf.")
+    with replacing(path) as scratch:
+        figure.savefig(scratch)

@@ -1,0 +1,102 @@
+"""Assertions for the test suites of your own kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .errors import Error, HazardError
+from .isa.dtypes import as_dtype
+from .isa.regions import BLOCK_BYTES, REPEAT_BYTES
+from .operators.lookup import OperatorLike, find
+from .operators.run import run
+from .options import Options
+from .result import Result
+
+__all__ = ["assert_matches", "awkward_lengths", "check_operator"]
+
+_DEFAULT_TILE = 4096
+_RANDOM_LENGTHS = 4
+
+
+def awkward_lengths(
+    dtype: Any = "float16", *, cores: int = 64, tile: int = _DEFAULT_TILE, seed: int = 0
+) -> list[int]:
+    """Return lengths that aim at tiny inputs, ragged tails and uneven splits among cores."""
+    itemsize = as_dtype(dtype).itemsize
+    block, repeat = max(BLOCK_BYTES // itemsize, 1), REPEAT_BYTES // itemsize
+    edges = [1, block, repeat, tile, cores, cores * block, cores * tile]
+    lengths = {length + offset for length in edges for offset in (-1, 0, 1)}
+    lengths |= {cores + cores // 4, (cores + 1) * block, cores * (2 * tile + block) + cores - 1}
+    lengths |= set(
+        np.random.default_rng(seed).integers(1, 3 * cores * tile, _RANDOM_LENGTHS).tolist()
+    )
+    return sorted(length for length in lengths if length > 0)
+
+
+def assert_matches(
+    kernel: OperatorLike,
+    /,
+    *inputs: Any,
+    reference: Callable[..., Any] | None = None,
+    tolerance: float | None = None,
+    **arguments: Any,
+) -> Result:
+    """Run an operator as `perfmodel.run` does, and assert that it is right and free of hazards.
+
+    `reference` and `tolerance` replace the operator's own. The tolerance is in epsilons of the
+    output's type, so one number serves every dtype.
+    """
+    __tracebackhide__ = True
+    operator = find(kernel)
+    operator = replace(
+        operator,
+        reference=reference or operator.reference,
+        tolerance=operator.tolerance if tolerance is None else tolerance,
+    )
+    if operator.reference is None or arguments.get("timing_only"):
+        raise Error(f"checking {operator.name} needs values and a reference. Pass reference=...")
+    case = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+    arguments.setdefault("check", "warn")
+    try:
+        result = run(operator, *inputs, **arguments)
+    except HazardError as error:
+        raise AssertionError(f"{operator.name} with {case}:\n{error}") from None
+    if result.mismatch or not all(each.is_warning for each in result.findings):
+        problems = [*map(str, result.findings), *filter(None, [result.mismatch])]
+        raise AssertionError(f"{operator.name} with {case}:\n" + "\n".join(problems))
+    return result
+
+
+def check_operator(
+    kernel: OperatorLike,
+    /,
+    *,
+    shapes: Callable[[int], Sequence[Any]] | None = None,
+    dtypes: Iterable[Any] | None = None,
+    lengths: Iterable[int] | None = None,
+    **arguments: Any,
+) -> None:
+    """Call `assert_matches` for each of `dtypes` and `lengths`, the shortest first.
+
+    `lengths` are `awkward_lengths` unless given. `shapes` makes the input shapes from a length,
+    such as ``lambda n: [(n, 96), (96,)]``; by default every input is flat.
+    """
+    __tracebackhide__ = True
+    operator, given = find(kernel), None if lengths is None else sorted(lengths)
+    chip = Options.of(**{name: arguments[name] for name in ("hw", "set") if name in arguments}).chip
+    default_tile = operator.knobs["tile"].default if "tile" in operator.knobs else None
+    tile = next(
+        (each for each in (arguments.get("tile"), default_tile) if isinstance(each, int)),
+        _DEFAULT_TILE,
+    )
+    for dtype in dtypes or [operator.dtype]:
+        first = dtype[0] if isinstance(dtype, list | tuple) else dtype
+        cores = arguments.get("cores") or chip.core.count
+        for length in given or awkward_lengths(first, cores=cores, tile=tile):
+            assert_matches(
+                operator, shapes=shapes(length) if shapes else [(length,)], dtype=dtype, **arguments
+            )
