@@ -42,12 +42,17 @@ def apply(
 
     `strides` has, for each source, its step in elements along each axis; 0 repeats it. An
     `indexed` loop works out every element's position axis by axis, where a flat one counts.
+    `dst` may be a source, element for element, but may not overlap one in any other way.
     """
     core, sizes = current(), [as_index(size) for size in shape]
     if core.session.processor != "aicpu":
         raise Error("asc.aicpu.apply runs on the AI CPU. Declare the kernel with @asc.aicpu.jit.")
     if len(strides) != len(sources) or any(len(each) != len(sizes) for each in strides):
         raise Error("give each source one stride for each axis of the shape.")
+    if min(sizes, default=0) < 0:
+        raise Error(f"the shape {sizes} has a negative size. Clamp a thread's share at 0.")
+    if not all(type(each) is GlobalTensor for each in (dst, *sources)):
+        raise Error("the AI CPU has no UB. Pass GlobalTensors to asc.aicpu.apply.")
     count = math.prod(sizes)
     if not count:
         return
@@ -61,6 +66,13 @@ def apply(
             source._checked(Region.strided(source._buffer, source.dtype, source._address, axes))
         )
     target = dst._checked(Region(dst._buffer, dst.dtype, dst._address, count * dst.dtype.itemsize))
+    for region in reads:
+        is_alias = (region.low, region.run, region.axes) == (target.low, target.run, ())
+        if not is_alias and region.overlap(target):
+            raise Error(
+                f"the loop writes over part of {region.buffer.name} while it reads it. "
+                "Write the very same elements, or elsewhere."
+            )
     instruction = Instruction(
         SCALAR, operation_named(operation), (target,), tuple(reads), tuple(reads), count
     )

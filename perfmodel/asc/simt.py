@@ -17,6 +17,8 @@ import numpy as np
 from ..errors import Error
 from ..execute.access import read
 from ..execute.values import bytes_of
+from ..hardware.schema import Simt
+from ..isa.dtypes import Array
 from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import Flow
 from ..isa.regions import Region
@@ -26,14 +28,22 @@ from ..record.scalars import UNKNOWN, Unknown, as_index
 from .lanes import lane_count
 from .tensors import GlobalTensor, LocalTensor
 
-__all__ = ["PerThread", "call", "load", "store", "where"]
+__all__ = ["MOST_ITEMS", "PerThread", "call", "load", "store", "where"]
+
+MOST_ITEMS = 1 << 26
+"""The most work items of one call. The model keeps every item's address, and so needs a limit."""
 
 _CONSTANT_DIVISION_INSTRUCTIONS = 3  # multiply high, add, shift
+_DIVISIONS = (operator.floordiv, operator.mod, operator.truediv)
+_NEAR_BYTES = np.iinfo(np.int32).max
 
 
 @dataclass
 class _Call:
+    """What the function being traced has done so far, for each work item."""
+
     core: Core
+    items: PerThread
     count: int
     instructions: int = 0
     divisions: int = 0
@@ -41,7 +51,7 @@ class _Call:
     cached: bool = True
     reads: list[Region] = field(default_factory=list)
     writes: list[Region] = field(default_factory=list)
-    stored: list[Any] = field(default_factory=list)
+    stored: list[Array] = field(default_factory=list)
 
 
 _CALL: ContextVar[_Call] = ContextVar("simt")
@@ -54,8 +64,22 @@ def _call() -> _Call:
         raise Error("this works only inside a function run by asc.simt.call.") from None
 
 
+_Method = Callable[["PerThread", Any], "PerThread"]
+
+
+def _method(compute: Callable[[Any, Any], Any]) -> _Method:
+    return lambda self, other: _combine(compute, self, other)
+
+
+def _both_ways(compute: Callable[[Any, Any], Any]) -> tuple[_Method, _Method]:
+    return _method(compute), lambda self, other: _combine(compute, other, self)
+
+
 class PerThread:
-    """A value that differs between work items. Python's operators apply to it."""
+    """A value that differs between work items. Python's operators apply to it.
+
+    An item's number has 64 bits, and a loaded value has the type of its tensor.
+    """
 
     __slots__ = ("_is_data", "_values")
     __array_ufunc__ = None  # so that NumPy scalars defer to it
@@ -64,21 +88,50 @@ class PerThread:
         self._values = values
         self._is_data = is_data
 
+    __add__, __radd__ = _both_ways(operator.add)
+    __sub__, __rsub__ = _both_ways(operator.sub)
+    __mul__, __rmul__ = _both_ways(operator.mul)
+    __truediv__, __rtruediv__ = _both_ways(operator.truediv)
+    __floordiv__, __rfloordiv__ = _both_ways(operator.floordiv)
+    __mod__, __rmod__ = _both_ways(operator.mod)
+    __lshift__, __rlshift__ = _both_ways(operator.lshift)
+    __rshift__, __rrshift__ = _both_ways(operator.rshift)
+    __and__, __rand__ = _both_ways(operator.and_)
+    __or__, __ror__ = _both_ways(operator.or_)
+    __xor__, __rxor__ = _both_ways(operator.xor)
+    __lt__, __le__ = _method(operator.lt), _method(operator.le)
+    __gt__, __ge__ = _method(operator.gt), _method(operator.ge)
+    __eq__: Any = _method(operator.eq)
+    __ne__: Any = _method(operator.ne)
+
+    def __neg__(self) -> PerThread:
+        return _combine(operator.neg, self)
+
+    def __invert__(self) -> PerThread:
+        return _combine(operator.invert, self)
+
+    def __abs__(self) -> PerThread:
+        return _combine(operator.abs, self)
+
     def __divmod__(self, divisor: Any) -> tuple[PerThread, PerThread]:
-        quotient = _combine(operator.floordiv, self, divisor)
-        return quotient, _combine(
-            lambda value, times, by: value - times * by, self, quotient, divisor
-        )
+        """Divide once: the remainder is then a single multiply-add."""
+        quotient = self // divisor
+        return quotient, _combine(_remainder, self, quotient, divisor)
 
     def __bool__(self) -> bool:
         raise Error("threads cannot branch apart here. Use asc.simt.where(condition, a, b).")
 
 
+def _remainder(value: Any, quotient: Any, divisor: Any) -> Any:
+    return value - quotient * divisor
+
+
 def _combine(compute: Callable[..., Any], *operands: Any) -> PerThread:
+    """Count one step of arithmetic, and do it for every item."""
     state = _call()
     is_data = any(isinstance(each, PerThread) and each._is_data for each in operands)
     state.flops += is_data
-    if compute not in (operator.floordiv, operator.mod, operator.truediv):
+    if compute not in _DIVISIONS:
         state.instructions += 1
     elif isinstance(operands[1], PerThread):
         state.divisions += 1
@@ -92,43 +145,19 @@ def _combine(compute: Callable[..., Any], *operands: Any) -> PerThread:
 def _values_of(operand: Any) -> Any:
     if isinstance(operand, PerThread):
         return operand._values
-    if isinstance(operand, float | np.generic | Unknown):
-        return float(operand) if isinstance(operand, float) else operand
-    return as_index(operand)
+    if isinstance(operand, float):
+        return float(operand)
+    return operand if isinstance(operand, np.generic | Unknown) else as_index(operand)
 
 
-def _install(name: str, compute: Callable[..., Any], *, reflected: bool) -> None:
-    setattr(PerThread, f"__{name}__", lambda self, other: _combine(compute, self, other))
-    if reflected:
-        setattr(PerThread, f"__r{name}__", lambda self, other: _combine(compute, other, self))
-
-
-for _name in (
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "lshift",
-    "rshift",
-    "and",
-    "or",
-    "xor",
-):
-    _install(_name, getattr(operator, f"__{_name}__"), reflected=True)
-for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
-    _install(_name, getattr(operator, _name), reflected=False)
-
-
-def where(condition: PerThread, if_true: Any, if_false: Any) -> Any:
+def where(condition: PerThread, if_true: Any, if_false: Any) -> PerThread:
     """Choose for each work item. Both sides are computed, as divergent branches are."""
     return _combine(np.where, condition, if_true, if_false)
 
 
-def load(tensor: GlobalTensor | LocalTensor, index: Any) -> Any:
+def load(tensor: GlobalTensor | LocalTensor, index: PerThread | int) -> PerThread:
     """Read one element for each work item."""
-    state, region = _call(), _region(tensor, index)
+    state, region = _call(), _access(tensor, index)
     if any(region.overlap(stored) for stored in state.writes):
         raise Error(
             "a SIMT function loads what it has stored. Keep the value, or split the function."
@@ -139,60 +168,79 @@ def load(tensor: GlobalTensor | LocalTensor, index: Any) -> Any:
     return PerThread(values, is_data=True)
 
 
-def store(tensor: GlobalTensor | LocalTensor, index: Any, value: Any) -> None:
-    """Write one element for each work item."""
-    state = _call()
-    state.writes.append(_region(tensor, index))
+def store(tensor: GlobalTensor | LocalTensor, index: PerThread | int, value: Any) -> None:
+    """Write one element for each work item. Items that share an element must agree on it."""
+    state, region = _call(), _access(tensor, index)
+    state.writes.append(region)
     state.cached &= not isinstance(tensor, GlobalTensor) or tensor._cache_writes
     if state.core.has_values:
-        state.stored.append(np.asarray(_values_of(value)).astype(tensor.dtype.numpy, copy=False))
+        values = np.asarray(_values_of(value)).astype(tensor.dtype.numpy, copy=False)
+        state.stored.append(values)
+        if region.scatter is not None and values.ndim:
+            _check_agreement(state.core, region, values)
 
 
-def _region(tensor: GlobalTensor | LocalTensor, index: Any) -> Region:
+def _check_agreement(core: Core, region: Region, values: Array) -> None:
+    addresses = region.starts()
+    order = np.argsort(addresses, kind="stable")
+    addresses, bits = addresses[order], values[order].view(f"V{values.itemsize}")
+    clashes = np.flatnonzero((addresses[1:] == addresses[:-1]) & (bits[1:] != bits[:-1]))
+    if clashes.size:
+        clash = clashes[0]
+        first = int(addresses[clash]) - region.buffer.start
+        core.report(
+            "race",
+            f"work items {order[clash]} and {order[clash + 1]} of a SIMT function store different "
+            "values to one element, in no fixed order.",
+            "give each work item an element of its own.",
+            buffer=region.buffer.describe(),
+            byte_range=(first, first + region.run),
+        )
+
+
+def _access(tensor: GlobalTensor | LocalTensor, index: PerThread | int) -> Region:
+    """Count a load or a store, and return its elements in the order of the items."""
     state, itemsize = _call(), tensor.dtype.itemsize
+    state.instructions += 1
     indexes = _values_of(index)
     if isinstance(indexes, Unknown):
         operator.index(indexes)  # refuses, with the reason
-    indexes = np.broadcast_to(indexes, state.count).astype(np.int64, copy=False)
+    indexes = np.broadcast_to(indexes, state.count)
+    if indexes.dtype.kind not in "iub":
+        raise Error(
+            f"an index is {indexes.dtype}, not a whole number. Divide with // rather than /."
+        )
     first = int(indexes[0])
     place = tensor._buffer, tensor.dtype, tensor._address + first * itemsize
-    if int(indexes[-1]) - first == state.count - 1 and (np.diff(indexes) == 1).all():
+    steps = indexes.astype(np.int64, copy=False) - first
+    if steps[-1] == state.count - 1 and np.array_equal(steps, state.items._values):
         region = Region(*place, state.count * itemsize)
     else:
-        offsets = (indexes - first) * itemsize
-        is_near = np.abs(offsets).max() <= np.iinfo(np.int32).max
-        region = Region(*place, itemsize, (), offsets.astype(np.int32) if is_near else offsets)
-    state.instructions += 1
-    return (
-        tensor._checked(region, itemsize)
-        if isinstance(tensor, LocalTensor)
-        else tensor._checked(region)
-    )
+        steps *= itemsize
+        is_near = max(steps.max(), -steps.min()) <= _NEAR_BYTES  # then half the memory will do
+        region = Region(*place, itemsize, (), steps.astype(np.int32) if is_near else steps)
+    if isinstance(tensor, LocalTensor):
+        return tensor._checked(region, itemsize)
+    return tensor._checked(region)
 
 
 def call(function: Callable[..., object], *args: Any, count: int, threads: int = 1024) -> None:
-    """Run `function(item, *args)` for items 0 to `count` - 1; thread t takes t, t + `threads`, ..."""
-    core, items, threads = current(), lane_count(count), as_index(threads)
+    """Run `function(item, *args)` for `count` items. Thread t takes t, t + `threads` and so on."""
+    core, count, threads = current(), lane_count(count), as_index(threads)
     figures = core.chip.simt
     if not core.chip.features.simt or not figures:
         raise Error(f"{core.chip.name} has no SIMT. Copy into UB and use vector calls.")
     if not 1 <= threads <= figures.max_threads:
         raise Error(f"a SIMT function runs 1 to {figures.max_threads} threads, not {threads}.")
-    used = max((buffer.end for buffer in core.ub.buffers), default=0)
-    cache_bytes = min(core.ub.memory.size - used, figures.most_cache_bytes)
-    if cache_bytes < figures.least_cache_bytes:
-        core.fail(
-            "ub_overflow",
-            f"the buffers take {used} B and leave {cache_bytes} B of UB for the SIMT cache, "
-            f"which needs {figures.least_cache_bytes} B.",
-            f"keep the buffers within {core.ub.memory.size - figures.least_cache_bytes} B.",
-        )
-    if not items:
+    if count > MOST_ITEMS:
+        raise Error(f"the model follows at most {MOST_ITEMS} items a call, not {count}. Split it.")
+    cache_bytes = _cache_bytes(core, figures)
+    if not count:
         return
-    state = _Call(core, items)
+    state = _Call(core, PerThread(np.arange(count, dtype=np.int64), is_data=False), count)
     token = _CALL.set(state)
     try:
-        function(PerThread(np.arange(items), is_data=False), *args)
+        function(state.items, *args)
     finally:
         _CALL.reset(token)
     if not state.writes:
@@ -207,7 +255,18 @@ def call(function: Callable[..., object], *args: Any, count: int, threads: int =
         cache_bytes=cache_bytes,
     )
     core.session.assumed.add("SIMT")
-    regions = tuple(state.writes), tuple(state.reads)
-    core.issue(
-        Instruction(VECTOR, operation, *regions, tuple(state.stored), items, 0, state.cached)
-    )
+    writes, reads, values = tuple(state.writes), tuple(state.reads), tuple(state.stored)
+    core.issue(Instruction(VECTOR, operation, writes, reads, values, count, 0, state.cached))
+
+
+def _cache_bytes(core: Core, figures: Simt) -> int:
+    """Return how much of UB the kernel's buffers leave for caching GM, which must be enough."""
+    size, used = core.ub.memory.size, max((buffer.end for buffer in core.ub.buffers), default=0)
+    if size - used < figures.least_cache_bytes:
+        core.fail(
+            "ub_overflow",
+            f"the buffers take {used} B and leave {size - used} B of UB for the SIMT cache, "
+            f"which needs {figures.least_cache_bytes} B.",
+            f"keep the buffers within {size - figures.least_cache_bytes} B.",
+        )
+    return min(size - used, figures.most_cache_bytes)

@@ -8,34 +8,34 @@ from .core import Machine, Process
 from .timeline import OWN_PIPE, BlockTimeline, Transfer
 
 _VECTOR_BYTES = 16
+_NO_PORT = (0.0, 0.0)
 
 
 def work(machine: Machine, blocks: list[Block], timelines: list[BlockTimeline]) -> Process:
     """Be one AI CPU core, running the given threads one after another."""
     env, chip, core = machine.env, machine.chip, blocks[0].index
-    figures = chip.aicpu
-    yield env.timeout(
-        (figures.launch_ns + (figures.dispatch_ns if core else 0)) * chip.cycles_per_ns
-    )
+    wake_ns = chip.aicpu.dispatch_ns if core else 0  # core 0 runs the caller's own thread
+    yield env.timeout((chip.aicpu.launch_ns + wake_ns) * chip.cycles_per_ns)
     for block in blocks:
         timeline = BlockTimeline(block, core, env.now)
         timelines.append(timeline)
         for instruction in block.instructions:
-            start, access = env.now, (instruction.cached, 1.0, 1.0, core)
-            parts = [
-                machine.memory.load(start, each.compact(), (0.0, 0.0), access)
-                for each in instruction.reads
-            ]
-            parts += [
-                machine.memory.store(start, each, (0.0, 0.0), access) for each in instruction.writes
-            ]
-            streaming_ns = sum(part.l2_bytes for part in parts) / figures.core_gb_s
-            busy = max(streaming_ns, _computing_ns(instruction, figures)) * chip.cycles_per_ns
-            end = max([start + busy, *(part.end for part in parts)])
-            transfer = Transfer.total(end, end, parts)
-            timeline.steps.append((instruction, 0.0, start, end, OWN_PIPE, transfer))
-            yield env.timeout(end - start)
+            transfer = _run_loop(machine, instruction, core)
+            timeline.steps.append((instruction, 0.0, env.now, transfer.end, OWN_PIPE, transfer))
+            yield env.timeout(transfer.end - env.now)
         timeline.end = env.now
+
+
+def _run_loop(machine: Machine, instruction: Instruction, core: int) -> Transfer:
+    """A loop is as slow as the slowest of its arithmetic, its core's streaming and memory."""
+    chip, memory, start = machine.chip, machine.memory, machine.env.now
+    access = instruction.cached, 1.0, 1.0, core
+    parts = [memory.load(start, each.compact(), _NO_PORT, access) for each in instruction.reads]
+    parts += [memory.store(start, each, _NO_PORT, access) for each in instruction.writes]
+    streaming_ns = sum(part.l2_bytes for part in parts) / chip.aicpu.core_gb_s
+    busy = max(streaming_ns, _computing_ns(instruction, chip.aicpu)) * chip.cycles_per_ns
+    end = max([start + busy, *(part.end for part in parts)])
+    return Transfer.total(end, end, parts)
 
 
 def _computing_ns(instruction: Instruction, figures: AiCpu) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..arithmetic import ceil_div
-from ..hardware.schema import Chip
+from ..hardware.schema import Chip, Simt, Vector
 from ..isa.dtypes import Array
 from ..isa.instructions import Instruction
 from ..isa.regions import Region
@@ -13,61 +13,106 @@ from ..isa.threads import ThreadFunction
 from .memory import Access, MemorySystem
 from .timeline import Transfer
 
+_NO_PORT = (0.0, 0.0)
+_SUB_BANK_BYTES = 8
+_BANKS_A_GROUP = 2
+
 
 def run_threads(
     now: float, instruction: Instruction, chip: Chip, memory: MemorySystem, access: Access
 ) -> Transfer:
-    """The function ends when its warps have issued, and its requests have been answered."""
-    function, figures, size = instruction.operation, chip.simt, chip.l2.sector_bytes
+    """A function is as slow as the slowest of issue, requests, load latency and memory."""
+    function, figures, sector = instruction.operation, chip.simt, chip.l2.sector_bytes
     assert isinstance(function, ThreadFunction)
     assert figures is not None
     start = now + figures.launch_cycles
-    warps = ceil_div(instruction.count, figures.warp_size)
-    per_warp = (
-        function.instructions * figures.instruction_cycles
-        + function.divisions * figures.division_cycles
-    )
-    issue = warps * per_warp / figures.schedulers
+    passes = ceil_div(instruction.count, function.threads)
     requests, waiting, parts = 0, 0.0, []
-    for regions, serve in ((instruction.reads, memory.load), (instruction.writes, memory.store)):
+    for regions, is_load in ((instruction.reads, True), (instruction.writes, False)):
         for region in regions:
             if not region.buffer.memory.is_global:
+                requests += _bank_passes(region, figures.warp_size, chip.vector)
                 continue
-            sectors = _requests(region, figures.warp_size, size)
-            is_read = regions is instruction.reads
-            sent = _misses(sectors, function.cache_bytes // size) if is_read else len(sectors)
-            distinct = Region(region.buffer, region.dtype, 0, size, (), np.unique(sectors) * size)
-            part = serve(start, region if region.is_contiguous else distinct, (0.0, 0.0), access)
-            again = max(sent * size - part.l2_bytes, 0)
-            served = memory.use_l2(start, again, access)
-            parts.append(part._replace(end=max(part.end, served), l2_bytes=part.l2_bytes + again))
+            sectors = _coalesced(region, figures.warp_size, sector)
+            distinct, misses = _through_cache(sectors, function.cache_bytes // sector)
+            sent = misses if is_load else len(sectors)  # stores go straight through
+            if not region.is_contiguous:
+                region = Region(region.buffer, region.dtype, 0, sector, (), distinct * sector)
+            part = (memory.load if is_load else memory.store)(start, region, _NO_PORT, access)
+            if is_load:
+                waiting = max(waiting, _latency(part, min(passes, sent), chip))
+            again = max(sent * sector - part.l2_bytes, 0)
+            end = max(part.end, memory.use_l2(start, again, access))
+            parts.append(part._replace(end=end, l2_bytes=part.l2_bytes + again))
             requests += len(sectors)
-            if is_read:  # a thread has one load in flight, so each pass waits for its data
-                passes = min(ceil_div(instruction.count, function.threads), sent)
-                waiting = max(waiting, passes * (part.end - part.released))
-    busy = max(issue, requests * figures.request_cycles, waiting)
+    issuing = _issue_cycles(function, instruction.count, figures)
+    busy = max(issuing, requests * figures.request_cycles, waiting)
     end = max([start + busy, *(part.end for part in parts)])
     return Transfer.total(end + chip.vector.gap_cycles, end, parts)
 
 
-def _requests(region: Region, warp_size: int, size: int) -> Array:
-    """Return the sector of every request, in order. A warp asks for each sector once."""
-    itemsize = region.dtype.itemsize
-    addresses = (
-        np.arange(region.low, region.high, itemsize) if region.is_contiguous else region.starts()
+def _issue_cycles(function: ThreadFunction, items: int, figures: Simt) -> float:
+    """A warp takes as long however few of its threads work, and has one scheduler to itself."""
+    per_warp = (
+        function.instructions * figures.instruction_cycles
+        + function.divisions * figures.division_cycles
     )
-    padded = np.pad(addresses // size, (0, -len(addresses) % warp_size), mode="edge")
-    warps = np.sort(padded.reshape(-1, warp_size), axis=1)
-    is_new = np.ones(warps.shape, bool)
-    is_new[:, 1:] = warps[:, 1:] != warps[:, :-1]
-    return warps[is_new]
+    passes, rest = divmod(items, function.threads)
+    resident = ceil_div(min(items, function.threads), figures.warp_size)
+    warps = passes * resident + ceil_div(rest, figures.warp_size)
+    return warps * per_warp / min(resident, figures.schedulers)
 
 
-def _misses(sectors: Array, capacity: int) -> int:
-    """Count the requests whose sector was not among the `capacity` requests before them."""
-    order = np.argsort(sectors, kind="stable")
-    repeated = sectors[order[1:]] == sectors[order[:-1]]
-    distinct = len(sectors) - int(repeated.sum())
-    if distinct <= capacity:
-        return distinct
-    return len(sectors) - int((repeated & (np.diff(order) <= capacity)).sum())
+def _latency(load: Transfer, passes: int, chip: Chip) -> float:
+    """A thread has one load in flight, so every pass that misses the cache waits for its data."""
+    to_hbm = min(passes, ceil_div(int(load.hbm_read_bytes), chip.l2.sector_bytes))
+    to_l2 = passes - to_hbm
+    return to_hbm * (load.end - load.released) + to_l2 * chip.l2.latency_ns * chip.cycles_per_ns
+
+
+def _by_warp(region: Region, warp_size: int, unit: int) -> tuple[Array, Array]:
+    """Return the units of `unit` bytes that each warp touches, and which are first mentions."""
+    if region.is_contiguous:
+        addresses = np.arange(region.low, region.high, region.dtype.itemsize)
+    else:
+        addresses = region.starts()
+    units = np.pad(addresses // unit, (0, -len(addresses) % warp_size), mode="edge")
+    warps = np.sort(units.reshape(-1, warp_size), axis=1)
+    is_first = np.ones(warps.shape, bool)
+    is_first[:, 1:] = warps[:, 1:] != warps[:, :-1]
+    return warps, is_first
+
+
+def _coalesced(region: Region, warp_size: int, sector: int) -> Array:
+    """Return the sector of every request to GM, in order. A warp asks for each sector once."""
+    warp_bytes = warp_size * region.dtype.itemsize
+    if region.is_contiguous and region.low % sector == warp_bytes % sector == 0:
+        return np.arange(region.low // sector, ceil_div(region.high, sector))
+    warps, is_first = _by_warp(region, warp_size, sector)
+    sectors: Array = warps[is_first]
+    return sectors
+
+
+def _through_cache(sectors: Array, capacity: int) -> tuple[Array, int]:
+    """Return the distinct sectors, and how many requests miss a cache of `capacity` of them.
+
+    If they do not all fit, a request hits when its sector was among the last `capacity` asked for.
+    """
+    # One plain sort by sector and then time is several times faster than a stable argsort.
+    time_bits, lowest = len(sectors).bit_length(), sectors.min()
+    keys = np.sort((sectors - lowest) << time_bits | np.arange(len(sectors)))
+    ordered = keys >> time_bits
+    is_repeat = ordered[1:] == ordered[:-1]
+    distinct = ordered[np.concatenate(([True], ~is_repeat))] + lowest
+    if len(distinct) <= capacity:
+        return distinct, len(distinct)
+    return distinct, len(sectors) - int(np.count_nonzero(is_repeat & (np.diff(keys) <= capacity)))
+
+
+def _bank_passes(region: Region, warp_size: int, figures: Vector) -> int:
+    """Count the requests to UB: a warp makes one for each row that its busiest sub-bank serves."""
+    sub_banks = _BANKS_A_GROUP * figures.bank_bytes // _SUB_BANK_BYTES
+    warps, is_first = _by_warp(region, warp_size, _SUB_BANK_BYTES)
+    slots = np.arange(len(warps))[:, None] * sub_banks + warps % sub_banks
+    rows = np.bincount(slots[is_first], minlength=len(warps) * sub_banks)
+    return int(rows.reshape(-1, sub_banks).max(axis=1).sum())

@@ -1,0 +1,57 @@
+"""Building, on the vector unit, the table of byte offsets that a gather follows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from perfmodel import asc
+from perfmodel.arithmetic import round_down
+
+from .view import dense_strides
+
+_ALIGNED_LANES = 16
+LEAST_SCRATCH_BYTES = 8 * _ALIGNED_LANES
+
+
+def write_offsets(
+    table: asc.LocalTensor,
+    scratch: asc.LocalTensor,
+    extents: Sequence[int],
+    strides: Sequence[int],
+) -> None:
+    """Write ``sum(index * strides)`` for each index of a box, in row-major order.
+
+    Entry n is n times the last stride, plus a correction each time an outer index has advanced.
+    The table is signed, and its arithmetic may wrap on the way to a result that fits.
+    """
+    count, dtype = math.prod(extents), table.dtype
+    asc.create_vec_index(table, 0, count)
+    asc.muls(table, table, strides[-1], count)
+
+    lane_bytes = asc.float32.sizeof() + dtype.sizeof()
+    lanes = round_down(scratch.get_length() // lane_bytes, _ALIGNED_LANES)
+    ratios = scratch.reinterpret_cast(asc.float32)
+    advances = ratios[lanes:].reinterpret_cast(dtype)
+    for axis, volume in enumerate(dense_strides(extents)[:-1]):
+        correction = strides[axis] - extents[axis + 1] * strides[axis + 1]
+        if volume == count or not correction:
+            continue
+        for first in range(0, count, lanes):
+            length = min(lanes, count - first)
+            # No chip divides integers in hardware. The half keeps float32's rounding from
+            # crossing a whole number in any table of under 2^21 entries.
+            asc.create_vec_index(ratios, first + 0.5, length)
+            asc.muls(ratios, ratios, 1 / volume, length)
+            asc.cast(advances, ratios, asc.RoundMode.CAST_FLOOR, length)
+            asc.muls(advances, advances, correction, length)
+            asc.add(table[first:], table[first:], advances, length)
+
+
+def repeat_offsets(table: asc.LocalTensor, length: int, times: int, stride: int) -> None:
+    """Follow the first `length` entries, whole blocks, with copies that each add `stride` more."""
+    done = 1
+    while done < times:
+        more = min(done, times - done)
+        asc.adds(table[done * length :], table, done * stride, more * length)
+        done += more

@@ -1,0 +1,206 @@
+"""Tiled gather, for chips without NDDMA or SIMT. This strategy is ours, not the vendor's.
+
+A tile is loaded by bursts in the input's order, rearranged by one gather, and stored by bursts
+in the output's order. Every tile has the same layout in UB, so one table of offsets serves all.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from perfmodel import Target, asc
+from perfmodel.arithmetic import ceil_div, round_up
+
+from .copies import Loop, copy_rows
+from .offsets import LEAST_SCRATCH_BYTES, repeat_offsets, write_offsets
+from .plan import Record, Unsuitable, require_gather
+from .tiles import Grid
+from .view import BLOCK_BYTES, View, span
+
+_OFFSET_BYTES = 4
+_LEAST_SHARED_TILE_BYTES = 2048
+"""Below this a tile grows even if that leaves cores idle."""
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """A tile in UB, as runs of GM that each start on a block."""
+
+    run_axes: tuple[int, ...]
+    """The axes that lie within one run, and so keep the strides that they have in GM."""
+    row_axes: tuple[int, ...]
+    """The axes that step from run to run, innermost first."""
+    gm_strides: tuple[int, ...]
+    strides: tuple[int, ...]
+    pitch: int
+    elements: int
+
+    @classmethod
+    def of(
+        cls, extents: Sequence[int], gm_strides: Sequence[int], block: int, widest_gap: int
+    ) -> _Layout:
+        """Make runs as long as they can be, reaching over gaps of up to `widest_gap` elements."""
+        axes = [axis for axis, extent in enumerate(extents) if extent > 1]
+        axes.sort(key=gm_strides.__getitem__)
+        run, inside = 1, 0
+        while inside < len(axes) and gm_strides[axes[inside]] <= run + widest_gap:
+            run += (extents[axes[inside]] - 1) * gm_strides[axes[inside]]
+            inside += 1
+        strides, pitch = list(gm_strides), round_up(run, block)
+        elements = pitch
+        for axis in axes[inside:]:
+            strides[axis], elements = elements, elements * extents[axis]
+        within, between = tuple(sorted(axes[:inside])), tuple(axes[inside:])
+        return cls(within, between, tuple(gm_strides), tuple(strides), pitch, elements)
+
+    def run(self, extents: Sequence[int]) -> int:
+        return 1 + sum((extents[axis] - 1) * self.strides[axis] for axis in self.run_axes)
+
+
+@dataclass(frozen=True)
+class TiledGather:
+    grid: Grid
+    cores: int
+    loop_mode: bool
+    key = None
+
+    @property
+    def view(self) -> View:
+        return self.grid.view
+
+    @property
+    def share(self) -> int:
+        """Tiles on each core but the last."""
+        return ceil_div(self.grid.total, self.cores)
+
+    @property
+    def blocks(self) -> int:
+        return ceil_div(self.grid.total, self.share)
+
+    @cached_property
+    def loaded(self) -> _Layout:
+        # A gap within a block is cheaper to load than the padding of another burst.
+        return _Layout.of(self.grid.extents, self.view.strides, self.view.block, self.view.block)
+
+    @cached_property
+    def gathered(self) -> _Layout:
+        # The table has this layout too, so its rows must start on blocks as well.
+        block = max(self.view.block, BLOCK_BYTES // _OFFSET_BYTES)
+        return _Layout.of(self.grid.extents, self.view.output_strides, block, 0)
+
+    @property
+    def buffer_bytes(self) -> tuple[int, int, int]:
+        """The bytes of an input buffer, of an output buffer and of the table."""
+        itemsize, elements = self.view.itemsize, self.gathered.elements
+        return (
+            self.loaded.elements * itemsize,
+            max(elements * itemsize, LEAST_SCRATCH_BYTES),
+            elements * _OFFSET_BYTES,
+        )
+
+    @property
+    def ub_bytes(self) -> int:
+        inward, outward, table = self.buffer_bytes
+        return 2 * inward + 2 * outward + table
+
+    def record(self) -> Record:
+        return {
+            "storageOffset": self.view.offset,
+            "blockNum": self.blocks,
+            "loopsPerCore": self.share,
+            "tileShape": list(self.grid.extents),
+            "tileCounts": list(self.grid.counts),
+            "ubBytes": self.ub_bytes,
+        }
+
+    def run(self, source: asc.GlobalTensor, output: asc.GlobalTensor) -> None:
+        dtype, (input_bytes, output_bytes, table_bytes) = source.dtype, self.buffer_bytes
+        pipe = asc.TPipe()
+        inward = asc.TQue(asc.TPosition.VECIN)
+        outward = asc.TQue(asc.TPosition.VECOUT)
+        offsets = asc.TBuf()
+        pipe.init_buffer(inward, 2, input_bytes)
+        pipe.init_buffer(outward, 2, output_bytes)
+        pipe.init_buffer(offsets, table_bytes)
+        scratch = outward.alloc_tensor(dtype)
+        self._write_table(offsets.get(asc.int32), scratch)
+        outward.free_tensor(scratch)
+        table = offsets.get(asc.uint32)
+        for tile in self.grid.consecutive(self.share):
+            loaded = inward.alloc_tensor(dtype)
+            self._load(loaded, source[tile.source :], tile.extents)
+            inward.enque(loaded)
+            loaded, gathered = inward.deque(dtype), outward.alloc_tensor(dtype)
+            # A short tile also gathers lanes that were not loaded, and does not store them.
+            asc.gather(gathered, loaded, table, 0, span(tile.extents, self.gathered.strides) + 1)
+            inward.free_tensor(loaded)
+            outward.enque(gathered)
+            gathered = outward.deque(dtype)
+            self._store(output[tile.output :], gathered, tile.extents)
+            outward.free_tensor(gathered)
+
+    def _write_table(self, table: asc.LocalTensor, scratch: asc.LocalTensor) -> None:
+        extents, layout = self.grid.extents, self.gathered
+        strides = [stride * self.view.itemsize for stride in self.loaded.strides]
+        asc.duplicate(table, 0, layout.pitch)  # the padding of a row must point somewhere
+        if layout.run_axes:
+            box = [extents[axis] for axis in layout.run_axes]
+            write_offsets(table, scratch, box, [strides[axis] for axis in layout.run_axes])
+        for axis in layout.row_axes:
+            repeat_offsets(table, layout.strides[axis], extents[axis], strides[axis])
+
+    def _load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None:
+        layout = self.loaded
+        loops = [
+            Loop(extents[axis], layout.strides[axis], layout.gm_strides[axis])
+            for axis in layout.row_axes
+        ]
+        copy_rows(dst, src, layout.run(extents), loops, self.loop_mode)
+
+    def _store(self, dst: asc.GlobalTensor, src: asc.LocalTensor, extents: Sequence[int]) -> None:
+        layout = self.gathered
+        loops = [
+            Loop(extents[axis], layout.gm_strides[axis], layout.strides[axis])
+            for axis in layout.row_axes
+        ]
+        copy_rows(dst, src, layout.run(extents), loops, self.loop_mode)
+
+
+def plan_tiled_gather(view: View, target: Target, forced: bool) -> TiledGather:
+    """Double the tile along the input's fast axes or the output's, whichever has got less."""
+    require_gather(view, target)
+
+    def with_extents(extents: Sequence[int]) -> TiledGather:
+        return TiledGather(Grid.row_major(view, extents), target.cores, target.chip.features.nddma)
+
+    def is_allowed(plan: TiledGather) -> bool:
+        is_small = math.prod(plan.grid.extents) * view.itemsize <= _LEAST_SHARED_TILE_BYTES
+        return plan.ub_bytes <= target.ub_bytes and (is_small or plan.grid.total >= target.cores)
+
+    plan = with_extents([1] * view.rank)
+    if not is_allowed(plan):
+        raise Unsuitable(f"it needs at least {plan.ub_bytes} B of UB, not {target.ub_bytes} B")
+    output_order = range(view.last, -1, -1)
+    input_order = sorted(output_order, key=lambda axis: view.strides[axis] or math.inf)
+    while plan.grid.total > 1:
+        choices = [_doubled(plan.grid, order) for order in (output_order, input_order)]
+        choices.sort(key=lambda choice: choice[0])
+        larger = next(filter(is_allowed, (with_extents(extents) for _, extents in choices)), None)
+        if larger is None:
+            break
+        plan = larger
+    return plan
+
+
+def _doubled(grid: Grid, order: Sequence[int]) -> tuple[int, list[int]]:
+    """Return the elements that a tile has in a row along `order`, and extents that double them."""
+    extents, length = list(grid.extents), 1
+    for axis in order:
+        length *= extents[axis]
+        if grid.counts[axis] > 1:
+            extents[axis] = min(2 * extents[axis], grid.view.sizes[axis])
+            break
+    return length, extents

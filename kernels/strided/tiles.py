@@ -1,0 +1,120 @@
+"""A view cut into boxes, and the loop that passes them through UB unchanged."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from perfmodel import asc
+from perfmodel.arithmetic import ceil_div, round_up
+
+from .view import View, dense_strides
+
+
+class Tile(NamedTuple):
+    source: int
+    """Its first element in the input, from the view's first."""
+    output: int
+    extents: tuple[int, ...]
+    """Its length along every axis of the view."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Boxes of `extents`, shorter at the far end of an axis that they do not divide."""
+
+    view: View
+    extents: tuple[int, ...]
+    order: tuple[int, ...]
+    """The axes along which tiles are numbered, fastest first. Any other has a single tile."""
+
+    @classmethod
+    def row_major(cls, view: View, extents: Sequence[int]) -> Grid:
+        return cls(view, tuple(extents), tuple(reversed(range(view.rank))))
+
+    @cached_property
+    def counts(self) -> tuple[int, ...]:
+        """The tiles along each axis."""
+        return tuple(map(ceil_div, self.view.sizes, self.extents))
+
+    @cached_property
+    def largest(self) -> tuple[int, ...]:
+        """The first tile's extents: a plan may ask for more than an axis has."""
+        return tuple(map(min, self.view.sizes, self.extents))
+
+    @cached_property
+    def _output_strides(self) -> tuple[int, ...]:
+        return self.view.output_strides
+
+    @property
+    def total(self) -> int:
+        return math.prod(self.counts)
+
+    def tile(self, number: int) -> Tile:
+        view, extents = self.view, list(self.largest)
+        source = output = 0
+        cut = [axis for axis in self.order if self.counts[axis] > 1]
+        for axis in cut:
+            # The slowest axis needs no remainder, which would hide that the loop is regular.
+            number, index = (0, number) if axis == cut[-1] else divmod(number, self.counts[axis])
+            start = index * extents[axis]
+            source += start * view.strides[axis]
+            output += start * self._output_strides[axis]
+            short = view.sizes[axis] % extents[axis]
+            if short and index == self.counts[axis] - 1:
+                extents[axis] = short
+        return Tile(source, output, tuple(extents))
+
+    def dealt(self) -> Iterator[Tile]:
+        """Yield this block's tiles when they are dealt round-robin."""
+        for number in asc.range(asc.get_block_idx(), self.total, asc.get_block_num()):
+            yield self.tile(number)
+
+    def consecutive(self, share: int) -> Iterator[Tile]:
+        """Yield this block's tiles when each block takes `share` in a row."""
+        first = asc.get_block_idx() * share
+        for number in asc.range(first, min(first + share, self.total)):
+            yield self.tile(number)
+
+
+def padded_strides(extents: Sequence[int], block: int) -> tuple[int, ...]:
+    """Return the strides of a box in UB whose rows each start on a block."""
+    return dense_strides([*extents[:-1], round_up(extents[-1], block)])
+
+
+def padded_elements(extents: Sequence[int], block: int) -> int:
+    """Return the room that such a box takes."""
+    return math.prod(extents[:-1]) * round_up(extents[-1], block)
+
+
+class Mover(Protocol):
+    """The two copies of a tile. The tensor in GM starts at the tile's first element."""
+
+    def load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None: ...
+
+    def store(
+        self, dst: asc.GlobalTensor, src: asc.LocalTensor, extents: Sequence[int]
+    ) -> None: ...
+
+
+def relay(
+    mover: Mover,
+    source: asc.GlobalTensor,
+    output: asc.GlobalTensor,
+    tiles: Iterable[Tile],
+    room: int,
+) -> None:
+    """Pass tiles through two alternating buffers of `room` elements, with no vector work."""
+    dtype = source.dtype
+    queue = asc.TQueBind(asc.TPosition.VECIN, asc.TPosition.VECOUT)
+    asc.TPipe().init_buffer(queue, 2, room * dtype.sizeof())
+    for tile in tiles:
+        buffer = queue.alloc_tensor(dtype)
+        mover.load(buffer, source[tile.source :], tile.extents)
+        queue.enque(buffer)
+        buffer = queue.deque(dtype)
+        mover.store(output[tile.output :], buffer, tile.extents)
+        queue.free_tensor(buffer)
