@@ -24,6 +24,12 @@ def _size_of_input(x: Array) -> Array:
     return np.abs(x.astype(np.float32))
 
 
+def _underflow(x: Array) -> Array:
+    """Where exp(-x) overflows, a sigmoid that would be subnormal is 0."""
+    limits = np.finfo(np.float32)
+    return np.asarray(limits.tiny / limits.eps)
+
+
 def _one(x: Array) -> Array:
     return np.ones(())
 
@@ -62,7 +68,7 @@ def elu(x: Node, *, alpha: float = 1.0) -> Node:
     return where(x > 0, x, negative if alpha == 1 else negative * alpha)
 
 
-@formula(reference=precisely(_logistic), tolerance=8, magnitude=no_cancellation)
+@formula(reference=precisely(_logistic), tolerance=8, magnitude=_underflow)
 def sigmoid(x: Node) -> Node:
     """1 / (1 + exp(-x))."""
     return functions.sigmoid(x)

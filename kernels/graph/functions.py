@@ -279,7 +279,8 @@ def power(base: Operand, exponent: Operand) -> Node:
     x, y = _nodes(base, exponent, real=True)
     is_one = equal(y, 0) | equal(abs(x), 1)
     magnitude = exp(where(is_one, 0, y * log(abs(x))))
-    signed = where((x < 0) & equal(_alternating(y), -1), -magnitude, magnitude)
+    # The reciprocal tells -0 from 0.
+    signed = where((x + 1 / x < 0) & equal(_alternating(y), -1), -magnitude, magnitude)
     return where((x < 0) & (x > -math.inf) & not_equal(floor(y), y), math.nan, signed)
 
 

@@ -15,7 +15,7 @@ from .steps import Counts, Schedule
 
 LEVELS = (0, 1, 2)
 _COMFORTABLE_BUFFERS = 10
-_MOST_BUFFERS = 32
+MOST_BUFFERS = 32
 
 
 class Role(enum.Enum):
@@ -88,10 +88,10 @@ def automatic_layout(
         scalars = {each.name for each in schedule.graph.nodes if each.kind is Kind.SCALAR}
         counts = dataclasses.replace(counts, inputs=counts.inputs + len(scalars))
     level = level or choose_level(counts)
-    if counts.buffers(level) > _MOST_BUFFERS:
+    if counts.buffers(level) > MOST_BUFFERS:
         raise Error(
             f"the formula needs {counts.buffers(level)} buffers at memory level {level}, and the "
-            f"limit is {_MOST_BUFFERS}. Use mem_level=0 with fuse=False, or split the formula."
+            f"limit is {MOST_BUFFERS}. Use mem_level=0 with fuse=False, or split the formula."
         )
     inputs, outputs, temporaries = counts.slots(level)
     sizes = {_IN: inputs, _OUT: outputs, _TEMPORARY: temporaries}

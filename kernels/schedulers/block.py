@@ -13,6 +13,7 @@ from perfmodel.operators.declare import Target
 
 from ..graph.graph import Graph
 from ..graph.nodes import Kind, Node
+from ..graph.rows import require_whole_rows
 from ..graph.steps import Action, Step
 from .program import TilePolicy, TileProgram, compile_tiles
 from .runners import LockedTiles
@@ -73,6 +74,7 @@ class BlockSchedule:
         """On the host: return the record that `run` is given."""
         graph, policy = block.graph, block.policy
         if any(node.routine for node in graph.nodes):
+            require_whole_rows(graph)
             _check_rows(policy, kernel_config)
         program = compile_tiles(graph, target.chip, policy, pooled=True)
         parameters = len(graph.inputs) + len(graph.outputs)

@@ -14,7 +14,7 @@ from ..graph.graph import Graph
 from ..graph.legalise import legalised
 from ..graph.lowering import lower
 from ..graph.nodes import MASK, Node
-from ..graph.slots import LEVELS, automatic_layout, manual_layout
+from ..graph.slots import LEVELS, MOST_BUFFERS, automatic_layout, manual_layout
 from ..graph.steps import Action, Schedule
 
 _MOST_QUEUES_HELD = 8
@@ -54,7 +54,8 @@ class TileProgram:
         counts = schedule.counts
         can_queue = not pooled and max(counts.inputs, counts.outputs) <= _MOST_QUEUES_HELD
         # Without mutexes, sharing slots between pipes would cost all overlap.
-        level = policy.mem_level or (2 if can_queue and not has_mutexes else 0)
+        prefers_queues = can_queue and not has_mutexes and counts.buffers(2) <= MOST_BUFFERS
+        level = policy.mem_level or (2 if prefers_queues else 0)
         self.layout = (
             manual_layout(schedule, policy.buffer_num)
             if manual
