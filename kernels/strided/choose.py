@@ -90,7 +90,11 @@ def _choose(view: View, target: Target) -> tuple[str, Plan, list[str]]:
                 reasons[name] = str(reason)
                 continue
             notes = [f"Passed over {each}: {reason}." for each, reason in reasons.items()]
-            whose = "our fallback where the vendor's rules leave none" if forced else "the vendor's"
+            whose = (
+                "our own choice, as the vendor's rules leave none"
+                if forced
+                else "as the vendor chooses"
+            )
             return name, plan, [*notes, f"The strategy is {name}, {whose}."]
     listing = "".join(f"\n  {name}: {reason}" for name, reason in reasons.items())
     raise Error(

@@ -129,7 +129,7 @@ class TiledGather:
         self._write_table(offsets.get(asc.int32), scratch)
         outward.free_tensor(scratch)
         table = offsets.get(asc.uint32)
-        for tile in self.grid.consecutive(self.share):
+        for tile in self.grid.tiles(self.grid.consecutive(self.share)):
             loaded = inward.alloc_tensor(dtype)
             self._load(loaded, source[tile.source :], tile.extents)
             inward.enque(loaded)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -45,10 +45,6 @@ class Grid:
         """The first tile's extents: a plan may ask for more than an axis has."""
         return tuple(map(min, self.view.sizes, self.extents))
 
-    @cached_property
-    def _output_strides(self) -> tuple[int, ...]:
-        return self.view.output_strides
-
     @property
     def total(self) -> int:
         return math.prod(self.counts)
@@ -62,21 +58,24 @@ class Grid:
             number, index = (0, number) if axis == cut[-1] else divmod(number, self.counts[axis])
             start = index * extents[axis]
             source += start * view.strides[axis]
-            output += start * self._output_strides[axis]
+            output += start * view.output_strides[axis]
             short = view.sizes[axis] % extents[axis]
             if short and index == self.counts[axis] - 1:
                 extents[axis] = short
         return Tile(source, output, tuple(extents))
 
-    def dealt(self) -> Iterator[Tile]:
-        """Yield this block's tiles when they are dealt round-robin."""
-        for number in asc.range(asc.get_block_idx(), self.total, asc.get_block_num()):
-            yield self.tile(number)
+    def dealt(self) -> range:
+        """Return the numbers of this block's tiles when they are dealt round-robin."""
+        return range(asc.get_block_idx(), self.total, asc.get_block_num())
 
-    def consecutive(self, share: int) -> Iterator[Tile]:
-        """Yield this block's tiles when each block takes `share` in a row."""
+    def consecutive(self, share: int) -> range:
+        """Return the numbers of this block's tiles when each block takes `share` in a row."""
         first = asc.get_block_idx() * share
-        for number in asc.range(first, min(first + share, self.total)):
+        return range(first, min(first + share, self.total))
+
+    def tiles(self, numbers: range) -> Iterator[Tile]:
+        """Loop over tiles. Use it in a `for` directly: a stored iterator stops the fast engine."""
+        for number in asc.range(numbers.start, numbers.stop, numbers.step):
             yield self.tile(number)
 
 
@@ -91,7 +90,10 @@ def padded_elements(extents: Sequence[int], block: int) -> int:
 
 
 class Mover(Protocol):
-    """The two copies of a tile. The tensor in GM starts at the tile's first element."""
+    """A grid, and the two copies of a tile. Their GM tensor starts at its first element."""
+
+    @property
+    def grid(self) -> Grid: ...
 
     def load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None: ...
 
@@ -104,14 +106,14 @@ def relay(
     mover: Mover,
     source: asc.GlobalTensor,
     output: asc.GlobalTensor,
-    tiles: Iterable[Tile],
+    numbers: range,
     room: int,
 ) -> None:
     """Pass tiles through two alternating buffers of `room` elements, with no vector work."""
     dtype = source.dtype
     queue = asc.TQueBind(asc.TPosition.VECIN, asc.TPosition.VECOUT)
     asc.TPipe().init_buffer(queue, 2, room * dtype.sizeof())
-    for tile in tiles:
+    for tile in mover.grid.tiles(numbers):
         buffer = queue.alloc_tensor(dtype)
         mover.load(buffer, source[tile.source :], tile.extents)
         queue.enque(buffer)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from perfmodel import Error, TensorSpec
 
@@ -88,7 +89,7 @@ class View:
         """Elements in one block of UB."""
         return BLOCK_BYTES // self.itemsize
 
-    @property
+    @cached_property
     def output_strides(self) -> tuple[int, ...]:
         return dense_strides(self.sizes)
 

@@ -180,3 +180,20 @@ def test_a_transpose_costs_more_than_a_slice_of_the_same_bytes(hw):
 )
 def test_the_910b_uses_what_it_has(size, stride, strategy):
     assert check(size, stride, hw=OLDER, cores=4).tiling["strategy"] == strategy
+
+
+@pytest.mark.parametrize(
+    ("elements", "size", "stride", "knobs"),
+    [
+        (1, (1 << 27,), (0,), {}),
+        (1 << 27, (1 << 27,), (1,), {}),
+        (1 << 28, (1 << 17, 1024), (2048, 1), {}),
+        (4096, (1 << 17, 1024), (0, 2), {}),
+        (1 << 28, (1 << 27,), (2,), {"hw": OLDER}),
+    ],
+)
+def test_the_fast_engine_skips_most_tiles(elements, size, stride, knobs):
+    view = {"size": size, "stride": stride, "cores": 2, "timing_only": True, "engine": "fast"}
+    result = perfmodel.run("as_strided", shapes=[(elements,)], **view, **knobs)
+    assert result.engine == "fast"
+    assert len(instructions(result)) < 500
