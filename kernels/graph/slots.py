@@ -140,6 +140,12 @@ def manual_layout(schedule: Schedule, buffer_num: int = 2) -> Layout:
                 else:
                     slots[node] = Slot(_OUT, outputs)
                     outputs += 1
+    needed = 2 * (len(graph.inputs) + outputs) + temporaries
+    if needed > MOST_BUFFERS:
+        raise Error(
+            f"the formula needs {needed} buffers under the manual policy, and the limit is "
+            f"{MOST_BUFFERS}. Use mem_policy='auto', which reuses them."
+        )
     return Layout(slots, len(graph.inputs), outputs, temporaries, buffer_num, temporaries, None)
 
 

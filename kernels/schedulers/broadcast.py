@@ -66,19 +66,35 @@ class BroadcastPlan:
     def run(self, *arguments: Any) -> None:
         """In a kernel: compute this core's part. The inputs come first, then the outputs."""
         core, cut, pipe = asc.get_block_idx(), self.cut, asc.TPipe()
-        first, last = self._first_tile(core), self._first_tile(core + 1)
+        first_sweep, first_part = divmod(self._first_tile(core), cut.parts)
+        last_sweep, last_part = divmod(self._first_tile(core + 1) - 1, cut.parts)
         transfers = _BroadcastTransfers(self, arguments)
         residents = [_Resident(pipe, self, transfers, *each) for each in self.residents.items()]
         tiles = runner(pipe, self.program, transfers, self.tile)
-        for resident in residents:
-            resident.load(cut.locate(first))
-        changing = [each for each in residents if each.period < cut.tiles]
-        for index in asc.range(first, last):
-            place = cut.locate(index)
-            for resident in changing:
-                if index % resident.period == 0 and index != first:
-                    resident.load(place)
-            tiles.run(index, place, place[1] * cut.step_lanes)
+        changing = [each for each in residents if each.lifetime * cut.parts < cut.tiles]
+        full_parts = cut.shape[cut.axis] // cut.former
+
+        def run_sweep(sweep: int, start: int, stop: int, stale: Sequence[_Resident]) -> None:
+            outer, before = cut.locate(sweep), sweep * cut.parts
+            for resident in stale:
+                resident.load(outer)
+            for part in asc.range(start, min(stop, full_parts)):
+                tiles.run(before + part, ([*outer, part * cut.former], cut.former), self.tile)
+            if stop > full_parts:
+                place = [*outer, full_parts * cut.former], cut.tail
+                tiles.run(before + full_parts, place, cut.tail * cut.step_lanes)
+
+        def expiring(sweep: int) -> list[_Resident]:
+            return [each for each in changing if sweep % each.lifetime == 0]
+
+        # The partial sweeps at either end stay out of the loop, so that its iterations are alike.
+        if first_sweep == last_sweep:
+            run_sweep(first_sweep, first_part, last_part + 1, residents)
+            return
+        run_sweep(first_sweep, first_part, cut.parts, residents)
+        for sweep in asc.range(first_sweep + 1, last_sweep):
+            run_sweep(sweep, 0, cut.parts, expiring(sweep))
+        run_sweep(last_sweep, 0, last_part + 1, expiring(last_sweep))
 
     def _first_tile(self, core: int) -> int:
         return min(core * self.share + min(core, self.longer_cores), self.cut.tiles)
@@ -162,7 +178,7 @@ def _with_expansions(
         if node.kind is not Kind.TENSOR:
             return rebuilt(node, operands)
         own = strides[graph.positions[node.name]]
-        if not own[cut.axis] and cut.period(own) > 1:
+        if cut.lifetime(own) * cut.parts > 1:
             return dataclasses.replace(node, kind=Kind.RESIDENT)
         if by_nddma or all(own[cut.axis :]):
             return node
@@ -224,23 +240,23 @@ def _offset(indexes: Sequence[int], strides: Sequence[int]) -> int:
 
 
 class _Resident:
-    """An input that is expanded once to a full tile, and serves `period` tiles."""
+    """An input that is expanded once to a full tile, and serves `lifetime` sweeps."""
 
     def __init__(
         self, pipe: asc.TPipe, plan: BroadcastPlan, transfers: Transfers, position: int, node: Node
     ) -> None:
         self._plan, self._transfers, self._position = plan, transfers, position
-        self.period = plan.cut.period(plan.strides[position])
+        self.lifetime = plan.cut.lifetime(plan.strides[position])
         nbytes = plan.tile * node.dtype.itemsize
         self._expanded = self._loaded = scratch_buffer(pipe, node.name, nbytes).get(node.dtype)
         if not plan.by_nddma:
             self._loaded = scratch_buffer(pipe, f"{node.name}, compact", nbytes).get(node.dtype)
         transfers.given[node] = self._expanded
 
-    def load(self, place: Place) -> None:
+    def load(self, outer: list[int]) -> None:
         plan = self._plan
         _hand_over(asc.HardEvent.V_MTE2)
-        self._transfers.copy_in(self._position, self._loaded, (place[0], plan.cut.former))
+        self._transfers.copy_in(self._position, self._loaded, ([*outer, 0], plan.cut.former))
         _hand_over(asc.HardEvent.MTE2_V)
         if not plan.by_nddma:
             expand = _expansion(plan.cut, plan.strides[self._position])

@@ -86,21 +86,19 @@ class Cut:
     def tiles(self) -> int:
         return math.prod(self.shape[: self.axis]) * self.parts
 
-    def locate(self, tile: int) -> tuple[list[int], int]:
-        """Return a tile's first index on each axis up to the cut, and its steps on that one."""
-        indexes = []
-        for size in (self.parts, *self.shape[: self.axis][::-1])[:-1]:
-            tile, index = divmod(tile, size)
-            indexes.append(index)
-        *outer, part = tile, *reversed(indexes)
-        is_short = self.tail != self.former and part == self.parts - 1
-        return [*outer, part * self.former], self.tail if is_short else self.former
+    def locate(self, sweep: int) -> list[int]:
+        """Return the indexes, on the axes before the cut, of a sweep: a pass along the cut axis."""
+        if not self.axis:
+            return []
+        indexes: list[int] = []
+        for size in self.shape[1 : self.axis][::-1]:
+            sweep, index = divmod(sweep, size)
+            indexes.insert(0, index)
+        return [sweep, *indexes]
 
-    def period(self, strides: Strides) -> int:
-        """Return for how many consecutive tiles an input is the same."""
-        tiles = 1
-        for axis in range(self.axis, -1, -1):
-            if strides[axis]:
-                break
-            tiles *= self.parts if axis == self.axis else self.shape[axis]
-        return tiles
+    def lifetime(self, strides: Strides) -> int:
+        """Return for how many consecutive sweeps an input is the same in every tile."""
+        if strides[self.axis]:
+            return 0
+        varying = [axis for axis in range(self.axis) if strides[axis]]
+        return math.prod(self.shape[max(varying, default=-1) + 1 : self.axis])

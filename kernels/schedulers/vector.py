@@ -158,6 +158,11 @@ def vector_launch(
     )
     piece = scheduler.data_len_per_loop
     notes = [] if tile in (None, piece) else [f"Pieces are whole blocks, so the tile is {piece}."]
+    lengths = map(scheduler.data_len, (0, target.cores - 1))
+    if graph.in_out and any(each % scheduler.data_len_per_block for each in lengths):
+        notes.append(
+            "In place, a back-off piece can apply the formula twice. Use scheduler='builtin'."
+        )
     body = functools.partial(_run, scheduler, program)
     return shapes.launch(graph, specs, shape, target.cores, body, scheduler.describe, notes)
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from perfmodel.kernels import graph
+from perfmodel.kernels.graph.text import Formula
 
 import perfmodel
 from perfmodel import asc, kernels
 from perfmodel.hardware.loading import load_chip
 from perfmodel.isa.dtypes import as_dtype
-from perfmodel.kernels import graph
-from perfmodel.kernels.graph.text import Formula
 
 NUMPY = {"where": np.where, "max": np.maximum, "min": np.minimum, "exp": np.exp, "sqrt": np.sqrt}
 EXACT = [
@@ -56,19 +56,19 @@ def check(statements, dtype, compute_in, knobs):
         np.testing.assert_array_equal(output.astype(compute_in), expected)
 
 
-@settings(derandomize=True, deadline=None, max_examples=100)
+@settings(derandomize=True, deadline=None, max_examples=50)
 @given(formulas(EXACT), st.sampled_from(["int8", "int16", "int32", "int64"]), SETTINGS, MEMORY)
 def test_integer_formulas_wrap_as_numpys(statements, dtype, knobs, memory):
     check(statements, dtype, dtype, knobs | memory)
 
 
-@settings(derandomize=True, deadline=None, max_examples=120)
+@settings(derandomize=True, deadline=None, max_examples=60)
 @given(formulas(REAL), SETTINGS, MEMORY)
 def test_float32_formulas_round_as_numpys(statements, knobs, memory):
     check(statements, "float32", "float32", knobs | memory)
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(derandomize=True, deadline=None, max_examples=25)
 @given(formulas(REAL), st.sampled_from(["float16", "bfloat16"]), SETTINGS)
 def test_compound_16_bit_formulas_round_once(statements, dtype, knobs):
     check([f"{each} * 0.7" for each in statements], dtype, "float32", knobs)

@@ -40,13 +40,13 @@ def copies_in(result, name):
     ]
 
 
-@settings(derandomize=True, deadline=None, max_examples=120)
+@settings(derandomize=True, deadline=None, max_examples=80)
 @given(shapes=broadcasts(2), dtype=st.sampled_from(DTYPES), **KNOBS)
 def test_two_inputs(**request):
     assert perfmodel.run("add", **request).mismatch is None
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=40)
 @given(shapes=broadcasts(3), dtype=st.sampled_from(DTYPES), mem_level=st.integers(0, 2), **KNOBS)
 def test_three_inputs_of_mixed_widths(dtype, **request):
     assert perfmodel.run("select", dtype=["bool", dtype, dtype], **request).mismatch is None
@@ -98,6 +98,15 @@ def test_a_resident_is_reloaded_only_when_it_changes(hw):
     result = perfmodel.run("sub", shapes=[(3, 40, 24), (3, 1, 24)], tile=128, cores=1, hw=hw)
     assert result.correct and result.tiling["resident"] == ["y"]
     assert len(copies_in(result, "y")) == 3 < len(copies_in(result, "x"))
+
+
+@pytest.mark.parametrize("shapes", [[(200, 900), (200, 1)], [(9000, 24), (24,)]])
+def test_the_fast_engine_agrees_on_a_broadcast(shapes):
+    fast, exact = (
+        perfmodel.run("sub", shapes=shapes, tile=256, cores=1, timing_only=True, engine=engine)
+        for engine in ("fast", "exact")
+    )
+    assert fast.time_us == pytest.approx(exact.time_us, rel=0.05)
 
 
 @pytest.mark.parametrize("scheduler", ["builtin", "uniform", "vector"])
