@@ -19,7 +19,10 @@ _SUBTREE_LEVELS = 3
 
 @asc.jit(index_bits=64, emulate=True)
 def reduce_kernel(*arguments: Any) -> None:
-    """Take the inputs, the output, a workspace if there are two phases, and then the phases."""
+    """Take the inputs, the output, a workspace if there are two phases, and then the phases.
+
+    The first of two phases leaves each core's partial results in its row of the workspace.
+    """
     *addresses, (first, *later) = arguments
     inputs = [global_tensor(*each) for each in zip(addresses, first.before.inputs, strict=False)]
     output, *workspace = addresses[len(inputs) :]

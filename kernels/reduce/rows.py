@@ -13,23 +13,23 @@ from perfmodel.arithmetic import ceil_div, round_down, round_up
 from perfmodel.errors import whole_number
 from perfmodel.isa.regions import BLOCK_BYTES, REPEAT_BYTES
 
-from .matrix import MOST_REPEATS
+from .matrix import BLOCKS_PER_REPEAT, MOST_REPEATS
 from .sweeps import WIDE, Extent, InRegisters, Sweeper, ThroughUb
 from .tiles import Loop
-from .transfer import global_tensor, load_bursts, store_bursts
+from .transfer import ONCE, global_tensor, load_bursts, store_bursts
 
-FLOATS = (asc.float16, asc.bfloat16, asc.float32)
 RANGES: dict[str, Sequence[Any]] = {
     "tile": [1024, 2048, 4096, 8192, 16384],
     "buffer_num": [1, 2, 3],
 }
 
+_FLOATS = (asc.float16, asc.bfloat16, asc.float32)
 _MOST_ROWS = MOST_REPEATS
 _STATISTICS = 3
 _STATISTIC_BYTES = round_up(_MOST_ROWS * WIDE.itemsize, BLOCK_BYTES)
-_RESERVED_BYTES = _STATISTICS * _STATISTIC_BYTES + (_MOST_ROWS + 8) * BLOCK_BYTES
+_RESERVED_BYTES = _STATISTICS * _STATISTIC_BYTES + (_MOST_ROWS + BLOCKS_PER_REPEAT) * BLOCK_BYTES
 """For the values that each row has one of, and for spreading them over blocks."""
-_LEAST_FUSED_COLUMNS = 12 * REPEAT_BYTES // WIDE.itemsize
+_LEAST_FUSED_COLUMNS = 16 * REPEAT_BYTES // WIDE.itemsize
 """A fused function serves one row. On shorter rows, passes over many at once are faster."""
 
 
@@ -69,10 +69,14 @@ class RowPlan:
 def plan_rows(
     target: Target, streamed: Sequence[TensorSpec], tile: int | None, buffer_num: int, fuse: Any
 ) -> RowPlan:
-    """Plan an operator over the last axis. `streamed` are its inputs, the main one first."""
+    """Plan an operator over the last axis. `streamed` are its inputs, the main one first.
+
+    The output has the main input's shape and type.
+    """
     for spec in streamed:
-        if spec.dtype not in FLOATS:
-            raise Error(f"row-wise operators take {_names(FLOATS)}, not {spec.dtype}. Cast first.")
+        if spec.dtype not in _FLOATS:
+            names = ", ".join(map(str, _FLOATS))
+            raise Error(f"row-wise operators take {names}, not {spec.dtype}. Cast first.")
     buffer_num = whole_number("buffer_num", buffer_num)
     *outer, columns = streamed[0].shape or (1,)
     rows = math.prod(outer) if columns else 0
@@ -87,16 +91,12 @@ def plan_rows(
             )
     tile = round_down(whole_number("tile", tile, block), block)
     rows_per_core = max(ceil_div(rows, target.cores), 1)
-    pitch = max(round_up(columns, block), block)
+    pitch = round_up(columns, block) or block
     if pitch <= tile:
         largest = Extent(min(tile // pitch, rows_per_core, _MOST_ROWS), columns, pitch)
     else:
         largest = Extent(1, tile, tile)
     return RowPlan(rows, columns, rows_per_core, largest, buffer_num, fused)
-
-
-def _names(dtypes: Sequence[asc.DataType]) -> str:
-    return ", ".join(map(str, dtypes))
 
 
 def _should_fuse(target: Target, columns: int, fuse: Any) -> bool:
@@ -162,7 +162,7 @@ class Stream:
 
     def _bursts(self, extent: Extent) -> tuple[int, Loop]:
         if extent.pitch == self._columns:
-            return extent.rows * extent.pitch, Loop(1, 0, 0)
+            return extent.rows * extent.pitch, ONCE
         return extent.columns, Loop(extent.rows, self._columns, extent.pitch)
 
 

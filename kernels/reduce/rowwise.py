@@ -17,6 +17,7 @@ from .rows import RANGES, RowKernel, RowPlan, Stream, plan_rows
 from .sweeps import WIDE, Extent, Step, Total
 
 _LEAST_FINITE = float(np.finfo(WIDE.numpy).min)
+_SMALL_TILE = 1024
 _EXP = Step("exp")
 _SQUARE = Step("square")
 
@@ -83,7 +84,7 @@ def _softmax_magnitude(x: Array, tile: int | None) -> Array:
 def _row_epsilons(x: Array, tile: int | None) -> float:
     """Bound the roundings behind a row's sum: within each part, and then part after part."""
     columns = x.shape[-1] if x.ndim else 1
-    return sum_epsilons(columns) + columns // (tile or 1024)
+    return sum_epsilons(columns) + columns // (tile or _SMALL_TILE)
 
 
 @operator(
@@ -108,6 +109,7 @@ class _Weights:
     def __init__(self, core: RowKernel, address: asc.GlobalAddress, shared: bool) -> None:
         self._core, self._shared = core, shared
         self._stream = Stream(core.pipe, core.plan, address, asc.TPosition.VECIN, "weight")
+        # A fused function widens as it loads, and so never writes to this buffer.
         self._room = core.wide if core.plan.fused else core.wide_buffer("wide weight")
         self._resident: Matrix | None = None
 

@@ -49,7 +49,10 @@ def reduction(
         names = [name for name, each in parameters.items() if each.kind is not each.KEYWORD_ONLY]
 
         def host(
-            target: Target, *inputs: TensorSpec, axes: Axes = None, keepdims: bool = False
+            target: Target,
+            *inputs: TensorSpec,
+            axes: Sequence[int] | int | None = None,
+            keepdims: bool = False,
         ) -> Launch:
             _check(formula.__name__, inputs, dtypes, keepdims)
             first, reduced = inputs[0], checked_axes(inputs[0].shape, axes)

@@ -40,15 +40,17 @@ class Layout:
     """
 
     loops: tuple[Loop, ...]
-    """The axes of the rows and then of the columns, outermost first, without those of size 1."""
+    """Around the last axis: those of the rows and then of the columns, outermost first."""
     run: int
     """The elements that the tile has of the last axis."""
     run_pitch: int
+    """From one such run to the next in UB."""
     rows: int
     columns: int
     """Up to the last element of a full tile."""
     pitch: int
     loaded_rows: int
+    """Fewer than `rows` in a short tile."""
     loaded_columns: int
     """Up to the end of the last run that is loaded, with its padding if there are several."""
 
@@ -79,20 +81,19 @@ class Tiles:
         if cut == UNCUT:
             return Piece(0, 0, 1)
         sizes, size = self.pattern.sizes, self.pattern.sizes[cut.axis]
-        outer, inner = 0, number
-        if self.pattern.outside(cut.axis) > 1:
-            outer, inner = divmod(number, ceil_div(size, cut.step))
+        outer, inner = self._divide(number, cut.axis, ceil_div(size, cut.step))
         start = inner * cut.step
         position = (outer * size + start) * self.pattern.inside(cut.axis)
         offset = start * self.strides[cut.axis]
         for axis in range(cut.axis - 2, -1, -2):
-            index = outer
-            if self.pattern.outside(axis) > 1:
-                outer, index = divmod(outer, sizes[axis])
-            else:
-                outer = 0
+            outer, index = self._divide(outer, axis, sizes[axis])
             offset += index * self.strides[axis]
         return Piece(offset, position, int(min(cut.step, size - start)))
+
+    def _divide(self, number: int, axis: int, steps: int) -> tuple[int, int]:
+        """Split a number into that of the earlier axes and the step on this one."""
+        # A needless remainder would tell the fast engine of a period that is not there.
+        return divmod(number, steps) if self.pattern.outside(axis) > 1 else (0, number)
 
     def layout(self, kept_extent: int, reduced_extent: int | None = None) -> Layout:
         """Lay out the tile that has so much of each cut axis; of the reduced, by default all."""

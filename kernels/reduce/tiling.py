@@ -12,9 +12,8 @@ from perfmodel.isa.regions import BLOCK_BYTES, REPEAT_BYTES
 from .cutting import UNCUT, CacheLine, Cut, Search
 from .pattern import REDUCED, Pattern
 
-CACHE_BYTES = 16384
+_CACHE_BYTES = 16384
 """UB that is set aside for partial results."""
-
 _LINE_BYTES = 256
 _LEAST_RESULT_BYTES, _MOST_RESULT_BYTES = 512, 16384
 _FRAMEWORK_WORKSPACE_BYTES = 16 << 20
@@ -130,7 +129,7 @@ def reduce_tiling(
     pattern: Pattern, demand: Demand, cores: int, ub_bytes: int, has_nddma: bool
 ) -> Tiling | None:
     """Plan the reduction of a tensor that is not empty. Return None if no tile fits UB."""
-    tile_bytes, result_bytes = _buffer_sizes(pattern, demand, ub_bytes - CACHE_BYTES)
+    tile_bytes, result_bytes = _buffer_sizes(pattern, demand, ub_bytes - _CACHE_BYTES)
     if tile_bytes <= 0:
         return None
     capacity, line_size = tile_bytes // demand.input_size, _LINE_BYTES // demand.input_size
@@ -153,7 +152,7 @@ def reduce_tiling(
 
 def fill_tiling(pattern: Pattern, demand: Demand, cores: int, ub_bytes: int) -> Tiling | None:
     """Plan writing one value to every output, for a reduction of nothing. None if UB is short."""
-    tile_bytes = round_down((ub_bytes - CACHE_BYTES) // 2, REPEAT_BYTES)
+    tile_bytes = round_down((ub_bytes - _CACHE_BYTES) // 2, REPEAT_BYTES)
     if tile_bytes <= 0:
         return None
     flat = Pattern((pattern.output_size,))
@@ -162,8 +161,10 @@ def fill_tiling(pattern: Pattern, demand: Demand, cores: int, ub_bytes: int) -> 
     if flat.output_size > line_size > pattern.sizes[0]:
         # The vendor's code looks here at the first axis of the input, not of the output.
         line = CacheLine(0, round_down(line_size, pattern.sizes[0]))
-    kept = Search(flat, cores, line, line_size, demand.block, *[capacity] * 3).cut_kept()
-    return Tiling(flat, demand, cores, kept, UNCUT, tile_bytes, 0, packed=False)
+    search = Search(
+        flat, cores, line, line_size, demand.block, capacity, most_kept=capacity, most_results=0
+    )
+    return Tiling(flat, demand, cores, search.cut_kept(), UNCUT, tile_bytes, 0, packed=False)
 
 
 def report_idle(cores: int) -> dict[str, Any]:

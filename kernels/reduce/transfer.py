@@ -15,7 +15,8 @@ from .tiles import Layout, Loop
 _MOST_BURSTS = 4095
 _MOST_NDDMA_LOOPS = 4
 """Besides the run of the last axis."""
-_ONCE = Loop(1, 0, 0)
+
+ONCE = Loop(1, 0, 0)
 
 
 def load_tile(
@@ -48,10 +49,10 @@ def load_bursts(
 ) -> None:
     """Copy runs in, each to the start of a block. The hardware takes the longest loops."""
     itemsize = src.dtype.itemsize
-    bursts, *others = sorted(loops, key=lambda each: -each.size) or [_ONCE]
+    bursts, *others = sorted(loops, key=lambda each: -each.size) or [ONCE]
     around = None
     if loop_mode and others:
-        inner, outer, *others = [*others, _ONCE]
+        inner, outer, *others = [*others, ONCE]
         strides = inner.gm_stride, inner.ub_stride, outer.gm_stride, outer.ub_stride
         around = asc.LoopModeParams(inner.size, outer.size, *(each * itemsize for each in strides))
     for gm_offset, ub_offset in _offsets(others):
@@ -65,7 +66,7 @@ def load_bursts(
 
 
 def store_bursts(
-    dst: asc.GlobalTensor, src: asc.LocalTensor, run: int, bursts: Loop = _ONCE
+    dst: asc.GlobalTensor, src: asc.LocalTensor, run: int, bursts: Loop = ONCE
 ) -> None:
     """Copy runs out, each from the start of a block."""
     itemsize = src.dtype.itemsize

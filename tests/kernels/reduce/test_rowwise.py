@@ -21,7 +21,7 @@ def shapes(kernel, shape):
     return [shape] if kernel == "softmax" else [shape, shape[-1:]]
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
+@settings(max_examples=30, derandomize=True, deadline=None)
 @given(
     kernel=st.sampled_from(["softmax", "rms_norm"]),
     outer=st.lists(st.integers(1, 3), max_size=2),

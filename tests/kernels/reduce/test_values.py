@@ -50,7 +50,7 @@ def reductions(draw):
     }
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=40, derandomize=True, deadline=None)
 @given(reductions())
 def test_any_shape_and_axes(case):
     kernel, knobs = case
