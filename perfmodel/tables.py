@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import csv
 import importlib.util
-import io
+import itertools
+import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from .errors import Error
@@ -18,8 +22,15 @@ from .textfiles import read_text
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50
-_DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}([. \xa0\u202f]\d{3})+),\d+([eE][-+]?\d+)?")
-_GROUPED = re.compile(r"[-+]?\d{1,3}(,\d{3})+(\.\d+)?")
+_ROWS_SAMPLED = 200
+_SPACES = " \xa0\u202f\u2019'"
+_NUMBER_WITH = {
+    mark: re.compile(
+        rf"[-+]?(\d*|[1-9]\d{{0,2}}([{grouping}{_SPACES}]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
+    )
+    for mark, grouping in (".,", ",.")
+}
+"""By decimal mark: a number whose thousands may be grouped by the other mark, or by spaces."""
 
 
 @contextmanager
@@ -50,6 +61,7 @@ def is_parquet(path: Path) -> bool:
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Write CSV or Parquet. In CSV, text that a spreadsheet would run gets a leading quote."""
     as_parquet = is_parquet(path)
     text = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
     with replacing(path) as scratch:
@@ -67,64 +79,105 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
-def read_table(path: Path, is_header: Callable[[Sequence[str]], bool], what: str) -> pd.DataFrame:
+def read_table(
+    path: Path,
+    is_header: Callable[[Sequence[str]], bool],
+    what: str,
+    wanted: Callable[[str], object] = bool,
+) -> pd.DataFrame:
     """Return a CSV file's cells as text, under lower-case names and indexed by line number.
 
     The header is the first line that `is_header` accepts, with any of the usual delimiters.
-    Empty rows and repeats of the header are dropped. `what` names the kind of file in errors.
+    Empty rows and repeats of the header are dropped, and so are columns that are not `wanted`.
+    `what` names the kind of file in errors. Read the columns of numbers with `numbers_in`.
     """
     lines = read_text(path).split("\n")
-    for number, line in enumerate(lines[:_HEADER_WITHIN]):
+    for number, line in enumerate(lines[:_HEADER_WITHIN], 1):
         for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            names = [" ".join(cell.lower().split()) for cell in cells]
+            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter), [])
+            names = [_column_name(cell) for cell in cells]
             if is_header(names):
-                return _rows(path, lines[number + 1 :], delimiter, names, number + 2)
+                kept = {name: names.index(name) for name in names if name and wanted(name)}
+                rows = {
+                    line_number: tuple([sys.intern(row[index]) for index in kept.values()])
+                    for line_number, row in _rows(path, lines, number, delimiter, names)
+                }
+                table = pd.DataFrame(list(rows.values()), list(rows), list(kept), dtype=object)
+                sample = table.head(_ROWS_SAMPLED).to_numpy().ravel()
+                table.attrs = {"path": path, "delimiter": delimiter, "mark": _decimal_mark(sample)}
+                return table
+    if not any(map(str.strip, lines)):
+        raise Error(f"{path} is empty. Give {what}.")
     raise Error(f"{path} is not {what}: none of its first {_HEADER_WITHIN} lines is its header.")
 
 
+def _column_name(cell: str) -> str:
+    return " ".join(cell.lower().split()).strip('"\ufeff')
+
+
 def _rows(
-    path: Path, lines: list[str], delimiter: str, names: list[str], first: int
-) -> pd.DataFrame:
-    reader = csv.reader(io.StringIO("\n".join(lines)), delimiter=delimiter, skipinitialspace=True)
-    rows, numbers, width = [], [], len(names)
+    path: Path, lines: list[str], header: int, delimiter: str, names: list[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row below line `header` with its line number, and with a cell for each name."""
+    below = (line + "\n" for line in itertools.islice(lines, header, None))
+    reader, width = csv.reader(below, delimiter=delimiter, skipinitialspace=True), len(names)
+    last = header
     try:
         for cells in reader:
+            number, last = last + 1, header + reader.line_num
             if len(cells) != width:
                 if "".join(cells[width:]).strip():
                     raise Error(
-                        f"{path}, line {first + reader.line_num - 1}, has {len(cells)} cells under "
-                        f"{width} names. Quote the cells that hold {delimiter!r}."
+                        f"{path}, line {number}, has {len(cells)} cells under {width} names. "
+                        f"Quote the cells that hold {delimiter!r}."
                     )
                 cells = (cells + [""] * width)[:width]
-            if "".join(cells).strip() and (cells[0].lower(), cells[-1].lower()) != (
-                names[0],
-                names[-1],
-            ):
-                rows.append(cells)
-                numbers.append(first + reader.line_num - 1)
+            is_header = _column_name(cells[0]) == names[0] and [*map(_column_name, cells)] == names
+            if any(map(str.strip, cells)) and not is_header:
+                yield number, cells
     except csv.Error as error:
-        raise Error(f"{path}, line {first + reader.line_num - 1}, is not CSV: {error}.") from None
-    table = pd.DataFrame(rows, columns=names, index=numbers, dtype=object)
-    table = table.loc[:, ~table.columns.duplicated()].drop(columns="", errors="ignore")
-    table.attrs["delimiter"] = delimiter
-    return table
+        raise Error(f"{path}, line {last + 1}, is not CSV: {error}. Check its quotes.") from None
 
 
-def numbers_in(cells: pd.Series, delimiter: str = ",") -> pd.Series:
-    """Read a column of text as numbers, with NaN for whatever is none.
+def numbers_in(cells: pd.Series) -> pd.Series:
+    """Read a column of `read_table` as numbers, with NaN for whatever is none.
 
-    A comma is a decimal mark unless the column shows that it groups thousands.
+    Whether 1,234 has a decimal comma is settled by the rest of its column, or else of its file.
+    If neither shows it, the number is refused.
     """
-    text = cells.astype(str).str.strip().str.lstrip("'")
-    plain = pd.to_numeric(text, errors="coerce")
-    with_comma = text[plain.isna() & text.str.contains(",", regex=False)]
-    if with_comma.empty:
-        return plain
-    may_group = with_comma.str.fullmatch(_GROUPED.pattern).all()
-    has_points = text.str.contains(".", regex=False).any()
-    if may_group and (has_points or (delimiter == "," and with_comma.size < plain.count())):
-        return pd.to_numeric(text.str.replace(",", "", regex=False), errors="coerce")
-    is_decimal = text.str.fullmatch(_DECIMAL_COMMA.pattern)
-    decimal = text[is_decimal].str.replace(r"[. \xa0\u202f]", "", regex=True).str.replace(",", ".")
-    return plain.fillna(pd.to_numeric(decimal, errors="coerce"))
+    codes, distinct = pd.factorize(cells)
+    texts = [text.strip().lstrip("'").replace("\u2212", "-") for text in distinct]
+    mark = _decimal_mark(texts[:_ROWS_SAMPLED]) or cells.attrs.get("mark")
+    if not mark:
+        unclear = [code for code, text in enumerate(texts) if "," in text and _marks(text) == ".,"]
+        if unclear and cells.attrs.get("delimiter") != ";":
+            raise Error(
+                f"{cells.attrs.get('path')}, line {cells.index[codes == unclear[0]][0]}: the comma "
+                f"in {texts[unclear[0]]!r} may be a decimal mark or may group thousands. "
+                "Save the numbers with a decimal point and no separators."
+            )
+        mark = "," if unclear else "."
+    values = np.array([_number(text, mark) for text in texts], dtype=float)
+    return pd.Series(values[codes], cells.index, name=cells.name)
+
+
+def _marks(text: str) -> str:
+    """Return the decimal marks with which this text is a number."""
+    return "".join(mark for mark, pattern in _NUMBER_WITH.items() if pattern.fullmatch(text))
+
+
+def _decimal_mark(texts: Iterable[str]) -> str:
+    """Return the mark of most of the numbers that can be read in only one way, if any can."""
+    votes = Counter(marks for text in texts if len(marks := _marks(text.strip())) == 1)
+    return max(votes, key=votes.__getitem__, default="")
+
+
+def _number(text: str, usual_mark: str) -> float:
+    if usual_mark == "." and "_" not in text:  # float() would take 1_0 for ten
+        with suppress(ValueError):
+            return float(text)
+    if marks := _marks(text):
+        mark = usual_mark if usual_mark in marks else marks
+        with suppress(ValueError):
+            return float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
+    return float(text) if text.lower() in ("inf", "-inf") else math.nan

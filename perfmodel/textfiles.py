@@ -52,3 +52,10 @@ def check_format(path: Path, version: object, newest: int) -> None:
             f"{path} has format {version!r}, but this release reads up to format {newest}. "
             "Upgrade perfmodel, or correct the number."
         )
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that text from a file cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

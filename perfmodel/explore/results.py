@@ -14,7 +14,8 @@ from ..textfiles import check_format
 
 FORMAT = 1
 _TEXT = ("kernel", "chip", "inputs", "status", "reason", "point")
-_TRUTH = {"true": True, "false": False, "": None}
+_TRUTH = {"true": True, "false": False}
+_MISSING = ("", "-", "nan", "na", "n/a", "#n/a", "null")
 
 
 def read_results(path: Path) -> pd.DataFrame:
@@ -46,23 +47,33 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _read_csv(path: Path) -> pd.DataFrame:
     cells = read_table(path, _is_header, "a table of perfmodel results")
-    columns = {}
-    for name in cells:
-        text = cells[name].astype(str).str.strip()
-        numbers = numbers_in(text, cells.attrs["delimiter"])
-        if name not in _TEXT and (numbers.notna() | (text == "")).all():
-            columns[name] = numbers
-        elif name not in _TEXT and text.str.lower().isin(_TRUTH).all():
-            columns[name] = text.str.lower().map(_TRUTH)
-        else:
-            columns[name] = text.str.removeprefix("'")
-    table = pd.DataFrame(columns)
-    if not pd.api.types.is_numeric_dtype(table["time_us"]):
-        line = table.index[numbers_in(cells["time_us"]).isna() & (table["time_us"] != "")][0]
-        raise Error(
-            f"{path}, line {line}: time_us is {table['time_us'][line]!r}, which is no number."
-        )
+    # A note or a total that somebody added below the rows has neither a format nor a status.
+    cells = cells[(cells["format"] + cells["status"]).str.strip() != ""]
+    table = pd.DataFrame({name: _typed(cells[name]) for name in cells})
+    for name in ("time_us", "format"):
+        for line in table.index[numbers_in(cells[name]).isna() & ~_is_missing(cells[name])]:
+            raise Error(
+                f"{path}, line {line}: {name} is {cells[name][line]!r}, which is no number. "
+                "Correct it, or delete the row."
+            )
     return table.assign(status=table["status"].str.lower()).reset_index(drop=True)
+
+
+def _is_missing(cells: pd.Series) -> pd.Series:
+    return cells.str.strip().str.lower().isin(_MISSING)
+
+
+def _typed(cells: pd.Series) -> pd.Series:
+    """Return a column as numbers or truth values if all of it is such, and else as text."""
+    text, is_missing = cells.astype(str).str.strip(), _is_missing(cells)
+    if cells.name not in _TEXT:
+        numbers = numbers_in(cells)
+        if (numbers.notna() | is_missing).all():
+            is_whole = numbers.abs().lt(2**53).all() and numbers.eq(numbers.round()).all()
+            return numbers.astype(int) if is_whole else numbers
+        if (text.str.lower().isin(_TRUTH) | is_missing).all():
+            return text.str.lower().map(_TRUTH.get)
+    return text.str.removeprefix("'")
 
 
 def set_aside(path: Path) -> Path:

@@ -1,0 +1,1 @@
+"""Real boards: their published timings, their profiles, and fitting a chip to either."""

@@ -1,0 +1,44 @@
+"""A time measured on a board, with the run that should predict it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..hardware.schema import Chip
+from .vendor import Case
+
+CACHE_RULES = ("auto", "cold", "warm")
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    name: str
+    chip: str
+    """The shipped chip that it was measured on."""
+    suite: str
+    """The set of rows that it is reported with."""
+    family: str
+    """Its kernel family, or its operator."""
+    time_us: float
+    case: Case | None
+    skipped: str = ""
+    """Why there is no case."""
+    l2: str = "cold"
+    """One of `CACHE_RULES`."""
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    """Figures in which this board differed from the chip file."""
+    pipes_us: Mapping[str, float] = field(default_factory=dict)
+    group: str = ""
+    """Rows of one group are held out together in cross-validation."""
+    ladder: str = ""
+    """Rows of one ladder do the same work in different ways."""
+    source: str = ""
+
+
+def cache_state(rule: str, case: Case, chip: Chip) -> str:
+    """Resolve ``auto``: inside a model, inputs are in L2 if they fit in half of it."""
+    if rule != "auto":
+        return rule
+    return "warm" if 2 * sum(spec.nbytes for spec in case.inputs) <= chip.l2.bytes else "cold"

@@ -1,0 +1,209 @@
+"""From an operator as the vendor's profiler records it to a run of the kernel library."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import Error
+from ..isa.dtypes import as_dtype
+from ..operators.declare import TensorSpec
+from ..operators.lookup import library
+
+Shape = tuple[int, ...]
+
+NO_SHAPES = "its shapes were not recorded"
+
+
+class UnmodelledError(Error):
+    """An operator cannot be predicted. The message is a short reason, shared by its like."""
+
+
+@dataclass(frozen=True)
+class VendorOp:
+    """An operator's type and tensors. Profiles hold no attributes, so `attributes` may be empty."""
+
+    type: str
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    attributes: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A run of a built-in kernel."""
+
+    kernel: str
+    inputs: tuple[TensorSpec, ...]
+    knobs: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+
+_RENAMED = {
+    "RealDiv": "div",
+    "Pows": "pow",
+    "AddV2": "add",
+    "GeluV2": "gelu",
+    "SoftmaxV2": "softmax",
+    "SelectV2": "select",
+    "Silu": "swish",
+    "ZerosLike": "zeros_like",
+    "Log1p": "log1p",
+    "Expm1": "expm1",
+}
+_PASSED_ON = ("approximate",)
+_VECTOR_UNITS = ("AI_VECTOR_CORE", "MIX_AIV", "AI_CORE", "VECTOR", "")
+"""The 950 and the first 910 report vector kernels as AI_CORE too."""
+_CUBE_UNITS = ("MIX_AIC", "CUBE", "MIX")
+_CUBE_TYPES = re.compile(r"matmul|gemm|conv\dd|attention", re.IGNORECASE)
+
+
+def tensors_of(shapes: str, dtypes: str) -> tuple[TensorSpec, ...]:
+    """Read a profiler's ``"4096,64;;64"`` and ``FLOAT;DT_BF16;INT64``, without absent tensors."""
+    if not dtypes:
+        return ()
+    names = [name.strip().lower().removeprefix("dt_") for name in dtypes.strip('"').split(";")]
+    listed = shapes.strip("\"' ").split(";")
+    if len(listed) != len(names):
+        raise UnmodelledError("its shapes do not match its dtypes" if shapes else NO_SHAPES)
+    return tuple(
+        _tensor(shape, name)
+        for shape, name in zip(listed, names, strict=True)
+        if name not in ("undefined", "")
+    )
+
+
+def _tensor(shape: str, dtype: str) -> TensorSpec:
+    sizes = [size.strip() for size in shape.split(",")] if shape.strip() else []
+    if not all(re.fullmatch("[0-9]{1,15}", size) for size in sizes):
+        raise UnmodelledError("its shapes are dynamic or unreadable")
+    try:
+        return TensorSpec([int(size) for size in sizes], as_dtype(dtype))
+    except Error:
+        raise UnmodelledError(f"the model has no dtype {dtype}") from None
+
+
+def runs_on_vector_cores(unit: str, kind: str) -> bool:
+    """Return whether an operator type, on the unit that a profiler names, is a vector kernel."""
+    return unit in _VECTOR_UNITS and not _CUBE_TYPES.search(kind)
+
+
+def case_on(unit: str, op: VendorOp) -> Case:
+    """Like `case_of`, for an operator that ran on the unit that a profiler names."""
+    if runs_on_vector_cores(unit, op.type):
+        return case_of(op)
+    if unit in ("HCCL", "COMMUNICATION"):
+        raise UnmodelledError("it is communication")
+    if unit in _CUBE_UNITS or unit in _VECTOR_UNITS:
+        raise UnmodelledError("it runs on the cube cores")
+    if unit != "AI_CPU":
+        raise UnmodelledError(f"it runs on {unit}, which is not modelled")
+    if _kernel_name(op.type) != "add":
+        raise UnmodelledError("the library has no such AI CPU kernel")
+    return Case("aicpu_add", case_of(op).inputs)
+
+
+def case_of(op: VendorOp) -> Case:
+    """Return the run that stands for an operator, or raise `UnmodelledError`."""
+    if not op.outputs:
+        raise UnmodelledError(NO_SHAPES)
+    kind = op.type.removesuffix("D")  # the same operator with constant attributes
+    if kind.startswith("Reduce") and _kernel_name(kind) in library():
+        return _reduction(_kernel_name(kind), op)
+    if kind in _SPECIAL:
+        return _SPECIAL[kind](op)
+    operator = library().get(_kernel_name(kind))
+    if operator is None or operator.inputs:
+        raise UnmodelledError("the library has no such kernel")
+    arity = len(operator.input_names({}))
+    if len(op.inputs) < arity:
+        raise UnmodelledError("its inputs are not those of the library's kernel")
+    knobs = {name: op.attributes[name] for name in _PASSED_ON if name in op.attributes}
+    return Case(operator.name, op.inputs[:arity], knobs)
+
+
+def _kernel_name(kind: str) -> str:
+    return _RENAMED.get(kind) or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind).lower()
+
+
+def _first(op: VendorOp) -> TensorSpec:
+    if not op.inputs:
+        raise UnmodelledError(NO_SHAPES)
+    return op.inputs[0]
+
+
+def _reduction(kernel: str, op: VendorOp) -> Case:
+    source = _first(op)
+    axes = op.attributes.get("axes") or _reduced_axes(source.shape, op.outputs[0].shape)
+    return Case(kernel, (source,), {"axes": tuple(axes)})
+
+
+def _reduced_axes(source: Shape, result: Shape) -> Shape:
+    """Deduce the axes from the output's shape; if several sets would do, take the last axes."""
+    if len(source) == len(result):
+        return tuple(axis for axis, size in enumerate(result) if size != source[axis])
+    wanted = [size for size in result if size != 1]
+    for kept in itertools.combinations(range(len(source)), len(wanted)):
+        if [source[axis] for axis in kept] == wanted:
+            return tuple(axis for axis in range(len(source)) if axis not in kept)
+    raise UnmodelledError("its axes cannot be deduced from its shapes")
+
+
+def _transpose(op: VendorOp) -> Case:
+    source, result = _first(op), op.outputs[0].shape
+    perm = op.attributes.get("perm")
+    if perm is None:
+        if sorted(source.shape) != sorted(result):
+            raise UnmodelledError("its axes cannot be deduced from its shapes")
+        spare = list(range(len(result)))
+        perm = [spare.pop([source.shape[axis] for axis in spare].index(size)) for size in result]
+        if perm == sorted(perm) and len(perm) > 1:  # equal sizes hide a swap; the last two is usual
+            perm[-2:] = perm[:-3:-1]
+    return Case("transpose", (source,), {"perm": tuple(perm)})
+
+
+def _slice(op: VendorOp) -> Case:
+    """Where a slice starts is not recorded, and barely matters."""
+    source, result = _first(op), op.outputs[0].shape
+    size = (*result, *[1] * (len(source.shape) - len(result)))
+    if len(size) != len(source.shape) or any(map(int.__gt__, size, source.shape)):
+        raise UnmodelledError("its axes cannot be deduced from its shapes")
+    step = [*op.attributes.get("strides", ()), *[1] * len(size)][: len(size)]
+    return Case(
+        "slice", (source,), {"offsets": (0,) * len(size), "size": size, "step": tuple(step)}
+    )
+
+
+def _exponential(op: VendorOp) -> Case:
+    if "fused" not in op.attributes:
+        return Case("exp", (_first(op),))
+    base = float(op.attributes["base"])
+    knobs = {name: float(op.attributes[name]) for name in ("scale", "shift")}
+    return Case("scaled_exp", (_first(op),), knobs | {"base": base if base > 0 else math.e})
+
+
+def _foreach_addcdiv(op: VendorOp) -> Case:
+    """A list of tensors is handled in one launch, so it counts as one long tensor."""
+    whole = TensorSpec(sum(each.size for each in op.outputs), op.outputs[0].dtype)
+    return Case("addcdiv", (whole,) * 3, {"value": 2.0})
+
+
+def _as_strided(op: VendorOp) -> Case:
+    raise UnmodelledError("its strides are not recorded")
+
+
+_SPECIAL: dict[str, Callable[[VendorOp], Case]] = {
+    "AsStrided": _as_strided,
+    "BroadcastTo": lambda op: Case("broadcast_to", (_first(op),), {"size": op.outputs[0].shape}),
+    "Cast": lambda op: Case("cast", (_first(op),), {"to": op.outputs[0].dtype.name}),
+    "Exp": _exponential,
+    "Fill": lambda op: Case("fill", op.outputs[:1]),
+    "ForeachAddcdivScalar": _foreach_addcdiv,
+    "Muls": lambda op: Case("muls", (_first(op),), {"value": 2}),
+    "Slice": _slice,
+    "StridedSlice": _slice,
+    "Transpose": _transpose,
+}
