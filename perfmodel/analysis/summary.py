@@ -32,7 +32,11 @@ def summarise(simulation: Simulation, trace: pd.DataFrame) -> dict[str, Any]:
     for pipe, name in PROFILER_NAMES.items():
         figures[f"aiv_{name}_time_us"] = pipe_us = busy.get(pipe, 0.0) * per_block_us
         figures[f"aiv_{name}_ratio"] = min(pipe_us / aiv_time_us, 1.0) if aiv_time_us else 0.0
-    peaks = {"HBM": chip.hbm.peak_gb_s, "L2": chip.l2.peak_gb_s, "vector": _peak_gflops(simulation)}
+    peaks = {
+        "HBM": chip.hbm.peak_gb_s,
+        "L2": chip.l2.peak_gb_s + chip.l2.write_peak_gb_s,
+        "vector": _peak_gflops(simulation),
+    }
     amounts = {"HBM": hbm_bytes, "L2": totals["l2_bytes"], "vector": totals["flops"]}
     rates = {name: amount / time_us / 1000 if time_us else 0.0 for name, amount in amounts.items()}
     roof = max(peaks, key=lambda name: rates[name] / peaks[name])

@@ -14,7 +14,14 @@ from .printing import print_table
 def list_kernels(kernel: str | None) -> None:
     if kernel is None:
         print("kernels (for the knobs of one: perfmodel list KERNEL)")
-        print_table((), [(name, operator.summary) for name, operator in sorted(library().items())])
+        print_table(
+            (),
+            [
+                (name, operator.summary)
+                for name, operator in sorted(library().items())
+                if not name.startswith("_")
+            ],
+        )
         print("\nchips")
         list_chips()
         return

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..errors import Error
+from ..hardware.schema import Chip
 from ..isa.instructions import Block, Program
 from ..isa.operations import SYNC_ALL
 from ..options import Options
@@ -59,9 +60,7 @@ def run_fast(job: Job, options: Options) -> Simulation:
     for block in blocks:
         block.stands_for = shares[block.index]
     program = Program(blocks, job.arguments, job.block_count)
-    timeline = run_timing(program, options.chip)
-    timeline.skipped_cycles = _skipped_cycles(timeline)
-    timeline.cycles += timeline.skipped_cycles
+    timeline = _timed(program, options)
     simulated = sum(len(block.instructions) for block in blocks)
     note = (
         f"The fast engine simulated {len(blocks)} of {job.block_count} cores and {simulated:,} of "
@@ -72,6 +71,20 @@ def run_fast(job: Job, options: Options) -> Simulation:
     return Simulation(
         job.name, options, program, timeline, findings, "fast", survey.assumed, [note]
     )
+
+
+def retimed(simulation: Simulation, chip: Chip) -> Simulation:
+    """Time the same instructions, from either engine, on a chip that differs only in speed."""
+    options = replace(simulation.options, chip=chip)
+    return replace(simulation, options=options, timeline=_timed(simulation.program, options))
+
+
+def _timed(program: Program, options: Options) -> Timeline:
+    timeline = run_timing(program, options.chip, options.l2 == "warm")
+    if any(each.weight > 1 for block in program.blocks for each in block.instructions):
+        timeline.skipped_cycles = _skipped_cycles(timeline)
+        timeline.cycles += timeline.skipped_cycles
+    return timeline
 
 
 def _require_plain_launch(job: Job, options: Options) -> None:

@@ -82,7 +82,8 @@ class L2(Section):
     )
     line_bytes: int = _figure("B", "line", gt=0)
     sector_bytes: int = _figure("B", "least that is fetched or written", gt=0)
-    peak_gb_s: float = _figure("GB/s", "bandwidth of the whole chip: the roof", gt=0)
+    peak_gb_s: float = _figure("GB/s", "read bandwidth of the whole chip", gt=0)
+    write_peak_gb_s: float = _figure("GB/s", "write bandwidth; the two together are the roof", gt=0)
     efficiency: float = _figure("", "share of the peak achieved", gt=0, le=1, fit=(0.5, 0.9, 1))
     latency_ns: float = _figure("ns", "a load that hits", fit=(80, 130, 300))
     same_line_ns: float = _figure(

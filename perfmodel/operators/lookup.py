@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import importlib
 import pkgutil
@@ -19,10 +20,15 @@ OperatorLike = str | Operator
 
 def library() -> dict[str, Operator]:
     """Return the built-in operators: whatever the modules of the kernel library declare."""
+    _import_library()
+    return {each.name: each for each in DECLARED if each.is_built_in}
+
+
+@functools.cache
+def _import_library() -> None:
     package = importlib.import_module(LIBRARY)
     for module in pkgutil.iter_modules(package.__path__, f"{LIBRARY}."):
         importlib.import_module(module.name)
-    return {each.name: each for each in DECLARED if each.is_built_in}
 
 
 def find(kernel: OperatorLike) -> Operator:
@@ -36,7 +42,7 @@ def find(kernel: OperatorLike) -> Operator:
         return _from_file(Path(file), name)
     known = {each.name: each for each in DECLARED} | library()
     if name not in known:
-        raise unknown("kernel", name, known)
+        raise unknown("kernel", name, [each for each in known if not each.startswith("_")])
     return known[name]
 
 

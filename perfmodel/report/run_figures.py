@@ -100,7 +100,7 @@ def balance(result: Result) -> Figure:
     axes.set_xticks(places[::step], [str(core) for core in cores["core"][::step]])
     axes.set(xlabel="stand-in core" if result.engine == "fast" else "core", ylabel="time (us)")
     axes.set_title(
-        f"Core balance: the mean is {percent(result.summary['balance'])} of the slowest core's time",
+        f"Core balance: the mean is {percent(result.summary['balance'])} of the slowest core",
         loc="left",
     )
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -27,6 +27,7 @@ class MemorySystem:
         self.cache = Cache(l2)
         self._chip = chip
         self._l2_cycles = clock / (l2.peak_gb_s * l2.efficiency)
+        self._l2_write_cycles = clock / (l2.write_peak_gb_s * l2.efficiency)
         self._read_cycles = clock / (hbm.peak_gb_s * hbm.read_efficiency)
         self._write_cycles = clock / (hbm.peak_gb_s * hbm.write_efficiency)
         self._hit_latency = l2.latency_ns * clock
@@ -36,7 +37,7 @@ class MemorySystem:
         self._write_buffer = hbm.write_buffer_ns * clock
         self._window = hbm.load_window_ns * clock
         self._sector, self._line = l2.sector_bytes, l2.line_bytes
-        self._l2_free = self._translation_free = 0.0
+        self._l2_free = self._l2_write_free = self._translation_free = 0.0
         self.hbm_free = 0.0
         """When HBM will have served everything asked of it so far."""
         self._load = 0.0
@@ -100,8 +101,8 @@ class MemorySystem:
         cached, share, weight, _ = access
         touched, _, written = self.cache.access(region, cached, True, share * weight)
         misaligned, short = self._lost_bytes(region, cached)
-        l2_begin = begin = now if now > self._l2_free else self._l2_free
-        self._l2_free = begin + (touched + misaligned) * self._l2_cycles * share
+        l2_begin = begin = now if now > self._l2_write_free else self._l2_write_free
+        self._l2_write_free = begin + (touched + misaligned) * self._l2_write_cycles * share
         busy = written
         if not cached:
             written, busy = touched, touched + misaligned + short
@@ -109,7 +110,9 @@ class MemorySystem:
             begin = max(begin, self.hbm_free - self._write_buffer)
             self._use_hbm(now, busy * self._write_cycles * share)
         least, per_byte = port
-        released = max(begin + least, begin + (touched + misaligned) * per_byte, self._l2_free)
+        released = max(
+            begin + least, begin + (touched + misaligned) * per_byte, self._l2_write_free
+        )
         end = released + self._store_latency
         hbm_wait, l2_wait = begin - l2_begin, l2_begin - now
         return Transfer(

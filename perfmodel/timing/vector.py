@@ -80,8 +80,8 @@ class VectorUnit:
             if step.operation.flow is Flow.REDUCE and isinstance(function, FusedFunction):
                 # The loop accumulates lane by lane, and the lanes are folded once at its end.
                 drain = max(drain, cost.latency)
-                cost = self._chip.operations["add"]
-                carried = max(carried, cost.latency - figures.forwarding_cycles)
+                cost = self._chip.operations["add" if "sum" in step.operation.name else "max"]
+                carried = max(carried, cost.latency)
             if cost.single_issue:
                 single += rate
             has_own_unit = rate > _PIPELINED_CYCLES and step.source_dtype.is_float()
