@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from perfmodel.kernels.aicpu import FALLBACK_DTYPES, SUPPORTED_DTYPES, add_into
 
 import perfmodel
 from perfmodel import asc
+from perfmodel.kernels.aicpu import FALLBACK_DTYPES, SUPPORTED_DTYPES, add_into
 
 GOLDEN = Path(__file__).parents[2] / "golden" / "aicpu_add_upstream_tests.json"
 

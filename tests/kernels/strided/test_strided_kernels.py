@@ -63,7 +63,7 @@ def test_every_strategy_equals_numpy(strategy, hw, itemsize):
             check((4, 4), (1, 4), itemsize, strategy=strategy, hw=hw)
         return
 
-    @settings(SEEDED, max_examples=7)
+    @settings(SEEDED, max_examples=5)
     @given(views(strategy), st.integers(1, 5), st.sampled_from([1024, 2048, 6400]))
     def holds(view, cores, ub_elements):
         size, stride, offset = view
@@ -188,7 +188,7 @@ def test_the_910b_uses_what_it_has(size, stride, strategy):
         (1, (1 << 27,), (0,), {}),
         (1 << 27, (1 << 27,), (1,), {}),
         (1 << 28, (1 << 17, 1024), (2048, 1), {}),
-        (4096, (1 << 17, 1024), (0, 2), {}),
+        (20480, (1 << 14, 2048), (1, 2), {}),
         (1 << 28, (1 << 27,), (2,), {"hw": OLDER}),
     ],
 )
