@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from perfmodel.kernels import graph
-from perfmodel.kernels.graph.text import Formula
 
 import perfmodel
 from perfmodel import asc, kernels
 from perfmodel.hardware.loading import load_chip
 from perfmodel.isa.dtypes import as_dtype
+from perfmodel.kernels import graph
+from perfmodel.kernels.graph.text import Formula
 
 NUMPY = {"where": np.where, "max": np.maximum, "min": np.minimum, "exp": np.exp, "sqrt": np.sqrt}
 EXACT = [

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
-from perfmodel.kernels.graph.text import Formula
 
 import perfmodel
 from perfmodel import kernels
+from perfmodel.kernels.graph.text import Formula
 
 GOLDEN = Path(__file__).parents[2] / "golden" / "elementwise_traces.json"
 CASES = json.loads(GOLDEN.read_text())["cases"]
