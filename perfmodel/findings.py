@@ -61,14 +61,17 @@ class Finding:
 
 
 class FindingLog:
-    """Collects findings, folding those of one kind at the same source lines into one."""
+    """Collects findings, folding those of one kind, pipe and source lines into one.
+
+    The pipe keeps apart the two hazards between one pair of lines, which need different flags.
+    """
 
     def __init__(self) -> None:
         self._first: dict[object, Finding] = {}
         self._counts: dict[object, int] = {}
 
     def add(self, finding: Finding) -> None:
-        key = (finding.kind, frozenset(finding.sites) or finding.buffer)
+        key = (finding.kind, frozenset(finding.sites) or finding.buffer, finding.pipe)
         self._first.setdefault(key, finding)
         self._counts[key] = self._counts.get(key, 0) + finding.count
 

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
+
+import numpy as np
 
 from ..errors import Error
+from ..isa.casts import RoundMode, convert
+from ..isa.dtypes import DataType
 from ..isa.regions import BLOCK_BYTES
 from ..record.core import current
-from ..record.scalars import DeviceInt, Int32, as_index, int32
+from ..record.scalars import DeviceInt, Int32, Unknown, as_index, int32, to_device
 
 
 def get_block_idx() -> int:
@@ -22,6 +26,19 @@ def get_block_num() -> int:
     """Return how many blocks were launched."""
     session = current().session
     return Int32(session.block_count) if session.narrow_integers else session.block_count
+
+
+def get_sub_block_idx() -> int:
+    """Return 0: in a vector-only launch each block is one vector core."""
+    return 0
+
+
+def get_sub_block_num() -> int:
+    return 1
+
+
+def get_task_ratio() -> int:
+    return 1
 
 
 def get_data_block_size_in_bytes() -> int:
@@ -55,6 +72,25 @@ static_range = builtins.range
 def ceildiv(x: int, y: int) -> int:
     """Divide, rounding up."""
     return (x + y - 1) // y
+
+
+def scalar_cast(value_in: Any, dtype: DataType, round_mode: RoundMode) -> Any:
+    """Convert a float32 number on the scalar unit, rounding as a vector cast does."""
+    if isinstance(value_in, Unknown):
+        return value_in
+    converted = convert(np.array([value_in], np.float32), dtype, round_mode, saturate=False)
+    return to_device(converted[0]) if current().session.narrow_integers else converted.item()
+
+
+def printf(desc: str, *params: Any) -> None:
+    """Print with C's conversions, such as ``%d`` and ``%f``. It takes no simulated time."""
+    is_known = not any(isinstance(each, Unknown) for each in params)
+    print(desc % params if is_known else f"{desc.rstrip()} {params}\n", end="")
+
+
+def trap() -> NoReturn:
+    """Abort the launch."""
+    raise Error(f"the kernel called trap on core {current().index}. Mend what led it there.")
 
 
 def static_assert(test: object, message: str | None = None) -> None:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 from ..arithmetic import round_up
 from ..errors import Error
 from ..isa.dtypes import DataType
 from ..isa.instructions import MTE2, MTE3, VECTOR, Instruction
-from ..isa.operations import ATOMICS, COPY_IN, COPY_OUT, NDDMA, VECTOR_OPERATIONS, Padding
+from ..isa.operations import ATOMICS, COPY_IN, COPY_OUT, VECTOR_OPERATIONS, Padding
 from ..isa.regions import BLOCK_BYTES, Axes, Region
 from ..record.core import Core, current
 from ..record.scalars import as_index
+from .nddma import copy_by_nddma
 from .params import (
     DataCopyExtParams,
     DataCopyPadExtParams,
@@ -21,14 +21,12 @@ from .params import (
     LoopModeParams,
     NdDmaParams,
 )
-from .tensors import GlobalTensor, LocalTensor, scalar_operand
-
-Tensor = GlobalTensor | LocalTensor
+from .tensors import GlobalTensor, LocalTensor, Tensor, require_bound, scalar_operand
 
 _MOST_BURSTS = 4095
 _MOST_BLOCKS = 65535
 _MOST_PADDED_BYTES = (1 << 21) - 1
-_MOST_NDDMA_AXES = 5
+_DIRECTIONS = {(LocalTensor, GlobalTensor), (GlobalTensor, LocalTensor), (LocalTensor, LocalTensor)}
 _NO_PADDING = DataCopyPadParams()
 
 
@@ -42,30 +40,34 @@ def data_copy(
     """Copy whole 32-byte blocks: `count` elements rounded down, or bursts, or by NDDMA."""
     core, form = current(), repeat_params or count
     _check_types(dst, src)
-    if isinstance(form, NdDmaParams):
-        _nddma(core, dst, src, form)
-    elif isinstance(form, DataCopyParams):
-        bursts = _within("block_count", form.block_count, _MOST_BURSTS)
-        run = _within("block_len", form.block_len, _MOST_BLOCKS) * BLOCK_BYTES
-        dst_pitch = run + _within("dst_stride", form.dst_stride, _MOST_BLOCKS) * BLOCK_BYTES
-        src_pitch = run + _within("src_stride", form.src_stride, _MOST_BLOCKS) * BLOCK_BYTES
-        if bursts and run:
-            target = _bursts(dst, run, ((bursts, dst_pitch),))
-            _issue(core, dst, src, (target,), _bursts(src, run, ((bursts, src_pitch),)), bursts)
+    if type(form) is NdDmaParams:
+        copy_by_nddma(core, dst, src, form)
+    elif type(form) is DataCopyParams:
+        _copy_blocks(core, dst, src, form)
     else:
-        wanted = _length(core, form) * src.dtype.itemsize
-        run = wanted - wanted % BLOCK_BYTES
-        if run != wanted:
+        length = form if type(form) is int and form >= 0 else _length(core, form)
+        itemsize = src.dtype.itemsize
+        if ragged := length * itemsize % BLOCK_BYTES:
             core.report(
                 "truncated_copy",
-                f"data_copy moves {run} of the {wanted} bytes asked for: whole blocks only.",
+                f"data_copy moves {length * itemsize - ragged} of the {length * itemsize} bytes "
+                "asked for: whole blocks only.",
                 "use data_copy_pad, which takes any length in bytes.",
                 buffer=dst._buffer.describe(),
             )
-        if run:
-            target = dst._checked(Region(dst._buffer, dst.dtype, dst._address, run))
-            source = src._checked(Region(src._buffer, src.dtype, src._address, run))
-            _issue(core, dst, src, (target,), source, 1)
+            length -= ragged // itemsize
+        if length:
+            _issue(core, dst, src, (dst._first(length),), src._first(length), 1)
+
+
+def _copy_blocks(core: Core, dst: Tensor, src: Tensor, params: DataCopyParams) -> None:
+    bursts = _within("block_count", params.block_count, _MOST_BURSTS)
+    run = _within("block_len", params.block_len, _MOST_BLOCKS) * BLOCK_BYTES
+    dst_pitch = run + _within("dst_stride", params.dst_stride, _MOST_BLOCKS) * BLOCK_BYTES
+    src_pitch = run + _within("src_stride", params.src_stride, _MOST_BLOCKS) * BLOCK_BYTES
+    if bursts and run:
+        target = _bursts(dst, run, ((bursts, dst_pitch),))
+        _issue(core, dst, src, (target,), _bursts(src, run, ((bursts, src_pitch),)), bursts)
 
 
 def data_copy_pad(
@@ -113,7 +115,7 @@ def data_copy_pad(
         src_axes = (*_loops(sizes, loop.loop2_src_stride, loop.loop1_src_stride), *src_axes)
         if any(stride % BLOCK_BYTES for _, stride in (dst_axes if inward else src_axes)[:2]):
             raise Error(f"the loop strides in UB must be multiples of {BLOCK_BYTES} bytes.")
-    writes = [_bursts(dst, run, dst_axes, left)]
+    writes, source = [_bursts(dst, run, dst_axes, left)], _bursts(src, run, src_axes)
     fill = None
     if inward and (compact or slot != run):
         if compact:
@@ -124,15 +126,7 @@ def data_copy_pad(
         fill = Padding.JUNK if left or right else Padding.FIRST_ELEMENT
         if pad.is_pad and (left or right):
             fill = scalar_operand(core, pad.padding_value, dst.dtype)
-    _issue(
-        core,
-        dst,
-        src,
-        tuple(writes),
-        _bursts(src, as_index(params.block_len), src_axes),
-        bursts,
-        fill,
-    )
+    _issue(core, dst, src, tuple(writes), source, bursts, fill)
 
 
 def set_atomic_add(dtype: DataType | None = None) -> None:
@@ -150,6 +144,10 @@ def set_atomic_min(dtype: DataType | None = None) -> None:
     current().atomic = ATOMICS["min"]
 
 
+def set_atomic_type(dtype: DataType | None = None) -> None:
+    """Do nothing: an atomic copy takes its type from its tensors."""
+
+
 def set_atomic_none() -> None:
     """Make later copies to GM overwrite."""
     current().atomic = None
@@ -165,10 +163,10 @@ def _issue(
     fill: Any = None,
 ) -> None:
     reads = (source,)
-    if isinstance(src, GlobalTensor):
+    if type(src) is GlobalTensor:
         operands = reads if fill is None else (source, fill)
         core.issue(Instruction(MTE2, COPY_IN, writes, reads, operands, bursts, 0, src._cache_reads))
-    elif isinstance(dst, GlobalTensor):
+    elif type(dst) is GlobalTensor:
         if core.atomic and core.chip.rate("atomic", dst.dtype.name) is None:
             raise Error(f"{core.chip.name} has no atomic operations on {dst.dtype}. Use float32.")
         operation = core.atomic or COPY_OUT
@@ -176,54 +174,6 @@ def _issue(
     else:
         lanes = source.nbytes // src.dtype.itemsize
         core.issue(Instruction(VECTOR, VECTOR_OPERATIONS["copy"], writes, reads, reads, lanes))
-
-
-def _nddma(core: Core, dst: Tensor, src: Tensor, params: NdDmaParams) -> None:
-    if not core.chip.features.nddma:
-        raise Error(f"{core.chip.name} has no NDDMA. Use the burst form of data_copy_pad.")
-    if not isinstance(dst, LocalTensor) or not isinstance(src, GlobalTensor):
-        raise Error("NDDMA copies from GM to UB only. Copy out with data_copy_pad.")
-    rank, itemsize = len(params.loop_size), src.dtype.itemsize
-    columns = [
-        [as_index(value) for value in reversed(column or [0] * rank)]
-        for column in (
-            params.loop_size,
-            params.loop_src_stride,
-            params.loop_dst_stride,
-            params.loop_lp_size,
-            params.loop_rp_size,
-        )
-    ]
-    if not 1 <= rank <= _MOST_NDDMA_AXES or any(len(column) != rank for column in columns):
-        raise Error(f"NDDMA takes 1 to {_MOST_NDDMA_AXES} axes, each with a size and two strides.")
-    if any(value < 0 for column in columns for value in column):
-        raise Error("the sizes, strides and padding of an NDDMA copy cannot be negative.")
-    sizes, src_strides, dst_strides, lefts, rights = columns
-    if not all(sizes):
-        return
-
-    def box(tensor: Tensor, strides: list[int], firsts: list[int], counts: list[int]) -> Region:
-        address = tensor._address + sum(map(operator.mul, strides, firsts)) * itemsize
-        axes = tuple(
-            (count, stride * itemsize) for count, stride in zip(counts, strides, strict=True)
-        )
-        return tensor._checked(Region.strided(tensor._buffer, tensor.dtype, address, axes))
-
-    source = box(src, src_strides, [0] * rank, sizes)
-    writes = [box(dst, dst_strides, lefts, sizes)]
-    padded = [sum(extents) for extents in zip(lefts, sizes, rights, strict=True)]
-    for axis in range(rank):
-        for first, count in ((0, lefts[axis]), (lefts[axis] + sizes[axis], rights[axis])):
-            if count:
-                firsts = [*lefts[:axis], first] + [0] * (rank - axis - 1)
-                counts = [*sizes[:axis], count, *padded[axis + 1 :]]
-                writes.append(box(dst, dst_strides, firsts, counts))
-    core.session.assumed.add("NDDMA")
-    operands = source, scalar_operand(core, params.constant_value, dst.dtype)
-    runs = max(source.run_count, writes[0].run_count)
-    core.issue(
-        Instruction(MTE2, NDDMA, tuple(writes), (source,), operands, runs, 0, src._cache_reads)
-    )
 
 
 def _bursts(tensor: Tensor, run: int, axes: Axes, offset: int = 0) -> Region:
@@ -251,9 +201,14 @@ def _padding_bytes(
 
 
 def _check_types(dst: Tensor, src: Tensor) -> None:
-    if type(dst) is not LocalTensor and type(src) is not LocalTensor:
-        raise Error("a copy needs a LocalTensor on one side. From GM to GM, go through UB.")
+    if (type(dst), type(src)) not in _DIRECTIONS:
+        raise Error(
+            f"a copy cannot go from {type(src).__name__} to {type(dst).__name__}. Give it a "
+            "LocalTensor, and a second one or a GlobalTensor; from GM to GM, go through UB."
+        )
     if dst.dtype is not src.dtype:
+        require_bound(dst)
+        require_bound(src)
         raise Error(
             f"a copy cannot convert {src.dtype} to {dst.dtype}. Copy within one type, then cast."
         )

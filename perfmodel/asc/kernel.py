@@ -9,14 +9,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-import numpy as np
-
 from ..errors import Error, one_of, unknown, whole_number
 from ..hardware.loading import DEFAULT_CHIP, ChipLike
 from ..isa.dtypes import Array, DataType, as_dtype
 from ..isa.regions import Buffer
 from ..options import Options
-from ..record.arrays import as_numpy, buffers_over
+from ..record.arrays import as_numpy, buffers_over, packed, unpack
 from ..record.scalars import to_device
 from ..result import Result
 from ..simulate import simulate
@@ -102,8 +100,8 @@ class Kernel(Generic[P, R]):
         bound = self._bind(args, kwargs)
         arrays = {name: as_numpy(value) for name, value in bound.arguments.items()}
         given = {name: array for name, array in arrays.items() if array is not None}
-        packed = {name: np.ascontiguousarray(array) for name, array in given.items()}
-        buffers = buffers_over(packed, with_values=not options.timing_only)
+        in_gm = packed(given)
+        buffers = buffers_over(in_gm, with_values=not options.timing_only)
         for name, buffer in buffers.items():
             bound.arguments[name] = address_of(buffer, as_dtype(given[name].dtype))
         job = self.job(blocks, bound.args, bound.kwargs, list(buffers.values()))
@@ -117,8 +115,7 @@ class Kernel(Generic[P, R]):
         outputs: list[Array] = []
         for name, buffer in buffers.items():
             if buffer in written and not options.timing_only:
-                if not given[name].flags.c_contiguous:
-                    given[name][...] = packed[name]
+                unpack(name, given, in_gm[name])
                 outputs.append(given[name])
         return Result(simulation, outputs)
 

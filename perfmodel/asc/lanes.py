@@ -88,7 +88,8 @@ def repeats_of(
     elif state is not None:
         if not 0 <= state <= full:
             raise Error(
-                f"a repeat of {itemsize}-byte elements has {full} lanes, so mask {state} is none."
+                f"a repeat of {itemsize}-byte elements has {full} lanes, so it cannot take mask "
+                f"{state}. Use more repeats, or give a count."
             )
         lanes = state
     repeats = Repeats(0, count, lanes)
@@ -103,9 +104,10 @@ def mask_bits(tensor: LocalTensor, count: int, first_byte: int = 0) -> Region:
 
 
 def lane_count(count: Any) -> int:
+    """Return the count of a vector call as a plain int, refusing what cannot be one."""
     if count is None:
         raise Error("a vector call needs a count, or a mask with repeat_times and repeat_params.")
-    lanes = as_index(count)
+    lanes = count if type(count) is int else as_index(count)
     if lanes < 0:
         raise Error(f"a vector call cannot cover {lanes} elements. Clamp the count at 0.")
     return lanes

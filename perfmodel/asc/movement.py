@@ -34,10 +34,12 @@ def gather(
     core = current()
     if dst.dtype is not src.dtype or not src_offset.dtype.is_int():
         raise Error("gather needs dst and src of one type, and integer byte offsets.")
+    # The base never affects time, and reading it would keep the fast engine from skipping a loop.
+    base = as_index(src_base) if core.has_values else 0
     if repeat_times is None:
         lanes = lane_count(count)
         if lanes:
-            _gather(core, dst._first(lanes), src, src_offset._first(lanes), as_index(src_base))
+            _gather(core, dst._first(lanes), src, src_offset._first(lanes), base)
         return
     offset_stride = _BLOCKS_PER_REPEAT * src_offset.dtype.itemsize // src.dtype.itemsize
     chosen = count if mask is None else mask
@@ -46,7 +48,7 @@ def gather(
             repeats.region(dst, 1, dst_rep_stride),
             repeats.region(src_offset, 1, offset_stride),
         )
-        _gather(core, target, src, offsets, as_index(src_base))
+        _gather(core, target, src, offsets, base)
 
 
 def _gather(core: Core, target: Region, src: LocalTensor, offsets: Region, base: int) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NoReturn
 
 from ..errors import Error
 from ..findings import describe_site
@@ -15,7 +16,7 @@ from ..record.scalars import as_index
 from ..record.sites import calling_site
 from .enums import HardEvent, TPosition, require_vector_position
 from .naming import assigned_name
-from .tensors import LocalTensor
+from .tensors import LocalTensor, whole_tensor
 
 _MOST_BUFFERS = 64
 _MOST_HELD_AT_A_POSITION = 8
@@ -34,8 +35,23 @@ _ROUTES = {
 @dataclass(eq=False, slots=True)
 class _Slot:
     buffer: Buffer
-    held: bool = False
+    tensor: LocalTensor | None = None
+    """What `alloc_tensor` returned, while the buffer is taken."""
     freed: Signal | None = None
+
+
+@dataclass(eq=False, slots=True)
+class _Ring:
+    """The buffers of a queue, which are taken round robin, and those that are enqueued."""
+
+    slots: list[_Slot] = field(default_factory=list)
+    next: int = 0
+    ready: deque[tuple[LocalTensor, Signal]] = field(default_factory=deque)
+
+    def state(self) -> object:
+        """Return what decides the queue's future behaviour, for comparing loop iterations."""
+        ready = [tensor._buffer.start for tensor, _ in self.ready]
+        return self.next, [slot.tensor is None for slot in self.slots], ready
 
 
 class _Owner:
@@ -47,7 +63,9 @@ class _Owner:
             name or assigned_name(site) or f"{type(self).__name__} at {describe_site(site)}"
         )
         self._core: Core = current()
-        self._slots: list[_Slot] = []
+
+    def _receive(self, buffers: list[Buffer]) -> None:
+        raise NotImplementedError
 
     def _uninitialised(self) -> Error:
         return Error(f"{self._name} has no buffers. Pass it to TPipe.init_buffer first.")
@@ -75,31 +93,29 @@ class TQueBind(_Owner):
         self._producer, self._consumer = _ROUTES[src, dst]
         self._position = dst if src == TPosition.GM else src
         self._depth = max(as_index(depth), 1)
-        self._next = 0
-        self._ready: deque[tuple[_Slot, Signal]] = deque()
-        self._labels = f"data in {self._name}", f"a free buffer of {self._name}"
-        self._core.queues.append(self)
+        self._ring = _Ring()
+        self._slots: dict[Buffer, _Slot] = {}
+        self._data_label = f"data in {self._name}"
+        self._buffer_label = f"a free buffer of {self._name}"
+        self._core.queues.append(self._ring)
+
+    def _receive(self, buffers: list[Buffer]) -> None:
+        self._slots = {buffer: _Slot(buffer) for buffer in buffers}
+        self._ring.slots, self._ring.next = list(self._slots.values()), 0
 
     def alloc_tensor(self, dtype: DataType) -> LocalTensor:
         """Take the next free buffer. The producing pipe waits until its last user is done."""
-        core, slots = self._core, self._slots
-        core.count_call(queue=True)
+        core, ring = self._core, self._ring
+        core.queue_calls += 1
+        slots = ring.slots
         for _ in slots:
-            slot = slots[self._next]
-            self._next = (self._next + 1) % len(slots)
-            if not slot.held:
+            slot = slots[ring.next]
+            ring.next = (ring.next + 1) % len(slots)
+            if slot.tensor is None:
                 break
         else:
-            if not slots:
-                raise self._uninitialised()
-            core.fail(
-                "deadlock",
-                f"alloc_tensor spins for ever: all {len(slots)} buffers of {self._name} are taken.",
-                "call free_tensor when done with a tensor, or give init_buffer more buffers.",
-                buffer=f"queue {self._name}",
-            )
-        slot.held = True
-        held = core.held[self._position] = core.held.get(self._position, 0) + 1
+            self._exhausted()
+        held = core.held[self._position] = core.held[self._position] + 1
         if held > _MOST_HELD_AT_A_POSITION:
             core.fail(
                 "sync",
@@ -108,15 +124,18 @@ class TQueBind(_Owner):
                 "merge small buffers into one and address them by offset.",
                 buffer=f"queue {self._name}",
             )
-        if slot.freed:
+        if slot.freed is not None:
             core.ordering.wait(self._producer, slot.freed)
-        return _whole(slot.buffer, dtype)
+        tensor = slot.tensor = whole_tensor(slot.buffer, dtype)
+        return tensor
 
     def enque(self, tensor: LocalTensor) -> bool:
         """Mark a buffer ready once the producing pipe has finished what it was given so far."""
-        core, slot = self._core, self._slot_of(tensor, "enque")
-        core.count_call(queue=True)
-        if len(self._ready) >= self._depth:
+        core, ready, buffer = self._core, self._ring.ready, tensor._buffer
+        if buffer not in self._slots or tensor._lease != buffer.lease:
+            self._not_held(tensor, "enque")
+        core.queue_calls += 1
+        if len(ready) >= self._depth:
             core.report(
                 "sync",
                 f"enque on {self._name} when it already holds its depth of {self._depth}; a board "
@@ -124,70 +143,77 @@ class TQueBind(_Owner):
                 "deque first, or declare the queue with a greater depth.",
                 buffer=f"queue {self._name}",
             )
-        ready = Signal(self._labels[0], "data")
-        core.ordering.signal(self._producer, ready)
-        self._ready.append((slot, ready))
+            if len(ready) > core.options.max_instructions:
+                core.exceed_limit()
+        filled = Signal(self._data_label, "data")
+        core.ordering.signal(self._producer, filled)
+        ready.append((self._slots[buffer].tensor or tensor, filled))
         return True
 
     def deque(self, dtype: DataType) -> LocalTensor:
         """Take the oldest ready buffer. The consuming pipe waits for its data."""
-        core = self._core
-        core.count_call(queue=True)
-        if not self._ready:
+        core, ready = self._core, self._ring.ready
+        core.queue_calls += 1
+        if not ready:
             core.fail(
                 "deadlock",
                 f"deque on {self._name}, which is empty.",
                 "enque a tensor before each deque.",
                 buffer=f"queue {self._name}",
             )
-        slot, ready = self._ready.popleft()
-        core.ordering.wait(self._consumer, ready)
-        return _whole(slot.buffer, dtype)
+        tensor, filled = ready.popleft()
+        core.ordering.wait(self._consumer, filled)
+        return tensor if tensor.dtype is dtype else tensor.reinterpret_cast(dtype)
 
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Give a buffer back, to be refilled once the consuming pipe has finished with it."""
-        core, slot = self._core, self._slot_of(tensor, "free_tensor")
-        core.count_call(queue=True)
+        core, buffer = self._core, tensor._buffer
+        if buffer not in self._slots or tensor._lease != buffer.lease:
+            self._not_held(tensor, "free_tensor")
+        core.queue_calls += 1
         core.held[self._position] -= 1
-        slot.held = False
-        slot.buffer.lease += 1
-        slot.freed = Signal(self._labels[1], "buffer")
-        core.ordering.signal(self._consumer, slot.freed)
+        buffer.lease += 1
+        slot = self._slots[buffer]
+        slot.tensor = None
+        freed = slot.freed = Signal(self._buffer_label, "buffer")
+        core.ordering.signal(self._consumer, freed)
 
     def has_idle_buffer(self) -> bool:
-        return not all(slot.held for slot in self._slots)
+        return any(slot.tensor is None for slot in self._ring.slots)
 
     def has_tensor_in_que(self) -> bool:
-        return bool(self._ready)
+        return bool(self._ring.ready)
 
     def get_tensor_count_in_que(self) -> int:
-        return len(self._ready)
+        return len(self._ring.ready)
 
     def vacant_in_que(self) -> bool:
-        return len(self._ready) < self._depth
+        return len(self._ring.ready) < self._depth
 
     def free_all_event(self) -> None:
         """Wait for every buffer's last user."""
-        for slot in self._slots:
+        for slot in self._ring.slots:
             if slot.freed:
                 self._core.ordering.wait(self._producer, slot.freed)
 
-    def _slot_of(self, tensor: LocalTensor, call: str) -> _Slot:
-        for slot in self._slots:
-            if slot.buffer is tensor._buffer and slot.held and tensor._lease == slot.buffer.lease:
-                return slot
-        return self._core.fail(
+    def _exhausted(self) -> NoReturn:
+        if not self._slots:
+            raise self._uninitialised()
+        self._core.fail(
+            "deadlock",
+            f"alloc_tensor spins for ever: all {len(self._slots)} buffers of {self._name} are "
+            "taken.",
+            "call free_tensor when done with a tensor, or give init_buffer more buffers.",
+            buffer=f"queue {self._name}",
+        )
+
+    def _not_held(self, tensor: LocalTensor, call: str) -> NoReturn:
+        self._core.fail(
             "sync",
             f"{call} on {self._name} is given a tensor that is already freed or not its own.",
             "pass a tensor from this queue's alloc_tensor or deque, and free it once.",
             buffer=tensor._buffer.describe(),
         )
-
-    def state(self) -> object:
-        """Return what decides this queue's future behaviour, for comparing loop iterations."""
-        slots = self._slots
-        ready = [slots.index(slot) for slot, _ in self._ready]
-        return self._next, [slot.held for slot in slots], ready
 
 
 class TQue(TQueBind):
@@ -208,12 +234,16 @@ class TBuf(_Owner):
     def __init__(self, pos: TPosition = TPosition.VECCALC, *, name: str = "") -> None:
         require_vector_position(pos)
         super().__init__(name)
+        self._buffer: Buffer | None = None
+
+    def _receive(self, buffers: list[Buffer]) -> None:
+        [self._buffer] = buffers
 
     def get(self, dtype: DataType, len: int | None = None) -> LocalTensor:
         """Return the buffer, or its first `len` elements."""
-        if not self._slots:
+        if self._buffer is None:
             raise self._uninitialised()
-        tensor = _whole(self._slots[0].buffer, dtype)
+        tensor = whole_tensor(self._buffer, dtype)
         if len is not None:
             tensor.set_size(len)
         return tensor
@@ -258,8 +288,7 @@ class TPipe:
                 f"is {_MOST_BUFFERS}.",
                 "use fewer buffers a queue, or merge small ones and address them by offset.",
             )
-        buffers = self._core.ub.allocate(owner._name, count, nbytes, calling_site())
-        owner._slots = [_Slot(buffer) for buffer in buffers]
+        owner._receive(self._core.ub.allocate(owner._name, count, nbytes, calling_site()))
 
     def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """Return a flag id that is not reserved, without reserving it."""
@@ -286,15 +315,10 @@ class TPipe:
         self._core.ub.used = self._buffer_count = 0
         self._core.held.clear()
 
-    destroy = reset
+    init = destroy = reset
 
 
 def get_tpipe_ptr() -> TPipe:
     """Return the kernel's `TPipe`."""
     pipe: TPipe | None = current().pipe
     return pipe or TPipe()
-
-
-def _whole(buffer: Buffer, dtype: DataType) -> LocalTensor:
-    size = (buffer.end - buffer.start) // dtype.itemsize
-    return LocalTensor._of(buffer, dtype, buffer.start, size, buffer.lease)

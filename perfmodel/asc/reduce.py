@@ -40,25 +40,33 @@ def _per_repeat(
     strides: tuple[int, int, int],
     order: ReduceOrder = _VALUE,
     is_set_mask: bool = True,
-) -> None:
-    """Reduce each repeat, block or pair. `strides` are the call's three, in its order."""
+) -> int:
+    """Reduce each repeat, block or pair, and return how many repeats that took.
+
+    `strides` are the destination's between repeats, and the source's between blocks and repeats.
+    """
     core, itemsize = current(), src.dtype.itemsize
     full = REPEAT_BYTES // itemsize
     group = {"whole": full, "block": BLOCK_BYTES // itemsize, "pair": 2}[scope]
     # The destination's stride counts what one full repeat writes.
     pitch = as_index(strides[0]) * (full // group) * order.width * itemsize
+    total = 0
     for repeats in repeats_of(core, mask, repeat_times, is_set_mask, itemsize):
         lanes = np.arange(repeats.lanes) if isinstance(repeats.lanes, int) else repeats.lanes
         groups = tuple(np.bincount(lanes // group).tolist())
         if not all(groups):
             raise Error(
-                f"the mask leaves a {scope} with no lane before one that has some: unsupported."
+                f"the mask leaves a {scope} with no lane before one that has some, which is "
+                "unsupported. Start the source at its first lane, or split the call."
             )
         address, run = dst._address + repeats.first * pitch, len(groups) * order.width * itemsize
         target = Region(dst._buffer, dst.dtype, address, run, ((repeats.times, pitch),))
         source = repeats.region(src, strides[1], strides[2])
-        operation = reduction(scope, kind, groups, order)
+        numbers = () if isinstance(repeats.lanes, int) else tuple(lanes.tolist())
+        operation = reduction(scope, kind, groups, order, numbers)
         _issue(core, operation, dst._checked(target, itemsize), source, repeats.times)
+        total += repeats.times
+    return total
 
 
 def whole_reduce_sum(
@@ -72,6 +80,22 @@ def whole_reduce_sum(
     is_set_mask: bool = True,
 ) -> None:
     """Sum each repeat to one element."""
+    strides = dst_rep_stride, src_blk_stride, src_rep_stride
+    _per_repeat("whole", "sum", dst, src, mask, repeat_time, strides, _VALUE, is_set_mask)
+
+
+def repeat_reduce_sum(
+    dst: LocalTensor,
+    src: LocalTensor,
+    repeat_time: int,
+    mask: Mask,
+    dst_blk_stride: int,
+    src_blk_stride: int,
+    dst_rep_stride: int,
+    src_rep_stride: int,
+    is_set_mask: bool = True,
+) -> None:
+    """The same as `whole_reduce_sum`, with its arguments in another order."""
     strides = dst_rep_stride, src_blk_stride, src_rep_stride
     _per_repeat("whole", "sum", dst, src, mask, repeat_time, strides, _VALUE, is_set_mask)
 
@@ -189,8 +213,10 @@ def _tensor(kind: str) -> TensorCall:
             if cal_index:
                 raise Error("cal_index is unsupported with a mask. Give a count instead.")
             chosen = count if mask is None else mask
-            _per_repeat("whole", kind, scratch, src, chosen, repeat_time, (1, 1, src_rep_stride))
-            src, count = scratch, repeat_time
+            strides = 1, 1, src_rep_stride
+            count = _per_repeat("whole", kind, scratch, src, chosen, repeat_time, strides)
+            core.ordering.barrier(VECTOR)
+            src = scratch
         lanes = lane_count(count)
         if lanes and (cal_index or (src_rep_stride is None and repeat_time is True)):
             operation = reduction("whole", kind, (lanes,), ReduceOrder.ORDER_VALUE_INDEX)
@@ -217,6 +243,7 @@ def _fold(
             _issue(
                 core, reduction("whole", kind, (rest,)), target, src[whole * full :]._first(rest)
             )
+        core.ordering.barrier(VECTOR)
         src, lanes = scratch, ceil_div(lanes, full)
     _issue(core, reduction("whole", kind, (lanes,)), dst._first(1, itemsize), src._first(lanes))
 

@@ -18,6 +18,37 @@ from .fusion import RegTensor, body
 from .tensors import LocalTensor
 from .vector import checked_cast, operation_named
 
+__all__ = [
+    "abs",
+    "add",
+    "adds",
+    "apply",
+    "cast",
+    "compare",
+    "div",
+    "duplicate",
+    "exp",
+    "ln",
+    "load_align",
+    "load_broadcast",
+    "max",
+    "maxs",
+    "min",
+    "mins",
+    "mul",
+    "muls",
+    "neg",
+    "reduce_max",
+    "reduce_min",
+    "reduce_sum",
+    "relu",
+    "select",
+    "sqrt",
+    "store_align",
+    "store_first",
+    "sub",
+]
+
 
 def load_align(src: LocalTensor) -> RegTensor:
     """Load this iteration's elements."""

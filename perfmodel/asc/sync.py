@@ -88,10 +88,8 @@ def pipe_barrier(pipe: PipeID) -> None:
     core.count_call()
     if pipe == PipeID.PIPE_ALL:
         core.drain("barrier PIPE_ALL")
-        return
-    number, signal = _pipe_number(pipe), Signal("its own barrier", "barrier")
-    core.ordering.signal(number, signal)
-    core.ordering.wait(number, signal)
+    else:
+        core.ordering.barrier(_pipe_number(pipe))
 
 
 def sync_all(
@@ -141,7 +139,7 @@ class Mutex:
         if not core.chip.features.mutexes:
             raise Error(f"{core.chip.name} has no mutexes. Use flags or a TQue.")
         if number not in _MUTEX_IDS:
-            raise Error(f"mutex ids run from 0 to {_MUTEX_IDS[-1]}, so {number} is none.")
+            raise Error(f"mutex ids run from 0 to {_MUTEX_IDS[-1]}, not {number}. Share one id.")
         core.count_call()
         previous = core.mutexes.get(number)
         reason = "buffer" if pipe == PipeID.PIPE_MTE2 else "data"

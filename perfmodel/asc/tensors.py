@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Any
 
 from ..arithmetic import round_up
@@ -11,14 +10,20 @@ from ..execute.access import read
 from ..execute.values import bytes_of, to_scalar
 from ..isa import dtypes
 from ..isa.dtypes import DataType
-from ..isa.instructions import PIPES, SCALAR, Instruction, Signal
+from ..isa.instructions import SCALAR, Instruction
 from ..isa.operations import GET_VALUE, SET_VALUE
-from ..isa.regions import BLOCK_BYTES, Buffer, Region
+from ..isa.regions import BLOCK_BYTES, Buffer, Memory, Region
+from ..record.autosync import await_other_pipes
 from ..record.core import Core, current
 from ..record.scalars import UNKNOWN, Unknown, as_address, as_index, to_device
 from ..record.sites import calling_site
 from .enums import CacheMode, CacheRwMode, TPosition, require_vector_position
 from .naming import assigned_name
+
+_new = object.__new__
+
+_NOWHERE = Buffer("nowhere", Memory(0, is_global=True), 0, 0)
+"""What a `GlobalTensor` points at until `set_global_buffer`."""
 
 
 class GlobalAddress:
@@ -59,7 +64,7 @@ class _Tensor:
 
     def _load_scalar(self, index: int) -> Any:
         core, region = current(), self._element(index)
-        _await_other_pipes(core, region, writing=False)
+        await_other_pipes(core, region, writing=False)
         core.issue(Instruction(SCALAR, GET_VALUE, (), (region,), (region,), 1))
         if not core.has_values:
             return UNKNOWN
@@ -68,7 +73,7 @@ class _Tensor:
 
     def _store_scalar(self, index: int, value: Any) -> None:
         core, region = current(), self._element(index)
-        _await_other_pipes(core, region, writing=True)
+        await_other_pipes(core, region, writing=True)
         operands = (scalar_operand(core, value, self.dtype),)
         core.issue(Instruction(SCALAR, SET_VALUE, (region,), (), operands, 1))
 
@@ -79,6 +84,7 @@ class GlobalTensor(_Tensor):
     __slots__ = ("_cache_reads", "_cache_writes")
 
     def __init__(self) -> None:
+        self._buffer, self.dtype, self._address, self._size = _NOWHERE, dtypes.uint8, 0, 0
         self._cache_reads = self._cache_writes = True
 
     def set_global_buffer(self, buffer: GlobalAddress, buffer_size: int | None = None) -> None:
@@ -115,24 +121,28 @@ class GlobalTensor(_Tensor):
     __call__ = get_value
 
     def __getitem__(self, key: slice | int) -> GlobalTensor:
-        offset = as_address(_start_of(key) if isinstance(key, slice) else key)
-        view = object.__new__(GlobalTensor)
+        offset = _start_of(key) if type(key) is slice else key
+        if type(offset) is not int:
+            offset = as_address(offset)
+        view = _new(GlobalTensor)
         view._buffer, view.dtype, view._size = self._buffer, self.dtype, self._size - offset
         view._address = self._address + offset * self.dtype.itemsize
         view._cache_reads, view._cache_writes = self._cache_reads, self._cache_writes
         return view
 
-    def __getattr__(self, name: str) -> Any:
-        if name in _Tensor.__slots__:
-            raise Error("this GlobalTensor points nowhere. Call set_global_buffer on it first.")
-        raise AttributeError(f"GlobalTensor.{name} is unsupported in the model")
-
     def _element(self, index: int) -> Region:
         address = self._address + as_address(index) * self.dtype.itemsize
         return self._checked(Region(self._buffer, self.dtype, address, self.dtype.itemsize))
 
+    def _first(self, count: int) -> Region:
+        """Return the region of the first `count` elements."""
+        dtype = self.dtype
+        return self._checked(Region(self._buffer, dtype, self._address, count * dtype.itemsize))
+
     def _checked(self, region: Region) -> Region:
+        """Return `region`, having reported it if it leaves the argument."""
         if region.low < self._buffer.start or region.high > self._buffer.end:
+            require_bound(self)
             _report_out_of_bounds(
                 region,
                 "give each core min(share, total - start) elements, and copy a ragged tail with "
@@ -162,19 +172,15 @@ class LocalTensor(_Tensor):
         name = assigned_name(site) or f"at {self._address}"
         self._buffer = current().ub.at(name, self._address, self._size * self.dtype.itemsize, site)
 
-    @classmethod
-    def _of(
-        cls, buffer: Buffer, dtype: DataType, address: int, size: int, lease: int
-    ) -> LocalTensor:
-        view = object.__new__(cls)
-        view._buffer, view.dtype, view._address = buffer, dtype, address
-        view._size, view._lease = size, lease
+    def _view(self, dtype: DataType, address: int, size: int) -> LocalTensor:
+        view = _new(LocalTensor)
+        view._buffer, view.dtype, view._address = self._buffer, dtype, address
+        view._size, view._lease = size, self._lease
         return view
 
     def reinterpret_cast(self, dtype: DataType) -> LocalTensor:
         """Return the same bytes as elements of another type."""
-        size = self.get_length() // dtype.itemsize
-        return self._of(self._buffer, dtype, self._address, size, self._lease)
+        return self._view(dtype, self._address, self.get_length() // dtype.itemsize)
 
     def get_length(self) -> int:
         """Return the size in bytes."""
@@ -186,6 +192,10 @@ class LocalTensor(_Tensor):
 
     def set_size(self, size: int = 0) -> None:
         self._size = as_index(size)
+
+    def set_buffer_len(self, data_len: int) -> None:
+        """Set the size, in bytes."""
+        self._size = as_index(data_len) // self.dtype.itemsize
 
     def get_value(self, index: int) -> Any:
         """Read one element, stalling the scalar unit until it has been written."""
@@ -201,7 +211,7 @@ class LocalTensor(_Tensor):
             return self._load_scalar(key)
         offset = as_index(_start_of(key))
         address = self._address + offset * self.dtype.itemsize
-        return self._of(self._buffer, self.dtype, address, self._size - offset, self._lease)
+        return self._view(self.dtype, address, self._size - offset)
 
     def _element(self, index: int) -> Region:
         address = self._address + as_address(index) * self.dtype.itemsize
@@ -209,10 +219,15 @@ class LocalTensor(_Tensor):
 
     def _first(self, count: int, alignment: int = BLOCK_BYTES) -> Region:
         """Return the region of the first `count` elements."""
-        nbytes = count * self.dtype.itemsize
-        return self._checked(Region(self._buffer, self.dtype, self._address, nbytes), alignment)
+        buffer, address, dtype = self._buffer, self._address, self.dtype
+        region = Region(buffer, dtype, address, count * dtype.itemsize)
+        is_inside = buffer.start <= address and region.high <= buffer.end
+        if is_inside and not address % alignment and self._lease == buffer.lease:
+            return region
+        return self._checked(region, alignment)
 
     def _checked(self, region: Region, alignment: int = BLOCK_BYTES) -> Region:
+        """Return `region`, having reported it if it is out of bounds, misaligned or freed."""
         buffer = self._buffer
         if region.low < buffer.start or region.high > buffer.end:
             _report_out_of_bounds(region, "make the buffer larger, or the count or offset smaller.")
@@ -236,10 +251,29 @@ class LocalTensor(_Tensor):
         return region
 
 
+Tensor = GlobalTensor | LocalTensor
+
+
+def whole_tensor(buffer: Buffer, dtype: DataType) -> LocalTensor:
+    """Return all of a UB buffer, valid until a queue takes it back."""
+    tensor = _new(LocalTensor)
+    tensor._buffer, tensor.dtype, tensor._address = buffer, dtype, buffer.start
+    tensor._size, tensor._lease = (buffer.end - buffer.start) // dtype.itemsize, buffer.lease
+    return tensor
+
+
+def require_bound(tensor: Tensor) -> None:
+    if tensor._buffer is _NOWHERE:
+        raise Error("this GlobalTensor points nowhere. Call set_global_buffer on it first.")
+
+
 def scalar_operand(core: Core, value: Any, dtype: DataType) -> Any:
     """Return a scalar argument rounded to the type that the instruction computes in."""
-    if isinstance(value, _Tensor | GlobalAddress | str | None):
-        raise Error(f"expected a number, not {type(value).__name__}.")
+    if value is None or isinstance(value, (_Tensor, GlobalAddress, str)):
+        raise Error(
+            f"expected a number, not {type(value).__name__}. Read one with get_value, or copy the "
+            "data into UB and use a call that takes tensors."
+        )
     if not core.has_values or isinstance(value, Unknown):
         return UNKNOWN
     return to_scalar(value, dtype)
@@ -264,25 +298,3 @@ def _report_out_of_bounds(region: Region, remedy: str) -> None:
         buffer=buffer.describe(),
         byte_range=(low, high),
     )
-
-
-def _await_other_pipes(core: Core, region: Region, *, writing: bool) -> None:
-    """Insert the flag that the compiler puts before a scalar access to data in flight."""
-    ordering = core.ordering
-    known = ordering.scalar_clock
-    waiting = {pipe for pipe in PIPES[1:] if ordering.issued[pipe] > known[pipe]}
-    if not core.options.auto_sync or not waiting:
-        return
-    # Anything older has left its queue, or the scalar unit could not have come this far.
-    in_flight = len(PIPES) * core.chip.core.queue_depth
-    for earlier in itertools.islice(reversed(core.block.instructions), in_flight):
-        pipe = earlier.pipe
-        if pipe in waiting and earlier.number > known[pipe]:
-            touched = earlier.writes + earlier.reads if writing else earlier.writes
-            if any(region.overlap(other) for other in touched):
-                clock = list(earlier.after)
-                clock[pipe] = earlier.number
-                signal = Signal(f"scalar access to {region.buffer.name}", "data")
-                signal.clock = clock[0], clock[1], clock[2], clock[3]
-                core.wait_in_program(signal)
-                waiting.remove(pipe)

@@ -7,6 +7,7 @@ from ..findings import FindingLog
 from ..isa.instructions import Instruction, Program
 from ..options import Options
 from .cores import check_between_cores
+from .overwrites import Overwrites
 from .pipes import PipeRaces
 from .unwritten import UnwrittenReads
 
@@ -15,17 +16,18 @@ class Checker:
     def __init__(self, options: Options, findings: FindingLog) -> None:
         self._options = options
         self._findings = findings
-        self._races = PipeRaces(options, findings)
+        self._overwrites = Overwrites(options, findings)
+        self._races = PipeRaces(options, findings, self._overwrites)
         self._unwritten = UnwrittenReads(options, findings)
 
     def apply(self, block: int, instruction: Instruction) -> None:
         """Check an instruction against those before it, and let it take effect."""
         self._unwritten.follow(block, instruction)
-        overwritten = self._races.check(block, instruction)
+        self._races.check(block, instruction)
         if not self._options.timing_only:
             execute(instruction, self._options.saturate)
-        if overwritten:
-            self._races.judge_overwrites(block, instruction, overwritten)
+        if self._overwrites.noted:
+            self._overwrites.judge()
 
     def release(self, block: int) -> None:
         """Forget a block that has returned."""
@@ -33,5 +35,6 @@ class Checker:
         self._unwritten.release(block)
 
     def finish(self, program: Program) -> None:
+        """Report what shows only once every block has returned."""
         check_between_cores(program, self._options.chip.scalar.cache_line_bytes, self._findings)
         self._unwritten.finish(program)

@@ -26,6 +26,15 @@ def commute(first: Instruction, second: Instruction) -> bool:
     return first.operation is second.operation and first.operation.flow is Flow.ATOMIC
 
 
+def cleans(clean: Instruction, stored: Region, line_bytes: int) -> bool:
+    """Whether cleaning the scalar cache writes back the line of a stored element."""
+    return all(
+        line.buffer.memory is stored.buffer.memory
+        and line.low // line_bytes == stored.low // line_bytes
+        for line in clean.operands
+    )
+
+
 def race(
     earlier: Access, later: Access, shared: tuple[int, int], cause: str, remedy: str
 ) -> Finding:

@@ -12,9 +12,8 @@ from ..findings import Finding, FindingLog
 from ..isa.instructions import Block, Program
 from ..isa.operations import CLEAN_CACHE, SET_VALUE, SYNC_ALL, Flow
 from ..isa.regions import Memory, Region
-from .conflicts import Access, commute, race
+from .conflicts import Access, cleans, commute, race
 from .intervals import sorted_runs
-from .pipes import cleans
 
 
 def check_between_cores(program: Program, line_bytes: int, findings: FindingLog) -> None:
@@ -52,46 +51,52 @@ def _accesses(block: Block, memories: set[Memory], line_bytes: int) -> Iterator[
                     access = Access(block.index, instruction, region, writes)
                     yield phase, access
                     if instruction.operation is SET_VALUE:
-                        cached.append(access)
+                        line = _written_back(access, line_bytes)
+                        yield phase, line
+                        cached += access, line
 
 
-def _footprint(access: Access, line_bytes: int) -> Region:
-    """A scalar store writes back its whole line."""
-    region = access.region
-    if access.instruction.operation is not SET_VALUE:
-        return region
-    return Region(region.buffer, region.dtype, round_down(region.low, line_bytes), line_bytes)
+def _written_back(store: Access, line_bytes: int) -> Access:
+    """Return the write of a scalar store's whole line, which undoes other writes to that line."""
+    element = store.region
+    address = round_down(element.low, line_bytes)
+    return store._replace(region=Region(element.buffer, element.dtype, address, line_bytes))
+
+
+def _is_whole_line(access: Access) -> bool:
+    instruction = access.instruction
+    return instruction.operation is SET_VALUE and access.region is not instruction.writes[0]
 
 
 def _races(accesses: list[Access], line_bytes: int) -> Iterator[Finding]:
-    # For each source line, the runs of two different blocks that reach furthest so far.
+    # For each kind of access, the runs of two different blocks that reach furthest so far.
     furthest: dict[object, list[tuple[int, Access]]] = {}
     reported = set()
-    for start, end, access in _contested_runs(accesses, line_bytes):
-        for key, rivals in furthest.items():
+    for start, end, access in _contested_runs(accesses):
+        instruction = access.instruction
+        for rivals in furthest.values():
             for rival_end, rival in rivals:
-                pair = access.instruction, key
+                pair = instruction, rival.instruction.site, rival.writes
                 if rival_end > start and pair not in reported and _conflict(rival, access):
                     reported.add(pair)
-                    first, second = sorted((rival, access), key=lambda each: each.block)
-                    yield race(
-                        first,
-                        second,
-                        (start, min(end, rival_end)),
-                        *_explain(first, second, line_bytes),
-                    )
-        instruction = access.instruction
-        rivals = furthest.setdefault(
-            (instruction.site, instruction.operation.name, access.writes), []
-        )
+                    first, second = sorted((rival, access), key=_writer_first)
+                    shared = start, min(end, rival_end)
+                    yield race(first, second, shared, *_explain(first, second, line_bytes))
+        kind = instruction.site, instruction.operation.name, access.writes, _is_whole_line(access)
+        rivals = furthest.setdefault(kind, [])
         rivals.append((end, access))
         rivals.sort(key=lambda each: -each[0])
         rivals[1:] = [each for each in rivals if each[1].block != rivals[0][1].block][:1]
 
 
-def _contested_runs(accesses: list[Access], line_bytes: int) -> Iterator[tuple[int, int, Access]]:
+def _writer_first(access: Access) -> tuple[bool, int, int]:
+    """Order two accesses the same way whichever cores make them, so that their findings fold."""
+    return not access.writes, access.instruction.pipe, access.block
+
+
+def _contested_runs(accesses: list[Access]) -> Iterator[tuple[int, int, Access]]:
     """Yield, by address, the runs in each chain of overlaps that has a write and two blocks."""
-    starts, ends, owners = sorted_runs([_footprint(access, line_bytes) for access in accesses])
+    starts, ends, owners = sorted_runs([access.region for access in accesses])
     opens = np.concatenate(([True], starts[1:] >= np.maximum.accumulate(ends)[:-1]))
     firsts = np.flatnonzero(opens)
 
@@ -101,18 +106,18 @@ def _contested_runs(accesses: list[Access], line_bytes: int) -> Iterator[tuple[i
             np.minimum.reduceat(column, firsts) != np.maximum.reduceat(column, firsts)
         )
 
-    # Reads commute with each other, and so do atomics of one kind; plain writes do not.
-    kinds = [
-        0
-        if not access.writes
-        else id(access.instruction.operation)
-        if access.instruction.operation.flow is Flow.ATOMIC
-        else -1 - number
-        for number, access in enumerate(accesses)
-    ]
+    kinds = [_commuting_class(access, number) for number, access in enumerate(accesses)]
     contested = varies([access.block for access in accesses]) & varies(kinds)
     for run in np.flatnonzero(contested[np.cumsum(opens) - 1]):
         yield int(starts[run]), int(ends[run]), accesses[owners[run]]
+
+
+def _commuting_class(access: Access, number: int) -> int:
+    """Reads commute with each other, and so do atomics of one kind; plain writes do not."""
+    if not access.writes:
+        return 0
+    operation = access.instruction.operation
+    return id(operation) if operation.flow is Flow.ATOMIC else -1 - number
 
 
 def _conflict(first: Access, second: Access) -> bool:
@@ -120,12 +125,12 @@ def _conflict(first: Access, second: Access) -> bool:
         return False
     if first.writes and second.writes:
         return not commute(first.instruction, second.instruction)
-    return first.region.overlap(second.region) is not None
+    return not (_is_whole_line(first) or _is_whole_line(second))
 
 
 def _explain(first: Access, second: Access, line_bytes: int) -> tuple[str, str]:
     cores = f"on cores {first.block} and {second.block}"
-    is_scalar = SET_VALUE in (first.instruction.operation, second.instruction.operation)
+    is_scalar = first.instruction.operation is SET_VALUE
     if is_scalar and first.writes and second.writes:
         return (
             f"{cores}: the scalar cache writes back whole {line_bytes}-byte lines",

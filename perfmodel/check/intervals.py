@@ -1,7 +1,8 @@
-"""The runs of many regions, as arrays sorted by address."""
+"""The runs of many regions, sorted by address."""
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 import numpy as np
@@ -35,3 +36,27 @@ def gaps(regions: Sequence[Region], low: int, high: int) -> tuple[Array, Array]:
     resumed = np.minimum(np.concatenate((starts, [high])), high)
     is_gap = resumed > covered
     return covered[is_gap], resumed[is_gap]
+
+
+class Coverage:
+    """The bytes that any of a growing number of regions covers."""
+
+    def __init__(self) -> None:
+        self._edges: list[int] = []
+        """The starts and ends of disjoint stretches, in turn."""
+
+    def add(self, region: Region) -> None:
+        edges, region = self._edges, region.compact()
+        for start in region.starts().tolist():
+            end = start + region.run
+            first, last = bisect_left(edges, start), bisect_right(edges, end)
+            # An odd position is within a stretch, whose own edge then stays.
+            edges[first:last] = (start, end)[first % 2 : 2 - last % 2]
+
+    def touches(self, region: Region) -> bool:
+        edges, region = self._edges, region.compact()
+        for start in region.starts().tolist():
+            position = bisect_right(edges, start)
+            if position % 2 or (position < len(edges) and edges[position] < start + region.run):
+                return True
+        return False

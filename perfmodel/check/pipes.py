@@ -2,47 +2,27 @@
 
 from __future__ import annotations
 
-from ..execute.access import read
-from ..execute.values import bytes_of
+from functools import partial
+
 from ..findings import Finding, FindingLog
 from ..isa.instructions import MTE2, MTE3, PIPE_NAMES, PIPES, SCALAR, VECTOR, Instruction
 from ..isa.operations import CLEAN_CACHE, SET_VALUE, Flow
-from ..isa.regions import BLOCK_BYTES, Memory, Region
+from ..isa.regions import REPEAT_BYTES, Memory
 from ..options import Options
-from .conflicts import Access, commute, race
+from .conflicts import Access, cleans, commute, race
+from .overwrites import Overwrites
+from .trail import Trail
 
-Overwrite = tuple[Access, Region, tuple[int, int], bytes | None]
-"""An unfinished copy, the region of a later one on its pipe, the bytes they share, and what the
-earlier copy left in memory."""
+_Trails = dict[tuple[int, bool], Trail]
+"""A memory's trails, by pipe and by whether they write."""
 
-
-class _Trail:
-    """One pipe's reads, or its writes, of one memory: the latest for each footprint, in order."""
-
-    __slots__ = ("accesses", "high", "low", "newest")
-
-    def __init__(self, region: Region) -> None:
-        self.accesses: dict[object, Access] = {}
-        self.low, self.high = region.low, region.high
-        self.newest = 0
-
-    def add(self, access: Access) -> None:
-        region, instruction = access.region, access.instruction
-        layout = region.axes if region.scatter is None else id(region)
-        key = region.address, region.run, layout, instruction.site, instruction.operation.flow
-        self.accesses.pop(key, None)
-        self.accesses[key] = access
-        self.newest = instruction.number
-        if region.low < self.low:
-            self.low = region.low
-        if region.high > self.high:
-            self.high = region.high
+_LANEWISE = (Flow.LANES, Flow.SELECT)
 
 
 class PipeRaces:
-    def __init__(self, options: Options, findings: FindingLog) -> None:
+    def __init__(self, options: Options, findings: FindingLog, overwrites: Overwrites) -> None:
         self._findings = findings
-        self._has_values = not options.timing_only
+        self._overwrites = overwrites
         self._line_bytes = options.chip.scalar.cache_line_bytes
         implicit = {(SCALAR, SCALAR)}
         if options.auto_sync or options.chip.features.register_vectors:
@@ -51,128 +31,80 @@ class PipeRaces:
             implicit |= {pair for pipe in PIPES for pair in ((SCALAR, pipe), (pipe, SCALAR))}
         self._implicit = implicit
         """Pairs of pipes that the hardware or the compiler keeps in order."""
-        self._trails: dict[int, dict[Memory, dict[tuple[int, bool], _Trail]]] = {}
-        self._unsettled: dict[Memory, dict[tuple[int, int], Finding]] = {}
-        """Bytes that either of two copies may have written last: a race once they are read."""
+        self._trails: dict[int, dict[Memory, _Trails]] = {}
 
-    def check(self, block: int, instruction: Instruction) -> list[Overwrite]:
-        """Report an instruction's races, but return those that depend on what it writes."""
-        memories = self._trails.setdefault(block, {})
+    def check(self, block: int, instruction: Instruction) -> None:
+        """Report an instruction's races with those before it, and remember its accesses."""
+        memories, pipe = self._trails.setdefault(block, {}), instruction.pipe
         if instruction.operation is CLEAN_CACHE:
             self._clean(memories, instruction)
-        overwritten: list[Overwrite] = []
+        elif pipe == VECTOR and not instruction.repeats:
+            self._check_own_operands(block, instruction)
         accesses = [Access(block, instruction, region, False) for region in instruction.reads]
         accesses += [Access(block, instruction, region, True) for region in instruction.writes]
         for access in accesses:
             memory = access.region.buffer.memory
-            if memory in self._unsettled:
-                self._settle(access)
+            if memory in self._overwrites.unsettled:
+                self._overwrites.settle(access)
             if memory in memories:
-                self._compare(access, memories[memory], overwritten)
+                self._compare(access, memories[memory])
         for access in accesses:
             trails = memories.setdefault(access.region.buffer.memory, {})
-            key = instruction.pipe, access.writes
+            key = pipe, access.writes
             if key not in trails:
-                trails[key] = _Trail(access.region)
+                trails[key] = Trail(access.region)
             trails[key].add(access)
-        return overwritten
 
-    def _compare(
-        self, access: Access, trails: dict[tuple[int, bool], _Trail], overwritten: list[Overwrite]
-    ) -> None:
+    def release(self, block: int) -> None:
+        self._trails.pop(block, None)
+
+    def _compare(self, access: Access, trails: _Trails) -> None:
         _, instruction, region, writes = access
         pipe, low, high = instruction.pipe, region.low, region.high
         for (other, wrote), trail in trails.items():
             if not (writes or wrote) or high <= trail.low or trail.high <= low:
                 continue
             finished = instruction.after[other]
-            if other == SCALAR != pipe and wrote and self._is_cached(trail):
+            if other == SCALAR != pipe and wrote and region.buffer.memory.is_global:
                 finished = 0  # no flag gets a store out of the scalar cache
             elif trail.newest <= finished or (other, pipe) in self._implicit:
                 continue
-            for earlier in reversed(trail.accesses.values()):
-                if earlier.instruction.number <= finished:
-                    break
-                if high <= earlier.region.low or earlier.region.high <= low:
-                    continue
-                shared = region.overlap(earlier.region)
-                if not shared or (wrote and writes and commute(earlier.instruction, instruction)):
+            for earlier, shared in trail.overlaps(region, finished):
+                if wrote and writes and commute(earlier.instruction, instruction):
                     continue
                 if other == pipe and pipe in (MTE2, MTE3):
-                    overwritten.append((earlier, region, shared, self._contents(earlier.region)))
+                    self._overwrites.note(earlier, access, shared)
                 else:
                     self._findings.add(race(earlier, access, shared, *_explain(earlier, pipe)))
 
-    @staticmethod
-    def _is_cached(trail: _Trail) -> bool:
-        newest = next(reversed(trail.accesses.values()), None)
-        return newest is not None and _is_cached_store(newest)
+    def _check_own_operands(self, block: int, instruction: Instruction) -> None:
+        """Report a call whose early repeats overwrite what its later ones have yet to read."""
+        if instruction.operation.flow not in _LANEWISE:
+            return
+        for target in instruction.writes:
+            for source in instruction.reads:
+                if target.high <= source.low or source.high <= target.low:
+                    continue
+                runs_ahead = target.low > source.low or target.high > source.high
+                # A fused function loads a single element before its loop, and stores one after.
+                is_streamed = all(each.nbytes > each.dtype.itemsize for each in (source, target))
+                is_long = max(source.nbytes, target.nbytes) > REPEAT_BYTES
+                if runs_ahead and is_streamed and is_long and (shared := target.overlap(source)):
+                    self._findings.add(_overtaken(Access(block, instruction, target, True), shared))
 
-    def _contents(self, region: Region) -> bytes | None:
-        return read(bytes_of(region), region).tobytes() if self._has_values else None
-
-    def judge_overwrites(
-        self, block: int, instruction: Instruction, overwritten: list[Overwrite]
-    ) -> None:
-        """Two copies on one pipe may finish in either order, which matters if they differ."""
-        pipe = PIPE_NAMES[instruction.pipe]
-        for earlier, region, shared, before in overwritten:
-            if before is None:
-                harmless = _presumably_identical(earlier.instruction, instruction, shared)
-            else:
-                harmless = before == self._contents(earlier.region)
-            if harmless and instruction.operation.flow is earlier.instruction.operation.flow:
-                continue
-            finding = race(
-                earlier,
-                Access(block, instruction, region, True),
-                shared,
-                "and copies on one pipe may finish in either order",
-                f"put pipe_barrier(PipeID.PIPE_{pipe}) between them, or keep them apart.",
-            )
-            if region.buffer.memory.is_global and region.buffer.role != "workspace":
-                self._findings.add(finding)  # the caller reads it
-                continue
-            if not (region.is_contiguous and earlier.region.is_contiguous):
-                shared = max(region.low, earlier.region.low), min(region.high, earlier.region.high)
-            self._unsettled.setdefault(region.buffer.memory, {})[shared] = finding
-
-    def _settle(self, access: Access) -> None:
-        region = access.region
-        unsettled = self._unsettled[region.buffer.memory]
-        for low, high in list(unsettled):
-            if region.high <= low or high <= region.low:
-                continue
-            if not access.writes:
-                if region.overlap(Region(region.buffer, region.dtype, low, high - low)):
-                    self._findings.add(unsettled.pop((low, high)))
-            elif region.is_contiguous and region.low <= low and high <= region.high:
-                del unsettled[low, high]
-        if not unsettled:
-            del self._unsettled[region.buffer.memory]
-
-    def _clean(
-        self, memories: dict[Memory, dict[tuple[int, bool], _Trail]], clean: Instruction
-    ) -> None:
+    def _clean(self, memories: dict[Memory, _Trails], clean: Instruction) -> None:
         for memory, trails in memories.items():
-            trail = trails.get((SCALAR, True))
-            if trail and memory.is_global:
-                trail.accesses = {
-                    key: access
-                    for key, access in trail.accesses.items()
-                    if not cleans(clean, access.region, self._line_bytes)
-                }
-
-    def release(self, block: int) -> None:
-        self._trails.pop(block, None)
+            if memory.is_global and (SCALAR, True) in trails:
+                trails[SCALAR, True].forget(partial(cleans, clean, line_bytes=self._line_bytes))
 
 
-def cleans(clean: Instruction, stored: Region, line_bytes: int) -> bool:
-    """Whether cleaning the scalar cache writes back the line of a stored element."""
-    return all(
-        line.buffer.memory is stored.buffer.memory
-        and line.low // line_bytes == stored.low // line_bytes
-        for line in clean.operands
+def _overtaken(write: Access, shared: tuple[int, int]) -> Finding:
+    return race(
+        write,
+        write._replace(writes=False),
+        shared,
+        "since the destination overlaps a source and runs ahead of it",
+        "let the destination and the source coincide exactly, or keep them apart.",
     )
 
 
@@ -198,22 +130,3 @@ def _explain(earlier: Access, pipe: int) -> tuple[str, str]:
         f"set_flag(HardEvent.{first}_{second}, id) after the first and wait_flag before the "
         "second, or pass the buffer through a TQue.",
     )
-
-
-def _presumably_identical(
-    earlier: Instruction, later: Instruction, shared: tuple[int, int]
-) -> bool:
-    """Without values: the same load again, or one line redoing part of a block to end a tail."""
-    if later.pipe == MTE2:
-        footprints = [
-            [
-                (each.buffer.memory, each.address, each.run, each.axes)
-                for each in copy.reads + copy.writes
-            ]
-            for copy in (earlier, later)
-        ]
-        return footprints[0] == footprints[1]
-    is_sliver = (
-        shared[1] - shared[0] < BLOCK_BYTES and later.writes[0].high > earlier.writes[0].high
-    )
-    return is_sliver and earlier.site == later.site and later.operation.flow is Flow.COPY

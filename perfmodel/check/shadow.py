@@ -12,6 +12,7 @@ from ..isa.dtypes import Array
 from ..isa.regions import Region
 
 _ZEROS = memoryview(bytes(1 << 20))
+_UNSIGNED = {1: dtypes.uint8, 2: dtypes.uint16, 4: dtypes.uint32, 8: dtypes.uint64}
 
 
 class Shadow:
@@ -68,5 +69,5 @@ class Shadow:
 def _unsigned(region: Region) -> Region:
     if region.dtype is dtypes.bit:
         return region
-    dtype = dtypes.as_dtype(f"uint{min(region.dtype.itemsize, 8) * 8}")
+    dtype = _UNSIGNED[min(region.dtype.itemsize, 8)]
     return Region(region.buffer, dtype, region.address, region.run, region.axes, region.scatter)

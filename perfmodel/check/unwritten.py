@@ -21,6 +21,9 @@ from .conflicts import Access
 from .intervals import gaps
 from .shadow import Shadow
 
+_Origin = tuple[Access, tuple[int, int]]
+"""A read of unwritten bytes, and their range within its buffer."""
+
 
 class UnwrittenReads:
     def __init__(self, options: Options, findings: FindingLog) -> None:
@@ -30,11 +33,12 @@ class UnwrittenReads:
         """For UB, and for an allocation in GM only once it may hold something undefined."""
         self._ub_of: dict[int, Memory] = {}
         self._gm_writes: dict[Memory, list[Region]] = defaultdict(list)
-        self._origins: dict[Buffer, tuple[Access, tuple[int, int]]] = {}
+        self._origins: dict[Buffer, _Origin] = {}
         """For a buffer that received undefined lanes, the read of unwritten bytes behind them."""
-        self._stored: list[tuple[Access, tuple[Access, tuple[int, int]]]] = []
+        self._stored: list[tuple[Access, _Origin]] = []
 
     def follow(self, block: int, instruction: Instruction) -> None:
+        """Carry undefined lanes from what an instruction reads to what it writes."""
         reads, flow = instruction.reads, instruction.operation.flow
         if flow is Flow.ATOMIC:
             reads += instruction.writes
@@ -77,7 +81,7 @@ class UnwrittenReads:
                 self._ub_of[block] = memory
         return shadow
 
-    def _origin(self, read: Access) -> tuple[Access, tuple[int, int]]:
+    def _origin(self, read: Access) -> _Origin:
         region = read.region
         if region.buffer in self._origins:
             return self._origins[region.buffer]
@@ -87,9 +91,7 @@ class UnwrittenReads:
         )
         return read, (int(found[0]), int(found[-1]) + 1)
 
-    def _spread(
-        self, block: int, instruction: Instruction, origin: tuple[Access, tuple[int, int]]
-    ) -> None:
+    def _spread(self, block: int, instruction: Instruction, origin: _Origin) -> None:
         operation = instruction.operation
         if operation is GET_VALUE:
             self._report(block, instruction, origin, "the scalar unit")
@@ -156,7 +158,7 @@ class UnwrittenReads:
         self,
         block: int,
         instruction: Instruction,
-        origin: tuple[Access, tuple[int, int]],
+        origin: _Origin,
         sink: str,
     ) -> None:
         read, byte_range = origin

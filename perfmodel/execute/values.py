@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..errors import Error
 from ..isa.casts import saturated
 from ..isa.dtypes import Array, DataType
 from ..isa.fused import FusedFunction
-from ..isa.instructions import Instruction
+from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import Flow, Operation, Padding
 from ..isa.regions import Region
 from .access import POISON, read, read_lanes, write, write_lanes
@@ -19,7 +19,9 @@ from .access import POISON, read, read_lanes, write, write_lanes
 
 def bytes_of(region: Region) -> Array:
     """Return the whole memory that a region lies in."""
-    return cast("Array", region.buffer.memory.data)
+    data = region.buffer.memory.data
+    assert data is not None
+    return data
 
 
 def to_scalar(value: Any, dtype: DataType) -> Any:
@@ -33,13 +35,14 @@ def execute(instruction: Instruction, saturate: bool) -> None:
     """Apply one instruction. With `saturate`, narrow floats and casts to integers clamp."""
     operation = instruction.operation
     flow = operation.flow
-    if flow is Flow.CONTROL:
+    if not instruction.writes:
         return
     for target in instruction.writes:
         if not bytes_of(target).flags.writeable:
             raise Error(
                 f"the kernel writes to {target.buffer.name}, which is read-only. "
-                "An operator that overwrites an input declares it with Launch(in_place=...)."
+                "Pass a writeable array; "
+                "an operator that overwrites an input declares it with Launch(in_place=...)."
             )
     target = instruction.writes[0]
     if flow is Flow.COPY:
@@ -52,6 +55,7 @@ def execute(instruction: Instruction, saturate: bool) -> None:
             write(bytes_of(region), region, values)
         instruction.operands = ()
     else:
+        saturate = saturate and instruction.pipe == VECTOR  # which the AI CPU does not have
         for writes, operands, count in passes(instruction):
             arguments = [
                 read_lanes(bytes_of(operand), operand, count)
@@ -85,12 +89,10 @@ def passes(instruction: Instruction) -> list[tuple[Sequence[Region], Sequence[An
 def _feeds_back(target: Region, source: Region) -> bool:
     if target.high <= source.low or source.high <= target.low:
         return False
-    in_place = (target.address, target.run, target.axes) == (
-        source.address,
-        source.run,
-        source.axes,
+    written, loaded = ((each.address, each.run, each.axes) for each in (target, source))
+    return (
+        written != loaded or target.scatter is not None or target.compact().nbytes < target.nbytes
     )
-    return not in_place or target.scatter is not None or target.compact().nbytes < target.nbytes
 
 
 def _results(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -55,10 +55,10 @@ class Operation:
     flow: Flow = Flow.LANES
     saturating: Callable[..., Any] | None = None
     """What replaces `compute` when the run saturates, if that differs."""
+    cost_name: str = field(init=False, repr=False)
 
-    @property
-    def cost_name(self) -> str:
-        return self.costs_as or self.name
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cost_name", self.costs_as or self.name)
 
 
 VECTOR_OPERATIONS: dict[str, Operation] = {}
@@ -89,6 +89,10 @@ def _multiply_add(left: Array, right: Array, addend: Array) -> Any:
     return left.astype(np.float64) * np.asarray(right, np.float64) + addend.astype(np.float64)
 
 
+def _scale_and_add(factor: Array, addend: Array, destination: Array) -> Any:
+    return _multiply_add(destination, factor, addend)
+
+
 _define("add", np.add)
 _define("sub", np.subtract)
 _define("mul", np.multiply)
@@ -109,6 +113,13 @@ _define("add_relu", lambda left, right: _relu(left + right), costs_as="add", flo
 _define("sub_relu", lambda left, right: _relu(left - right), costs_as="sub", flops=2)
 _define("axpy", _multiply_add, flops=2)
 _define("mul_add", _multiply_add, flops=2)
+_define("fused_mul_add", _scale_and_add, costs_as="mul_add", flops=2)
+_define(
+    "fused_mul_add_relu",
+    lambda *operands: _relu(_scale_and_add(*operands)),
+    costs_as="mul_add",
+    flops=3,
+)
 _define("exp", np.exp)
 _define("ln", np.log)
 _define("sqrt", np.sqrt)
@@ -149,7 +160,7 @@ class Padding(enum.Enum):
     JUNK = enum.auto()
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)
 def gather(first_byte: int) -> Operation:
     """Pick elements by byte offset from `first_byte` of the first operand."""
 
@@ -165,7 +176,7 @@ def spread(lanes: int) -> Operation:
     return Operation("brcb", lambda values: np.repeat(values, lanes), flops=0, flow=Flow.MOVE)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)
 def index_ramp(count: int) -> Operation:
     """Count upwards from a scalar."""
     return Operation("create_vec_index", lambda first: np.arange(count) + first, flops=0)

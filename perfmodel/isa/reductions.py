@@ -42,16 +42,18 @@ def fold(rows: Array, kind: str) -> Array:
     return rows[:, 0]
 
 
-@functools.cache
+@functools.lru_cache(maxsize=4096)
 def reduction(
     scope: str,
     kind: str,
     groups: tuple[int, ...],
     order: ReduceOrder = ReduceOrder.ORDER_ONLY_VALUE,
+    lanes: tuple[int, ...] = (),
 ) -> Operation:
     """Reduce consecutive groups of lanes, whose sizes cycle through `groups`.
 
     `scope` is ``whole``, ``block`` or ``pair``, and chooses the row of the cost table.
+    `lanes` numbers the lanes of a group for the index of an extreme, if a mask leaves gaps.
     """
 
     def compute(values: Array) -> Array:
@@ -66,7 +68,11 @@ def reduction(
         if order is ReduceOrder.ORDER_ONLY_VALUE:
             return best
         position = rows.argmax(axis=1) if kind == "max" else rows.argmin(axis=1)
-        index = position.astype(f"u{rows.itemsize}").view(rows.dtype)
+        index = (
+            (np.take(lanes, position) if lanes else position)
+            .astype(f"u{rows.itemsize}")
+            .view(rows.dtype)
+        )
         if order is ReduceOrder.ORDER_ONLY_INDEX:
             return np.asarray(index)
         pair = [best, index] if order is ReduceOrder.ORDER_VALUE_INDEX else [index, best]

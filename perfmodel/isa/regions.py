@@ -72,12 +72,13 @@ class Region:
         self.high = address + run
         self.axes = axes
         self.scatter = scatter
-        for count, stride in axes:
-            self.nbytes *= count
-            if stride < 0:
-                self.low += (count - 1) * stride
-            else:
-                self.high += (count - 1) * stride
+        if axes:
+            for count, stride in axes:
+                self.nbytes *= count
+                if stride < 0:
+                    self.low += (count - 1) * stride
+                else:
+                    self.high += (count - 1) * stride
         if scatter is not None:
             self.nbytes *= scatter.size
             self.low += int(scatter.min())

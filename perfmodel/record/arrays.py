@@ -16,6 +16,8 @@ from ..isa.regions import Buffer, Memory
 def as_numpy(value: Any) -> Array | None:
     """Return an array or a CPU torch tensor as an array on the same memory, and else None."""
     if isinstance(value, np.ndarray):
+        if not value.dtype.isnative:
+            raise Error("an array has the wrong byte order. Convert it with astype first.")
         return value
     if not type(value).__module__.startswith("torch") or not hasattr(value, "data_ptr"):
         return None
@@ -28,6 +30,36 @@ def as_numpy(value: Any) -> Array | None:
         value = value.view(torch.int16)
     array: Array = value.detach().numpy().view(dtype.numpy)
     return array
+
+
+def packed(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Return each array itself if it is contiguous, and else a copy, which its aliases share."""
+    copies: dict[object, Array] = {}
+    for array in arrays.values():
+        if _layout(array) not in copies:
+            copy = np.ascontiguousarray(array)
+            if not array.flags.c_contiguous:
+                copy.flags.writeable = array.flags.writeable
+            copies[_layout(array)] = copy
+    return {name: copies[_layout(array)] for name, array in arrays.items()}
+
+
+def unpack(name: str, arrays: Mapping[str, Array], copy: Array) -> None:
+    """Bring the array `name` up to date with what the kernel wrote to its `packed` form."""
+    array = arrays[name]
+    for other, rival in arrays.items():
+        were_apart = not (array.flags.c_contiguous and rival.flags.c_contiguous)
+        if were_apart and _layout(rival) != _layout(array) and np.shares_memory(array, rival):
+            raise Error(
+                f"the kernel writes {name}, which overlaps {other}, and one of them is not "
+                "contiguous. Pass contiguous arrays, or a copy of one."
+            )
+    if not array.flags.c_contiguous:
+        array[...] = copy
+
+
+def _layout(array: Array) -> object:
+    return array.ctypes.data, array.shape, array.strides, array.dtype
 
 
 def buffers_over(arrays: Mapping[str, Array], *, with_values: bool) -> dict[str, Buffer]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NoReturn, Protocol
 
 from ..errors import Error, HazardError
@@ -67,6 +68,8 @@ class Session:
 
 
 class Core:
+    """One block as its kernel runs: its UB, its stream so far, and its flags and modes."""
+
     def __init__(self, session: Session, index: int) -> None:
         options = session.options
         self.session = session
@@ -77,16 +80,17 @@ class Core:
         self._on_aicpu = session.processor == "aicpu"
         self.ub = UnifiedBuffer(self.chip.core.ub_bytes, self.has_values)
         self.block = Block(index, buffers=self.ub.buffers)
-        self.ordering = Ordering(self._commit)
+        self.ordering = Ordering(_committer(session, self.block))
         self.flag_calls = 0
         self.queue_calls = 0
+        """Calls since the last instruction that cost scalar time, but are no instructions."""
         self.weight = 1.0
         # State that the language keeps between calls.
         self.flags: dict[tuple[Any, int], deque[tuple[Signal, Site]]] = {}
         self.early_waits: dict[tuple[Any, int], deque[Signal]] = {}
         self.mutexes: dict[int, Signal] = {}
         self.locks: dict[tuple[Any, int], deque[Signal]] = {}
-        self.held: dict[object, int] = {}
+        self.held: dict[object, int] = defaultdict(int)
         self.event_ids: dict[object, set[int]] = {}
         self.queues: list[Any] = []
         self.pipe: Any = None
@@ -103,7 +107,10 @@ class Core:
             raise HazardError([self.ub.overflow(self.index)])
         if self._on_aicpu and not hasattr(instruction, "indexed_axes"):
             raise Error("the AI CPU has no UB and no pipes. Use asc.aicpu.apply on GlobalTensors.")
-        self.spend()
+        session = self.session
+        session.instructions += 1
+        if session.instructions > self.options.max_instructions:
+            self.exceed_limit()
         instruction.site = calling_site(3)
         instruction.flag_calls, instruction.queue_calls = self.flag_calls, self.queue_calls
         self.flag_calls = self.queue_calls = 0
@@ -111,29 +118,15 @@ class Core:
         ordering = self.ordering
         instruction.issue_after = ordering.scalar_clock
         ordering.place(instruction)
-        if ordering.blocked:
-            self._check_backlog(instruction.pipe)
+        if instruction.pipe in ordering.blocked:
+            held = ordering.blocked[instruction.pipe].instructions
+            if len(held) > self.chip.core.queue_depth:  # so the program stops here for good
+                self.deadlock()
 
-    def _commit(self, instruction: Instruction) -> None:
-        self.block.instructions.append(instruction)
-        if self.session.observer:
-            self.session.observer.apply(self.index, instruction)
-        elif self.has_values:
-            execute(instruction, self.options.saturate)
-
-    def spend(self) -> None:
-        """Count one instruction against the launch's limit."""
-        self.session.instructions += 1
-        if self.session.instructions > self.options.max_instructions:
-            self.exceed_limit()
-
-    def count_call(self, *, queue: bool = False) -> None:
-        """Count a synchronisation call, which costs scalar time but is no instruction."""
-        if queue:
-            self.queue_calls += 1
-        else:
-            self.flag_calls += 1
-        if self.queue_calls + self.flag_calls > self.options.max_instructions:
+    def count_call(self) -> None:
+        """Count a flag, mutex or barrier call."""
+        self.flag_calls += 1
+        if self.flag_calls > self.options.max_instructions:
             self.exceed_limit()
 
     def iterate(self, indexes: range, wrap: Callable[[int], int]) -> Iterator[int]:
@@ -162,21 +155,13 @@ class Core:
         if SCALAR in self.ordering.blocked:
             self.deadlock()
 
-    def _check_backlog(self, pipe: int) -> None:
-        blockage = self.ordering.blocked.get(pipe)
-        if blockage:
-            held = sum(
-                getattr(action, "func", None) == self.ordering.place for action in blockage.backlog
-            )
-            if held > self.chip.core.queue_depth:
-                self.deadlock()
-
     def deadlock(self) -> NoReturn:
         """Report the earliest wait that nothing will end."""
-        pipe, (signal, site, _) = next(iter(self.ordering.blocked.items()))
+        pipe, (signal, site, _, _) = next(iter(self.ordering.blocked.items()))
         self.fail(
             "deadlock",
-            f"{PIPE_NAMES[pipe]} waits for {signal.name}, which is never set.",
+            f"{PIPE_NAMES[pipe]} waits for {signal.name}, which is never set, or only by "
+            "work that this wait holds up.",
             "set it before this wait. If a loop starts by waiting, set the flag once before the "
             "loop and wait once after it.",
             sites=(site,),
@@ -210,3 +195,30 @@ class Core:
                     "wait for it once more before the kernel returns.",
                     sites=(site,),
                 )
+        for (_, number), held in self.locks.items():
+            if held:
+                self.report(
+                    "sync",
+                    f"mutex {number} is left locked, and would block the next kernel.",
+                    "unlock it on the same pipe before the kernel returns.",
+                    sites=(),
+                    buffer=f"mutex {number}",
+                )
+
+
+def _committer(session: Session, block: Block) -> Callable[[Instruction], None]:
+    """Return what appends an instruction to a block's stream and lets it take effect."""
+    append, options = block.instructions.append, session.options
+    apply: Callable[[Instruction], None]
+    if session.observer:
+        apply = partial(session.observer.apply, block.index)
+    elif options.timing_only:
+        return append
+    else:
+        apply = partial(execute, saturate=options.saturate)
+
+    def commit(instruction: Instruction) -> None:
+        append(instruction)
+        apply(instruction)
+
+    return commit

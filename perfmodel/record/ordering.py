@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from ..findings import Site
-from ..isa.instructions import PIPES, SCALAR, Clock, Instruction, Signal
+from ..isa.instructions import MTE2, MTE3, PIPES, SCALAR, VECTOR, Clock, Instruction, Signal
 from .sites import calling_site
 
 
@@ -17,7 +16,10 @@ class Blockage(NamedTuple):
 
     signal: Signal
     site: Site
-    backlog: deque[Callable[[], None]]
+    backlog: list[Callable[[], None]]
+    """What the pipe has been given since, to be done when the signal is raised."""
+    instructions: list[Instruction]
+    """The instructions among that."""
 
 
 class Ordering:
@@ -33,10 +35,14 @@ class Ordering:
         self._awaited: list[tuple[Signal, ...]] = [()] * len(PIPES)
         self.issued = [0] * len(PIPES)
         self.blocked: dict[int, Blockage] = {}
+        self.scalar_clock = self._clocks[SCALAR]
+        """What the program itself has waited for."""
 
     def place(self, instruction: Instruction) -> None:
+        """Give an instruction its number and its clock, and commit it."""
         pipe = instruction.pipe
         if pipe in self.blocked:
+            self.blocked[pipe].instructions.append(instruction)
             self.blocked[pipe].backlog.append(partial(self.place, instruction))
             return
         self.issued[pipe] = instruction.number = self.issued[pipe] + 1
@@ -47,22 +53,29 @@ class Ordering:
 
     def signal(self, pipe: int, signal: Signal) -> None:
         """Raise `signal` once everything so far on `pipe` has finished."""
-        if pipe in self.blocked:
-            self.blocked[pipe].backlog.append(partial(self.signal, pipe, signal))
+        blocked = self.blocked
+        if pipe in blocked:
+            blocked[pipe].backlog.append(partial(self.signal, pipe, signal))
             return
-        clock = list(self._clocks[pipe])
-        clock[pipe] = self.issued[pipe]
-        signal.clock = clock[0], clock[1], clock[2], clock[3]
-        if self.blocked:
+        scalar, loads, computes, stores = self._clocks[pipe]
+        issued = self.issued[pipe]
+        signal.clock = (
+            issued if pipe == SCALAR else scalar,
+            issued if pipe == MTE2 else loads,
+            issued if pipe == VECTOR else computes,
+            issued if pipe == MTE3 else stores,
+        )
+        if blocked:
             self._release(signal)
 
     def wait(self, pipe: int, signal: Signal, site: Site | None = None) -> None:
         """Hold whatever comes next on `pipe` until `signal` is raised."""
         theirs = signal.clock
         if pipe in self.blocked:
-            self.blocked[pipe].backlog.append(partial(self.wait, pipe, signal, calling_site()))
+            site = site or calling_site()
+            self.blocked[pipe].backlog.append(partial(self.wait, pipe, signal, site))
         elif theirs is None:
-            self.blocked[pipe] = Blockage(signal, site or calling_site(), deque())
+            self.blocked[pipe] = Blockage(signal, site or calling_site(), [], [])
         else:
             a, b, c, d = mine = self._clocks[pipe]
             w, x, y, z = theirs
@@ -71,13 +84,15 @@ class Ordering:
                 self._clocks[pipe] = merged
                 self._awaited[pipe] += (signal,)
             if pipe == SCALAR:  # nothing is issued to any pipe while the program waits
+                self.scalar_clock = self._clocks[SCALAR]
                 for other in PIPES[1:]:
                     self.wait(other, signal)
 
-    @property
-    def scalar_clock(self) -> Clock:
-        """What the program itself has waited for."""
-        return self._clocks[SCALAR]
+    def barrier(self, pipe: int) -> None:
+        """Hold whatever comes next on `pipe` until everything so far on it has finished."""
+        signal = Signal("its own barrier", "barrier")
+        self.signal(pipe, signal)
+        self.wait(pipe, signal)
 
     def _release(self, signal: Signal) -> None:
         for pipe, blockage in list(self.blocked.items()):

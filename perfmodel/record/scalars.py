@@ -26,13 +26,16 @@ class DeviceInt(int):
     def cast(self, dtype: DataType) -> int | float:
         """Convert to another type. Widen to int64 before multiplying large indexes."""
         if dtype.is_float():
-            return float(self)
+            return DeviceFloat(self).cast(dtype)
         if isinstance(self, Overflowed):
             return self
         return DeviceInt(self) if dtype.itemsize == 8 or dtype.is_unsigned() else int32(self)
 
     def ceildiv(self, other: int) -> int:
         return (self + other - 1) // other
+
+    def __neg__(self) -> int:
+        return self * -1
 
 
 class Int32(DeviceInt):
@@ -119,7 +122,7 @@ UNKNOWN = Unknown()
 
 
 class DeviceFloat(float):
-    """A float read from memory or passed as an argument."""
+    """A float read from memory or passed as an argument, and whatever is computed from it."""
 
     __slots__ = ()
 
@@ -127,6 +130,25 @@ class DeviceFloat(float):
         if dtype.is_float():
             return DeviceFloat(np.asarray(self).astype(dtype.numpy))
         return DeviceInt(self).cast(dtype)
+
+    def __neg__(self) -> float:
+        return self * -1
+
+
+def _float_method(name: str) -> Callable[[DeviceFloat, Any], Any]:
+    compute = getattr(np.float64, name)  # which divides by zero as a device does
+
+    def method(self: DeviceFloat, other: Any) -> Any:
+        if not isinstance(other, int | float):
+            return NotImplemented
+        return DeviceFloat(compute(np.float64(self), float(other)))
+
+    return method
+
+
+for _name in ("add", "sub", "mul", "truediv"):
+    for _method in (f"__{_name}__", f"__r{_name}__"):
+        setattr(DeviceFloat, _method, _float_method(_method))
 
 
 def to_device(value: Any) -> Any:

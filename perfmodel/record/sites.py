@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import traceback
-from types import FrameType
 
 from ..findings import Site
 
@@ -12,17 +11,14 @@ _LANGUAGE_PACKAGES = frozenset({"perfmodel.asc", "perfmodel.record", "perfmodel.
 
 
 def calling_site(skip: int = 1) -> Site:
-    """Return the innermost line on the stack that is not part of the kernel language."""
-    frame = kernel_frame(skip + 1)
-    return frame.f_code.co_filename, frame.f_lineno
+    """Return the innermost line on the stack that is not part of the kernel language.
 
-
-def kernel_frame(skip: int = 1) -> FrameType:
-    """Return the frame of that line. `skip` frames are known to be the language's own."""
+    `skip` frames, this one included, are known to be the language's own.
+    """
     frame = sys._getframe(skip)
     while frame.f_globals.get("__package__") in _LANGUAGE_PACKAGES and frame.f_back:
         frame = frame.f_back
-    return frame
+    return frame.f_code.co_filename, frame.f_lineno
 
 
 def raising_site(error: BaseException) -> Site | None:

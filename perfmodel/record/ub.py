@@ -13,13 +13,15 @@ from ..isa.regions import BLOCK_BYTES, Buffer, Memory
 
 
 class UnifiedBuffer:
+    """Buffers are laid out even if they do not fit, so that the report can list them all."""
+
     def __init__(self, size: int, with_values: bool) -> None:
         self.memory = Memory(size, False, np.full(size, POISON, np.uint8) if with_values else None)
         self.buffers: list[Buffer] = []
         self.used = 0
         self.beyond: Site | None = None
         """Where the first buffer that does not fit was asked for."""
-        self._by_range: dict[tuple[int, int], Buffer] = {}
+        self._placed: dict[tuple[int, int], Buffer] = {}
 
     def allocate(self, name: str, count: int, nbytes: int, site: Site) -> list[Buffer]:
         """Take `count` buffers from the end of those taken so far."""
@@ -31,10 +33,12 @@ class UnifiedBuffer:
     def at(self, name: str, address: int, nbytes: int, site: Site) -> Buffer:
         """Return the buffer that the kernel placed at an address of its own choosing."""
         size = round_up(nbytes, BLOCK_BYTES)
-        return self._by_range.get((address, size)) or self._add(name, address, size, site)
+        if (address, size) not in self._placed:
+            self._placed[address, size] = self._add(name, address, size, site)
+        return self._placed[address, size]
 
     def _add(self, name: str, start: int, size: int, site: Site) -> Buffer:
-        buffer = self._by_range[start, size] = Buffer(name, self.memory, start, start + size)
+        buffer = Buffer(name, self.memory, start, start + size)
         self.buffers.append(buffer)
         if buffer.end > self.memory.size and self.beyond is None:
             self.beyond = site

@@ -1,0 +1,125 @@
+"""Turns a lane-wise call, in its count form or its repeat form, into instructions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..errors import Error
+from ..isa import dtypes
+from ..isa.dtypes import DataType
+from ..isa.instructions import VECTOR, Instruction
+from ..isa.operations import VECTOR_OPERATIONS, Flow, Operation
+from ..isa.regions import REPEAT_BYTES, Region
+from ..record.core import Core, current
+from .lanes import Mask, Repeats, lane_count, mask_bits, repeats_of, require
+from .params import BinaryRepeatParams, UnaryRepeatParams
+from .tensors import LocalTensor, scalar_operand
+
+RepeatParams = UnaryRepeatParams | BinaryRepeatParams
+
+_SELECT = Flow.SELECT
+
+
+def issue_lanewise(
+    operation: Operation,
+    dst: LocalTensor,
+    operands: Sequence[Any],
+    count: Mask,
+    repeat_times: int | None = None,
+    params: RepeatParams | None = None,
+    is_set_mask: bool = True,
+) -> None:
+    """Issue `operation` on tensors and numbers. With `params`, `count` is the repeats' mask."""
+    core = current()
+    selector = None
+    if operation.flow is _SELECT:
+        selector, *operands = operands
+    dtype = _check_operands(core, operation, dst, operands)
+    compares = operation.cost_name == "compare"
+    if params is None:
+        # A bool in this place is the count form's is_set_mask.
+        if repeat_times is not None and type(repeat_times) is not bool:
+            raise Error(f"{operation.name} is given repeat_times, and so needs repeat_params too.")
+        lanes = lane_count(count)
+        if not lanes:
+            return
+        target = mask_bits(dst, lanes) if compares else dst._first(lanes)
+        sources: list[Any] = [] if selector is None else [mask_bits(selector, lanes)]
+        reads = sources.copy()
+        for each in operands:
+            if type(each) is LocalTensor:
+                reads.append(each._first(lanes))
+                sources.append(reads[-1])
+            else:
+                sources.append(scalar_operand(core, each, dtype))
+        core.issue(Instruction(VECTOR, operation, (target,), tuple(reads), tuple(sources), lanes))
+        return
+    widest = dtype.itemsize if compares else max(dtype.itemsize, dst.dtype.itemsize)
+    dst_strides, *source_strides = _strides(params)
+    for repeats in repeats_of(core, count, repeat_times, is_set_mask, widest):
+        strides = iter(source_strides)
+        sources = [] if selector is None else [_repeat_bits(selector, repeats, widest)]
+        sources += [
+            # An operand beyond those that `params` describes is the destination, accumulated.
+            repeats.region(each, *next(strides, dst_strides))
+            if type(each) is LocalTensor
+            else scalar_operand(core, each, dtype)
+            for each in operands
+        ]
+        target = (
+            _repeat_bits(dst, repeats, widest) if compares else repeats.region(dst, *dst_strides)
+        )
+        regions = tuple(each for each in sources if type(each) is Region)
+        lanes, times = repeats.times * repeats.width, repeats.times
+        core.issue(Instruction(VECTOR, operation, (target,), regions, tuple(sources), lanes, times))
+
+
+def _check_operands(
+    core: Core, operation: Operation, dst: LocalTensor, operands: Sequence[Any]
+) -> DataType:
+    """Return the type that the operation computes in."""
+    if type(dst) is not LocalTensor:
+        raise Error(f"{operation.name} works on LocalTensors. Copy the data into UB first.")
+    dtype = None
+    for each in operands:
+        if type(each) is LocalTensor:
+            if dtype is not None and each.dtype is not dtype:
+                raise _mixed_types(operation, dtype, each.dtype)
+            dtype = each.dtype
+    dtype = dtype or dst.dtype
+    if dtype is not dst.dtype:
+        is_users_own = operation.name not in VECTOR_OPERATIONS
+        if not (is_users_own or operation.cost_name in ("cast", "compare")):
+            raise _mixed_types(operation, dtype, dst.dtype)
+    require(core, operation, dtype, dst.dtype)
+    return dtype
+
+
+def _mixed_types(operation: Operation, first: DataType, second: DataType) -> Error:
+    return Error(f"{operation.name} is given {first} and {second}, but needs one type. Cast first.")
+
+
+def _strides(params: RepeatParams) -> list[tuple[int, int]]:
+    if isinstance(params, UnaryRepeatParams):
+        sources = [(params.src_blk_stride, params.src_rep_stride)]
+    elif isinstance(params, BinaryRepeatParams):
+        sources = [
+            (params.src0_blk_stride, params.src0_rep_stride),
+            (params.src1_blk_stride, params.src1_rep_stride),
+        ]
+    else:
+        raise Error(
+            f"repeat_params must be UnaryRepeatParams or BinaryRepeatParams, not {params!r}."
+        )
+    return [(params.dst_blk_stride, params.dst_rep_stride), *sources]
+
+
+def _repeat_bits(tensor: LocalTensor, repeats: Repeats, itemsize: int) -> Region:
+    """Return the bits of a comparison mask that some repeats use; each repeat has a full set."""
+    pitch = REPEAT_BYTES // itemsize // 8
+    if not isinstance(repeats.lanes, int) or (repeats.times > 1 and repeats.lanes % 8):
+        raise Error("compare and select take a mask that is a multiple of 8 lanes, or a count.")
+    first = mask_bits(tensor, repeats.lanes, repeats.first * pitch)
+    axes = ((repeats.times, pitch),)
+    return tensor._checked(Region(first.buffer, dtypes.bit, first.address, first.run, axes))
