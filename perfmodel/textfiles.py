@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,11 @@ from .errors import Error
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 
 
 def read_text(path: Path) -> str:
@@ -22,6 +25,8 @@ def read_text(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}. Check the path.") from None
+    if raw.startswith(_WORKBOOK_MARKS):
+        raise Error(f"{path} is a workbook or an archive. Save it as CSV, or unpack it.")
     marked = [name for mark, name in _BYTE_ORDER_MARKS if raw.startswith(mark)]
     for encoding in marked or ["utf-8", "gb18030", "cp1252"]:
         try:
@@ -34,15 +39,32 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
-    """Parse a versioned TOML file. Top-level keys come back in lower case, without ``format``."""
+    """Parse a versioned TOML file. Keys come back in lower case, and without ``format``."""
+    text = read_text(path)
     try:
-        parsed = tomllib.loads(read_text(path))
+        parsed = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        hint = "Text needs straight quotes, and numbers a decimal point and no separators."
-        raise Error(f"{path} is not valid TOML: {error}. {hint}") from None
-    document = {key.lower(): value for key, value in parsed.items()}
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rpartition("\n")[2]
+        raise Error(
+            f"{path} is not valid TOML: {error}, in {line.strip()[:80]!r}. Text needs straight "
+            "quotes, a title needs a # before it, true and false are in lower case, and numbers "
+            "take a decimal point and no separators."
+        ) from None
+    document = _in_lower_case(parsed, path)
     check_format(path, document.pop("format", 1), newest_format)
     return document
+
+
+def _in_lower_case(table: dict[str, Any], path: Path) -> dict[str, Any]:
+    lowered = {}
+    for key, value in table.items():
+        if key.lower() in lowered:
+            raise Error(f"{path} has {key!r} twice, in different letter case. Keep one of them.")
+        if not key.isprintable():
+            raise Error(f"{path} has an invisible character in the key {key!r}. Type it again.")
+        lowered[key.lower()] = _in_lower_case(value, path) if isinstance(value, dict) else value
+    return lowered
 
 
 def check_format(path: Path, version: object, newest: int) -> None:

@@ -16,7 +16,7 @@ _KEYS = ("kernel", "shapes", "dtype", "out", "knobs", "set", "grid")
 def read_sweep(path: Path) -> tuple[str, dict[str, Any]]:
     """Return the kernel and the keyword arguments of `sweep`. Paths are relative to the file."""
     document = read_toml(path, FORMAT)
-    for key in document.keys() - set(_KEYS):
+    for key in sorted(document.keys() - set(_KEYS)):
         raise Error(f"{path}: {unknown('key', key, _KEYS)} Fixed knobs go under [knobs].")
     tables = {name: document.pop(name, {}) for name in ("knobs", "set", "grid")}
     kernel = document.pop("kernel", None)
@@ -27,8 +27,11 @@ def read_sweep(path: Path) -> tuple[str, dict[str, Any]]:
     ):
         raise Error(f'{path} needs kernel = "name" and a [grid] table with a list for each knob.')
     knobs, figures, grid = (
-        {name.lower(): value for name, value in flatten(table).items()} for table in tables.values()
+        {name.replace("-", "_"): value for name, value in flatten(table).items()}
+        for table in tables.values()
     )
+    for name in sorted(knobs.keys() & {*_KEYS, "workers", "cluster"} - {"shapes", "dtype"}):
+        raise Error(f"{path}: {name} is no knob. Take it out of [knobs].")
 
     def beside(name: Any) -> Any:
         is_path = isinstance(name, str) and name.partition(":")[0].endswith((".py", ".toml"))

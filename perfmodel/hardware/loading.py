@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import Error, unknown
-from ..textfiles import read_toml
-from .figures import TABLES, build, flatten, values_of
+from ..textfiles import printable, read_toml
+from .figures import FIGURES, TABLES, build, flatten, values_of
 from .schema import Chip, Provenance
 
 FORMAT = 1
 DEFAULT_CHIP = "ascend950pr"
+_KEYS = ("format", "inherits", "name", "description")
 _EVIDENCE = ("documented", "fitted", "assumed")
 
 ChipLike = str | os.PathLike[str] | Chip
@@ -29,6 +30,12 @@ def shipped_folder() -> Path:
 def chip_names() -> list[str]:
     """Return the shipped chips, without the architectures that they inherit from."""
     return sorted(path.stem for path in shipped_folder().glob("ascend*.toml"))
+
+
+def architecture_of(name: str) -> str:
+    """Return the number of a shipped chip's architecture, which platform files call NpuArch."""
+    document = read_toml(shipped_folder() / f"{name}.toml", FORMAT)
+    return str(document["inherits"]).removeprefix("arch")
 
 
 def load_chip(hw: ChipLike) -> Chip:
@@ -94,35 +101,53 @@ def _read(path: Path, heirs: tuple[Path, ...]) -> _Layers:
     parent = document.pop("inherits", None)
     layers = _Layers()
     if parent is not None:
-        layers = _read(_locate(str(parent), path.parent), (*heirs, path.resolve()))
+        layers = _read(_parent_of(path, parent), (*heirs, path.resolve()))
     if path.parent == shipped_folder() and path.stem in chip_names():
         layers.based_on = path.stem
-    layers.name = str(document.pop("name", path.stem))
-    layers.description = str(document.pop("description", ""))
+    layers.name = printable(str(document.pop("name", path.stem)))
+    layers.description = printable(str(document.pop("description", "")))
     sources = document.pop("sources", {})
     if not isinstance(sources, dict):
         raise Error(f"{path}: sources must be a table of short names and citations.")
     layers.sources.update(sources)
     for section, entries in document.items():
         if not isinstance(entries, dict):
-            raise Error(f"{path}: {section} belongs in a table such as [core] or [hbm].")
+            raise Error(
+                f"{path}: {unknown('key', section, _KEYS)} Figures go in tables such as [core]."
+            )
         for key, entry in entries.items():
-            _add(layers, path, f"{section}.{key.lower()}", entry)
+            if key in _KEYS:
+                raise Error(f"{path}: {key} is under [{section}]. Move it above the first table.")
+            _add(layers, path, f"{section}.{key}", entry)
     return layers
+
+
+def _parent_of(path: Path, name: object) -> Path:
+    if not isinstance(name, str):
+        raise Error(f"{path}: inherits must be one chip's name or path, not {name!r}.")
+    try:
+        parent = _locate(name, path.parent)
+    except Error as error:
+        raise Error(f"{path} inherits from an unusable chip: {error}") from None
+    if not parent.is_file():
+        raise Error(f"{path} inherits from {parent}, which is missing. Correct the path.")
+    return parent
 
 
 def _add(layers: _Layers, path: Path, name: str, entry: Any) -> None:
     """Take one figure, written as a bare value or as a table with its evidence and source."""
     details = dict(entry) if isinstance(entry, Mapping) else {"value": entry}
-    evidence = details.pop("evidence", "assumed")
+    evidence: Any = str(details.pop("evidence", "assumed")).lower()
     if evidence not in _EVIDENCE:
         raise Error(f"{path}: {name}: {unknown('evidence', evidence, _EVIDENCE)}")
     source = str(details.pop("source", path.name))
-    source = "; ".join(str(layers.sources.get(part, part)) for part in source.split("; "))
-    layers.provenance[name] = Provenance(evidence=evidence, source=source)
+    source = "; ".join(str(layers.sources.get(part.lower(), part)) for part in source.split("; "))
+    layers.provenance[name] = Provenance(evidence=evidence, source=printable(source))
     if name.split(".")[0] in TABLES:
         layers.values.update(flatten(details, f"{name}."))
-    elif set(details) == {"value"}:
-        layers.values[name] = details["value"]
+    elif set(details) != {"value"}:
+        raise Error(f"{path}: {name} takes a value, an evidence and a source, not {list(entry)}.")
+    elif isinstance(details["value"], bool) and name in FIGURES and not name.startswith("features"):
+        raise Error(f"{path}: {name} is a truth value. Give a number.")
     else:
-        raise Error(f"{path}: {name} takes a value, an evidence and a source, not {list(details)}.")
+        layers.values[name] = details["value"]

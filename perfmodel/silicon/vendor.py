@@ -43,16 +43,14 @@ class Case:
 
 
 _RENAMED = {
-    "RealDiv": "div",
-    "Pows": "pow",
-    "AddV2": "add",
-    "GeluV2": "gelu",
-    "SoftmaxV2": "softmax",
-    "SelectV2": "select",
-    "Silu": "swish",
-    "ZerosLike": "zeros_like",
-    "Log1p": "log1p",
-    "Expm1": "expm1",
+    "realdiv": "div",
+    "pows": "pow",
+    "addv2": "add",
+    "geluv2": "gelu",
+    "softmaxv2": "softmax",
+    "selectv2": "select",
+    "silu": "swish",
+    "stridedslice": "slice",
 }
 _PASSED_ON = ("approximate",)
 _VECTOR_UNITS = ("AI_VECTOR_CORE", "MIX_AIV", "AI_CORE", "VECTOR", "")
@@ -108,16 +106,16 @@ def case_on(unit: str, op: VendorOp) -> Case:
 
 def case_of(op: VendorOp) -> Case:
     """Return the run that stands for an operator, or raise `UnmodelledError`."""
-    if not op.outputs:
-        raise UnmodelledError(NO_SHAPES)
-    kind = op.type.removesuffix("D")  # the same operator with constant attributes
-    if kind.startswith("Reduce") and _kernel_name(kind) in library():
-        return _reduction(_kernel_name(kind), op)
-    if kind in _SPECIAL:
-        return _SPECIAL[kind](op)
-    operator = library().get(_kernel_name(kind))
-    if operator is None or operator.inputs:
+    kernel = _kernel_name(op.type)
+    if kernel is None and (op.inputs or op.outputs):
         raise UnmodelledError("the library has no such kernel")
+    if kernel is None or not op.outputs:
+        raise UnmodelledError(NO_SHAPES)
+    if kernel.startswith("reduce_"):
+        return _reduction(kernel, op)
+    if kernel in _SPECIAL:
+        return _SPECIAL[kernel](op)
+    operator = library()[kernel]
     arity = len(operator.input_names({}))
     if len(op.inputs) < arity:
         raise UnmodelledError("its inputs are not those of the library's kernel")
@@ -125,8 +123,12 @@ def case_of(op: VendorOp) -> Case:
     return Case(operator.name, op.inputs[:arity], knobs)
 
 
-def _kernel_name(kind: str) -> str:
-    return _RENAMED.get(kind) or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind).lower()
+def _kernel_name(kind: str) -> str | None:
+    """Return the kernel or the special case for a type in any letter case, if there is one."""
+    public = [name for name in library() if not name.startswith(("_", "expr"))]
+    known = {name.replace("_", ""): name for name in (*public, *_SPECIAL)} | _RENAMED
+    # A final D marks the same operator with constant attributes.
+    return known.get(kind.lower()) or known.get(kind.lower().removesuffix("d"))
 
 
 def _first(op: VendorOp) -> TensorSpec:
@@ -143,7 +145,7 @@ def _reduction(kernel: str, op: VendorOp) -> Case:
 
 def _reduced_axes(source: Shape, result: Shape) -> Shape:
     """Deduce the axes from the output's shape; if several sets would do, take the last axes."""
-    if len(source) == len(result):
+    if len(source) == len(result) and all(b in (a, 1) for a, b in zip(source, result, strict=True)):
         return tuple(axis for axis, size in enumerate(result) if size != source[axis])
     wanted = [size for size in result if size != 1]
     for kept in itertools.combinations(range(len(source)), len(wanted)):
@@ -191,19 +193,24 @@ def _foreach_addcdiv(op: VendorOp) -> Case:
     return Case("addcdiv", (whole,) * 3, {"value": 2.0})
 
 
+def _swiglu(op: VendorOp) -> Case:
+    """The vendor's operator takes the gate and the values as the halves of one tensor."""
+    return Case("swiglu", op.inputs if len(op.inputs) == 2 else op.outputs[:1] * 2)
+
+
 def _as_strided(op: VendorOp) -> Case:
     raise UnmodelledError("its strides are not recorded")
 
 
 _SPECIAL: dict[str, Callable[[VendorOp], Case]] = {
-    "AsStrided": _as_strided,
-    "BroadcastTo": lambda op: Case("broadcast_to", (_first(op),), {"size": op.outputs[0].shape}),
-    "Cast": lambda op: Case("cast", (_first(op),), {"to": op.outputs[0].dtype.name}),
-    "Exp": _exponential,
-    "Fill": lambda op: Case("fill", op.outputs[:1]),
-    "ForeachAddcdivScalar": _foreach_addcdiv,
-    "Muls": lambda op: Case("muls", (_first(op),), {"value": 2}),
-    "Slice": _slice,
-    "StridedSlice": _slice,
-    "Transpose": _transpose,
+    "as_strided": _as_strided,
+    "broadcast_to": lambda op: Case("broadcast_to", (_first(op),), {"size": op.outputs[0].shape}),
+    "cast": lambda op: Case("cast", (_first(op),), {"to": op.outputs[0].dtype.name}),
+    "exp": _exponential,
+    "fill": lambda op: Case("fill", op.outputs[:1]),
+    "foreach_addcdiv_scalar": _foreach_addcdiv,
+    "muls": lambda op: Case("muls", (_first(op),), {"value": 2}),
+    "slice": _slice,
+    "swiglu": _swiglu,
+    "transpose": _transpose,
 }

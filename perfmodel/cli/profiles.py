@@ -1,0 +1,211 @@
+"""The commands that read a board's files: compare, and hw import."""
+
+from __future__ import annotations
+
+import sys
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from ..digits import duration, percent
+from ..errors import Error
+from ..hardware.figures import FIGURES, values_of
+from ..hardware.platform import read_platform
+from ..silicon import compare as comparing
+from ..silicon.compare import Comparison
+from ..silicon.profiles import HOW_TO_RECORD_SHAPES, PIPES
+from ..silicon.vendor import NO_SHAPES
+from ..tables import is_parquet, replacing, write_table
+from ..textfiles import read_text
+from . import printing
+from .printing import announce, print_table
+
+_MOST_OPERATORS = 15
+_MOST_CHAINS = 5
+_MOST_TYPES = 4
+_WIDEST_CELL = 56
+_WIDEST_LINE = 100
+
+
+def compare(
+    profile: Path, hw: str, l2: str, out: Path | None, workers: int | None, as_json: bool
+) -> None:
+    if out:
+        is_parquet(out)
+        if out.resolve() == profile.resolve():
+            raise Error(f"--out would overwrite the profile {profile}. Choose another path.")
+    comparison = comparing.compare(profile, hw, l2, workers)
+    for warning in comparison.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    if as_json:
+        print(_as_json(comparison, l2))
+    else:
+        _print_totals(comparison, l2)
+        _print_operators(comparison.operators)
+        _print_chains(comparison)
+        _print_unmodelled(comparison)
+    if out:
+        write_table(comparison.operators.assign(format=comparing.FORMAT), out)
+        announce(out)
+
+
+def _as_json(comparison: Comparison, l2: str) -> str:
+    return printing.as_json(
+        {
+            "chip": comparison.chip.name,
+            "l2": l2,
+            **comparison.totals,
+            "operators": comparison.operators.to_dict("records"),
+            "chains": comparison.chains.to_dict("records"),
+            "chains_found": comparison.chains_found,
+            "unmodelled": comparison.unmodelled.to_dict("records"),
+            "warnings": comparison.warnings,
+        }
+    )
+
+
+def _print_totals(comparison: Comparison, l2: str) -> None:
+    table, totals = comparison.operators, comparison.totals
+    print(
+        f"tasks     {table['calls'].sum():,} ({len(table):,} distinct), taking "
+        f"{duration(totals['total_us'])}; {duration(totals['vector_us'])} on vector cores"
+    )
+    modelled = f"modelled  {percent(totals['modelled_share'])} of the time"
+    if totals["vector_us"]:
+        modelled += f", {percent(totals['modelled_vector_share'])} of that on vector cores"
+    print(f"{modelled} ({comparison.chip.name}, L2 {l2})")
+
+
+def _print_operators(operators: pd.DataFrame) -> None:
+    modelled = operators[operators["reason"] == ""]
+    if modelled.empty:
+        return
+    _heading(
+        "Operators, by the time that could be saved: calls x (median duration - prediction), if "
+        "each ran as fast as the library's kernel does in the model. Where L2 is taken to be warm, "
+        "part of that may come from the cache and not the kernel: see --l2 cold."
+    )
+    print_table(
+        ["saving us", "calls", "median us", "model us", "L2", "of roof", "type", "inputs"],
+        [
+            (
+                float(round(row["saving_us"], 1)),
+                row["calls"],
+                row["time_us"],
+                row["predicted_us"],
+                row["l2"],
+                f"{row['percent_of_roof']:3.0f} % {row['roof']}" if row["percent_of_roof"] else "",
+                row["type"],
+                _shortened(row["inputs"]),
+            )
+            for row in modelled.head(_MOST_OPERATORS).to_dict("records")
+        ],
+    )
+    _print_more(len(modelled) - _MOST_OPERATORS, "--out or --json")
+
+
+def _print_chains(comparison: Comparison) -> None:
+    if comparison.chains.empty:
+        return
+    _heading(
+        "Chains, by the time that fusing could save. A profile holds no data flow, so they are "
+        "inferred from order, shapes and dtypes: check them against your code. A+B is one fused "
+        "kernel; a reduction, in parentheses, stays as it is."
+    )
+    for row in comparison.chains.head(_MOST_CHAINS).to_dict("records"):
+        print(f"  {row['chain']} on {row['tensor']}")
+        print(
+            f"    measured {row['calls']:,} x {duration(row['time_us'])}, "
+            f"{percent(row['vector_share'])} of the vector time"
+        )
+        if row["reason"]:
+            print(f"    not simulated: {row['reason']}")
+        else:
+            print(
+                f"    model {duration(row['apart_us'])} apart and {duration(row['fused_us'])} "
+                f"fused, which would save {duration(row['saving_us'])} in all"
+            )
+        if row["touched_by"]:
+            print(f"    may also have to take in {_listed(row['touched_by'])}")
+    _print_more(len(comparison.chains) - _MOST_CHAINS, "--json")
+    if unsimulated := comparison.chains_found - len(comparison.chains):
+        print(f"  {unsimulated:,} that take less time were not simulated")
+
+
+def _print_unmodelled(comparison: Comparison) -> None:
+    reasons, table = comparison.unmodelled, comparison.operators
+    if reasons.empty:
+        return
+    _heading("Not modelled")
+    print_table(
+        ["% of time", "calls", "why", "types"],
+        [
+            (round(100 * row["share"], 1), row["calls"], row["reason"], _listed(row["types"]))
+            for row in reasons.to_dict("records")
+        ],
+    )
+    pipes = [f"aiv_{pipe}_time_us" for pipe in PIPES]
+    shapeless = table[table["reason"] == NO_SHAPES]
+    timed = shapeless.dropna(subset=pipes, how="all").head(_MOST_OPERATORS)
+    if len(timed):
+        _heading("Measured times of the kernels without shapes, in us")
+        rows = timed.assign(type=timed["type"].map(_shortened))[["time_us", *pipes, "type"]]
+        print_table(["duration", *PIPES, "type"], rows.itertuples(index=False))
+    if len(shapeless) and (table["inputs"] == "").all():
+        _heading(
+            "A prediction needs an operator's type and shapes. msprof op records neither, and no "
+            f"capture does for a kernel that is launched directly. {HOW_TO_RECORD_SHAPES} "
+            "For a kernel of your own: perfmodel run FILE.py:NAME"
+        )
+
+
+def _heading(text: str) -> None:
+    print(f"\n{textwrap.fill(text, _WIDEST_LINE, break_on_hyphens=False)}")
+
+
+def _print_more(count: int, flags: str) -> None:
+    if count > 0:
+        print(f"  and {count:,} more; see {flags}")
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 3]}..."
+
+
+def _listed(types: Sequence[str]) -> str:
+    more = f" and {len(types) - _MOST_TYPES} more" if len(types) > _MOST_TYPES else ""
+    return ", ".join(map(_shortened, types[:_MOST_TYPES])) + more
+
+
+def import_platform(platform: Path, out: Path | None) -> None:
+    imported = read_platform(platform)
+    out, text, parent = out or Path(f"{imported.name}.toml"), imported.as_toml(), imported.parent
+    if out.suffix.lower() != ".toml":
+        raise Error(f"{out} must end in .toml, as a chip file does.")
+    if out.exists() and read_text(out) != text:
+        raise Error(f"{out} exists and holds something else. Delete it, or choose another --out.")
+    with replacing(out) as scratch:
+        scratch.write_text(text, "utf-8")
+    inherited = values_of(parent)
+    print(f"{imported.soc} inherits from {parent.name}, the nearest shipped chip.\n")
+    print_table(
+        ["figure", "value", "unit", "from"],
+        [
+            *(
+                (name, value, FIGURES[name].unit, imported.sources[name])
+                for name, value in imported.figures.items()
+            ),
+            *(
+                (name, inherited[name], FIGURES[name].unit, "inherited: the file does not tell")
+                for name in imported.lacking
+            ),
+        ],
+    )
+    _heading(
+        f"Also inherited from {parent.name}: L2 bandwidth, latencies and efficiencies, launch and "
+        "copy costs, features, and the dtypes and cost of every instruction."
+    )
+    print(f"To see each figure with its source: perfmodel hw show {out}")
+    announce(out)
