@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -16,6 +18,8 @@ from .matrix import BLOCKS_PER_REPEAT, Matrix, combine
 WIDE = asc.float32
 """The type that every step computes in."""
 
+_MOST_SLICES = 4
+_NARROW_BLOCK = BLOCK_BYTES // asc.float16.itemsize
 _BINARY_CALLS = {"sub": asc.sub, "mul": asc.mul, "div": asc.div}
 _REDUCE_IN_REGISTERS = {"sum": asc.reg.reduce_sum, "max": asc.reg.reduce_max}
 
@@ -72,16 +76,34 @@ class InRegisters:
         store: asc.LocalTensor | None = None,
         total: Total | None = None,
     ) -> None:
-        def body(row: int) -> None:
-            value = _apply_in_registers(_load(source[row * extent.pitch :]), steps, row)
-            if total:
-                asc.reg.store_first(total.dst[row:], _REDUCE_IN_REGISTERS[total.kind](value))
+        slices = _slice_count(extent.columns) if total else 1
+        length = extent.columns // slices
+
+        def sweep_slice(row: int, column: int) -> asc.RegTensor:
+            start = row * extent.pitch + column
+            value = _apply_in_registers(_load(source[start:]), steps, row, column)
             if store is not None:
                 stored = value if store.dtype is WIDE else asc.reg.cast(value, store.dtype)
-                asc.reg.store_align(store[row * extent.pitch :], stored)
+                asc.reg.store_align(store[start:], stored)
+            return value
+
+        def sweep_row(row: int) -> None:
+            values = [sweep_slice(row, each * length) for each in range(slices)]
+            if total:
+                value = functools.reduce(COMBINERS[total.kind].in_registers, values)
+                asc.reg.store_first(total.dst[row:], _REDUCE_IN_REGISTERS[total.kind](value))
 
         for row in range(extent.rows):
-            asc.vf_call(body, row, count=extent.columns)
+            asc.vf_call(sweep_row, row, count=length)
+
+
+def _slice_count(columns: int) -> int:
+    """Return into how many equal slices, each starting on a block, a reduced row is unrolled.
+
+    Every iteration of a reduction waits for the running total, so fewer, longer ones are faster.
+    """
+    blocks, ragged = divmod(columns, _NARROW_BLOCK)
+    return 1 if ragged else math.gcd(blocks, _MOST_SLICES)
 
 
 def _load(tensor: asc.LocalTensor) -> asc.RegTensor:
@@ -89,12 +111,14 @@ def _load(tensor: asc.LocalTensor) -> asc.RegTensor:
     return value if value.dtype is WIDE else asc.reg.cast(value, WIDE, asc.RoundMode.CAST_NONE)
 
 
-def _apply_in_registers(value: asc.RegTensor, steps: Sequence[Step], row: int) -> asc.RegTensor:
+def _apply_in_registers(
+    value: asc.RegTensor, steps: Sequence[Step], row: int, column: int
+) -> asc.RegTensor:
     for name, operand in steps:
         if operand is None:
             value = asc.reg.mul(value, value) if name == "square" else asc.reg.apply(name, value)
         elif isinstance(operand, Matrix):
-            value = asc.reg.apply(name, value, _load(operand.at(row)))
+            value = asc.reg.apply(name, value, _load(operand.at(row, column)))
         else:
             value = asc.reg.apply(name, value, asc.reg.load_broadcast(operand[row:]))
     return value

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from perfmodel.kernels.graph import apply, cast, reduce
-from perfmodel.kernels.reduce import reduction
 
 import perfmodel
+from perfmodel.kernels.graph import apply, cast, reduce
+from perfmodel.kernels.reduce import reduction
 from perfmodel.operators.lookup import library
 
 CHIPS = ["ascend950pr", "ascend910b1"]
