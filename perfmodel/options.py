@@ -27,6 +27,7 @@ class Options:
     l2_bypass: str = "none"
     engine: str = "auto"
     check: str = "auto"
+    first_launch: bool = False
     auto_sync: bool = True
     saturate: bool = False
     max_instructions: int = 2_000_000
@@ -34,7 +35,7 @@ class Options:
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
             one_of(f"{name} setting", getattr(self, name), choices)
-        for name in ("timing_only", "auto_sync", "saturate"):
+        for name in ("timing_only", "first_launch", "auto_sync", "saturate"):
             if getattr(self, name) not in (True, False):
                 raise Error(f"{name} must be True or False, not {getattr(self, name)!r}.")
         whole_number("max_instructions", self.max_instructions)

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .check.checker import Checker
-from .errors import Error, HazardError
+from .errors import HazardError
 from .fast.engine import estimate_instructions, run_fast
 from .fast.survey import NotApplicable
 from .isa.instructions import Program
 from .options import Options
+from .record.core import InstructionLimitError
 from .record.launch import record
 from .simulation import Job, Simulation
 from .timing.engine import run_timing
@@ -51,7 +52,7 @@ def _on_best_engine(job: Job, options: Options) -> Simulation:
             if notes
             else "Timing-only runs on the fast engine have no such limit."
         )
-        raise Error(
+        raise InstructionLimitError(
             f"this run has about {estimate:,.0f} instructions, and the limit is "
             f"{options.max_instructions:,}. {way_out} Use a larger tile or a smaller shape, or "
             "raise max_instructions (--max-instructions); a million take about 1 GB."
@@ -69,7 +70,7 @@ def _exact(job: Job, options: Options) -> Simulation:
     program = Program(blocks, job.arguments, job.block_count, job.processor)
     if checker:
         checker.finish(program)
-    timeline = run_timing(program, options.chip, options.l2 == "warm")
+    timeline = run_timing(program, options)
     findings = list(session.findings)
     return Simulation(job.name, options, program, timeline, findings, "exact", session.assumed)
 

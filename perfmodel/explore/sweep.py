@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import math
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from ..errors import Error, one_of, unknown
 from ..hardware.figures import FIGURES, TABLES
@@ -37,6 +34,7 @@ from .points import (
     point_identity,
     portable,
 )
+from .progress import progress
 from .results import FORMAT, read_results, set_aside
 from .workers import local_workers, run_all
 
@@ -91,7 +89,7 @@ def sweep(
     todo = {key: point for key, point in zip(keys, points, strict=True) if key not in done}
     saved_at, saved = time.monotonic(), len(done)
     try:
-        with _progress(operator.name, len(todo)) as advance:
+        with progress(operator.name, len(todo)) as advance:
             for rows in run_points(todo, workers, cluster):
                 done.update(rows)
                 advance(len(rows))
@@ -238,14 +236,3 @@ def _saved_rows(path: Path, keys: list[str]) -> dict[str, Row]:
     )
     rows = ({str(name): value for name, value in row.items()} for row in usable.to_dict("records"))
     return {row.pop("point"): row for row in rows}
-
-
-@contextlib.contextmanager
-def _progress(name: str, total: int) -> Iterator[Callable[[int], None]]:
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns()[1:], MofNCompleteColumn())
-    with Progress(
-        *columns, console=console, disable=not console.is_terminal, transient=True
-    ) as progress:
-        task = progress.add_task(name, total=total)
-        yield lambda count: progress.advance(task, count)

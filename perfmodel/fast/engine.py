@@ -80,7 +80,7 @@ def retimed(simulation: Simulation, chip: Chip) -> Simulation:
 
 
 def _timed(program: Program, options: Options) -> Timeline:
-    timeline = run_timing(program, options.chip, options.l2 == "warm")
+    timeline = run_timing(program, options)
     if any(each.weight > 1 for block in program.blocks for each in block.instructions):
         timeline.skipped_cycles = _skipped_cycles(timeline)
         timeline.cycles += timeline.skipped_cycles

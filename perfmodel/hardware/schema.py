@@ -52,15 +52,20 @@ class Launch(Section):
     first_access_ns: float = _figure(
         "ns", "a core's first access to GM; cores take turns", fit=(0.1, 10, 150)
     )
-    sync_all_ns: float = _figure("ns", "a barrier over all cores, after the last one arrives")
+    code_fetch_ns: float = _figure(
+        "ns", "on a first launch, fetching one call's code", fit=(100, 400, 1000)
+    )
+    sync_all_ns: float = _figure(
+        "ns", "a barrier, after the last core arrives", fit=(200, 1500, 6000)
+    )
 
 
 class Scalar(Section):
     issue_cycles: float = _figure("cycles", "issuing one copy or vector instruction")
     flag_cycles: float = _figure("cycles", "one flag, mutex or barrier call")
     queue_cycles: float = _figure("cycles", "one TQue call")
-    ub_access_cycles: float = _figure("cycles", "reading or writing an element", fit=(2, 10, 40))
-    signal_cycles: float = _figure("cycles", "a flag reaching another pipe", fit=(1, 10, 150))
+    ub_access_cycles: float = _figure("cycles", "reading or writing an element")
+    signal_cycles: float = _figure("cycles", "a flag reaching another pipe", fit=(1, 10, 100))
     cache_line_bytes: int = _figure("B", "line of the scalar cache", gt=0)
 
 
@@ -87,7 +92,7 @@ class L2(Section):
     efficiency: float = _figure("", "share of the peak achieved", gt=0, le=1, fit=(0.5, 0.9, 1))
     latency_ns: float = _figure("ns", "a load that hits", fit=(80, 130, 300))
     same_line_ns: float = _figure(
-        "ns", "serving a line that another core is also waiting for", fit=(0.001, 0.05, 1)
+        "ns", "serving a line that another core is also waiting for", fit=(0.0001, 0.01, 0.2)
     )
 
 
@@ -99,9 +104,13 @@ class Hbm(Section):
     )
     write_efficiency: float = _figure("", "the same, writing", gt=0, le=1, fit=(0.4, 0.8, 1))
     latency_ns: float = _figure("ns", "a load that misses L2, when idle", fit=(150, 300, 600))
-    loaded_latency_ns: float = _figure("ns", "added to that at full load", fit=(10, 600, 1500))
-    load_window_ns: float = _figure("ns", "how long past traffic counts as load", gt=0)
-    write_buffer_ns: float = _figure("ns", "backlog that stores may leave before they stall")
+    loaded_latency_ns: float = _figure("ns", "added to that at full load", fit=(10, 600, 2000))
+    load_window_ns: float = _figure(
+        "ns", "how long past traffic counts as load", gt=0, fit=(300, 1500, 4000)
+    )
+    write_buffer_ns: float = _figure(
+        "ns", "backlog that stores may leave before they stall", fit=(100, 2000, 4000)
+    )
     short_burst_bytes: float = _figure(
         "B", "time lost on each burst shorter than a line", fit=(1, 16, 128)
     )
@@ -134,7 +143,9 @@ class Nddma(Section):
 
     setup_cycles: float = _figure("cycles", "added to the least time of a copy")
     efficiency: float = _figure("", "share of the MTE2 port achieved", gt=0, le=1)
-    run_cycles: float = _figure("cycles", "placing one contiguous run of elements in UB")
+    run_cycles: float = _figure(
+        "cycles", "placing one contiguous run of elements in UB", fit=(0.1, 0.5, 4)
+    )
 
 
 class Simt(Section):

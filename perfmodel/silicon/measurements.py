@@ -35,6 +35,8 @@ class Measurement:
     ladder: str = ""
     """Rows of one ladder do the same work in different ways."""
     source: str = ""
+    first_launch: bool = False
+    """Whether the program launched its kernel only once, so that its code was in no cache."""
 
 
 def cache_state(rule: str, case: Case, chip: Chip) -> str:

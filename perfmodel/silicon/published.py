@@ -27,6 +27,7 @@ _UNPUBLISHED_SEQUENCES = {
     *("Expm1", "Rsqrt", "Reciprocal", "Tanh", "RealDiv", "FloorDiv"),
     *("Transpose", "Slice", "StridedSlice"),
 }
+_LAUNCHED_REPEATEDLY = ("fast_hadamard_a5", "vector_function_gelu")
 _PIPES = ("vec", "mte2", "mte3")
 _PHYSICAL_UB = {"core.ub_bytes": 256 << 10}
 # The third party's part is no 950PR. These are the rates of its own copy benchmark.
@@ -94,13 +95,13 @@ def _kernel(row: dict[str, str]) -> Measurement:
         float(row["task_us"]),
         None if is_cube else Case(f"_{family}", (spec,) * int(row["n_inputs"]), knobs),
         "it ran on the cube cores" if is_cube else "",
-        # These two were launched repeatedly on the same data.
-        "warm" if family in ("fast_hadamard_a5", "vector_function_gelu") else "cold",
+        "warm" if family in _LAUNCHED_REPEATEDLY else "cold",
         figures,
         _pipes(row),
         family,
         f"{family}, {chip}, {row['shape']}, {variant.get('passes', 1)} passes",
         row["source"],
+        first_launch=family not in _LAUNCHED_REPEATEDLY,
     )
 
 

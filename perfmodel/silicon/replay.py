@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from ..errors import Error, HazardError
+from ..errors import Error
 from ..fast.engine import estimate_instructions, retimed
 from ..hardware.figures import with_figures
 from ..hardware.schema import Chip
+from ..isa.instructions import VECTOR
 from ..operators.declare import TensorSpec
 from ..operators.request import Request
 from ..operators.run import job_of
+from ..record.core import InstructionLimitError
 from ..result import Result
 from ..simulate import simulate
 from ..simulation import Simulation
@@ -33,26 +36,25 @@ class Replay:
 
     @classmethod
     def of(
-        cls,
-        measurement: Measurement,
-        chip: Chip,
-        most: float = MOST_INSTRUCTIONS,
-        engine: str = "auto",
+        cls, measurement: Measurement, chip: Chip, engine: str = "auto", exact_up_to: int = 0
     ) -> Replay:
-        """Record a measurement's case. Above `most` instructions it is extrapolated."""
+        """Record a measurement's case. The exact engine is preferred up to `exact_up_to`."""
         case = measurement.case
         if case is None:
             raise Error(measurement.skipped)
         board = with_figures(chip, measurement.figures)
         settings = {"hw": board, "l2": cache_state(measurement.l2, case, board), "engine": engine}
+        settings |= {
+            "first_launch": measurement.first_launch,
+            "max_instructions": MOST_INSTRUCTIONS,
+        }
+        estimate = _estimate(case, settings) if exact_up_to else None
+        if estimate is not None and estimate <= exact_up_to:
+            settings["engine"] = "exact"
         try:
-            return cls(
-                measurement, [(1.0, _simulate(case, settings | {"max_instructions": int(most)}))]
-            )
-        except Error as error:
-            if isinstance(error, HazardError) or "max_instructions" not in str(error):
-                raise
-        return cls(measurement, _extrapolation(case, settings, min(most, _SMALL_INSTRUCTIONS)))
+            return cls(measurement, [(1.0, _simulate(case, settings))])
+        except InstructionLimitError:
+            return cls(measurement, _extrapolation(case, settings, _SMALL_INSTRUCTIONS))
 
     @property
     def method(self) -> str:
@@ -60,21 +62,32 @@ class Replay:
 
     def time_us(self, figures: Mapping[str, Any] | None = None) -> float:
         """Return the prediction, with some figures of the chip changed."""
-        if not figures:
-            return sum(weight * simulation.time_us for weight, simulation in self.parts)
+        return self.task_and_vector_us(figures or {})[0]
+
+    def task_and_vector_us(self, figures: Mapping[str, Any]) -> tuple[float, float]:
         changes = {
             name: value for name, value in figures.items() if name not in self.measurement.figures
         }
-        return sum(
-            weight * retimed(simulation, quickly_changed(simulation.options.chip, changes)).time_us
-            for weight, simulation in self.parts
-        )
+        task = vector = 0.0
+        for weight, simulation in self.parts:
+            chip, blocks = simulation.options.chip, simulation.program.block_count
+            timed = retimed(simulation, quickly_changed(chip, changes)) if changes else simulation
+            task += weight * timed.time_us
+            vector += (weight / blocks / chip.core.clock_mhz) * sum(
+                (end - start) * instruction.weight * block.block.stands_for
+                for block in timed.timeline.blocks
+                for instruction, _, start, end, _, _ in block.steps
+                if instruction.pipe == VECTOR
+            )
+        return task, vector
+
+    @cached_property
+    def _summaries(self) -> list[tuple[float, dict[str, Any]]]:
+        return [(weight, Result(simulation, []).summary) for weight, simulation in self.parts]
 
     def figure(self, name: str) -> float:
         """Return a figure of the summary that grows with the work, such as a pipe's time."""
-        return float(
-            sum(weight * Result(simulation, []).summary[name] for weight, simulation in self.parts)
-        )
+        return float(sum(weight * summary[name] for weight, summary in self._summaries))
 
 
 def quickly_changed(chip: Chip, changes: Mapping[str, Any]) -> Chip:
@@ -95,6 +108,11 @@ def _request(case: Case, settings: Mapping[str, Any]) -> Request:
     return Request.of(
         case.kernel, (), shapes, dtypes or None, {**case.knobs, **settings, "timing_only": True}
     )
+
+
+def _estimate(case: Case, settings: Mapping[str, Any]) -> float | None:
+    request = _request(case, settings)
+    return estimate_instructions(job_of(request), request.options)
 
 
 def _simulate(case: Case, settings: Mapping[str, Any]) -> Simulation:
@@ -123,8 +141,7 @@ def _extrapolation(
 
     divisor = 2
     while rows // divisor >= 4:
-        request = _request(*shrunk(divisor))
-        estimate = estimate_instructions(job_of(request), request.options)
+        estimate = _estimate(*shrunk(divisor))
         if estimate is not None and estimate <= budget:
             break
         divisor *= 2

@@ -13,6 +13,7 @@ from ..isa.regions import Buffer, Memory, Region
 
 _ABSENT, _CLEAN, _DIRTY = 0, 1, 2
 _ALL_CLEAN, _ALL_DIRTY = bytes([_CLEAN]), bytes([_DIRTY])
+_MOST_REMEMBERED_RUNS = 4096
 _WARM_RANGE_BYTES = 1 << 17
 
 
@@ -35,6 +36,7 @@ class Cache:
         self._room = self._capacity
         self._memories: dict[Memory, _Sectors] = {}
         self._ranges: deque[tuple[_Sectors, slice | Array, float]] = deque()
+        self._patterns: dict[object, Array] = {}
         self._leaving = 0.0
         self._leaving_dirty_share = 0.0
 
@@ -78,7 +80,9 @@ class Cache:
                     evicted = self._admit(sectors, stretch, missing * size * scale) / scale
                 return (last - first) * size, missing * size, evicted
         touched = self._touched(region)
-        inside = touched[(touched >= 0) & (touched < sectors.count)]
+        inside = touched
+        if first < 0 or last > sectors.count:
+            inside = touched[(touched >= 0) & (touched < sectors.count)]
         absent = inside[sectors.array[inside] == _ABSENT]
         evicted = 0.0
         if allocate:
@@ -94,13 +98,14 @@ class Cache:
 
     def _touched(self, region: Region) -> Array:
         """Return the numbers of the sectors that a region touches, each once."""
-        size, starts = self._sector, region.starts()
-        span = np.arange(-(-region.run // size) + 1)
-        last = (starts + (region.run - 1)) // size
-        numbers = np.minimum((starts // size)[:, None] + span, last[:, None]).reshape(-1)
-        numbers.sort(kind="stable")
-        distinct: Array = numbers[np.concatenate(([True], numbers[1:] != numbers[:-1]))]
-        return distinct
+        if region.scatter is not None or region.run_count > _MOST_REMEMBERED_RUNS:
+            return _sectors_under(region.starts(), region.run, self._sector)
+        first, offset = divmod(region.address, self._sector)
+        shape = offset, region.run, region.axes
+        if shape not in self._patterns:
+            starts = region.starts() - first * self._sector
+            self._patterns[shape] = _sectors_under(starts, region.run, self._sector)
+        return self._patterns[shape] + first
 
     def _admit(self, sectors: _Sectors, which: slice | Array, volume: float) -> float:
         """Make room for a range, and return the dirty bytes that this pushes out."""
@@ -128,3 +133,12 @@ class Cache:
             states = sectors.array[which].tobytes()
             sectors.array[which] = _ABSENT
         self._leaving_dirty_share = states.count(_DIRTY) / len(states)
+
+
+def _sectors_under(starts: Array, run: int, size: int) -> Array:
+    span = np.arange(-(-run // size) + 1)
+    last = (starts + (run - 1)) // size
+    numbers = np.minimum((starts // size)[:, None] + span, last[:, None]).reshape(-1)
+    numbers.sort(kind="stable")
+    distinct: Array = numbers[np.concatenate(([True], numbers[1:] != numbers[:-1]))]
+    return distinct

@@ -15,6 +15,7 @@ from typing import Any
 import simpy
 
 from ..hardware.schema import Chip
+from ..isa.fused import FusedFunction
 from ..isa.instructions import MTE2, MTE3, PIPES, SCALAR, VECTOR, Clock, Instruction
 from ..isa.operations import CLEAN_CACHE, SYNC_ALL, Flow
 from .memory import MemorySystem
@@ -34,6 +35,8 @@ class Machine:
     memory: MemorySystem
     vector: VectorUnit
     barrier: Callable[[], simpy.Event]
+    first_launch: bool
+    """Whether the kernel's code has yet to reach the cores' instruction caches."""
 
 
 class VectorCore:
@@ -49,6 +52,9 @@ class VectorCore:
             [0 if source == pipe else chip.scalar.signal_cycles for source in PIPES]
             for pipe in PIPES
         ]
+        self._fetched: set[object] | None = (
+            set() if machine.first_launch and first_on_core else None
+        )
         self._next = 0
         self._queues: list[deque[tuple[Instruction, float, float]]] = [deque() for _ in PIPES]
         self._free_at = [start] * len(PIPES)
@@ -125,10 +131,24 @@ class VectorCore:
                     if ends[pipe][oldest] > now:
                         now = ends[pipe][oldest]
                 cycles += scalar.issue_cycles
+                if self._fetched is not None:
+                    cycles += self._fetch(instruction, self._fetched)
                 now += cycles
                 self._queues[pipe].append((instruction, now, cycles))
             position += 1
         self._free_at[SCALAR], self._next = now, position
+
+    def _fetch(self, instruction: Instruction, fetched: set[object]) -> float:
+        """Return the cycles lost to an instruction cache miss, the first time that code runs."""
+        operation, chip = instruction.operation, self._machine.chip
+        code = (
+            instruction.site,
+            operation if isinstance(operation, FusedFunction) else operation.name,
+        )
+        if code in fetched:
+            return 0.0
+        fetched.add(code)
+        return chip.launch.code_fetch_ns * chip.cycles_per_ns
 
     def _run_scalar(
         self, instruction: Instruction, start: float, cycles: float, cause: int

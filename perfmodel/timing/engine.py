@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import simpy
 
-from ..hardware.schema import Chip
 from ..isa.instructions import Block, Program
 from ..isa.regions import Buffer
+from ..options import Options
 from . import aicpu
 from .core import Machine, Process, VectorCore
 from .memory import MemorySystem
@@ -33,13 +33,14 @@ class _Barrier:
         return opened
 
 
-def run_timing(program: Program, chip: Chip, warm: bool = False) -> Timeline:
-    """Return when every instruction of a program runs. `warm` starts with its inputs in L2."""
+def run_timing(program: Program, options: Options) -> Timeline:
+    """Return when every instruction of a program runs."""
+    chip = options.chip
     env, memory = simpy.Environment(), MemorySystem(chip)
-    if warm:
+    if options.l2 == "warm":
         memory.cache.warm(_buffers_read(program))
     barrier = _Barrier(env, len(program.blocks), chip.launch.sync_all_ns * chip.cycles_per_ns)
-    machine = Machine(env, chip, memory, VectorUnit(chip), barrier.arrive)
+    machine = Machine(env, chip, memory, VectorUnit(chip), barrier.arrive, options.first_launch)
     timelines: list[BlockTimeline] = []
     if program.processor == "aicpu":
         for core in range(min(chip.aicpu.count, len(program.blocks))):

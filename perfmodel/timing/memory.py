@@ -61,18 +61,20 @@ class MemorySystem:
         cached, share, weight, core = access
         touched, missing, evicted = self.cache.access(region, cached, False, share * weight)
         misaligned, short = self._lost_bytes(region, cached)
-        l2_time = (touched + misaligned) * self._l2_cycles
+        conflict = 0.0
         key = region.buffer.memory, region.low
         rival = self._in_flight.get(key)
         if rival and rival[0] > now and rival[1] != core:
             lines = region.run_count * -(-region.run // self._line)
-            l2_time += lines * self._chip.l2.same_line_ns * self._chip.cycles_per_ns
+            conflict = lines * self._chip.l2.same_line_ns * self._chip.cycles_per_ns
         l2_begin = begin = now if now > self._l2_free else self._l2_free
-        self._l2_free = served = begin + l2_time * share
+        self._l2_free = served = (
+            begin + ((touched + misaligned) * self._l2_cycles + conflict) * share
+        )
         latency, crowding = self._hit_latency, 0.0
         if missing:
             fetched = missing * (1 + (misaligned + short) / touched)
-            busy = (fetched * self._read_cycles + evicted * self._write_cycles) * share
+            busy = (fetched * self._read_cycles + evicted * self._write_cycles + conflict) * share
             if self.hbm_free > begin:
                 begin = self.hbm_free
             crowding = self._loaded_latency * self._use_hbm(now, busy) ** 2

@@ -31,9 +31,13 @@ class Ports:
             nddma = self._chip.nddma
             if instruction.operation is NDDMA and nddma:
                 per_byte = self._in_cycles / nddma.efficiency
-                placing = max(
-                    instruction.count * nddma.run_cycles, instruction.writes[0].nbytes * per_byte
+                # An element that the innermost axis repeats is spread along its row as one run.
+                axes = instruction.reads[0].axes
+                is_spread = (
+                    axes and not axes[-1][1] and instruction.reads[0].run == region.dtype.itemsize
                 )
+                runs = instruction.count / (axes[-1][0] if is_spread else 1)
+                placing = max(runs * nddma.run_cycles, instruction.writes[0].nbytes * per_byte)
                 port = (
                     nddma.setup_cycles + max(placing, region.run_count * self._per_burst),
                     per_byte,

@@ -1,0 +1,145 @@
+"""The commands that hold the model against measurements."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from ..errors import Error, one_of, unknown
+from ..hardware.figures import values_of
+from ..hardware.loading import chip_names, load_chip
+from ..silicon import validate as validation
+from ..silicon.measurements import CACHE_RULES
+from ..silicon.published import SUITES, published
+from ..tables import write_table
+from .printing import announce, as_json, print_table
+
+_WORST = 10
+
+
+def _print(title: str, table: pd.DataFrame) -> None:
+    if len(table):
+        print(title)
+        print_table(list(table.columns), [list(row.values()) for row in table.to_dict("records")])
+        print()
+
+
+def _in_order(rows: pd.DataFrame) -> pd.DataFrame:
+    rank = rows["suite"].map(lambda suite: SUITES.index(suite) if suite in SUITES else 0)
+    return rows.assign(rank=rank).sort_values(["rank", "chip", "measured_us"]).drop(columns="rank")
+
+
+def validate(
+    hw: list[str] | None,
+    families: list[str] | None,
+    out: Path | None,
+    workers: int | None,
+    json_out: bool,
+) -> None:
+    chips = {chip.based_on: chip for chip in map(load_chip, hw or chip_names())}
+    known = {each.family.lower() for each in published()}
+    wanted = {name.lower() for name in families or known}
+    for name in wanted - known:
+        raise unknown("family", name, known)
+    measurements = [
+        each for each in published() if each.chip in chips and each.family.lower() in wanted
+    ]
+    if not measurements:
+        raise Error("no published timing is of that chip and family. Leave one of them out.")
+    rows = _in_order(validation.replay_all(measurements, chips, workers))
+    worst = rows.assign(error=validation.errors_of(rows)).nlargest(_WORST, "error")
+    tables = {
+        "by suite": validation.statistics(rows, ["suite"]),
+        "by chip": validation.statistics(rows, ["suite", "chip"]),
+        "by family": validation.statistics(rows, ["suite", "family"]),
+        "by size": validation.statistics(rows, ["suite", "size"]),
+        "pipe times": validation.pipe_statistics(rows),
+        "ladders": validation.ladders(rows),
+        "worst rows": worst[
+            ["name", "chip", "family", "measured_us", "predicted_us", "error"]
+        ].dropna(),
+        "extrapolated rows": rows.loc[
+            rows["method"] == "extrapolated", ["name", "measured_us", "predicted_us"]
+        ],
+        "skipped rows": validation.skipped(rows),
+    }
+    if json_out:
+        print(as_json({title: table.to_dict("records") for title, table in tables.items()}))
+    else:
+        print(
+            "Errors are in percent. baseline: the median error of launch plus bytes over bandwidth.\n"
+        )
+        for title, table in reversed(tables.items()):  # the headline last, where the eye lands
+            _print(title, table)
+    if out:
+        from ..report.accuracy import predicted_against_measured
+        from ..report.style import save
+
+        write_table(rows.assign(format=1), out / "validation.csv")
+        save(predicted_against_measured(rows), out / "accuracy.png")
+        announce(out)
+
+
+def calibrate(
+    profiles: list[Path], hw: str, l2: str, out: Path, shipped: bool, workers: int | None
+) -> None:
+    from ..silicon import calibrate as calibration
+    from ..silicon.profiles import measurements_of
+
+    one_of("cache rule", l2, CACHE_RULES)
+    if shipped:
+        if profiles:
+            raise Error(
+                "--shipped fits the published timings. To fit your own profiles, leave it out."
+            )
+        result = calibration.calibrate_shipped(workers)
+        calibration.write_shipped(result, out)
+    else:
+        chip = load_chip(hw)
+        if out.suffix.lower() != ".toml" or out.exists():
+            raise Error(
+                f"--out must name a new .toml file, and {out} is none. Choose another name."
+            )
+        measurements = [each for path in profiles for each in measurements_of(path, chip, l2)]
+        if not profiles:
+            measurements = [each for each in published() if each.chip == chip.based_on]
+        result = calibration.calibrate_chip(measurements, chip, workers)
+        parent = hw.lower() if hw.lower() in chip_names() else os.path.relpath(hw, out.parent)
+        calibration.write_chip(
+            result,
+            parent,
+            ", ".join(path.name for path in profiles) or "the published timings",
+            out,
+        )
+        before = values_of(chip)
+        changes = [
+            (name, float(before[name]), value)
+            for name, value in next(iter(result.figures.values())).items()
+        ]
+        _print("figures", pd.DataFrame(changes, columns=["figure", "before", "fitted"]))
+    rows = _in_order(result.rows)
+    for title, column in (
+        ("as fitted", "predicted_us"),
+        ("leaving its family out", "without_family_us"),
+        ("leaving its shape out", "without_shape_us"),
+    ):
+        if column in rows:
+            table = pd.concat(
+                [
+                    validation.statistics(rows, ["suite"], column).assign(chip="all"),
+                    validation.statistics(rows, ["suite", "chip"], column),
+                ]
+            )
+            _print(
+                f"error of each row in percent, {title}",
+                table.loc[
+                    table["covered"] > 0,
+                    ["suite", "chip", "covered", "median", "p90", "worst", "baseline"],
+                ],
+            )
+    print("the data cannot determine:", *result.undetermined() or ["nothing"], sep="\n  ")
+    for family, names in result.resting_on_one_family().items():
+        print(f"only {family} determines:", *names, sep="\n  ")
+    announce(out)
