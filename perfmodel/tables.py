@@ -26,7 +26,8 @@ _ROWS_SAMPLED = 200
 _SPACES = " \xa0\u202f\u2019'"
 _NUMBER_WITH = {
     mark: re.compile(
-        rf"[-+]?(\d*|[1-9]\d{{0,2}}([{grouping}{_SPACES}]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
+        rf"[-+]?(\d*|[1-9]\d{{0,2}}(?P<by>[{grouping}{_SPACES}])\d{{3}}((?P=by)\d{{3}})*)"
+        rf"([{mark}]\d*)?([eE][-+]?\d+)?"
     )
     for mark, grouping in (".,", ",.")
 }
@@ -98,13 +99,8 @@ def read_table(
             names = [_column_name(cell) for cell in cells]
             if is_header(names):
                 kept = {name: names.index(name) for name in names if name and wanted(name)}
-                rows = {
-                    line_number: tuple([sys.intern(row[index]) for index in kept.values()])
-                    for line_number, row in _rows(path, lines, number, delimiter, names)
-                }
-                table = pd.DataFrame(list(rows.values()), list(rows), list(kept), dtype=object)
-                sample = table.head(_ROWS_SAMPLED).to_numpy().ravel()
-                table.attrs = {"path": path, "delimiter": delimiter, "mark": _decimal_mark(sample)}
+                table = _table(_rows(path, lines, number, delimiter, names), kept)
+                table.attrs = {"path": path, "marks": _usual_marks(table, delimiter)}
                 return table
     if not any(map(str.strip, lines)):
         raise Error(f"{path} is empty. Give {what}.")
@@ -113,6 +109,17 @@ def read_table(
 
 def _column_name(cell: str) -> str:
     return " ".join(cell.lower().split()).strip('"\ufeff')
+
+
+def _table(rows: Iterable[tuple[int, list[str]]], columns: dict[str, int]) -> pd.DataFrame:
+    """Gather the columns at these positions. Equal cells share their memory."""
+    numbers: list[int] = []
+    cells: list[str] = []
+    for number, row in rows:
+        numbers.append(number)
+        cells += map(sys.intern, map(row.__getitem__, columns.values()))
+    grid = np.array(cells, dtype=object).reshape(len(numbers), len(columns))
+    return pd.DataFrame(grid, np.array(numbers, dtype=int), list(columns), dtype=object)
 
 
 def _rows(
@@ -132,7 +139,7 @@ def _rows(
                         f"Quote the cells that hold {delimiter!r}."
                     )
                 cells = (cells + [""] * width)[:width]
-            is_header = _column_name(cells[0]) == names[0] and [*map(_column_name, cells)] == names
+            is_header = names[0] in cells[0].lower() and [*map(_column_name, cells)] == names
             if any(map(str.strip, cells)) and not is_header:
                 yield number, cells
     except csv.Error as error:
@@ -142,21 +149,24 @@ def _rows(
 def numbers_in(cells: pd.Series) -> pd.Series:
     """Read a column of `read_table` as numbers, with NaN for whatever is none.
 
-    Whether 1,234 has a decimal comma is settled by the rest of its column, or else of its file.
-    If neither shows it, the number is refused.
+    Whether 1,234 has a decimal comma is settled by the rest of its column, or else by what
+    commas mean elsewhere in its file. If neither shows it, the number is refused.
     """
-    codes, distinct = pd.factorize(cells)
+    codes, distinct = pd.factorize(cells.to_numpy(dtype=object))
     texts = [text.strip().lstrip("'").replace("\u2212", "-") for text in distinct]
-    mark = _decimal_mark(texts[:_ROWS_SAMPLED]) or cells.attrs.get("mark")
-    if not mark:
-        unclear = [code for code, text in enumerate(texts) if "," in text and _marks(text) == ".,"]
-        if unclear and cells.attrs.get("delimiter") != ";":
-            raise Error(
-                f"{cells.attrs.get('path')}, line {cells.index[codes == unclear[0]][0]}: the comma "
-                f"in {texts[unclear[0]]!r} may be a decimal mark or may group thousands. "
-                "Save the numbers with a decimal point and no separators."
-            )
-        mark = "," if unclear else "."
+    with_comma = [text for text in texts if "," in text]
+    sample = with_comma[:_ROWS_SAMPLED] + texts[:_ROWS_SAMPLED]
+    shown = set(_votes(sample))
+    unclear = next((text for text in sample if _is_unclear(text)), None)
+    if unclear and not shown:
+        shown = set(cells.attrs["marks"]["," if "," in unclear else "."])
+    if unclear and len(shown) != 1:
+        raise Error(
+            f"{cells.attrs['path']}, line {cells.index[codes == texts.index(unclear)][0]}: the "
+            f"separator in {unclear!r} may be a decimal mark or may group thousands. "
+            "Save the numbers with a decimal point and no other separators."
+        )
+    mark = "," if shown == {","} else "."
     values = np.array([_number(text, mark) for text in texts], dtype=float)
     return pd.Series(values[codes], cells.index, name=cells.name)
 
@@ -166,16 +176,32 @@ def _marks(text: str) -> str:
     return "".join(mark for mark, pattern in _NUMBER_WITH.items() if pattern.fullmatch(text))
 
 
-def _decimal_mark(texts: Iterable[str]) -> str:
-    """Return the mark of most of the numbers that can be read in only one way, if any can."""
-    votes = Counter(marks for text in texts if len(marks := _marks(text.strip())) == 1)
-    return max(votes, key=votes.__getitem__, default="")
+def _is_unclear(text: str) -> bool:
+    return ("," in text or "." in text) and len(_marks(text)) > 1
+
+
+def _votes(texts: Iterable[str]) -> Counter[str]:
+    """Count the numbers that can be read in only one way, by their decimal mark."""
+    return Counter(marks for text in texts if len(marks := _marks(text.strip())) == 1)
+
+
+def _usual_marks(table: pd.DataFrame, delimiter: str) -> dict[str, str]:
+    """Return the decimal mark of the numbers that hold a point, and of those that hold a comma."""
+    sample = table.head(_ROWS_SAMPLED).to_numpy().ravel()
+    # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
+    marks = {".": ".", ",": "," if delimiter == ";" else ""}
+    for separator, default in marks.items():
+        votes = _votes(text for text in sample if separator in text)
+        marks[separator] = max(votes, key=votes.__getitem__, default=default)
+    return marks
 
 
 def _number(text: str, usual_mark: str) -> float:
     if usual_mark == "." and "_" not in text:  # float() would take 1_0 for ten
-        with suppress(ValueError):
+        try:
             return float(text)
+        except ValueError:
+            pass
     if marks := _marks(text):
         mark = usual_mark if usual_mark in marks else marks
         with suppress(ValueError):

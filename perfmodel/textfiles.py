@@ -40,7 +40,7 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     """Parse a versioned TOML file. Keys come back in lower case, and without ``format``."""
-    text = read_text(path)
+    text = read_text(path).replace("\xa0", " ")  # as text copied from a web page has
     try:
         parsed = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -69,9 +69,11 @@ def _in_lower_case(table: dict[str, Any], path: Path) -> dict[str, Any]:
 
 def check_format(path: Path, version: object, newest: int) -> None:
     """Refuse a file that a later release wrote."""
+    if isinstance(version, str):
+        raise Error(f"{path} has the text {version!r} as its format. Write format = {newest}.")
     if version not in range(1, newest + 1):
         raise Error(
-            f"{path} has format {version!r}, but this release reads up to format {newest}. "
+            f"{path} has format {version}, but this release reads up to format {newest}. "
             "Upgrade perfmodel, or correct the number."
         )
 

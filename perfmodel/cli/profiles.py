@@ -16,7 +16,6 @@ from ..hardware.platform import read_platform
 from ..silicon import compare as comparing
 from ..silicon.compare import Comparison
 from ..silicon.profiles import HOW_TO_RECORD_SHAPES, PIPES
-from ..silicon.vendor import NO_SHAPES
 from ..tables import is_parquet, replacing, write_table
 from ..textfiles import read_text
 from . import printing
@@ -25,6 +24,7 @@ from .printing import announce, print_table
 _MOST_OPERATORS = 15
 _MOST_CHAINS = 5
 _MOST_TYPES = 4
+_LEAST_SHARE = 0.01
 _WIDEST_CELL = 56
 _WIDEST_LINE = 100
 
@@ -46,6 +46,7 @@ def compare(
         _print_operators(comparison.operators)
         _print_chains(comparison)
         _print_unmodelled(comparison)
+        _print_shapeless(comparison.operators)
     if out:
         write_table(comparison.operators.assign(format=comparing.FORMAT), out)
         announce(out)
@@ -72,9 +73,9 @@ def _print_totals(comparison: Comparison, l2: str) -> None:
         f"tasks     {table['calls'].sum():,} ({len(table):,} distinct), taking "
         f"{duration(totals['total_us'])}; {duration(totals['vector_us'])} on vector cores"
     )
-    modelled = f"modelled  {percent(totals['modelled_share'])} of the time"
+    modelled = f"modelled  {percent(totals['modelled_share'])} of all time"
     if totals["vector_us"]:
-        modelled += f", {percent(totals['modelled_vector_share'])} of that on vector cores"
+        modelled += f" and {percent(totals['modelled_vector_share'])} of the vector time"
     print(f"{modelled} ({comparison.chip.name}, L2 {l2})")
 
 
@@ -135,7 +136,7 @@ def _print_chains(comparison: Comparison) -> None:
 
 
 def _print_unmodelled(comparison: Comparison) -> None:
-    reasons, table = comparison.unmodelled, comparison.operators
+    reasons = comparison.unmodelled
     if reasons.empty:
         return
     _heading("Not modelled")
@@ -146,14 +147,19 @@ def _print_unmodelled(comparison: Comparison) -> None:
             for row in reasons.to_dict("records")
         ],
     )
+
+
+def _print_shapeless(table: pd.DataFrame) -> None:
+    """Show what a profile does hold about the kernels that it has no shapes for."""
     pipes = [f"aiv_{pipe}_time_us" for pipe in PIPES]
-    shapeless = table[table["reason"] == NO_SHAPES]
-    timed = shapeless.dropna(subset=pipes, how="all").head(_MOST_OPERATORS)
+    is_shapeless = table["inputs"] + table["outputs"] == ""
+    matters = table["total_us"] >= _LEAST_SHARE * table["total_us"].sum()
+    timed = table[is_shapeless & matters].dropna(subset=pipes, how="all").head(_MOST_OPERATORS)
     if len(timed):
         _heading("Measured times of the kernels without shapes, in us")
         rows = timed.assign(type=timed["type"].map(_shortened))[["time_us", *pipes, "type"]]
         print_table(["duration", *PIPES, "type"], rows.itertuples(index=False))
-    if len(shapeless) and (table["inputs"] == "").all():
+    if is_shapeless.all():
         _heading(
             "A prediction needs an operator's type and shapes. msprof op records neither, and no "
             f"capture does for a kernel that is launched directly. {HOW_TO_RECORD_SHAPES} "

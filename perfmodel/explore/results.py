@@ -14,6 +14,7 @@ from ..textfiles import check_format
 
 FORMAT = 1
 _TEXT = ("kernel", "chip", "inputs", "status", "reason", "point")
+_NUMBER_ENDINGS = ("_us", "_ratio", "_bytes", "_gb_s", "flops", "cycles", "percent_of_roof")
 _TRUTH = {"true": True, "false": False}
 _MISSING = ("", "-", "nan", "na", "n/a", "#n/a", "null")
 
@@ -48,9 +49,10 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 def _read_csv(path: Path) -> pd.DataFrame:
     cells = read_table(path, _is_header, "a table of perfmodel results")
     # A note or a total that somebody added below the rows has neither a format nor a status.
-    cells = cells[(cells["format"] + cells["status"]).str.strip() != ""]
+    cells = cells[~(_is_missing(cells["format"]) & _is_missing(cells["status"]))]
     table = pd.DataFrame({name: _typed(cells[name]) for name in cells})
-    for name in ("time_us", "format"):
+    figures = itertools.dropwhile(lambda name: name != "time_us", table.columns)
+    for name in ("format", *(name for name in figures if name.endswith(_NUMBER_ENDINGS))):
         for line in table.index[numbers_in(cells[name]).isna() & ~_is_missing(cells[name])]:
             raise Error(
                 f"{path}, line {line}: {name} is {cells[name][line]!r}, which is no number. "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import statistics
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +50,7 @@ class Comparison:
 
     @property
     def totals(self) -> dict[str, float]:
-        """The summed task time, its parts that ran on vector cores and were modelled, as shares."""
+        """The summed time of all tasks and of the vector ones, and the modelled share of each."""
         table = self.operators
         is_modelled, total = table["reason"] == "", table["total_us"]
         vector_us = float(total[table["on_vector_cores"]].sum())
@@ -209,12 +210,12 @@ def _warnings(profile: Profile, chip: Chip) -> Iterator[str]:
 
 
 def _contradicting_blocks(profile: Profile, chip: Chip) -> int | None:
-    """The vendor's operators launch no more blocks than cores, and as many on a large tensor."""
+    """On a large tensor, most of the vendor's operators launch one block for each core."""
     known = [
-        (int(each.blocks), sum(spec.nbytes for spec in each.op.outputs))
+        each
         for each in profile.operators
         if each.case and each.unit == "AI_VECTOR_CORE" and 0 < each.blocks < math.inf
     ]
-    blocks = max((blocks for blocks, _ in known), default=0)
-    has_large = any(nbytes >= _FILLS_EVERY_CORE_BYTES for _, nbytes in known)
-    return blocks if blocks > chip.core.count or (has_large and blocks < chip.core.count) else None
+    large = [each for each in known if each.op.outputs[0].nbytes >= _FILLS_EVERY_CORE_BYTES]
+    blocks = statistics.mode([int(each.blocks) for each in large or known] or [0])
+    return blocks if blocks > chip.core.count or (large and blocks < chip.core.count) else None

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import Error, one_of
@@ -50,7 +51,7 @@ _COLUMNS = {
 _IDENTITY = ["type", "unit", "input_shapes", "input_dtypes", "output_shapes", "output_dtypes"]
 _MISSING = ("", "-", "n/a", "#n/a", "na", "nan", "none", "null")
 _FILE_NAMES = re.compile(r"(op_summary|kernel_details|opbasicinfo).*\.csv", re.IGNORECASE)
-_WHAT = "a profile (op_summary*.csv, kernel_details.csv or OpBasicInfo.csv, with times in us)"
+_WHAT = "a profile (op_summary*.csv or kernel_details.csv, with its Name and Duration(us) columns)"
 _COUNTER_SLACK = 1.05
 """A counter that is longer than its task by more than this factor is garbage."""
 
@@ -203,9 +204,11 @@ def _read_columns(path: Path, required: set[str], what: str) -> pd.DataFrame:
 
 def _texts(cells: pd.Series) -> pd.Series:
     """Strip each distinct cell of its padding, and make it safe to print."""
-    cleaned = {cell: printable(cell.strip()) for cell in cells.unique()}
-    present = {cell: "" if text.lower() in _MISSING else text for cell, text in cleaned.items()}
-    return cells.map(present).astype(object)
+    codes, distinct = pd.factorize(cells.to_numpy(dtype=object))
+    texts = [
+        "" if text.lower() in _MISSING else printable(text) for text in map(str.strip, distinct)
+    ]
+    return pd.Series(np.array(texts, dtype=object)[codes], cells.index, dtype=object)
 
 
 def _operators(tasks: pd.DataFrame) -> list[Profiled]:
@@ -246,7 +249,8 @@ def _profiled(row: Mapping[Any, Any]) -> Profiled:
 
 def _clock_mhz(tasks: pd.DataFrame) -> float:
     """Cycles are summed over blocks, and the time is that of one block."""
-    counted = tasks[(tasks["aiv_time_us"] > 0) & (tasks["unit"].str.upper() == "AI_VECTOR_CORE")]
+    units = [unit for unit in tasks["unit"].unique() if unit.upper() == "AI_VECTOR_CORE"]
+    counted = tasks[(tasks["aiv_time_us"] > 0) & tasks["unit"].isin(units)]
     clocks = counted["aiv_cycles"] / (counted["aiv_time_us"] * counted["blocks"])
     known = pd.concat([clocks, tasks["clock_mhz"]]).dropna()
     return float(known.median()) if len(known) else math.nan

@@ -1,0 +1,111 @@
+"""The shipped chips, and users' files that inherit from them."""
+
+import pytest
+
+import perfmodel
+from perfmodel import Error
+from perfmodel.hardware.figures import FIGURES, TABLES, values_of
+from perfmodel.hardware.loading import chip_names, load_chip, shipped_folder
+from perfmodel.textfiles import read_toml
+
+PARENT = 'inherits = "ascend910b3"\n'
+MINE = PARENT + "[core]\ncount = 8\nclock_mhz = 1650.5\n"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="mine.toml"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+def test_the_shipped_chips_have_their_documented_cores():
+    cores = {name.removeprefix("ascend"): load_chip(name).core.count for name in chip_names()}
+    assert cores == {"910b1": 48, "910b2": 48, "910b3": 40, "910b4": 40, "950dt": 64, "950pr": 64}
+
+
+@pytest.mark.parametrize("path", sorted(shipped_folder().glob("*.toml")), ids=lambda x: x.stem)
+def test_every_shipped_figure_states_its_evidence_and_source(path):
+    """Read from the file, since loading fills in both where a user's file leaves them out."""
+    tables = {name: each for name, each in read_toml(path, 1).items() if isinstance(each, dict)}
+    entries = {
+        f"{section}.{key}": entry
+        for section, table in tables.items()
+        if section in TABLES or any(name.startswith(f"{section}.") for name in FIGURES)
+        for key, entry in table.items()
+    }
+    assert entries
+    for name, entry in entries.items():
+        assert entry["evidence"] in ("documented", "fitted", "assumed"), name
+        assert entry["source"].strip(), name
+
+
+def test_a_file_changes_only_what_it_names(saved):
+    chip, parent = load_chip(saved(MINE)), load_chip("ascend910b3")
+    assert values_of(chip) == values_of(parent) | {"core.count": 8, "core.clock_mhz": 1650.5}
+    assert (chip.name, chip.based_on) == ("mine", "ascend910b3")
+    assert chip.changed == ("core.count", "core.clock_mhz")
+    assert chip.provenance["core.count"].model_dump() == {
+        "evidence": "assumed",
+        "source": "mine.toml",
+    }
+    assert chip.provenance["l2.bytes"] == parent.provenance["l2.bytes"]
+
+
+def test_a_file_inherits_from_its_neighbour_and_changes_one_dtype(saved):
+    saved(MINE)
+    text = 'inherits = "mine.toml"\n[operations.add]\ncycles = { float16 = 3 }\n'
+    chip = load_chip(saved(text, "heir.toml"))
+    assert (chip.core.count, chip.rate("add", "float16"), chip.rate("add", "float32")) == (8, 3, 1)
+
+
+def test_tiling_follows_a_changed_chip(saved):
+    def run(hw):
+        return perfmodel.run("add", shapes=[(1 << 18,)] * 2, hw=hw, timing_only=True)
+
+    whole, few_cores = run("ascend910b3"), run(saved(MINE))
+    small_ub = run(saved(MINE + "ub_bytes = 32768\n"))
+    assert few_cores.summary["blocks"] == 8 < whole.summary["blocks"]
+    assert small_ub.trace["bytes"].max() <= 32768 / 3 < few_cores.trace["bytes"].max()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        MINE.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+        ("# 我的芯片\n" + MINE).encode("gbk"),
+        MINE.upper().replace("= 8", '= { VALUE = 8, Evidence = "Fitted" }'),
+    ],
+    ids=["bom-crlf", "gbk", "capitals"],
+)
+def test_a_file_is_the_same_however_saved(saved, content):
+    chip = load_chip(saved(content))
+    assert (chip.based_on, chip.core.count, chip.core.clock_mhz) == ("ascend910b3", 8, 1650.5)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (PARENT + "[core]\ncont = 8", "nearest is 'core.count'"),
+        (PARENT + "[core]\ncount = 0", "core.count is 0: input should be greater than 0"),
+        (PARENT + "[core]\ncount = true", "core.count is a truth value"),
+        (PARENT + "[core]\nub_bytes = 1000", "core.ub_bytes is 1000: .* multiple of 32"),
+        (PARENT + "[core]\nclock_mhz = 1650,5", "line 3.*a decimal point"),
+        (PARENT + "[core]\ncount = { valeu = 8 }", "takes a value, an evidence and a source"),
+        (PARENT + '[core]\ncount = { value = 8, evidence = "fit" }', "nearest is 'fitted'"),
+        (PARENT + "[features]\nsimt = true", r"a \[simt\] table is needed"),
+        ("[core]\ncount = 8\n" + PARENT, "Move it above the first table"),
+        ('inherit = "ascend910b3"', "nearest is 'inherits'"),
+        ('inherits = "ascend910b5x"', "mine.toml inherits from .*unknown chip 'ascend910b5x'"),
+        ('inherits = "gone.toml"', "gone.toml, which is missing"),
+        ('inherits = "mine.toml"', "inherits from itself"),
+        ("[core]\ncount = 8", "is missing; give it, or add inherits"),
+        ("format = 2\n" + MINE, "has format 2"),
+    ],
+)
+def test_a_bad_file_names_the_cause(saved, text, cause):
+    with pytest.raises(Error, match=cause):
+        load_chip(saved(text))
