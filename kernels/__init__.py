@@ -3,6 +3,7 @@
 from .elementwise.declare import formula
 from .graph import Graph, Node, apply, cast, filled, functions, scalar, tensor, where
 from .graph.rows import row_broadcast, row_sum
+from .reduce import reduction
 from .schedulers.block import BlockBuilder, BlockConfig, BlockPolicy, BlockSchedule
 from .schedulers.builtin import BuiltinTemplate
 from .schedulers.program import TilePolicy
@@ -35,6 +36,7 @@ __all__ = [
     "filled",
     "formula",
     "functions",
+    "reduction",
     "row_broadcast",
     "row_sum",
     "scalar",

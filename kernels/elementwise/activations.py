@@ -114,7 +114,7 @@ def gelu(x: Node, *, approximate: str = "tanh") -> Node:
     """The Gaussian error linear unit: its tanh form, or with approximate="none" the exact one."""
     if one_of("approximate setting", approximate, ("tanh", "none")) == "tanh":
         return functions.gelu(x)
-    return functions.erfc(x * -math.sqrt(0.5)) * 0.5 * x
+    return functions.exact_gelu(x)
 
 
 @formula(

@@ -1,44 +1,78 @@
 """Arithmetic operators."""
 
+import dataclasses
+import math
+
 import numpy as np
 
+from perfmodel.isa import dtypes
 from perfmodel.isa.dtypes import Array
 from perfmodel.operators.declare import Launch, Target, TensorSpec
 
+from ..aicpu import FALLBACK_DTYPES, plan_add
 from ..graph import functions
 from ..graph.graph import Graph
 from ..graph.nodes import Node, unify
+from ..graph.promotion import is_narrow_float
+from ..schedulers.shapes import broadcast_shape
+from . import refined
 from .declare import elementwise, formula, parameters
 from .knobs import Knobs
 from .references import no_cancellation, precisely, promoted
 
 
+def _is_narrow_broadcast(x: TensorSpec, y: TensorSpec) -> bool:
+    size = math.prod(broadcast_shape({"x": x.shape, "y": y.shape}))
+    return x.dtype is y.dtype and is_narrow_float(x.dtype) and 1 < min(x.size, y.size) < size
+
+
+def _is_bfloat16(x: TensorSpec) -> bool:
+    return x.dtype is dtypes.bfloat16
+
+
 @elementwise(reference=promoted(np.add), tolerance=0)
 def add(target: Target, x: TensorSpec, y: TensorSpec, *, knobs: Knobs) -> Launch:
-    """x + y."""
+    """x + y. Types that the vendor's Add does not give to the vector cores go to the AI CPU."""
+    if x.dtype is y.dtype and x.dtype in FALLBACK_DTYPES:
+        return _add_on_aicpu(target, x, y, knobs)
     left, right = inputs = parameters(("x", "y"), (x, y))
-    return knobs.launch(Graph(inputs, [left + right]), target, (x, y))
+    launch = knobs.launch_staged if _is_narrow_broadcast(x, y) else knobs.launch
+    return launch(Graph(inputs, [left + right]), target, (x, y))
 
 
-@formula(reference=promoted(np.subtract), tolerance=0)
+def _add_on_aicpu(target: Target, x: TensorSpec, y: TensorSpec, knobs: Knobs) -> Launch:
+    broadcast_shape({"x": x.shape, "y": y.shape})  # the AI CPU would let an empty input pass
+    launch = plan_add(target, x, y)
+    notes = [f"Add of {x.dtype} falls back to the AI CPU, as the vendor's does.", *launch.notes]
+    if knobs.chosen:
+        notes.append(f"The AI CPU has no tiles or UB, so it ignores {', '.join(knobs.chosen)}.")
+    return dataclasses.replace(launch, notes=notes)
+
+
+@formula(reference=promoted(np.subtract), tolerance=0, staged=_is_narrow_broadcast)
 def sub(x: Node, y: Node) -> Node:
     """x - y."""
     return x - y
 
 
-@formula(reference=promoted(np.multiply), tolerance=0)
+@formula(reference=promoted(np.multiply), tolerance=0, staged=_is_narrow_broadcast)
 def mul(x: Node, y: Node) -> Node:
     """x * y."""
     return x * y
 
 
-@formula(reference=promoted(np.divide, real=True), tolerance=0)
+@formula(reference=promoted(np.divide, real=True), tolerance=0, refined=refined.divide)
 def div(x: Node, y: Node) -> Node:
     """x / y. Integers divide as float32."""
     return x / y
 
 
-@formula(reference=precisely(np.floor_divide, real=False), tolerance=1, magnitude=no_cancellation)
+@formula(
+    reference=precisely(np.floor_divide, real=False),
+    tolerance=1,
+    magnitude=no_cancellation,
+    refined=refined.floor_div,
+)
 def floor_div(x: Node, y: Node) -> Node:
     """x / y, rounded down."""
     return x // y
@@ -62,19 +96,19 @@ def minimum(x: Node, y: Node) -> Node:
     return functions.minimum(x, y)
 
 
-@formula(name="abs", reference=np.abs, tolerance=0)
+@formula(name="abs", reference=np.abs, tolerance=0, staged=_is_bfloat16)
 def absolute(x: Node) -> Node:
     """The absolute value."""
     return abs(x)
 
 
-@formula(reference=np.negative, tolerance=0)
+@formula(reference=np.negative, tolerance=0, staged=_is_bfloat16)
 def neg(x: Node) -> Node:
     """-x."""
     return -x
 
 
-@formula(reference=lambda x: x if x.dtype == bool else np.sign(x), tolerance=0)
+@formula(reference=lambda x: x if x.dtype == bool else np.sign(x), tolerance=0, staged=_is_bfloat16)
 def sign(x: Node) -> Node:
     """-1, 0 or 1."""
     return functions.sign(x)
@@ -86,7 +120,7 @@ def square(x: Node) -> Node:
     return x * x
 
 
-@formula(reference=precisely(np.reciprocal), tolerance=0)
+@formula(reference=precisely(np.reciprocal), tolerance=0, refined=refined.reciprocal)
 def reciprocal(x: Node) -> Node:
     """1 / x."""
     return functions.reciprocal(x)

@@ -10,10 +10,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from perfmodel.errors import Error
+from perfmodel.isa import dtypes
 from perfmodel.operators.declare import Launch, Operator, Target, TensorSpec, operator
 
 from ..graph.graph import Graph
-from ..graph.nodes import Node, scalar, tensor
+from ..graph.nodes import Node, cast, scalar, tensor
 from ..schedulers.shapes import Shape, broadcast_shape
 from .knobs import RANGES, Knobs
 
@@ -22,6 +23,8 @@ _KNOBS = [
     each.replace(kind=_Parameter.KEYWORD_ONLY)
     for each in inspect.signature(Knobs).parameters.values()
 ]
+_REFINE = _Parameter("refine", _Parameter.KEYWORD_ONLY, default=None, annotation=bool | None)
+_REFINABLE = (dtypes.float16, dtypes.bfloat16, dtypes.float32)
 
 
 def parameters(names: Sequence[str], specs: Sequence[TensorSpec], shape: Shape = ()) -> list[Node]:
@@ -44,11 +47,19 @@ def elementwise(**declaration: Any) -> Callable[[Callable[..., Launch]], Operato
     return declare
 
 
-def formula(**declaration: Any) -> Callable[[Callable[..., Node | Sequence[Node]]], Operator]:
+def formula(
+    *,
+    refined: Callable[..., Node] | None = None,
+    staged: Callable[..., bool] | None = None,
+    **declaration: Any,
+) -> Callable[[Callable[..., Node | Sequence[Node]]], Operator]:
     """Make an operator of a function from input nodes to one or several output nodes.
 
     Its keyword-only parameters become knobs, beside those of every element-wise operator.
     `declaration` takes what `perfmodel.operator` does, such as `reference` and `tolerance`.
+    `refined` is a longer way to the same float result, on inputs of the result's type. It adds
+    the knob `refine`, which by default is on where vector functions compute in registers.
+    `staged` says, from the inputs' specs, whether to use `Knobs.launch_staged`.
     """
 
     def declare(function: Callable[..., Node | Sequence[Node]]) -> Operator:
@@ -61,14 +72,26 @@ def formula(**declaration: Any) -> Callable[[Callable[..., Node | Sequence[Node]
         def host(target: Target, *specs: TensorSpec, knobs: Knobs, **settings: Any) -> Launch:
             _check_numbers(own, settings)
             inputs = parameters(names, specs)
+            refines = refined and _refines(settings.pop("refine", None), target)
             results = function(*inputs, **settings)
+            if refined and refines and isinstance(results, Node) and results.dtype in _REFINABLE:
+                results = refined(*[cast(each, results.dtype) for each in inputs], **settings)
             outputs = results if isinstance(results, Sequence) else [results]
-            return knobs.launch(Graph(inputs, outputs), target, specs)
+            launch = knobs.launch_staged if staged and staged(*specs) else knobs.launch
+            return launch(Graph(inputs, outputs), target, specs)
 
         leading = [_Parameter(name, _Parameter.POSITIONAL_ONLY) for name in ("_target", *names)]
-        return _declared(host, function, leading + own, declaration)
+        return _declared(
+            host, function, leading + own + ([_REFINE] if refined else []), declaration
+        )
 
     return declare
+
+
+def _refines(refine: bool | None, target: Target) -> bool:
+    if refine not in (None, True, False):
+        raise Error(f"refine must be True or False, not {refine!r}.")
+    return target.chip.features.register_vectors if refine is None else refine
 
 
 def _check_numbers(knobs: Sequence[inspect.Parameter], settings: dict[str, Any]) -> None:

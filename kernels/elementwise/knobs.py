@@ -9,7 +9,7 @@ from perfmodel.errors import Error, one_of
 from perfmodel.operators.declare import Launch, Ranges, Target, TensorSpec
 
 from ..graph.graph import Graph
-from ..graph.precision import widened
+from ..graph.precision import in_float32, widened
 from ..schedulers import shapes
 from ..schedulers.block import DEFAULT_TILE, BlockBuilder, BlockPolicy, tile_sizes
 from ..schedulers.builtin import BuiltinTemplate
@@ -41,6 +41,11 @@ class Knobs:
         if self.ub_var_count is not None and self.scheduler != "vector":
             raise Error("ub_var_count belongs to scheduler='vector'. Choose that, or give a tile.")
 
+    @property
+    def chosen(self) -> list[str]:
+        """The names of the knobs that are not at their defaults."""
+        return [x.name for x in dataclasses.fields(self) if getattr(self, x.name) != x.default]
+
     def launch(
         self,
         graph: Graph,
@@ -66,6 +71,15 @@ class Knobs:
         if self.scheduler == "vector" and not has_rows:
             return vector_launch(graph, target, specs, joint, policy, tile, self.ub_var_count)
         return BuiltinTemplate(graph, target, specs, policy, tile=tile, shape=shape).launch()
+
+    def launch_staged(self, graph: Graph, target: Target, specs: Sequence[TensorSpec]) -> Launch:
+        """Launch as the vendor's template does on the 950, with casts to and from float32.
+
+        Each cast is a pass through UB of its own. Asking for `fuse` or another scheduler undoes it.
+        """
+        if self.fuse or self.scheduler != "builtin" or not target.chip.features.register_vectors:
+            return self.launch(graph, target, specs)
+        return dataclasses.replace(self, fuse=False).launch(in_float32(graph), target, specs)
 
     def _policy(self, target: Target) -> TilePolicy:
         buffer_num = 1 if self.scheduler == "vector" else 2

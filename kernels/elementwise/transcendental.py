@@ -9,6 +9,7 @@ from perfmodel.isa.dtypes import Array
 
 from ..graph import functions
 from ..graph.nodes import Node
+from . import refined
 from .declare import formula
 from .references import no_cancellation, precisely
 
@@ -35,7 +36,9 @@ def scaled_exp(x: Node, *, scale: float = 1.0, shift: float = 0.0, base: float =
     return functions.exp(scaled + shift if shift else scaled)
 
 
-@formula(reference=precisely(np.expm1), tolerance=8, magnitude=no_cancellation)
+@formula(
+    reference=precisely(np.expm1), tolerance=8, magnitude=no_cancellation, refined=refined.expm1
+)
 def expm1(x: Node) -> Node:
     """exp(x) - 1, accurate near 0."""
     return functions.expm1(x)
@@ -53,7 +56,7 @@ def log1p(x: Node) -> Node:
     return functions.log1p(x)
 
 
-@formula(reference=precisely(np.sqrt), tolerance=0, domain=_POSITIVE)
+@formula(reference=precisely(np.sqrt), tolerance=0, domain=_POSITIVE, refined=refined.sqrt)
 def sqrt(x: Node) -> Node:
     """The square root."""
     return functions.sqrt(x)
@@ -64,6 +67,7 @@ def sqrt(x: Node) -> Node:
     tolerance=1,
     magnitude=no_cancellation,
     domain=_POSITIVE,
+    refined=refined.rsqrt,
 )
 def rsqrt(x: Node) -> Node:
     """1 / sqrt(x)."""

@@ -76,7 +76,11 @@ _ERFC_SERIES = (
     0.27886807, -1.13520398, 1.48851587, -0.82215223, 0.17087277,
 )  # fmt: skip
 _GELU_CUBIC = 0.044715
-_MISH_IS_LINEAR_ABOVE = 20.0
+_GELU_SERIES = (
+    -1.59576988, -7.26661691e-2, 6.51899468e-5, 1.10612389e-4,
+    -7.92948923e-6, 2.64526713e-7, -3.51234251e-9,
+)  # fmt: skip
+"""A minimax fit of -logit(p) / x in powers of x**2, weighted by its effect on p."""
 _MOST_SQUARINGS = 64
 
 
@@ -92,7 +96,7 @@ def _nodes(*operands: Operand, real: bool = False) -> list[Node]:
     return [each if isinstance(each, Node) else filled(each, dtype) for each in promoted]
 
 
-def _polynomial(x: Node, coefficients: Sequence[float]) -> Node:
+def polynomial(x: Node, coefficients: Sequence[float]) -> Node:
     """Evaluate by Horner's rule; the constant term comes first."""
     total = x * coefficients[-1]
     for coefficient in coefficients[-2:0:-1]:
@@ -200,27 +204,31 @@ def gelu(x: Operand) -> Node:
     return x / (exp((x * x * x * _GELU_CUBIC + x) * -math.sqrt(8 / math.pi)) + 1)
 
 
+def exact_gelu(x: Operand) -> Node:
+    """Page's form of the normal distribution function p: the sigmoid of an odd polynomial."""
+    x = real(x)
+    return x / (exp(polynomial(x * x, _GELU_SERIES) * x) + 1)
+
+
 def erfc(x: Operand) -> Node:
     """The Chebyshev fit of Numerical Recipes, reflected for negative arguments."""
     x = real(x)
     ratio = 2 / (abs(x) + 2)
-    tail = ratio * exp(_polynomial(ratio, _ERFC_SERIES) - x * x)
+    tail = ratio * exp(polynomial(ratio, _ERFC_SERIES) - x * x)
     return where(x < 0, 2 - tail, tail)
 
 
 def mish(x: Operand) -> Node:
-    """With n = e(e + 2) for e = exp(x), tanh(softplus(x)) is n / (n + 2)."""
+    """As defined: x times the tanh of softplus(x)."""
     x = real(x)
-    growth = exp(minimum(x, _MISH_IS_LINEAR_ABOVE))
-    numerator = growth * (growth + 2)
-    return x * (numerator / (numerator + 2))
+    return x * tanh(log(exp(x) + 1))
 
 
 def tanh(x: Operand) -> Node:
     """As in Cephes: an odd polynomial near 0, where 1 - 2 / (exp(2x) + 1) would cancel."""
     x = real(x)
     square = x * x
-    near_zero = _polynomial(square, _TANH_SERIES) * square * x + x
+    near_zero = polynomial(square, _TANH_SERIES) * square * x + x
     return where(square < _TANH_SERIES_BELOW**2, near_zero, 1 - 2 / (exp(x + x) + 1))
 
 
@@ -258,7 +266,7 @@ def _reduced_sine(x: Node, turns: Node) -> Node:
     for part in _PI_PARTS:
         x = x - turns * part
     square = x * x
-    return _polynomial(square, _SINE_SERIES) * square * x + x
+    return polynomial(square, _SINE_SERIES) * square * x + x
 
 
 def _alternating(whole: Node) -> Node:
@@ -294,7 +302,11 @@ def _repeated_product(base: Node, times: int) -> Node:
 def floor_div(x: Operand, y: Operand) -> Node:
     """Return the quotient rounded down. An integer divided by 0 gives 0, as in NumPy."""
     x, y = _numbers(x, y)
-    quotient, remainder = _truncated_division(x, y)
+    return floored(x, y, *_truncated_division(x, y))
+
+
+def floored(x: Node, y: Node, quotient: Node, remainder: Node) -> Node:
+    """Step a whole quotient of x and y back, if its remainder shows that it is too large."""
     if x.dtype.is_unsigned():
         return quotient
     rounded = where(_opposes(remainder, y), quotient - 1, quotient)
@@ -316,12 +328,16 @@ def _numbers(x: Operand, y: Operand) -> list[Node]:
 
 
 def _truncated_division(x: Node, y: Node) -> tuple[Node, Node]:
-    """Return quotient and remainder. A fused multiply-add keeps a float remainder exact."""
     quotient = trunc(binary("div", x, y))
+    return quotient, remainder_of(x, y, quotient)
+
+
+def remainder_of(x: Node, y: Node, quotient: Node) -> Node:
+    """Return x - quotient * y, which a fused multiply-add keeps exact for floats."""
     if x.dtype.is_int():
-        return quotient, where(not_equal(y, 0), x - quotient * y, 0)
+        return where(not_equal(y, 0), x - quotient * y, 0)
     # Against an infinite divisor the product would be 0 * inf.
-    return quotient, where(equal(quotient, 0), x, apply("mul_add", -quotient, y, x))
+    return where(equal(quotient, 0), x, apply("mul_add", -quotient, y, x))
 
 
 def _opposes(remainder: Node, divisor: Node) -> Node:

@@ -14,7 +14,7 @@ from perfmodel.isa.dtypes import DataType, as_dtype
 from perfmodel.isa.operations import Operation
 
 from .graph import Graph, rebuilt, rewrite
-from .nodes import MASK, Kind, Node, Operand, apply, cast_instruction, filled, scalar
+from .nodes import MASK, Kind, Node, Operand, apply, cast_instruction, filled, reinterpret, scalar
 from .promotion import holds, is_narrow_float, storage
 
 _EXACT_IN_FLOAT16 = frozenset(
@@ -142,7 +142,7 @@ class _Legaliser:
     def _between_integers(self, value: Node, target: DataType) -> Node:
         source = value.dtype
         if source.itemsize == target.itemsize:
-            return apply(_reinterpret(target), value, dtype=target)
+            return reinterpret(value, target)
         if target.is_unsigned() and target.itemsize > 1:
             return self._convert(self._convert(value, _signed(target.itemsize)), target)
         if source.is_unsigned() and source.itemsize > 1:
@@ -200,10 +200,3 @@ def _stepping_stone(source: DataType, target: DataType) -> DataType | None:
 
 def _signed(itemsize: int) -> DataType:
     return as_dtype(f"int{8 * itemsize}")
-
-
-@functools.cache
-def _reinterpret(target: DataType) -> Operation:
-    return Operation(
-        "reinterpret", lambda values: values.view(target.numpy), costs_as="copy", flops=0
-    )

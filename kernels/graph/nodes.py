@@ -241,6 +241,18 @@ def cast_instruction(source: Node, target: DataType, mode: RoundMode) -> Node:
     return Node(Kind.LANES, "cast", target, operands, cast_to(target, mode), mode)
 
 
+def reinterpret(value: Node, target: DataType) -> Node:
+    """Return the same bits as another type of the same width."""
+    return apply(_reinterpretation(target), value, dtype=target)
+
+
+@functools.cache
+def _reinterpretation(target: DataType) -> Operation:
+    return Operation(
+        "reinterpret", lambda values: values.view(target.numpy), costs_as="copy", flops=0
+    )
+
+
 def round_mode(mode: object) -> RoundMode:
     """Return the mode that a name such as ``"floor"`` or ``"CAST_FLOOR"`` stands for."""
     if isinstance(mode, RoundMode):

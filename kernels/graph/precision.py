@@ -21,9 +21,12 @@ def widened(graph: Graph) -> Graph:
 
     A graph that rounds at most once is unchanged, since float32 would give it the same bits.
     """
-    if not _gains_precision(graph):
-        return graph
-    outputs = rewrite(graph.outputs, _in_float32)
+    return in_float32(graph) if _gains_precision(graph) else graph
+
+
+def in_float32(graph: Graph) -> Graph:
+    """The same as `widened`, whether or not that changes the result."""
+    outputs = rewrite(graph.outputs, _wide_node)
     narrowed = [
         _narrowed(wide, nominal) for wide, nominal in zip(outputs, graph.outputs, strict=True)
     ]
@@ -42,7 +45,7 @@ def _gains_precision(graph: Graph) -> bool:
     return roundings > 1
 
 
-def _in_float32(node: Node, operands: list[Operand]) -> Node:
+def _wide_node(node: Node, operands: list[Operand]) -> Node:
     if node.is_input:
         return _wide(node)
     if node.mode is not None and node.dtype is not node.sources[0].dtype:

@@ -134,3 +134,21 @@ def test_in_place_races_only_with_a_back_off_tail():
 def test_bad_knobs_are_named(knobs, message):
     with pytest.raises(perfmodel.Error, match=message):
         perfmodel.tiling("add", shapes=[(4096,)], **knobs)
+
+
+@pytest.mark.parametrize("dtype", ["int16", "uint16", "uint32", "uint64", "float64", "complex128"])
+def test_other_types_fall_back_to_the_ai_cpu(dtype):
+    result = perfmodel.run("add", shapes=[(3, 50), (50,)], dtype=dtype)
+    assert result.correct and result.tiling["processor"] == "aicpu"
+    assert any("falls back to the AI CPU" in note for note in result.notes)
+    assert not any("ignores" in note for note in result.notes)
+
+
+def test_the_fallback_names_the_knobs_that_it_ignores():
+    result = timed(shapes=[(50,)], dtype="float64", tile=16, buffer_num=1)
+    assert any("ignores tile, buffer_num" in note for note in result.notes)
+
+
+def test_the_fallback_refuses_empty_inputs_that_do_not_broadcast():
+    with pytest.raises(perfmodel.Error, match="broadcast"):
+        timed(shapes=[(0,), (3,)], dtype="float64")
