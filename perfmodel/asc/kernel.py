@@ -104,7 +104,7 @@ class Kernel(Generic[P, R]):
         buffers = buffers_over(in_gm, with_values=not options.timing_only)
         for name, buffer in buffers.items():
             bound.arguments[name] = address_of(buffer, as_dtype(given[name].dtype))
-        job = self.job(blocks, bound.args, bound.kwargs, list(buffers.values()))
+        job = self._job(blocks, bound.args, bound.kwargs, list(buffers.values()))
         if options.l2_bypass in ("inputs", "outputs"):
             raise Error(
                 f"l2_bypass={options.l2_bypass!r} needs an operator, which names its inputs. "
@@ -128,7 +128,7 @@ class Kernel(Generic[P, R]):
                 f"{self._function.__name__}({names}) cannot be launched: {error}."
             ) from None
 
-    def job(
+    def _job(
         self,
         blocks: int,
         args: Sequence[Any],
@@ -154,6 +154,8 @@ class Kernel(Generic[P, R]):
             self._auto_sync,
             self._processor,
         )
+
+    job = _job
 
 
 def address_of(buffer: Buffer, dtype: DataType) -> GlobalAddress:

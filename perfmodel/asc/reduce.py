@@ -238,12 +238,13 @@ def _fold(
         _issue(
             core, reduction("whole", kind, (full,)), scratch._first(whole), src._first(whole * full)
         )
+        core.ordering.barrier(VECTOR)
         if rest:
             target = scratch[whole:]._first(1, itemsize)
             _issue(
                 core, reduction("whole", kind, (rest,)), target, src[whole * full :]._first(rest)
             )
-        core.ordering.barrier(VECTOR)
+            core.ordering.barrier(VECTOR)
         src, lanes = scratch, ceil_div(lanes, full)
     _issue(core, reduction("whole", kind, (lanes,)), dst._first(1, itemsize), src._first(lanes))
 

@@ -1,0 +1,171 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from workbench import drain, kinds_of, launch, load, ramp, scratch, store, zeros
+
+from perfmodel import asc
+
+X = ramp(512, np.int32)
+JUNK = -1
+
+
+def copied_in(copy, size):
+    """Return a tile, zero at first, after ``copy(tile, x)``."""
+
+    def body(x, y):
+        tile = load(y)
+        copy(tile, x)
+        store(y, tile)
+
+    y = zeros(size, np.int32)
+    findings = launch(body, X, y, check="warn").findings
+    assert [finding.kind for finding in findings] == ["uninitialized"] * (JUNK in y)
+    return y.tolist()
+
+
+def copied_out(copy, size):
+    y = zeros(size, np.int32)
+    launch(lambda x, y: copy(y, load(x)), X, y)
+    return y.tolist()
+
+
+def test_bursts_have_gaps_in_blocks_in_every_direction():
+    def copy(dst, src):
+        asc.data_copy(dst, src, asc.DataCopyParams(2, 1, src_stride=2, dst_stride=1))
+
+    expected = [*X[:8], *[0] * 8, *X[24:32]]
+    assert copied_in(copy, 24) == copied_out(copy, 24) == expected
+    assert copied_in(lambda tile, x: copy(tile, load(x)), 24) == expected
+
+
+@pytest.mark.parametrize(
+    ("padding", "first", "second"),
+    [
+        (None, [1, 2, 3, 1, 1, 1, 1, 1], [5, 6, 7, 5, 5, 5, 5, 5]),
+        ((True, 2, 1, 9), [9, 9, 1, 2, 3, 9, 9, 9], [9, 9, 5, 6, 7, 9, 9, 9]),
+        ((False, 1, 0, 9), [JUNK, 1, 2, 3, *[JUNK] * 4], [JUNK, 5, 6, 7, *[JUNK] * 4]),
+    ],
+)
+def test_each_burst_fills_whole_blocks_coming_in(padding, first, second):
+    params = asc.DataCopyExtParams(2, 12, src_stride=4, dst_stride=1)
+    pad = padding and asc.DataCopyPadExtParams(asc.int32, *padding)
+    assert copied_in(lambda *pair: asc.data_copy_pad(*pair, params, pad), 24) == [
+        *first,
+        *[0] * 8,
+        *second,
+    ]
+
+
+def test_only_the_bytes_asked_for_go_out():
+    params = asc.DataCopyExtParams(2, 12, src_stride=1, dst_stride=4)
+    assert copied_out(lambda *pair: asc.data_copy_pad(*pair, params), 8) == [
+        1,
+        2,
+        3,
+        0,
+        17,
+        18,
+        19,
+        0,
+    ]
+
+
+def test_a_negative_gap_reads_the_same_burst_again():
+    params = asc.DataCopyExtParams(2, 32, src_stride=-32)
+    assert copied_in(lambda *pair: asc.data_copy_pad(*pair, params), 16) == [*X[:8], *X[:8]]
+
+
+def test_compact_mode_packs_bursts():
+    inward, outward = asc.DataCopyExtParams(2, 12, 4, 0), asc.DataCopyExtParams(2, 12, 0, 4)
+    assert copied_in(lambda *pair: asc.data_copy_pad(*pair, inward, compact=True), 8) == [
+        1,
+        2,
+        3,
+        5,
+        6,
+        7,
+        1,
+        1,
+    ]
+    assert copied_out(lambda *pair: asc.data_copy_pad(*pair, outward, compact=True), 8) == [
+        1,
+        2,
+        3,
+        0,
+        4,
+        5,
+        6,
+        0,
+    ]
+
+
+def test_loop_mode_wraps_two_loops_round_a_copy():
+    def copy(dst, src):
+        loop = asc.LoopModeParams(3, 2, 128, 32, 32, 96)
+        asc.data_copy_pad(dst, src, asc.DataCopyExtParams(1, 32), loop=loop)
+
+    expected = X[:96].reshape(3, 4, 8)[:, :2].transpose(1, 0, 2).ravel().tolist()
+    assert copied_in(copy, 48) == copied_out(copy, 48) == expected
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(
+    st.lists(
+        st.tuples(st.integers(1, 4), st.integers(0, 20), st.integers(0, 2), st.integers(0, 2)),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_nddma_is_a_strided_view_with_padding(axes):
+    sizes, strides, lefts, rights = zip(*axes, strict=True)
+    view = np.lib.stride_tricks.as_strided(X, sizes, [stride * 4 for stride in strides])
+    expected = np.pad(view, list(zip(lefts, rights, strict=True)), constant_values=-7)
+    dense = [int(np.prod(expected.shape[axis + 1 :])) for axis in range(len(axes))]
+    params = asc.NdDmaParams(*(each[::-1] for each in (strides, dense, sizes, lefts, rights)), -7)
+    assert (
+        copied_in(lambda *pair: asc.data_copy(*pair, params), expected.size)
+        == expected.ravel().tolist()
+    )
+
+
+def test_empty_copies_do_nothing():
+    def copy(tile, x):
+        asc.data_copy(tile, x, 0)
+        asc.data_copy(tile, x, asc.DataCopyParams(0, 1))
+        asc.data_copy_pad(tile, x, asc.DataCopyExtParams(1, 0))
+        asc.data_copy(tile, x, asc.NdDmaParams([1], [1], [0]))
+
+    assert copied_in(copy, 8) == [0] * 8
+
+
+@pytest.mark.parametrize(
+    ("ub_offset", "gm_offset", "kinds"),
+    [
+        (8, 9, []),
+        (16, 0, ["out_of_bounds"]),
+        (-8, 0, ["out_of_bounds"]),
+        (1, 0, ["misaligned"]),
+        (0, 10, ["out_of_bounds"]),
+        (0, -1, ["out_of_bounds"]),
+    ],
+)
+@pytest.mark.parametrize("form", [8, asc.DataCopyParams(1, 1)])
+def test_bounds_and_alignment(ub_offset, gm_offset, kinds, form):
+    def body(x):
+        asc.data_copy(scratch(asc.int32, 16)[ub_offset:], x[gm_offset:], form)
+        drain()
+
+    assert kinds_of(body, X[:17]) == kinds
+
+
+def test_a_tensor_that_bypasses_l2_is_read_from_hbm_again():
+    def cycles(mode):
+        def body(x):
+            x.set_l2_cache_hint(mode)
+            for _ in range(4):
+                load(x[0:])
+
+        return launch(body, X).cycles
+
+    assert cycles(asc.CacheMode.CACHE_MODE_DISABLE) > cycles(asc.CacheMode.CACHE_MODE_NORMAL)
