@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from perfmodel import Error, Launch, Target, TensorSpec, asc
 from perfmodel.errors import one_of
 
@@ -28,6 +30,10 @@ STRATEGIES = ("auto", *_PLANNERS)
 
 _WORKSPACE_BYTES = 16 << 20
 _EMPTY_WORKSPACE_BYTES = 8 << 20
+_STEPPED_ROWS = (
+    "The strategy is tiled_gather, our own choice: NDDMA would move these stepped rows one "
+    "element at a time."
+)
 _BITS = {1: asc.uint8, 2: asc.uint16, 4: asc.uint32, 8: asc.uint64}
 
 
@@ -42,10 +48,16 @@ def move_view(x: asc.GlobalAddress, y: asc.GlobalAddress, plan: Plan) -> None:
     plan.run(source, output)
 
 
-def launch(target: Target, view: View, output: TensorSpec, strategy: str) -> Launch:
-    """Move a view into `output` by the strategy named, or by the vendor's choice."""
+def launch(
+    target: Target, view: View, output: TensorSpec, strategy: str, *, is_slice: bool = False
+) -> Launch:
+    """Move a view into `output` by the strategy named, or by the vendor's choice for AsStrided."""
     if one_of("strategy", strategy, STRATEGIES) == "auto":
         strategy, plan, notes = _choose(view, target)
+        if is_slice and strategy == "single_cut" and 1 < view.strides[-1] <= view.block:
+            with contextlib.suppress(Unsuitable):
+                plan = plan_tiled_gather(view, target, forced=True)
+                strategy, notes = "tiled_gather", [_STEPPED_ROWS]
     else:
         plan, notes = _force(strategy, view, target), [f"The strategy is {strategy}, as asked."]
 

@@ -84,7 +84,7 @@ def slice_(
         sizes.append(count)
         strides.append(pace * stride)
         offset += first * stride
-    return _move(target, x, sizes, strides, offset, strategy)
+    return _move(target, x, sizes, strides, offset, strategy, is_slice=True)
 
 
 def _slice_axes(
@@ -123,9 +123,11 @@ def _move(
     strides: Sequence[int],
     offset: int,
     strategy: str,
+    *,
+    is_slice: bool = False,
 ) -> Launch:
     view = View.of(x, sizes or [1], strides or [1], offset)  # a view has at least one axis
-    return launch(target, view, TensorSpec(sizes, x.dtype), strategy)
+    return launch(target, view, TensorSpec(sizes, x.dtype), strategy, is_slice=is_slice)
 
 
 def _integers(name: str, values: Sequence[int] | int) -> tuple[int, ...]:
