@@ -155,7 +155,6 @@ class Kernel(Generic[P, R]):
             self._processor,
         )
 
-    job = _job
 
 
 def address_of(buffer: Buffer, dtype: DataType) -> GlobalAddress:
