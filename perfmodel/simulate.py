@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,15 +38,15 @@ def simulate(job: Job, options: Options) -> Simulation:
 
 def _on_best_engine(job: Job, options: Options) -> Simulation:
     is_small = sum(buffer.end - buffer.start for buffer in job.arguments) < _SMALL_BYTES
-    estimate = 0 if is_small else estimate_instructions(job, options)
-    is_large = estimate is None or estimate >= _FEW_INSTRUCTIONS
-    may_skip = options.timing_only and not options.checks_hazards
+    estimated = functools.cache(lambda: 0 if is_small else estimate_instructions(job, options))
+    may_skip = options.engine == "auto" and options.timing_only and not options.checks_hazards
     notes = []
-    if options.engine == "fast" or (options.engine == "auto" and is_large and may_skip):
+    if options.engine == "fast" or (may_skip and _is_many(estimated())):
         try:
             return run_fast(job, options)
         except NotApplicable as reason:
             notes.append(f"The exact engine ran, because {reason}.")
+    estimate = estimated()
     if estimate and estimate > options.max_instructions:
         way_out = (
             notes[0].replace("ran", "is needed")
@@ -60,6 +61,10 @@ def _on_best_engine(job: Job, options: Options) -> Simulation:
     simulation = _exact(job, options)
     simulation.notes += notes
     return simulation
+
+
+def _is_many(instructions: float | None) -> bool:
+    return instructions is None or instructions >= _FEW_INSTRUCTIONS
 
 
 def _exact(job: Job, options: Options) -> Simulation:

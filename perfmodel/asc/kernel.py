@@ -156,7 +156,6 @@ class Kernel(Generic[P, R]):
         )
 
 
-
 def address_of(buffer: Buffer, dtype: DataType) -> GlobalAddress:
     return GlobalAddress(buffer, dtype, buffer.start)
 

@@ -69,7 +69,7 @@ def validate(
         print(as_json({title: table.to_dict("records") for title, table in tables.items()}))
     else:
         print(
-            "Errors are in percent. baseline: the median error of launch plus bytes over bandwidth.\n"
+            "Errors in percent. baseline: the median error of launch plus bytes over bandwidth.\n"
         )
         for title, table in reversed(tables.items()):  # the headline last, where the eye lands
             _print(title, table)

@@ -24,6 +24,7 @@ from ..operators.declare import LIBRARY, Operator
 from ..operators.lookup import find
 from ..operators.request import Request, Shapes
 from ..operators.run import run_request
+from ..result import Result
 
 Row = dict[str, Any]
 
@@ -48,7 +49,14 @@ def evaluate(point: Point) -> Row:
             _operator(point.kernel), point.inputs, point.shapes, point.dtype, point.settings
         )
         result = run_request(request, point.seed)
-        row = {"status": "ok", "reason": "", "correct": result.correct} | result.summary
+        row = (
+            {
+                "status": "ok",
+                "reason": "",
+            }
+            | verified(result)
+            | result.summary
+        )
         hazards = [each for each in result.findings if not each.is_warning]
         if hazards:
             return row | {"status": "hazard", "reason": _one_line(hazards[0])}
@@ -65,6 +73,11 @@ def evaluate(point: Point) -> Row:
         return failure("infeasible" if is_refusal else "crashed", error)
     except (Exception, SystemExit) as error:  # one bad point must not end a sweep
         return failure("crashed", f"{type(error).__name__}: {error}")
+
+
+def verified(result: Result) -> Row:
+    """Return the ``correct`` cell, which only a run that compared values has."""
+    return {} if result.correct is None else {"correct": result.correct}
 
 
 def failure(status: str, reason: object) -> Row:

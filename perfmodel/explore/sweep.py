@@ -33,6 +33,7 @@ from .points import (
     kernel_identity,
     point_identity,
     portable,
+    verified,
 )
 from .progress import progress
 from .results import FORMAT, read_results, set_aside
@@ -125,7 +126,7 @@ def result_row(result: Result) -> Row:
     simulation = result._simulation
     hazards = [str(each.kind) for each in result.findings if not each.is_warning]
     status = "hazard" if hazards else "wrong" if result.mismatch else "ok"
-    outcome = {"status": status, "reason": ", ".join(hazards), "correct": result.correct}
+    outcome = {"status": status, "reason": ", ".join(hazards)} | verified(result)
     return _row(simulation.name, simulation.options.chip.name, outcome | result.summary, {})
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import enum
 import functools
+import itertools
 import sys
 import types
 from collections import deque
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,8 @@ _CONSTANT = (
     Unknown,
     np.ufunc,
 )
+_EMPTY_CELL = types.CellType()
+_UNEQUAL = itertools.count()
 _OWN_PACKAGES = ("perfmodel.asc", "perfmodel.record", "perfmodel.fast")
 _WITHOUT_STATE = frozenset({"perfmodel", "numpy", *sys.stdlib_module_names})
 
@@ -47,121 +51,125 @@ def core_state(core: Core) -> object:
     )
 
 
+Reader = Callable[[Any], Iterable[Any]]
+
+
 class Snapshots:
     """Takes snapshots of Python's state, remembering which objects can never change."""
 
     def __init__(self) -> None:
-        self._frozen: dict[int, tuple[object, list[object]]] = {}
+        self._frozen: dict[int, list[object]] = {}
+        self._kept: list[object] = []
 
     def take(self) -> list[object]:
         """Flatten what the kernel's frames can reach. Equal snapshots behave alike from here."""
         tokens: list[object] = []
-        seen: set[int] = set()
+        seen: dict[int, object] = {}
         frame: types.FrameType | None = sys._getframe(1)
         while frame:
             if frame.f_globals.get("__package__") not in _OWN_PACKAGES:
-                for value in (
-                    *frame.f_locals.values(),
-                    *_globals_used(frame.f_code, frame.f_globals),
-                ):
-                    self._walk(value, tokens, seen)
+                self._walk(frame.f_locals.values(), tokens, seen)
+                self._walk(_globals_used(frame.f_code, frame.f_globals), tokens, seen)
             frame = frame.f_back
         return tokens
 
-    def _walk(self, value: Any, tokens: list[object], seen: set[int]) -> bool:
-        """Append a value's tokens, and return whether it is immutable throughout."""
-        kind = type(value)
-        if kind in _PLAIN:
-            tokens.append(value)
-            return True
-        if id(value) in self._frozen:
-            tokens.append(self._frozen[id(value)][1])
-            return True
-        if kind is LoopIndex:
-            tokens.append(
-                (int(value.value) * SPAN - value.slope * value.loop.iteration, value.slope)
-            )
-            return False
-        if kind is MovingAddress:
-            tokens.append(kind)
-            return False
-        if id(value) in seen:
-            return False
-        parts, is_frozen = _parts(value)
-        own: list[object] = [kind]
-        if parts is None:
-            own.append(_opaque(value))
-        else:
-            seen.add(id(value))
-            for part in parts:
-                is_frozen &= self._walk(part, own, seen)
-        if is_frozen:
-            self._frozen[id(value)] = value, own  # holding it keeps its id from being reused
-        tokens.append(own)
-        return is_frozen
-
-
-def _parts(value: Any) -> tuple[list[Any] | None, bool]:
-    """Return what a value holds, or None if that is hidden, and whether it can be reassigned."""
-    if isinstance(value, (*_CONSTANT, int, float, np.generic, types.BuiltinFunctionType)):
-        owner = (
-            getattr(value, "__self__", None)
-            if isinstance(value, types.BuiltinFunctionType)
-            else None
-        )
-        return (None, True) if isinstance(owner, types.ModuleType | None) else ([owner], True)
-    if isinstance(value, tuple | frozenset):
-        return list(value), True
-    if isinstance(value, list | set | deque):
-        return list(value), False
-    if isinstance(value, dict | types.MappingProxyType):
-        return [*value.keys(), *value.values()], False
-    if isinstance(value, types.FunctionType):
-        cells = [cell.cell_contents for cell in value.__closure__ or () if cell != types.CellType()]
-        reached = [*cells, *_globals_used(value.__code__, value.__globals__)]
-        return [id(value.__code__), *reached, *(value.__defaults__ or ())], not reached
-    if isinstance(value, types.MethodType):
-        return [value.__func__, value.__self__], True
-    if isinstance(value, functools.partial):
-        return [value.func, value.args, value.keywords], True
-    if type(value).__module__.startswith("perfmodel.asc"):
-        if hasattr(value, "_core"):  # queues and pipes are part of the core's state
-            return [id(value)], False
-        if hasattr(value, "__wrapped__"):
-            return [value.__wrapped__], True
-    kind: type = type(value)
-    slots = [name for name in _slots(kind) if name != "_lease"]
-    if not slots and not hasattr(value, "__dict__"):
-        return None, False
-    fields = [object.__getattribute__(value, name) for name in slots if _has(value, name)]
-    is_frozen = getattr(getattr(type(value), "__dataclass_params__", None), "frozen", False)
-    return [*fields, *getattr(value, "__dict__", {}).values()], is_frozen
-
-
-def _has(value: object, slot: str) -> bool:
-    try:
-        object.__getattribute__(value, slot)
-    except AttributeError:
-        return False
-    return True
-
-
-def _opaque(value: Any) -> object:
-    if isinstance(value, _CONSTANT):
-        return id(value)
-    if isinstance(value, int | float | np.generic | types.BuiltinFunctionType):
-        return value
-    if isinstance(value, np.ndarray):
-        return hash(value.tobytes())
-    return object()  # an iterator, say, may have moved on: equal to nothing
+    def _walk(self, values: Iterable[Any], tokens: list[object], seen: dict[int, object]) -> bool:
+        """Append the tokens of some values, and return whether all are immutable throughout."""
+        are_frozen, frozen = True, self._frozen
+        for value in values:
+            kind: type = type(value)
+            if kind in _PLAIN:
+                tokens.append(value)
+            elif (key := id(value)) in frozen:
+                tokens.append(frozen[key])
+            elif kind is LoopIndex:
+                drift = value.slope * value.loop.iteration
+                tokens.append((int(value.value) * SPAN - drift, value.slope))
+                are_frozen = False
+            elif kind is MovingAddress or key in seen:
+                are_frozen = False
+            else:
+                seen[key] = value
+                read, is_frozen = _reader(kind)
+                own: list[object] = [kind]
+                tokens.append(own)
+                if self._walk(read(value), own, seen) and is_frozen:
+                    frozen[key] = own
+                    self._kept.append(value)  # so that its id is not reused
+                else:
+                    are_frozen = False
+        return are_frozen
 
 
 @functools.cache
-def _slots(kind: type) -> tuple[str, ...]:
-    return tuple(name for base in kind.__mro__ for name in getattr(base, "__slots__", ()))
+def _reader(kind: Any) -> tuple[Reader, bool]:
+    """Return how to list what objects of a type hold, and whether that can never be reassigned."""
+    for bases, read, is_frozen in _READERS:
+        if issubclass(kind, bases):
+            return read, is_frozen
+    if kind.__module__.startswith("perfmodel.asc"):
+        if hasattr(kind, "_job"):
+            return (lambda kernel: (kernel.__wrapped__,)), True
+        if hasattr(kind, "init_buffer") or hasattr(kind, "_uninitialised"):
+            return _identity, True  # pipes and queues are part of the core's state
+    slots = [
+        getattr(kind, name)
+        for base in kind.__mro__
+        for name in getattr(base, "__slots__", ())
+        if name not in ("_lease", "__weakref__", "__dict__")
+    ]
+    is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+    if slots:
+        return functools.partial(_fields, slots), is_frozen
+    if kind.__dictoffset__:
+        return (lambda value: vars(value).values()), is_frozen
+    return (lambda _: (next(_UNEQUAL),)), False  # an iterator, say, may have moved on
+
+
+def _fields(slots: list[Any], value: Any) -> list[Any]:
+    fields = list(vars(value).values()) if type(value).__dictoffset__ else []
+    for slot in slots:
+        try:
+            fields.append(slot.__get__(value))
+        except AttributeError:  # not set yet
+            fields.append(None)
+    return fields
+
+
+def _identity(value: object) -> tuple[int]:
+    return (id(value),)
+
+
+def _function_parts(function: types.FunctionType) -> list[Any]:
+    cells = [each for each in function.__closure__ or () if each != _EMPTY_CELL]
+    return [
+        id(function.__code__),
+        function.__defaults__,
+        *[cell.cell_contents for cell in cells],
+        *_globals_used(function.__code__, function.__globals__),
+        # Closures and globals can be rebound, and a list is never taken for frozen.
+        *([[]] if cells or _has_state(function.__globals__) else []),
+    ]
+
+
+_READERS: list[tuple[Any, Reader, bool]] = [
+    (_CONSTANT, _identity, True),
+    ((int, float, complex, np.generic), lambda number: (repr(number),), True),
+    ((tuple, frozenset), iter, True),
+    ((list, set, deque), iter, False),
+    ((dict, types.MappingProxyType), lambda table: (*table.keys(), *table.values()), False),
+    (np.ndarray, lambda array: (hash(array.tobytes()),), False),
+    (types.FunctionType, _function_parts, True),
+    (types.MethodType, lambda method: (method.__func__, method.__self__), True),
+    (types.BuiltinFunctionType, lambda function: (function.__name__, function.__self__), True),
+    (functools.partial, lambda call: (call.func, call.args, call.keywords), True),
+]
+
+
+def _has_state(namespace: dict[str, Any]) -> bool:
+    return str(namespace.get("__name__")).partition(".")[0] not in _WITHOUT_STATE
 
 
 def _globals_used(code: types.CodeType, namespace: dict[str, Any]) -> list[Any]:
-    if str(namespace.get("__name__")).split(".")[0] in _WITHOUT_STATE:
-        return []
-    return [namespace[name] for name in code.co_names if name in namespace]
+    names = code.co_names if _has_state(namespace) else ()
+    return [namespace[name] for name in names if name in namespace]

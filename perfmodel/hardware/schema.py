@@ -72,7 +72,7 @@ class Scalar(Section):
 class Copy(Section):
     in_bytes_per_cycle: float = _figure("B/cycle", "one core's MTE2 port", gt=0, fit=(40, 80, 128))
     out_bytes_per_cycle: float = _figure("B/cycle", "one core's MTE3 port", gt=0, fit=(40, 64, 128))
-    min_cycles: float = _figure("cycles", "least time that a copy holds its port", fit=(5, 30, 80))
+    min_cycles: float = _figure("cycles", "least time that a copy holds its port")
     burst_cycles: float = _figure("cycles", "least time for each burst", fit=(0.5, 2, 10))
     store_latency_ns: float = _figure("ns", "acknowledging a store", fit=(40, 120, 400))
     misaligned_bytes: float = _figure(

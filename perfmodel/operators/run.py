@@ -115,7 +115,7 @@ def job_of(request: Request, arrays: list[Array] | None = None) -> Job:
         )
         types.append(dtypes.uint8)
     addresses = map(address_of, buffers, types)
-    return launch.kernel.job(
+    return launch.kernel._job(
         launch.blocks, [*addresses, *launch.args], {}, buffers, request.operator.name
     )
 

@@ -16,7 +16,7 @@ from ..errors import Error
 from ..explore.results import knob_columns
 from .style import BLUE, GREY, ORANGE, RED, new_figure, plain_ticks, shortened, styled
 
-_MOST_LISTED = 48
+_MOST_LISTED = 72
 _ROWS_IN_A_COLUMN = 24
 _MOST_PANELS = 6
 _LEVELS = (("hbm", "HBM", BLUE, "o"), ("l2", "L2", ORANGE, "s"))
@@ -42,11 +42,10 @@ def draw_roofline(table: pd.DataFrame) -> Figure:
         4.6 if arithmetic else 1.3 + 0.22 * min(len(group), _MOST_LISTED)
         for arithmetic, group in panels
     ]
-    is_wide = any(
-        arithmetic and _ROWS_IN_A_COLUMN < len(group) <= _MOST_LISTED
-        for arithmetic, group in panels
-    )
-    figure = new_figure(12.5 if is_wide else 10, sum(heights))
+    listed = [
+        len(group) for arithmetic, group in panels if arithmetic and len(group) <= _MOST_LISTED
+    ]
+    figure = new_figure(8 + 2 * math.ceil(max(listed, default=1) / _ROWS_IN_A_COLUMN), sum(heights))
     parts = figure.subfigures(len(panels), 1, squeeze=False, height_ratios=heights)[:, 0]
     for part, (has_arithmetic, group) in zip(parts, panels, strict=True):
         (_roofline_panel if has_arithmetic else _bandwidth_panel)(part, group)
@@ -77,7 +76,7 @@ def _roofline_panel(part: SubFigure, runs: pd.DataFrame) -> None:
     is_listed = len(runs) <= _MOST_LISTED
     columns = math.ceil(len(runs) / _ROWS_IN_A_COLUMN) if is_listed else 0
     axes, *lists = part.subplots(
-        1, 1 + columns, squeeze=False, width_ratios=[1.55 + 0.8 * (columns > 1)] + [1] * columns
+        1, 1 + columns, squeeze=False, width_ratios=[1.55 + 1.6 * (columns > 1)] + [1] * columns
     )[0]
     rates, first = runs["gflops"].to_numpy(float), runs.iloc[0]
     intensities = {

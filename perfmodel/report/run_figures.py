@@ -73,7 +73,6 @@ def traffic(result: Result) -> Figure:
             "", (centre + direction, height), (centre - direction, height), arrowprops=arrow
         )
         axes.text(centre, height + 0.22 * direction, text, ha="center", va="center")
-    axes.set_title("Traffic", loc="left")
     return figure
 
 

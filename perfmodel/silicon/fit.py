@@ -21,10 +21,24 @@ from .measurements import Measurement
 from .replay import Replay, quickly_changed
 from .validate import for_each_case
 
-_REACHES = (0.35, 0.25, 0.12, 0.06)
-"""How far each round may move a constant, as a share of its range."""
+_ROUNDS = ((0.3, True), (0.15, False), (0.12, True), (0.05, False))
+"""How far each round may move a constant, as a share of its range, and whether it probes anew."""
+_QUICK = 3000
+"""A replay of more instructions is probed only once, and only if it is of a known kernel."""
+_TOO_SLOW = 35_000
+_NEEDS = {
+    "copy_out": (
+        "mte.out_bytes_per_cycle",
+        "mte.store_latency_ns",
+        "hbm.write_efficiency",
+        "hbm.write_buffer_ns",
+    ),
+    "fused": ("registers.window", "registers.least_overlap"),
+    "nddma": ("nddma.run_cycles",),
+    "sync_all": ("launch.sync_all_ns",),
+}
+"""Constants that cannot matter to a replay without a certain instruction."""
 _PROBE = 0.05
-_NEGLIGIBLE = 0.004
 _PULL = 0.03
 """Moving a constant across its range costs as much as this error on one row."""
 _OUTLIER = 0.05
@@ -70,7 +84,7 @@ class Fit:
         """Return a chip's fitted figures, or those that a fit without some rows gives."""
         return _figures(self.unknowns, self.solve(without), chip)
 
-    def solve(self, without: Collection[Measurement] = (), reach: float = _REACHES[-1]) -> Array:
+    def solve(self, without: Collection[Measurement] = (), reach: float = _ROUNDS[-1][0]) -> Array:
         starts = np.array([each.position(each.start) for each in self.unknowns])
         weights = self.weights * [row not in without for row in self.rows]
         # What the remaining rows cannot determine must be free to return to where it started.
@@ -105,40 +119,35 @@ def fit(
     workers: int | None,
 ) -> Fit:
     positions = np.array([each.position(each.start) for each in unknowns])
-    probed = {
-        row: [n for n, each in enumerate(unknowns) if row.chip in each.chips] for row in weighted
-    }
+    known: dict[Measurement, Array | None] = dict.fromkeys(weighted)
     result = None
-    for number, reach in enumerate(_REACHES):
+    for number, (reach, probes) in enumerate(_ROUNDS):
         steps = np.where(positions + _PROBE > 1, -_PROBE, _PROBE)
-        tasks = [
-            (
-                row,
-                quickly_changed(chips[row.chip], _figures(unknowns, positions, row.chip)),
-                [{unknowns[n].figure: unknowns[n].value(positions[n] + steps[n])} for n in columns],
-            )
-            for row, columns in probed.items()
-        ]
+        tasks = []
+        for row in known:
+            chip = quickly_changed(chips[row.chip], _figures(unknowns, positions, row.chip))
+            changes = _figures(unknowns, positions + steps, row.chip) if probes else {}
+            tasks.append((row, chip, (changes, number == 0 and bool(row.ladder))))
         outcomes = for_each_case(_respond, tasks, workers, f"fitting, round {number + 1}")
         rows, weights, residuals, slopes = [], [], [], []
-        for (row, columns), outcome in zip(list(probed.items()), outcomes, strict=True):
-            if isinstance(outcome, str):
-                del probed[row]
+        for row, outcome in zip(list(known), outcomes, strict=True):
+            if not isinstance(outcome, str) and len(outcome) > 1:
+                moved = [
+                    outcome.get(each.figure if row.chip in each.chips else "", outcome[""])
+                    for each in unknowns
+                ]
+                known[row] = (np.array(moved) - outcome[""]).T / steps
+            responses = known[row]
+            if isinstance(outcome, str) or responses is None:
+                del known[row]
                 continue
-            truths = [
-                row.time_us,
-                *([row.pipes_us["vec"]] if row.ladder and row.pipes_us.get("vec", 0) > 1 else []),
-            ]
-            for times, truth in zip(np.array(outcome).T, truths, strict=False):
-                slope = np.zeros(len(unknowns))
-                slope[columns] = (times[1:] - times[0]) / truth / steps[columns]
+            has_vector_time = row.ladder and row.pipes_us.get("vec", 0) > 1
+            truths = [row.time_us, row.pipes_us["vec"]] if has_vector_time else [row.time_us]
+            for time_us, response, truth in zip(outcome[""], responses, truths, strict=False):
                 rows.append(row)
                 weights.append(weighted[row])
-                residuals.append(times[0] / truth - 1)
-                slopes.append(slope)
-            if number:  # by now it is plain which constants matter to this row
-                moved = np.abs(slopes[-len(truths) :]).max(axis=0)
-                probed[row] = [n for n in columns if moved[n] > _NEGLIGIBLE]
+                residuals.append(time_us / truth - 1)
+                slopes.append(response / truth)
         if not rows:
             raise Error("none of the measurements can be replayed. See why with: perfmodel compare")
         result = Fit(
@@ -155,12 +164,26 @@ def _figures(unknowns: Sequence[Unknown], positions: Array, chip: str) -> dict[s
 
 
 def _respond(
-    task: tuple[Measurement, Chip, list[dict[str, float]]],
-) -> list[tuple[float, float]] | str:
-    """Return the task time and the vector time: as they are, then under each change."""
-    measurement, chip, changes = task
+    task: tuple[Measurement, Chip, tuple[dict[str, float], bool]],
+) -> dict[str, tuple[float, float]] | str:
+    """Return the task time and the vector time: under "" as they are, then with each change."""
+    measurement, chip, (changes, is_thorough) = task
     try:
         replay = Replay.of(measurement, chip, engine="fast")
     except Error as error:
         return str(error)
-    return [replay.task_and_vector_us(figures) for figures in ({}, *changes)]
+    names = [
+        instruction.operation.name
+        for _, simulation in replay.parts
+        for block in simulation.program.blocks
+        for instruction in block.instructions
+    ]
+    if len(names) > (_TOO_SLOW if is_thorough else _QUICK):
+        changes = {}
+    idle = {figure for name in _NEEDS.keys() - set(names) for figure in _NEEDS[name]}
+    times = {
+        name: replay.task_and_vector_us({name: value})
+        for name, value in changes.items()
+        if name not in idle
+    }
+    return times | {"": replay.task_and_vector_us({})}

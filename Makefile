@@ -1,0 +1,56 @@
+# Every target sets up what it needs in .venv. Only Python 3.11 or later and make are required.
+PYTHON ?= python3
+BIN := .venv/bin
+PERFMODEL := $(BIN)/perfmodel
+ADD := add --shape 8192x8192 --dtype float16 --hw ascend950pr
+
+.PHONY: demo test lint bench reports calibrate clean
+
+demo: .venv/.base
+	$(PERFMODEL) run $(ADD) --tile 4096 --buffer-num 1 --out out/one-buffer
+	@echo
+	$(PERFMODEL) run $(ADD) --tile 4096 --buffer-num 2 --out out/two-buffers
+	@echo
+	rm -f out/sweep.csv
+	$(PERFMODEL) sweep $(ADD) --tile 1024..32768 --buffer-num 1,2 --out out/sweep.csv
+	$(PERFMODEL) roofline out/sweep.csv --out out/roofline.png
+	@echo "Look at out/roofline.png, and at timeline.png in out/one-buffer and out/two-buffers."
+
+test: .venv/.test
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# `make bench PEER=1` also installs TileSim, in an environment of its own, and compares with it.
+bench: .venv/.base $(if $(PEER),.venv-peer/.ready)
+	$(BIN)/python benchmarks/speed.py $(if $(PEER),--peer .venv-peer/bin/python)
+	$(BIN)/python benchmarks/fidelity.py
+
+reports: .venv/.base
+	$(BIN)/python reports/build.py
+
+calibrate: .venv/.base
+	$(PERFMODEL) calibrate --shipped --out hw_configs
+
+clean:
+	rm -rf .venv .venv-peer out build *.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --no-compile --editable .
+	@touch $@
+
+.venv/.test .venv/.lint: .venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
+	@touch $@ .venv/.base
+
+.venv-peer/.ready:
+	$(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/pip install --quiet msopmodeling==1.0.9
+	@touch $@

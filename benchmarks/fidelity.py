@@ -1,0 +1,109 @@
+"""How close the fast engine comes to the exact one, over seeded cases across the library."""
+
+from __future__ import annotations
+
+import argparse
+import random
+from typing import Any
+
+import loky
+import numpy as np
+
+import perfmodel
+
+CHIPS = {
+    "ascend950pr": 64,
+    "ascend950dt": 64,
+    "ascend910b1": 48,
+    "ascend910b2": 48,
+    "ascend910b3": 40,
+    "ascend910b4": 40,
+}
+ELEMENTWISE = [
+    "add",
+    "sub",
+    "mul",
+    "div",
+    "maximum",
+    "abs",
+    "exp",
+    "log",
+    "sqrt",
+    "relu",
+    "sigmoid",
+    "gelu",
+    "lerp",
+    "swiglu",
+    "tensor_move",
+]
+OTHERS = ["reduce_sum", "reduce_max", "softmax", "rms_norm", "transpose", "slice", "broadcast"]
+Case = tuple[str, dict[str, Any]]
+
+
+def draw(seed: int) -> Case:
+    """Three cases in four are same-shape element-wise, with 16 or more tiles a core."""
+    pick = random.Random(seed)
+    hw = pick.choice(list(CHIPS))
+    knobs: dict[str, Any] = {"hw": hw, "dtype": pick.choice(["float16", "float32", "bfloat16"])}
+    knobs["cores"] = cores = pick.choice(
+        [CHIPS[hw]] * 4 + [CHIPS[hw] // 2, pick.randint(1, CHIPS[hw])]
+    )
+    knobs["l2_bypass"] = pick.choice(["none", "none", "inputs", "outputs", "all"])
+    if seed % 4:
+        tile, tiles = pick.choice([512, 1024, 2048, 3072, 4096]), int(16 * 20 ** pick.random())
+        knobs |= {"tile": tile, "buffer_num": pick.choice([1, 2, 2, 3])}
+        knobs |= {"scheduler": pick.choice(["builtin", "builtin", "uniform"])}
+        return pick.choice(ELEMENTWISE), knobs | {
+            "shapes": [(cores * tile * tiles + pick.choice([0, pick.randrange(cores * tile)]),)]
+        }
+    kernel, shape = (
+        pick.choice(OTHERS),
+        (pick.randrange(2048, 8192), pick.choice([1024, 2048, 4096, 5000])),
+    )
+    if kernel in ("rms_norm", "broadcast"):
+        return kernel.replace("broadcast", "mul"), knobs | {"shapes": [shape, shape[1:]]}
+    if kernel.startswith("reduce"):
+        knobs["axes"] = pick.choice([(0,), (1,), None])
+    if kernel == "slice":
+        knobs |= {"offsets": (0, 0), "size": (shape[0], shape[1] // 2)}
+    return kernel, knobs | {"shapes": [shape]}
+
+
+def compare(seed: int) -> float | None:
+    """Return the fast engine's relative error; NaN if it fell back, None if the case is refused."""
+    kernel, knobs = draw(seed)
+    try:
+        fast = perfmodel.run(kernel, timing_only=True, engine="fast", **knobs)
+    except perfmodel.Error:
+        return None
+    if fast.engine != "fast":
+        return float("nan")
+    return (
+        fast.time_us / perfmodel.run(kernel, timing_only=True, engine="exact", **knobs).time_us - 1
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=340)
+    parser.add_argument("--first-seed", type=int, default=0)
+    arguments = parser.parse_args()
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.cases)
+    outcomes = zip(seeds, loky.get_reusable_executor().map(compare, seeds), strict=True)
+    errors = {seed: error for seed, error in outcomes if error is not None}
+    fast = {seed: error for seed, error in errors.items() if not np.isnan(error)}
+    sizes = 100 * np.abs(list(fast.values()))
+    regular = [seed for seed in errors if seed % 4]
+    print(
+        f"{len(errors)} cases ran, {len(fast)} of them fast; {len(seeds) - len(errors)} were refused"
+    )
+    print(f"within 3 % of exact: {100 * (sizes <= 3).mean():.1f} % of those (goal: 95 %)")
+    print(f"median {np.median(sizes):.2f} %, worst {sizes.max():.2f} % (goal: 5 %)")
+    share = 100 * sum(seed in fast for seed in regular) / len(regular)
+    print(f"element-wise run fast: {share:.1f} % of {len(regular)} (goal: 80 %)")
+    for seed in sorted(fast, key=lambda each: -abs(fast[each]))[:3]:
+        print(f"  seed {seed}: {100 * fast[seed]:+.1f} %", *draw(seed))
+
+
+if __name__ == "__main__":
+    main()

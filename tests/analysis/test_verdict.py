@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+import perfmodel
+from perfmodel import asc
+
+LARGE = {"shapes": [(8192, 8192)], "timing_only": True}
+
+
+@pytest.mark.parametrize(
+    ("kernel", "arguments", "bound", "limit"),
+    [
+        ("add", LARGE, "memory", "HBM"),
+        ("add", LARGE | {"cores": 2}, "memory", "the core's copy port"),
+        (
+            "add",
+            {
+                "shapes": [(2048, 8192)],
+                "timing_only": True,
+                "l2": "warm",
+                "tile": 16384,
+                "set": {"l2.peak_gb_s": 1000},
+            },
+            "memory",
+            "L2",
+        ),
+        ("gelu", LARGE | {"hw": "ascend910b1", "cores": 8}, "compute", "vector"),
+        ("add", LARGE | {"tile": 256, "cores": 8}, "latency", "cost per copy"),
+        ("add", LARGE | {"set": {"scalar.issue_cycles": 5000}}, "compute", "scalar issue"),
+        ("add", {"shapes": [(16,)], "set": {"launch.fixed_ns": 2000}}, "latency", "launch"),
+    ],
+)
+def test_the_limit_is_named(kernel, arguments, bound, limit):
+    result = perfmodel.run(kernel, **arguments)
+    assert (result.bound, result.summary["limit"]) == (bound, limit)
+    assert sum(result._verdict.limits.values()) == pytest.approx(1)
+    assert f"{bound} bound, by {limit}" in result.verdict
+
+
+@asc.jit
+def loads(x, counts: asc.ConstExpr[list], length: asc.ConstExpr[int]):
+    source, core = asc.GlobalTensor(), asc.get_block_idx()
+    source.set_global_buffer(x + core * 128 * length)
+    local = asc.LocalTensor(x.dtype, asc.TPosition.VECIN, 0, 128 * 128)
+    for copy in range(counts[core]):
+        asc.data_copy(local, source[copy * length :], asc.NdDmaParams([1], [1], [length]))
+
+
+def test_a_busy_mte2_that_moves_little_is_blamed_on_small_copies():
+    result = loads[24](np.zeros(24 * 128 * 128, np.float16), [128] * 24, 128)
+    assert result.summary["aiv_mte2_ratio"] > 0.75
+    assert result.summary["limit"] == "cost per copy"
+    assert "average 256 B" in result.verdict
+    assert "asc.data_copy(local" in result.lines["code"][0]
+
+
+def test_one_overloaded_core_is_blamed():
+    result = loads[8](np.zeros(8 * 128 * 128, np.float16), [128] + [2] * 7, 128)
+    assert result.summary["limit"] == "uneven cores"
+    assert result.summary["balance"] < 0.3
+    assert result.cores["time_us"].idxmax() == 0
+
+
+def test_a_single_buffer_shows_on_the_critical_path():
+    one, two = (
+        perfmodel.run("gelu", cores=4, tile=4096, buffer_num=count, **LARGE) for count in (1, 2)
+    )
+    waiting = [each._verdict.limits.get("waiting for a buffer", 0) for each in (one, two)]
+    assert waiting[0] > 0.2 > waiting[1]
+
+
+def test_every_result_says_how_far_to_trust_it():
+    def accuracy(**arguments):
+        return perfmodel.run("add", shapes=[(64,)], **arguments).notes[-1]
+
+    assert accuracy().startswith("Typical error on ascend950pr: ")
+    assert accuracy(set={"hbm.peak_gb_s": 3000}).startswith("Extrapolated")
+    assert "unknown" in accuracy(dtype="float64")

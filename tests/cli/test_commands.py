@@ -1,0 +1,156 @@
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import users_kernel
+
+import perfmodel
+from perfmodel.cli import main
+from perfmodel.cli.flags import parse
+from perfmodel.operators.lookup import find
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(users_kernel.__file__, "mine.py")
+
+    def run(line):
+        status = main(shlex.split(line))
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_run_mirrors_the_library(command):
+    status, out, _ = command(
+        "run add --shape 64x512 --dtype bf16 --hw ascend910b1 "
+        "--tile 1024 --buffer-num=1 --set core.count=4 --json"
+    )
+    result = perfmodel.run(
+        "add",
+        shapes=[(64, 512)],
+        dtype="bfloat16",
+        hw="ascend910b1",
+        tile=1024,
+        buffer_num=1,
+        set={"core.count": 4},
+    )
+    document = json.loads(out)
+    assert status == 0
+    for key in ("time_us", "cycles", "bound", "tiling", "correct"):
+        assert document[key] == getattr(result, key)
+
+
+def test_run_leads_with_the_verdict_and_writes_its_files(command):
+    np.save("x.npy", np.arange(1024, dtype=np.float32))
+    status, out, _ = command("run mine.py:double --input x.npy --out folder --trace t.json")
+    assert status == 0
+    assert " bound, by " in out.splitlines()[0]
+    assert (np.load("folder/output0.npy") == 2 * np.arange(1024)).all()
+    assert Path("folder/timeline.png").read_bytes().startswith(b"\x89PNG")
+    assert command("roofline folder/result.csv")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("fate", "expected"), [("wrong", "written on core 0"), ("racy", "HardEvent.MTE2_V")]
+)
+def test_wrong_values_and_hazards_exit_with_1(command, fate, expected):
+    status, out, _ = command(f"run mine.py:double --shape 1024 --fate {fate}")
+    assert status == 1
+    assert expected in out
+
+
+def test_an_overflow_lists_the_buffers(command):
+    status, _, err = command("run add --shape 8192x8192 --tile 65536 --timing-only")
+    assert status == 1
+    assert "x: 2 x 131072 B" in err
+    assert "253952" in err
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("run add --shape 8by8", "no shape"),
+        ("run add --shape 8 --tiel 4", "nearest is '--tile'"),
+        ("run add --shape 8 --tile", "needs a value"),
+        ("run add --shape 8 --tile big", "tile must be"),
+        ("run add --shape 8 --set oops", "KEY=VALUE"),
+        ("run add --input absent.npy", "cannot read"),
+        ("run add --input mine.py", "np.save"),
+        ("run mine.py:scale --shape 8", "not an operator"),
+        ("run add --shape 8 --out mine.py", "cannot write"),
+        ("run reduce_sum --shape 8 --axes one", "whole numbers"),
+        ("sweep add --shape 8 --tile 9..3", "no range"),
+        ("sweep add --shape 8 --tile 512,1024 --out out.xlsx", ".csv or .parquet"),
+        ("sweep absent.toml", "cannot read"),
+        ("roofline absent.csv", "cannot read"),
+        ("hw show ascend951", "nearest"),
+        ("validate --family nothing", "unknown family"),
+        ("calibrate --out mine.py", "new .toml"),
+    ],
+)
+def test_bad_input_exits_with_2_and_a_message(command, line, expected):
+    status, _, err = command(line)
+    assert status == 2
+    assert expected in err
+
+
+def test_lists_and_ranges_make_the_grid():
+    words = "--shape 8x8,16 --tile 1024..5000 --cores 8..24:8 --buffer-num 2 "
+    words += "--set hbm.peak_gb_s=1,2.5 --expr max(x,y),x"
+    flags = parse(find("expr"), words.split(), sweeping=True)
+    assert flags.grid == {
+        "shape": [(8, 8), (16,)],
+        "tile": [1024, 2048, 4096, 5000],
+        "cores": [8, 16, 24],
+        "hbm.peak_gb_s": [1, 2.5],
+        "expr": ["max(x,y)", "x"],
+    }
+    assert flags.arguments["buffer_num"] == 2
+    assert parse(find("reduce_sum"), ["--axes", "0,-1"], sweeping=True).arguments == {
+        "axes": (0, -1)
+    }
+
+
+def test_a_sweep_file_runs_and_is_drawn(command):
+    Path("sweep.toml").write_text(
+        'format = 1\nkernel = "add"\nshapes = [[256, 1024]]\nout = "out.csv"\n'
+        '[knobs]\nhw = "ascend910b1"\n[grid]\ntile = [512, 1024]\ncore.count = [4, 8]\n'
+    )
+    status, out, _ = command("sweep sweep.toml")
+    assert status == 0
+    assert "4 points: 4 ok" in out
+    for line, picture in (
+        ("roofline out.csv", "roofline.png"),
+        ("plot out.csv --kind scaling", "scaling.png"),
+    ):
+        assert command(line)[0] == 0
+        assert Path(picture).stat().st_size > 10_000
+
+
+def test_tiling_explains_the_strategies_passed_over(command):
+    _, out, _ = command(
+        "tiling as_strided --shape 1048576 --dtype float32 --size 1024,1024 --stride 1,1024"
+    )
+    assert "tilingKey" in out
+    assert "move_align" in out.replace("-", "_")
+
+
+def test_the_lists_show_kernels_knobs_and_sources(command):
+    assert "reduce_prod" in command("list")[1]
+    assert "--buffer-num" in command("list add")[1]
+    assert "documented [" in command("hw show ascend910b4")[1]
+
+
+def test_help_loads_nothing_heavy():
+    script = "import sys; from perfmodel.cli import main; main(['--help']); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert not {"numpy", "pandas", "pydantic", "matplotlib"} & set(loaded.stdout.split())

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+import perfmodel
+
+X = np.ones(64, np.float16)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "inputs", "arguments", "message"),
+    [
+        ("ad", (X, X), {}, "nearest is 'add'"),
+        ("add", (X, X), {"hw": "ascend910"}, "nearest is 'ascend910b"),
+        ("add", (), {"shapes": [(8,)], "dtype": "flaot16"}, "nearest is 'float16'"),
+        ("add", (X, X), {"bufer_num": 2}, "nearest is 'buffer_num'"),
+        ("add", (X, X), {"l2_bypass": "input"}, "nearest is 'inputs'"),
+        ("add", (X, X), {"set": {"hbm.peak": 1}}, "nearest is 'hbm.peak_gb_s'"),
+        ("add", (X, X), {"set": {"core.count": 0}}, "core.count is 0"),
+        ("add", (X, X), {"cores": 0}, "cores must be a whole number"),
+        ("add", (X,), {}, r"takes 2 inputs \(x, y\), not 1"),
+        ("add", (), {}, "needs input arrays or shapes"),
+        ("add", (), {"shapes": (8, 8)}, r"Did you mean \[\(8, 8\)\]"),
+        ("add", (), {"shapes": [(-1,)]}, "at least 0"),
+        ("add", ([1, 2], [3, 4]), {}, "must be a NumPy array"),
+        ("add", (X, X), {"dtype": "float32"}, "an input is float16"),
+        ("expr", (X,), {}, "needs expr"),
+        ("missing.py:kernel", (X,), {}, "cannot read missing.py"),
+    ],
+)
+def test_bad_input_names_the_cause(kernel, inputs, arguments, message):
+    with pytest.raises(perfmodel.Error, match=message):
+        perfmodel.run(kernel, *inputs, **arguments)
+
+
+def test_a_mistake_in_a_users_file_names_its_line(tmp_path):
+    path = tmp_path / "mine.py"
+    path.write_text(
+        "import perfmodel\n\n@perfmodel.operator()\ndef mine(target, x):\n    return 1 / 0\n"
+    )
+    with pytest.raises(perfmodel.Error, match=r"(?s)ZeroDivisionError.*mine.py:5: return 1 / 0"):
+        perfmodel.run(f"{path}:mine", X)
+
+
+def test_running_in_place_leaves_the_callers_array_alone():
+    x = np.arange(4096, dtype=np.float32)
+    result = perfmodel.run("add", x, x, in_place=True)
+    assert (result.outputs[0] == 2 * np.arange(4096)).all()
+    assert (x == np.arange(4096)).all()

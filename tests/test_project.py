@@ -1,0 +1,63 @@
+"""The manual's examples run, and the package holds what it should."""
+
+import contextvars
+import linecache
+import re
+import sys
+import tomllib
+import types
+from pathlib import Path
+
+import pytest
+
+import perfmodel
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))],
+    ids=lambda page: page.name,
+)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = tmp_path / f"page_{page.stem}.py"
+    path.write_text("\n".join(BLOCK.findall(page.read_text("utf-8"))), "utf-8")
+    module = types.ModuleType(path.stem)
+    module.__file__ = str(path)
+    monkeypatch.setitem(sys.modules, path.stem, module)
+    linecache.checkcache()
+    contextvars.copy_context().run(
+        exec, compile(path.read_bytes(), str(path), "exec"), vars(module)
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    text = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
+    assert [each for each in targets if not (page.parent / each).exists()] == []
+
+
+def test_every_package_is_installed_and_none_at_the_top_level():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = [
+        file.parent.relative_to(ROOT)
+        for top in ("perfmodel", "kernels", "hw_configs")
+        for file in (ROOT / top).rglob("__init__.py")
+    ]
+    found = {
+        ".".join(("perfmodel", *(part for part in folder.parts if part != "perfmodel")))
+        for folder in folders
+    }
+    assert set(listed) == found
+
+
+def test_every_public_name_is_in_the_reference():
+    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    for name in perfmodel.__all__:
+        assert getattr(perfmodel, name).__doc__
+        assert f"`{name}" in reference

@@ -1,0 +1,178 @@
+"""Small cases on a chip of round numbers, whose times are worked out in the comments."""
+
+import numpy as np
+import pytest
+
+import perfmodel
+from perfmodel import asc
+
+LAUNCH, LOAD_LATENCY, HIT_LATENCY, STORE_LATENCY = 1000, 100, 40, 50
+TILE = 3200  # float16: 6400 bytes, so 100 cycles at a port, and 25 repeats
+FREE = (
+    *("launch.per_block_ns", "launch.first_access_ns", "hbm.loaded_latency_ns", "l2.same_line_ns"),
+    *("scalar.issue_cycles", "scalar.flag_cycles", "scalar.queue_cycles", "scalar.signal_cycles"),
+    *("mte.min_cycles", "mte.misaligned_bytes", "vector.gap_cycles", "hbm.short_burst_bytes"),
+)
+PAPER = dict.fromkeys(FREE, 0) | {
+    "core.clock_mhz": 1000,
+    "launch.fixed_ns": LAUNCH,
+    "launch.next_block_ns": 7,
+    "launch.sync_all_ns": 500,
+    "launch.code_fetch_ns": 300,
+    "mte.in_bytes_per_cycle": 64,
+    "mte.out_bytes_per_cycle": 64,
+    "mte.burst_cycles": 5,
+    "mte.store_latency_ns": STORE_LATENCY,
+    "hbm.latency_ns": LOAD_LATENCY,
+    "hbm.peak_gb_s": 1e9,
+    "hbm.read_efficiency": 1,
+    "hbm.write_efficiency": 1,
+    "l2.latency_ns": HIT_LATENCY,
+    "l2.peak_gb_s": 1e9,
+    "l2.write_peak_gb_s": 1e9,
+    "l2.usable_fraction": 1,
+    "operations.exp.latency": 0,
+    "operations.exp.cycles.float16": 16,  # 400 cycles a tile
+}
+
+
+def launch(body, blocks=1, figures=(), hw="ascend910b1", **settings):
+    @asc.jit
+    def kernel(x, y):
+        source, target = asc.GlobalTensor(), asc.GlobalTensor()
+        source.set_global_buffer(x)
+        target.set_global_buffer(y)
+        body(source, target)
+
+    arrays = np.zeros((2, 64 * TILE), np.float16)
+    with perfmodel.device(hw, set=PAPER | dict(figures), timing_only=True, **settings):
+        return kernel[blocks](*arrays)
+
+
+def local(address=0, length=TILE):
+    return asc.LocalTensor(asc.float16, asc.TPosition.VECIN, address, length)
+
+
+def load_own_tile(source, _):
+    asc.data_copy(local(), source[asc.get_block_idx() * TILE :], TILE)
+
+
+def pipeline(buffers, tiles):
+    def body(source, target):
+        pipe, loaded, done = (
+            asc.TPipe(),
+            asc.TQue(asc.TPosition.VECIN),
+            asc.TQue(asc.TPosition.VECOUT),
+        )
+        pipe.init_buffer(loaded, buffers, 2 * TILE)
+        pipe.init_buffer(done, buffers, 2 * TILE)
+        for tile in range(tiles):
+            x = loaded.alloc_tensor(asc.float16)
+            asc.data_copy(x, source[tile * TILE :], TILE)
+            loaded.enque(x)
+            x, y = loaded.deque(asc.float16), done.alloc_tensor(asc.float16)
+            asc.exp(y, x, TILE)
+            done.enque(y)
+            loaded.free_tensor(x)
+            y = done.deque(asc.float16)
+            asc.data_copy(target[tile * TILE :], y, TILE)
+            done.free_tensor(y)
+
+    return body
+
+
+def test_a_load_takes_its_port_time_and_its_latency():
+    assert launch(load_own_tile).cycles == LAUNCH + 100 + LOAD_LATENCY
+    assert launch(load_own_tile, l2="warm").cycles == LAUNCH + 100 + HIT_LATENCY
+
+
+def test_the_latencies_of_back_to_back_loads_overlap():
+    def body(source, _):
+        for tile in range(4):
+            asc.data_copy(local(), source[tile * TILE :], TILE)
+
+    assert launch(body).cycles == LAUNCH + 4 * 100 + LOAD_LATENCY
+    # With room for one unfinished copy, each waits for the whole of the one before.
+    assert launch(body, figures={"core.queue_depth": 1}).cycles == LAUNCH + 4 * (100 + LOAD_LATENCY)
+
+
+@pytest.mark.parametrize(("buffers", "period"), [(1, 600), (2, 400), (3, 400)])
+def test_overlap_follows_from_the_number_of_buffers(buffers, period):
+    # Load 200, compute 400, store 150. One buffer puts each load after the previous compute.
+    assert launch(pipeline(buffers, 8)).cycles == LAUNCH + 200 + 400 + 150 + 7 * period
+
+
+def test_stalls_name_what_was_waited_for():
+    stalls = launch(pipeline(1, 8)).stalls.set_index(["pipe", "stall_reason"])
+    assert stalls.loc[("MTE2", "buffer"), "time_us"] == pytest.approx(7 * 0.4)
+    assert stalls.loc[("V", "data"), "time_us"] == pytest.approx(8 * 0.2)
+
+
+def test_cores_take_turns_at_hbm():
+    # 6400 bytes at 32 GB/s hold HBM for 200 cycles.
+    ends = launch(load_own_tile, 3, {"hbm.peak_gb_s": 32}).trace["end"]
+    assert list(ends) == pytest.approx([LAUNCH + turn * 200 + LOAD_LATENCY for turn in (1, 2, 3)])
+
+
+def test_blocks_beyond_the_cores_run_in_waves():
+    result = launch(load_own_tile, 5, {"core.count": 2})
+    assert result.cycles == LAUNCH + 3 * 200 + 2 * 7
+    assert set(result.trace["core"]) == {0, 1}
+
+
+def test_dispatch_costs_each_block_its_turn():
+    assert launch(load_own_tile, 10, {"launch.per_block_ns": 30}).cycles == LAUNCH + 300 + 200
+
+
+def test_a_barrier_waits_for_the_slowest_core():
+    def body(source, target):
+        if asc.get_block_idx() == 1:
+            load_own_tile(source, target)
+        asc.sync_all()
+
+    assert launch(body, 2).cycles == LAUNCH + 200 + 500
+
+
+def test_short_bursts_cost_more_than_their_bytes():
+    def body(source, _):
+        asc.data_copy(local(), source, asc.DataCopyParams(100, 1, 3, 0))
+
+    result = launch(body)
+    assert result.cycles == LAUNCH + 100 * 5 + LOAD_LATENCY
+    assert (result.summary["requested_bytes"], result.summary["hbm_bytes"]) == (3200, 100 * 128)
+
+
+def test_a_first_launch_fetches_each_call_once():
+    def body(source, _):
+        for tile in range(3):
+            asc.data_copy(local(), source[tile * TILE :], TILE)
+
+    assert launch(body, first_launch=True).cycles == launch(body).cycles + 300
+
+
+@pytest.mark.parametrize(("second", "per_repeat"), [(8192, 2), (8192 + 256, 1)])
+def test_sources_in_the_same_bank_groups_halve_the_rate(second, per_repeat):
+    result = launch(lambda *_: asc.add(local(1 << 16), local(), local(second), TILE))
+    assert result.cycles == LAUNCH + 22 + 25 * per_repeat
+
+
+def test_only_evicted_dirty_bytes_reach_hbm():
+    def body(_, target):
+        for tile in range(10):
+            asc.data_copy(target[tile * TILE :], local(), TILE)
+
+    assert launch(body).summary["hbm_bytes"] == 0
+    assert launch(body, figures={"l2.bytes": 4 * 6400}).summary["hbm_write_bytes"] == 6 * 6400
+    assert launch(body, l2_bypass="all").summary["hbm_write_bytes"] == 10 * 6400
+
+
+@pytest.mark.parametrize(("capacity", "misses"), [(4, 4), (3, 8)])
+def test_a_second_pass_hits_only_if_the_first_fitted(capacity, misses):
+    def body(source, _):
+        for tile in [*range(4)] * 2:
+            asc.data_copy(local(), source[tile * TILE :], TILE)
+
+    assert (
+        launch(body, figures={"l2.bytes": capacity * 6400}).summary["hbm_read_bytes"]
+        == misses * 6400
+    )
