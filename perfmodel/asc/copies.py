@@ -26,7 +26,11 @@ from .tensors import GlobalTensor, LocalTensor, Tensor, require_bound, scalar_op
 _MOST_BURSTS = 4095
 _MOST_BLOCKS = 65535
 _MOST_PADDED_BYTES = (1 << 21) - 1
-_DIRECTIONS = {(LocalTensor, GlobalTensor), (GlobalTensor, LocalTensor), (LocalTensor, LocalTensor)}
+_SOURCES: dict[type, tuple[type, ...]] = {
+    LocalTensor: (GlobalTensor, LocalTensor),
+    GlobalTensor: (LocalTensor,),
+}
+"""What a copy to each kind of tensor can come from."""
 _NO_PADDING = DataCopyPadParams()
 
 
@@ -165,15 +169,16 @@ def _issue(
     reads = (source,)
     if type(src) is GlobalTensor:
         operands = reads if fill is None else (source, fill)
-        core.issue(Instruction(MTE2, COPY_IN, writes, reads, operands, bursts, 0, src._cache_reads))
+        copy = Instruction(MTE2, COPY_IN, writes, reads, operands, bursts, 0, src._cache_reads)
     elif type(dst) is GlobalTensor:
         if core.atomic and core.chip.rate("atomic", dst.dtype.name) is None:
             raise Error(f"{core.chip.name} has no atomic operations on {dst.dtype}. Use float32.")
         operation = core.atomic or COPY_OUT
-        core.issue(Instruction(MTE3, operation, writes, reads, reads, bursts, 0, dst._cache_writes))
+        copy = Instruction(MTE3, operation, writes, reads, reads, bursts, 0, dst._cache_writes)
     else:
         lanes = source.nbytes // src.dtype.itemsize
-        core.issue(Instruction(VECTOR, VECTOR_OPERATIONS["copy"], writes, reads, reads, lanes))
+        copy = Instruction(VECTOR, VECTOR_OPERATIONS["copy"], writes, reads, reads, lanes)
+    core.issue(copy, 2)
 
 
 def _bursts(tensor: Tensor, run: int, axes: Axes, offset: int = 0) -> Region:
@@ -201,7 +206,7 @@ def _padding_bytes(
 
 
 def _check_types(dst: Tensor, src: Tensor) -> None:
-    if (type(dst), type(src)) not in _DIRECTIONS:
+    if type(src) not in _SOURCES.get(type(dst), ()):
         raise Error(
             f"a copy cannot go from {type(src).__name__} to {type(dst).__name__}. Give it a "
             "LocalTensor, and a second one or a GlobalTensor; from GM to GM, go through UB."

@@ -53,7 +53,8 @@ def issue_lanewise(
                 sources.append(reads[-1])
             else:
                 sources.append(scalar_operand(core, each, dtype))
-        core.issue(Instruction(VECTOR, operation, (target,), tuple(reads), tuple(sources), lanes))
+        step = Instruction(VECTOR, operation, (target,), tuple(reads), tuple(sources), lanes)
+        core.issue(step, 2)
         return
     widest = dtype.itemsize if compares else max(dtype.itemsize, dst.dtype.itemsize)
     dst_strides, *source_strides = _strides(params)

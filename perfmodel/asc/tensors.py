@@ -121,9 +121,10 @@ class GlobalTensor(_Tensor):
     __call__ = get_value
 
     def __getitem__(self, key: slice | int) -> GlobalTensor:
-        offset = _start_of(key) if type(key) is slice else key
-        if type(offset) is not int:
-            offset = as_address(offset)
+        if type(key) is slice and key.stop is key.step is None and type(key.start) is int:
+            offset = key.start
+        else:
+            offset = as_address(_start_of(key) if isinstance(key, slice) else key)
         view = _new(GlobalTensor)
         view._buffer, view.dtype, view._size = self._buffer, self.dtype, self._size - offset
         view._address = self._address + offset * self.dtype.itemsize
@@ -136,8 +137,10 @@ class GlobalTensor(_Tensor):
 
     def _first(self, count: int) -> Region:
         """Return the region of the first `count` elements."""
-        dtype = self.dtype
-        return self._checked(Region(self._buffer, dtype, self._address, count * dtype.itemsize))
+        buffer, dtype = self._buffer, self.dtype
+        region = Region(buffer, dtype, self._address, count * dtype.itemsize)
+        is_inside = buffer.start <= region.low and region.high <= buffer.end
+        return region if is_inside else self._checked(region)
 
     def _checked(self, region: Region) -> Region:
         """Return `region`, having reported it if it leaves the argument."""
@@ -220,11 +223,17 @@ class LocalTensor(_Tensor):
     def _first(self, count: int, alignment: int = BLOCK_BYTES) -> Region:
         """Return the region of the first `count` elements."""
         buffer, address, dtype = self._buffer, self._address, self.dtype
-        region = Region(buffer, dtype, address, count * dtype.itemsize)
-        is_inside = buffer.start <= address and region.high <= buffer.end
-        if is_inside and not address % alignment and self._lease == buffer.lease:
-            return region
-        return self._checked(region, alignment)
+        region, nbytes = buffer.recent, count * dtype.itemsize
+        if not (
+            region and region.low == address and region.run == nbytes and region.dtype is dtype
+        ):
+            region = Region(buffer, dtype, address, nbytes)
+            if address < buffer.start or region.high > buffer.end:
+                return self._checked(region, alignment)
+            buffer.recent = region
+        if address % alignment or self._lease != buffer.lease:
+            return self._checked(region, alignment)
+        return region
 
     def _checked(self, region: Region, alignment: int = BLOCK_BYTES) -> Region:
         """Return `region`, having reported it if it is out of bounds, misaligned or freed."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -42,6 +42,8 @@ class Buffer:
     """In GM: whether it is known to hold nothing when the kernel starts."""
     lease: int = 0
     """In UB: how often a queue has taken this buffer back. Older tensors are stale."""
+    recent: Region | None = field(default=None, repr=False)
+    """In UB: the last contiguous region used within it, which the next tile usually needs again."""
 
     def describe(self) -> str:
         return f"{'GM' if self.memory.is_global else 'UB'} buffer {self.name}"

@@ -100,8 +100,11 @@ class Core:
         self.waiting_at: Site | None = None
         """The `sync_all` at which this block is suspended."""
 
-    def issue(self, instruction: Instruction) -> None:
-        """Append an instruction to the stream, and apply it if values are computed."""
+    def issue(self, instruction: Instruction, depth: int = 1) -> None:
+        """Append an instruction to the stream, and apply it if values are computed.
+
+        The search for the kernel's line starts `depth` calls above the caller, to save time.
+        """
         if self.ub.beyond:
             # Reported at first use rather than at allocation, so that the list is complete.
             raise HazardError([self.ub.overflow(self.index)])
@@ -111,7 +114,7 @@ class Core:
         session.instructions += 1
         if session.instructions > self.options.max_instructions:
             self.exceed_limit()
-        instruction.site = calling_site(3)
+        instruction.site = calling_site(2 + depth)
         instruction.flag_calls, instruction.queue_calls = self.flag_calls, self.queue_calls
         self.flag_calls = self.queue_calls = 0
         instruction.weight = self.weight
