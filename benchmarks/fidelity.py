@@ -94,9 +94,7 @@ def main() -> None:
     fast = {seed: error for seed, error in errors.items() if not np.isnan(error)}
     sizes = 100 * np.abs(list(fast.values()))
     regular = [seed for seed in errors if seed % 4]
-    print(
-        f"{len(errors)} cases ran, {len(fast)} of them fast; {len(seeds) - len(errors)} were refused"
-    )
+    print(f"{len(errors)} cases ran, {len(fast)} fast; {len(seeds) - len(errors)} were refused")
     print(f"within 3 % of exact: {100 * (sizes <= 3).mean():.1f} % of those (goal: 95 %)")
     print(f"median {np.median(sizes):.2f} %, worst {sizes.max():.2f} % (goal: 5 %)")
     share = 100 * sum(seed in fast for seed in regular) / len(regular)

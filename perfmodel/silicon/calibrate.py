@@ -37,6 +37,8 @@ _FITTED = {
 }
 _LONGEST_FITTED_US = 10_000
 """A longer row takes many seconds to simulate, and tells nothing that shorter ones do not."""
+_READ_DIRECTLY = ("copyub_a2_s1", "copyub_950_s1")
+"""Millions of copies that measure just `mte.min_cycles`, which the chip files take from them."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,7 @@ def _chosen(measurements: Sequence[Measurement]) -> dict[Measurement, float]:
         for each in measurements
         if each.case and each.suite in _FITTED and each.time_us < _LONGEST_FITTED_US
     ]
+    usable = [each for each in usable if each.name not in _READ_DIRECTLY]
     usable.sort(key=lambda each: (each.suite, each.chip, each.time_us))
     chosen: dict[Measurement, float] = {}
     for (suite, _), group in itertools.groupby(usable, lambda each: (each.suite, each.chip)):

@@ -24,8 +24,7 @@ from .validate import for_each_case
 _ROUNDS = ((0.3, True), (0.15, False), (0.12, True), (0.05, False))
 """How far each round may move a constant, as a share of its range, and whether it probes anew."""
 _QUICK = 3000
-"""A replay of more instructions is probed only once, and only if it is of a known kernel."""
-_TOO_SLOW = 35_000
+"""A longer replay is probed only once, on its start, and only if its kernel is known."""
 _NEEDS = {
     "copy_out": (
         "mte.out_bytes_per_cycle",
@@ -178,12 +177,15 @@ def _respond(
         for block in simulation.program.blocks
         for instruction in block.instructions
     ]
-    if len(names) > (_TOO_SLOW if is_thorough else _QUICK):
-        changes = {}
+    actual = probe = replay.task_and_vector_us({})
+    if len(names) > _QUICK:
+        if not is_thorough or "sync_all" in names:
+            return {"": actual}
+        replay = replay.beginning(_QUICK / len(names))
+        probe = replay.task_and_vector_us({})
     idle = {figure for name in _NEEDS.keys() - set(names) for figure in _NEEDS[name]}
-    times = {
-        name: replay.task_and_vector_us({name: value})
-        for name, value in changes.items()
-        if name not in idle
-    }
-    return times | {"": replay.task_and_vector_us({})}
+    times = {"": actual}
+    for name in changes.keys() - idle:
+        task_us, vector_us = replay.task_and_vector_us({name: changes[name]})
+        times[name] = task_us * actual[0] / probe[0], vector_us * actual[1] / (probe[1] or 1)
+    return times

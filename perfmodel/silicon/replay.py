@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -55,6 +56,21 @@ class Replay:
             return cls(measurement, [(1.0, _simulate(case, settings))])
         except InstructionLimitError:
             return cls(measurement, _extrapolation(case, settings, _SMALL_INSTRUCTIONS))
+
+    def beginning(self, share: float) -> Replay:
+        """Return the replay of the first part of every block."""
+        parts = []
+        for weight, simulation in self.parts:
+            blocks = [
+                replace(
+                    block,
+                    instructions=block.instructions[: math.ceil(share * len(block.instructions))],
+                )
+                for block in simulation.program.blocks
+            ]
+            shorter = replace(simulation, program=replace(simulation.program, blocks=blocks))
+            parts.append((weight, retimed(shorter, simulation.options.chip)))
+        return replace(self, parts=parts)
 
     @property
     def method(self) -> str:
