@@ -85,18 +85,17 @@ def _print_operators(operators: pd.DataFrame) -> None:
         return
     _heading(
         "Operators, by the time that could be saved: calls x (median duration - prediction), if "
-        "each ran as fast as the library's kernel does in the model. Where L2 is taken to be warm, "
-        "part of that may come from the cache and not the kernel: see --l2 cold."
+        "each ran as fast as the library's kernel does in the model. What L2 held is "
+        "not recorded, and can change that several times over: see --l2."
     )
     print_table(
-        ["saving us", "calls", "median us", "model us", "L2", "of roof", "type", "inputs"],
+        ["saving us", "calls", "median us", "model us", "of roof", "type", "inputs"],
         [
             (
                 float(round(row["saving_us"], 1)),
                 row["calls"],
                 row["time_us"],
                 row["predicted_us"],
-                row["l2"],
                 f"{row['percent_of_roof']:3.0f} % {row['roof']}" if row["percent_of_roof"] else "",
                 row["type"],
                 _shortened(row["inputs"]),

@@ -102,7 +102,7 @@ class Hbm(Section):
     read_efficiency: float = _figure(
         "", "share of the peak, reading", gt=0, le=1, fit=(0.6, 0.9, 1)
     )
-    write_efficiency: float = _figure("", "the same, writing", gt=0, le=1, fit=(0.4, 0.8, 1))
+    write_efficiency: float = _figure("", "the same, writing", gt=0, le=1, fit=(0.4, 0.7, 0.85))
     latency_ns: float = _figure("ns", "a load that misses L2, when idle", fit=(150, 300, 600))
     loaded_latency_ns: float = _figure("ns", "added to that at full load", fit=(10, 600, 2000))
     load_window_ns: float = _figure(

@@ -31,8 +31,8 @@ _FITTED = {
     published.KERNELS: (1.0, 100),
     published.ISOLATED: (0.7, 22),
     published.UNPUBLISHED: (0.3, 6),
-    published.IN_MODEL: (0.3, 6),
-    published.LAUNCHES: (0.2, 5),
+    published.IN_MODEL: (0.3, 10),
+    published.LAUNCHES: (0.3, 5),
     "profile": (1.0, 80),
 }
 _LONGEST_FITTED_US = 10_000

@@ -18,7 +18,7 @@ from ..hardware.loading import DEFAULT_CHIP, ChipLike, load_chip
 from ..hardware.schema import Chip
 from ..result import Result
 from .chains import Chain, find_chains, fused
-from .measurements import CACHE_RULES, Measurement, cache_state
+from .measurements import CACHE_RULES, Measurement
 from .profiles import PIPES, Profile, Profiled, read_profile
 from .replay import Replay
 from .vendor import Case, runs_on_vector_cores
@@ -106,7 +106,6 @@ class _Prediction:
     """The time that its traffic or its arithmetic takes at the nearest roof."""
     roof: str = ""
     method: str = ""
-    l2: str = ""
     reason: str = ""
 
 
@@ -134,7 +133,7 @@ def _predict(chip: Chip, l2: str, case: Case) -> _Prediction:
     summary = Result(replay.parts[0][1], []).summary
     roof_us = replay.time_us() * summary["percent_of_roof"] / 100
     return _Prediction(
-        replay.time_us(), roof_us, summary["roof"], replay.method, cache_state(l2, case, chip)
+        replay.time_us(), roof_us, summary["roof"], replay.method
     )
 
 
@@ -154,7 +153,6 @@ def _operator_row(operator: Profiled, predictions: Mapping[Case, _Prediction]) -
         "time_us": operator.time_us,
         "predicted_us": prediction.time_us,
         "saving_us": 0.0 if excess_us < 0 else operator.calls * excess_us,
-        "l2": prediction.l2,
         "roof": prediction.roof,
         "percent_of_roof": 100 * prediction.roof_us / operator.time_us,
         "kernel": case.kernel if case else "",

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..hardware.schema import Chip
 from .vendor import Case
 
 CACHE_RULES = ("auto", "cold", "warm")
@@ -39,8 +38,10 @@ class Measurement:
     """Whether the program launched its kernel only once, so that its code was in no cache."""
 
 
-def cache_state(rule: str, case: Case, chip: Chip) -> str:
-    """Resolve ``auto``: inside a model, inputs are in L2 if they fit in half of it."""
-    if rule != "auto":
-        return rule
-    return "warm" if 2 * sum(spec.nbytes for spec in case.inputs) <= chip.l2.bytes else "cold"
+def cache_settings(rule: str) -> dict[str, Any]:
+    """Return the settings of a run under a cache rule.
+
+    ``auto`` is for an operator inside a model. Its inputs come from HBM, and each byte that it
+    writes costs a write-back, because earlier operators have left L2 full of dirty data.
+    """
+    return {"l2": "cold", "l2_bypass": "outputs"} if rule == "auto" else {"l2": rule}

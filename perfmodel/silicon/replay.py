@@ -20,7 +20,7 @@ from ..record.core import InstructionLimitError
 from ..result import Result
 from ..simulate import simulate
 from ..simulation import Simulation
-from .measurements import Measurement, cache_state
+from .measurements import Measurement, cache_settings
 from .vendor import Case
 
 MOST_INSTRUCTIONS = 1_000_000
@@ -44,7 +44,7 @@ class Replay:
         if case is None:
             raise Error(measurement.skipped)
         board = with_figures(chip, measurement.figures)
-        settings = {"hw": board, "l2": cache_state(measurement.l2, case, board), "engine": engine}
+        settings = cache_settings(measurement.l2) | {"hw": board, "engine": engine}
         settings |= {
             "first_launch": measurement.first_launch,
             "max_instructions": MOST_INSTRUCTIONS,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..arithmetic import ceil_div
-from ..hardware.schema import Chip, OperationCost, Registers
+from ..hardware.schema import Chip, OperationCost, Registers, Vector
 from ..isa import dtypes
 from ..isa.dtypes import DataType
 from ..isa.fused import FusedFunction, Step
@@ -107,10 +107,14 @@ class VectorUnit:
         vector = self._chip.vector
         distinct = {(region.address, region.axes): region for region in loads}.values()
         reads, writes = (
-            sum(banks.busiest_group(banks.first_blocks(region), vector) for region in regions)
-            for regions in (distinct, stores)
+            sum(_accesses(region, vector) for region in regions) for regions in (distinct, stores)
         )
         return max(writes, ceil_div(reads + writes, figures.memory_ports))
+
+
+def _accesses(region: Region, figures: Vector) -> int:
+    """Return the cycles for one register: two with a stride between blocks, more if they clash."""
+    return max(banks.busiest_group(banks.first_blocks(region), figures), len(region.axes) // 2 + 1)
 
 
 def _only_step(instruction: Instruction) -> Step:

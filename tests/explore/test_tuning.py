@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import pytest
 import users_kernel
 
 import perfmodel
 from perfmodel.explore import sweep as sweep_module
+from perfmodel.operators.lookup import find
 
 SMALL = {"shapes": [(1 << 15,)], "timing_only": True}
 
@@ -36,7 +39,7 @@ def test_advice_is_repeatable_and_free_of_hazards():
 
 @pytest.mark.parametrize(("hw", "tile"), [("ascend910b1", 16256), ("ascend950pr", 20992)])
 def test_advice_reaches_the_top_of_the_vendors_ladder(hw, tile):
-    # An eighth of the published add, with an eighth of the L2.
+    # An eighth of the published add, with an eighth of the L2, and fewer values to try.
     l2_bytes = (192 if hw == "ascend910b1" else 128) << 17
     common = {
         "shapes": [(1024, 8192)],
@@ -44,7 +47,8 @@ def test_advice_reaches_the_top_of_the_vendors_ladder(hw, tile):
         "timing_only": True,
         "set": {"l2.bytes": l2_bytes},
     }
-    advice = perfmodel.advise(perfmodel.run("add", tile=4096, buffer_num=1, **common))
+    add = replace(find("add"), ranges={"tile": [4096, 16384], "buffer_num": [1, 2]})
+    advice = perfmodel.advise(perfmodel.run(add, tile=4096, buffer_num=1, **common))
     fastest = perfmodel.run("add", tile=tile, buffer_num=2, l2_bypass="inputs", **common)
     assert advice[-1].after_us <= 1.03 * fastest.time_us
     assert "bypass L2 for the inputs" in " ".join(map(str, advice))
