@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from ..result import Result
 from .search import Choice, Search, time_of
 
 _CANDIDATES = 4
+_POLISH = 0.015
 _SIMPLER_WITHIN = 1.01
 _BYPASS = {
     "none": "let every tensor use L2",
@@ -66,27 +68,39 @@ def advise(result: Result, *, workers: int | None = None) -> list[Advice]:
         raise Error("advice needs an operator, whose knobs it can vary. See @perfmodel.operator.")
     search, chip = Search(result._request, workers), result._simulation.options.chip
     least_gain = max(median_error(chip, "kernels") or 0, BOARD_NOISE_PERCENT) / 100
-    advice: list[Advice] = []
-    here: Choice = {}
-    time_us = result.time_us
-    while step := _best_step(search, here, time_us * (1 - least_gain), result.engine):
-        choice, after_us, engine = step
-        changed = {name: value for name, value in choice.items() if here.get(name) != value}
-        phrases = [_phrase(name, value) for name, value in changed.items()]
-        phrases += [f"put {name} back as it was" for name in here.keys() - choice.keys()]
-        advice.append(Advice(" and ".join(phrases), choice | engine, time_us, after_us))
-        here, time_us = choice, after_us
-    return advice
+    path: list[tuple[Choice, float]] = [({}, result.time_us)]
+    while True:
+        here, time_us = path[-1]
+        step = _best_step(search, here, time_us * (1 - _POLISH), result.engine)
+        if step is None:
+            break
+        if step[1] < time_us * (1 - least_gain):
+            path.append(step)
+        elif len(path) > 1:
+            path[-1] = step  # too small to advise alone, but free along with the last change
+        else:
+            break
+    return [
+        Advice(_change(before, after), after | {"engine": result.engine}, before_us, after_us)
+        for (before, before_us), (after, after_us) in itertools.pairwise(path)
+    ]
+
+
+def _change(before: Choice, after: Choice) -> str:
+    phrases = [_phrase(name, value) for name, value in after.items() if before.get(name) != value]
+    phrases += [f"put {name} back as it was" for name in before if name not in after]
+    return " and ".join(phrases)
 
 
 def _best_step(
     search: Search, here: Choice, wanted_us: float, engine: str
-) -> tuple[Choice, float, Choice] | None:
-    """Return the best clean neighbour that is fast enough, its time, and the engine to ask for."""
+) -> tuple[Choice, float] | None:
+    """Return the best clean neighbour that is fast enough, and its time."""
     ranked = search.screen(search.neighbours(here))
-    times = [time_of(row) for row in search.run(ranked, engine="auto", check="auto")]
-    # The screening may be a little off, so it only rules out what is clearly too slow.
-    hopeful = [choice for choice, us in zip(ranked, times, strict=True) if us < wanted_us * 1.03]
+    own_us, *times = map(time_of, search.run([here, *ranked], engine="auto", check="auto"))
+    hopeful = [
+        choice for choice, us in zip(ranked, times, strict=True) if us < own_us * (1 - _POLISH)
+    ]
     simple = [
         choice
         for choice, us in zip(ranked, times, strict=True)
@@ -99,7 +113,7 @@ def _best_step(
             confirmed if engine == "exact" else search.run([choice], engine=engine, check="auto")[0]
         )
         if (confirmed["status"] == "ok" or is_too_long) and time_of(row) < wanted_us:
-            return choice, time_of(row), {"engine": engine}
+            return choice, time_of(row)
     return None
 
 

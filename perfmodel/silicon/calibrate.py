@@ -53,10 +53,10 @@ class Calibration:
 
     def resting_on_one_family(self) -> dict[str, list[str]]:
         """Return, for a family, the constants that would be undetermined without it."""
-        already, found = self.fit.undetermined(), {}
+        found = {}
         for family in dict.fromkeys(row.family for row in self.fit.rows):
-            without = self.fit.undetermined([row for row in self.fit.rows if row.family == family])
-            found[family] = [_name(each) for each in without if each not in already]
+            rows = [row for row in self.fit.rows if row.family == family]
+            found[family] = [_name(each) for each in self.fit.resting_on(rows)]
         return {family: names for family, names in found.items() if names}
 
 

@@ -132,9 +132,7 @@ def _predict(chip: Chip, l2: str, case: Case) -> _Prediction:
         return _Prediction(reason=f"the model refuses it: {cause}")
     summary = Result(replay.parts[0][1], []).summary
     roof_us = replay.time_us() * summary["percent_of_roof"] / 100
-    return _Prediction(
-        replay.time_us(), roof_us, summary["roof"], replay.method
-    )
+    return _Prediction(replay.time_us(), roof_us, summary["roof"], replay.method)
 
 
 def _operator_row(operator: Profiled, predictions: Mapping[Case, _Prediction]) -> dict[str, Any]:

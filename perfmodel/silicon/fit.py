@@ -7,6 +7,7 @@ the constants' bounds. The last linear model also gives the fits that leave some
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -99,16 +100,21 @@ class Fit:
             ).x
         return np.asarray(positions)
 
-    def undetermined(self, without: Collection[Measurement] = ()) -> list[Unknown]:
+    def undetermined(self) -> list[Unknown]:
         """Return the constants that the noise of a board could move by a quarter of their range."""
+        return list(itertools.compress(self.unknowns, self._spreads(()) > _DETERMINED_WITHIN))
+
+    def resting_on(self, rows: Collection[Measurement]) -> list[Unknown]:
+        """Return the constants that some rows determine, and the others together do not."""
+        full, without = self._spreads(()), self._spreads(rows)
+        is_lost = (full <= _DETERMINED_WITHIN) & (without > _DETERMINED_WITHIN)
+        return list(itertools.compress(self.unknowns, is_lost & (without**2 > 2 * full**2)))
+
+    def _spreads(self, without: Collection[Measurement]) -> Array:
+        """Return each constant's standard error, as a share of its range."""
         slopes = self.slopes * (self.weights * [row not in without for row in self.rows])[:, None]
         information = slopes.T @ slopes / _NOISE**2 + np.eye(len(self.unknowns))
-        spreads = np.sqrt(np.diag(np.linalg.inv(information)))
-        return [
-            each
-            for each, spread in zip(self.unknowns, spreads, strict=True)
-            if spread > _DETERMINED_WITHIN
-        ]
+        return np.asarray(np.sqrt(np.diag(np.linalg.inv(information))))
 
 
 def fit(

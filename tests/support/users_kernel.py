@@ -25,7 +25,9 @@ def scale(x, y, length, tile, fate):
         asc.pipe_barrier(asc.PipeID.PIPE_ALL)
 
 
-@perfmodel.operator(reference=lambda x: 2 * x, ranges={"tile": [256, 1024, 4096], "fate": ["fine", "racy"]})
+@perfmodel.operator(
+    reference=lambda x: 2 * x, ranges={"tile": [256, 1024, 4096], "fate": ["fine", "racy"]}
+)
 def double(target, x, *, tile: int = 256, fate: str = "fine", log: str = ""):
     if log:
         with Path(log).open("a") as file:
