@@ -21,7 +21,7 @@ from .loops import Sampler
 from .survey import NotApplicable, Work, choose_stand_ins, require_streaming
 
 STAND_INS = 8
-SAMPLES = 24
+SAMPLES = 32
 """Iterations run in the steady state of the busiest block."""
 _MARGIN = 4
 _BURST = 2

@@ -19,6 +19,7 @@ Access = tuple[bool, float, float, int]
 """Whether an access allocates in L2, the cores and the iterations it stands for, and its core."""
 
 _REMEMBERED_LOADS = 4096
+_MOST_HASTE = 8
 
 
 class MemorySystem:
@@ -41,6 +42,7 @@ class MemorySystem:
         self.hbm_free = 0.0
         """When HBM will have served everything asked of it so far."""
         self._load = 0.0
+        self._sampled_since = math.inf
         self._in_flight: dict[tuple[Memory, int], tuple[float, int]] = {}
 
     def translate(self, now: float, share: float) -> float:
@@ -77,7 +79,7 @@ class MemorySystem:
             busy = (fetched * self._read_cycles + evicted * self._write_cycles + conflict) * share
             if self.hbm_free > begin:
                 begin = self.hbm_free
-            crowding = self._loaded_latency * self._use_hbm(now, busy) ** 2
+            crowding = self._loaded_latency * self._use_hbm(now, busy, weight) ** 2
             latency = self._miss_latency + crowding
             if self.hbm_free > served:
                 served = self.hbm_free
@@ -110,7 +112,7 @@ class MemorySystem:
             written, busy = touched, touched + misaligned + short
         if written:
             begin = max(begin, self.hbm_free - self._write_buffer)
-            self._use_hbm(now, busy * self._write_cycles * share)
+            self._use_hbm(now, busy * self._write_cycles * share, weight)
         least, per_byte = port
         released = max(
             begin + least, begin + (touched + misaligned) * per_byte, self._l2_write_free
@@ -126,14 +128,19 @@ class MemorySystem:
         self._l2_free = max(now, self._l2_free) + nbytes * self._l2_cycles * access[1]
         return self._l2_free
 
-    def _use_hbm(self, now: float, cycles: float) -> float:
+    def _use_hbm(self, now: float, cycles: float, weight: float) -> float:
         """Book HBM, and return the share of the recent past for which it was busy."""
+        window = self._window
+        if weight > 1:
+            # Sampled iterations stand for a longer time, in which the start is soon forgotten.
+            self._sampled_since = since = min(self._sampled_since, now)
+            window = min(window, max(window / min(weight, _MOST_HASTE), (now - since) / 2))
         idle = now - self.hbm_free
         if idle > 0:
-            self._load *= math.exp(-idle / self._window)
+            self._load *= math.exp(-idle / window)
             self.hbm_free = now
         load = self._load
-        self._load = 1 - (1 - load) * math.exp(-cycles / self._window)
+        self._load = 1 - (1 - load) * math.exp(-cycles / window)
         self.hbm_free += cycles
         return load
 

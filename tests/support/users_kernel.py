@@ -1,4 +1,4 @@
-"""A user's operator whose `fate` knob makes a point of a sweep go wrong, and which logs its runs."""
+"""A user's operator that logs its runs, and whose `fate` knob makes one go wrong."""
 
 import os
 from pathlib import Path
