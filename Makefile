@@ -4,6 +4,9 @@ BIN := .venv/bin
 PERFMODEL := $(BIN)/perfmodel
 ADD := add --shape 8192x8192 --dtype float16 --hw ascend950pr
 
+# Packages are installed without bytecode, which is quicker, so Python must be free to cache it.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench reports calibrate clean
 
 demo: .venv/.base

@@ -63,7 +63,8 @@ def test_one_overloaded_core_is_blamed():
 
 def test_a_single_buffer_shows_on_the_critical_path():
     one, two = (
-        perfmodel.run("gelu", cores=4, tile=4096, buffer_num=count, **LARGE) for count in (1, 2)
+        perfmodel.run("gelu", hw="ascend910b1", cores=4, tile=4096, buffer_num=count, **LARGE)
+        for count in (1, 2)
     )
     waiting = [each._verdict.limits.get("waiting for a buffer", 0) for each in (one, two)]
     assert waiting[0] > 0.2 > waiting[1]

@@ -166,7 +166,8 @@ def test_a_transpose_costs_more_than_a_slice_of_the_same_bytes(hw):
     common = {"dtype": "float32", "hw": hw, "timing_only": True}
     turned = perfmodel.run("transpose", shapes=[(2048, 1024)], **common)
     cut = perfmodel.run("slice", shapes=[(2048, 2048)], offsets=(0, 0), size=(-1, 1024), **common)
-    assert turned.time_us > 1.1 * cut.time_us
+    # The cores' own time, since both pay the same launch.
+    assert turned.summary["aiv_time_us"] > 1.1 * cut.summary["aiv_time_us"]
 
 
 @pytest.mark.parametrize(
