@@ -52,6 +52,7 @@ def buffering() -> None:
     result = perfmodel.run(
         "gelu",
         shapes=[SHAPE],
+        dtype="float32",
         hw="ascend910b1",
         tile=4096,
         buffer_num=1,

@@ -63,7 +63,9 @@ def test_one_overloaded_core_is_blamed():
 
 def test_a_single_buffer_shows_on_the_critical_path():
     one, two = (
-        perfmodel.run("gelu", hw="ascend910b1", cores=4, tile=4096, buffer_num=count, **LARGE)
+        perfmodel.run(
+            "gelu", dtype="float32", hw="ascend910b1", cores=4, tile=4096, buffer_num=count, **LARGE
+        )
         for count in (1, 2)
     )
     waiting = [each._verdict.limits.get("waiting for a buffer", 0) for each in (one, two)]
