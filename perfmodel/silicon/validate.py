@@ -23,7 +23,7 @@ LADDER_STEP = 1.1
 """Rows of a ladder that differ by more than this factor must be in the board's order."""
 _SIZES = {"under 10 us": 10, "10 to 100 us": 100, "100 us to 1 ms": 1000, "over 1 ms": math.inf}
 _EXACT_UP_TO = 70_000
-"""Longer replays use the fast engine where it applies, as do those of a cross-validation."""
+"""Sample kernels run exactly up to this many instructions. All else leaves the engine on auto."""
 
 
 def for_each_case(
@@ -54,8 +54,9 @@ def _predict(
     task: tuple[Measurement, Chip, Mapping[str, Mapping[str, float]]],
 ) -> dict[str, Any] | str:
     measurement, chip, variations = task
+    prefers_exact = bool(measurement.ladder) and not variations
     try:
-        replay = Replay.of(measurement, chip, exact_up_to=0 if variations else _EXACT_UP_TO)
+        replay = Replay.of(measurement, chip, exact_up_to=_EXACT_UP_TO if prefers_exact else 0)
     except Error as error:
         return str(_reason(error))
     board = replay.parts[0][1].options.chip
