@@ -25,6 +25,7 @@ class Combiner:
     across_lanes: Callable[..., None] | None = None
     """The call that reduces each repeat to one element, if there is such an instruction."""
     across_lanes_costs_as: str = ""
+    """Its row in the chips' cost tables."""
 
     def crosses_lanes(self, chip: Chip, dtype: asc.DataType) -> bool:
         """Whether this chip has `across_lanes` for this type."""

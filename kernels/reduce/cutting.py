@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from perfmodel.arithmetic import ceil_div, round_down, round_up
 
-from .pattern import REDUCED, Pattern
+from .pattern import KEPT, REDUCED, Pattern
 
 _GOOD_FILL = 0.95
 _COPY_SEARCH_STEP = 4
@@ -45,6 +45,16 @@ class CacheLine(NamedTuple):
                 return cls(axis, ceil_div(elements, stride))
         return cls(0, pattern.sizes[0])
 
+    @property
+    def kept_axis(self) -> int:
+        """The last kept axis that is not inside the line."""
+        return self.axis if self.axis % 2 == KEPT else self.axis - 1
+
+    @property
+    def reduced_axis(self) -> int:
+        """The last reduced axis that is not inside the line, or -1."""
+        return self.axis if self.axis % 2 == REDUCED else self.axis - 1
+
 
 @dataclass(frozen=True)
 class Search:
@@ -75,13 +85,14 @@ class Search:
     def cut_kept(self) -> Cut:
         """Take enough of the kept axes to read whole cache lines, while every core has work."""
         pattern, line = self.pattern, self.line
-        if line.axis % 2 == REDUCED:
+        if line.axis == line.reduced_axis:
             reduced_tiles = Cut.of(pattern, *line).tiles
         else:
             reduced_tiles = math.prod(pattern.sizes[REDUCED : line.axis : 2])
-        most = min(self.most_kept, self.capacity // self._always_reduced())
-        stride = 1 if pattern.last else _COPY_SEARCH_STEP
-        axis = line.axis - line.axis % 2
+        always_reduced = self._padded.inside(line.reduced_axis)
+        most = min(self.most_kept, self.capacity // always_reduced)
+        stride = 1 if pattern.reduces else _COPY_SEARCH_STEP
+        axis = line.kept_axis
         while True:
             least, size = self._least_step(axis), pattern.sizes[axis]
             choice, best, all_fit = least, _GOOD_FILL, True
@@ -92,8 +103,10 @@ class Search:
                     break
                 fill = self._fill(cut.tiles, reduced_tiles)
                 if fill > best:
+                    choice = cut.step
                     # Long runs of a kept last axis copy faster, so there the last good step wins.
-                    choice, best = cut.step, fill if pattern.ends_reduced else _GOOD_FILL
+                    if pattern.ends_reduced:
+                        best = fill
             if not (all_fit and choice == size and axis > 0):
                 return Cut.of(pattern, axis, max(choice, 1))
             axis -= 2
@@ -101,9 +114,9 @@ class Search:
     def _cut_reduced(self, kept: Cut) -> Cut:
         """Take as much of the reduced axes as fits, or a little less if that fills the cores."""
         pattern = self.pattern
-        for axis in range(self.line.axis - 1 + self.line.axis % 2, 0, -2):
-            room = self.capacity // (self._extent(kept) * self._inside(axis))
-            if self._padded[axis] <= room:
+        for axis in range(self.line.reduced_axis, 0, -2):
+            room = self.capacity // (self._extent(kept) * self._padded.inside(axis))
+            if self._padded.sizes[axis] <= room:
                 continue
             most = self._aligned(axis, min(room, pattern.sizes[axis]))
             for candidate in range(most, self._least_step(axis), -1):
@@ -146,17 +159,9 @@ class Search:
         return round_down(step, self.block) if axis == self.pattern.last else step
 
     @cached_property
-    def _padded(self) -> tuple[int, ...]:
-        *outer, last = self.pattern.sizes
-        return (*outer, round_up(last, self.block))
-
-    def _inside(self, axis: int) -> int:
-        return math.prod(self._padded[axis + 2 :: 2])
+    def _padded(self) -> Pattern:
+        return self.pattern.padded(self.block)
 
     def _extent(self, cut: Cut) -> int:
         """Return what a tile takes of the cut's label, with padding."""
-        return cut.step * self._inside(cut.axis)
-
-    def _always_reduced(self) -> int:
-        """Return what every tile takes of the reduced axes: those inside the cache line."""
-        return math.prod(self._padded[self.line.axis + 1 + self.line.axis % 2 :: 2])
+        return cut.step * self._padded.inside(cut.axis)

@@ -7,8 +7,9 @@ from typing import Any
 
 from perfmodel import asc
 
+from .buffers import global_tensor
 from .tiling import Tiling
-from .transfer import global_tensor, load_bursts, store_bursts
+from .transfer import load_bursts, send
 
 
 @asc.jit(index_bits=64, emulate=True)
@@ -19,10 +20,7 @@ def copy_kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, tiling: Tiling) -> N
     for offset, count in _own_tiles(tiling):
         tile = tiles.alloc_tensor(x.dtype)
         load_bursts(tile, source[offset:], count, [])
-        tiles.enque(tile)
-        tile = tiles.deque(x.dtype)
-        store_bursts(dst[offset:], tile, count)
-        tiles.free_tensor(tile)
+        send(tiles, dst[offset:], tile, count)
 
 
 @asc.jit(index_bits=64, emulate=True)
@@ -35,10 +33,7 @@ def fill_kernel(*arguments: Any) -> None:
     for offset, count in _own_tiles(tiling):
         tile = tiles.alloc_tensor(y.dtype)
         asc.duplicate(tile, value, count)
-        tiles.enque(tile)
-        tile = tiles.deque(y.dtype)
-        store_bursts(dst[offset:], tile, count)
-        tiles.free_tensor(tile)
+        send(tiles, dst[offset:], tile, count)
 
 
 @asc.jit(index_bits=64, emulate=True)

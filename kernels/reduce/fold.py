@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from perfmodel import asc
 from perfmodel.isa.regions import BLOCK_BYTES, REPEAT_BYTES
 
+from .buffers import scratch
 from .combiners import Combiner
 from .matrix import BLOCKS_PER_REPEAT, MOST_REPEATS, Matrix, batches, combine
 
@@ -17,7 +18,7 @@ _MOST_GATHERED_ROWS = 64
 
 
 def floor_power_of_two(number: int) -> int:
-    return 1 << number.bit_length() - 1
+    return 1 << (number.bit_length() - 1)
 
 
 class Transposer:
@@ -27,9 +28,7 @@ class Transposer:
         self.rows = self._rows(dtype)
         block = BLOCK_BYTES // dtype.itemsize
         self._count = self.rows * block
-        scratch = asc.TBuf(name="transposer")
-        pipe.init_buffer(scratch, self.nbytes(dtype))
-        self.blocks = scratch.get(dtype)
+        self.blocks = scratch(pipe, "transposer", dtype, self.nbytes(dtype) // dtype.itemsize)
         self._columns = self.blocks[self._count :]
         self._offsets = offsets = self._columns[self._count :].reinterpret_cast(asc.int32)
         asc.create_vec_index(offsets, 0, self.rows)
@@ -102,6 +101,7 @@ class Folder:
         Without fused functions this takes a fraction of the instructions of a tree.
         """
         call, lanes = self.combiner.call, terms.lanes
+        # A call goes along one row or down all of them: take the way that needs fewer.
         whole = columns // lanes if columns // lanes > rows else 0
         params = asc.BinaryRepeatParams(1, 1, 1, 0, 0, BLOCKS_PER_REPEAT)
         for first, repeats in batches(whole, MOST_REPEATS):

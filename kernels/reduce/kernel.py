@@ -7,12 +7,13 @@ from typing import Any
 
 from perfmodel import asc
 
+from .buffers import global_tensor, scratch
 from .fold import Folder, Transposer
 from .matrix import Matrix, fill
 from .parts import Runner
 from .phases import MOST_LEVELS, Phase, leaf_count
 from .tiles import Layout, Loop, Piece
-from .transfer import global_tensor, load_tile, store_bursts
+from .transfer import ONCE, load_tile, send
 
 _SUBTREE_LEVELS = 3
 
@@ -49,10 +50,8 @@ class _Reducer:
         sources: Sequence[asc.GlobalTensor],
         dst: asc.GlobalTensor,
     ) -> None:
-        def scratch(name: str, size: int) -> asc.LocalTensor:
-            buffer = asc.TBuf(name=name)
-            pipe.init_buffer(buffer, size * phase.dtype.itemsize)
-            return buffer.get(phase.dtype)
+        def wide(name: str, size: int) -> asc.LocalTensor:
+            return scratch(pipe, name, phase.dtype, size)
 
         self._phase, self._tiles, self._sources, self._dst = phase, phase.tiles, sources, dst
         self._inputs = [asc.TQue(asc.TPosition.VECIN, name="input") for _ in sources]
@@ -60,15 +59,13 @@ class _Reducer:
             nbytes = phase.tile_size * source.dtype.itemsize
             pipe.init_buffer(queue, phase.before.queue_length, nbytes)
         names = () if phase.before.is_empty else ("wide", "wide partner")
-        self._wide = [scratch(name, phase.tile_size) for name in names]
+        self._wide = [wide(name, phase.tile_size) for name in names]
         self._before = Runner(pipe, phase.before, phase.tile_size)
         self._output = asc.TQue(asc.TPosition.VECOUT, name="output")
         pipe.init_buffer(self._output, phase.output_buffers, phase.result_size * dst.dtype.itemsize)
-        self._reduced = None if phase.after.is_empty else scratch("reduced", phase.result_size)
+        self._reduced = None if phase.after.is_empty else wide("reduced", phase.result_size)
         self._after = Runner(pipe, phase.after, phase.result_size)
-        self._cache = Matrix(
-            scratch("cache", phase.levels * phase.partial_size), phase.partial_size
-        )
+        self._cache = Matrix(wide("cache", phase.levels * phase.partial_size), phase.partial_size)
         transposer = Transposer(pipe, phase.dtype) if phase.transposes else None
         self._folder = Folder(phase.combiner, phase.chip.features.register_vectors, transposer)
 
@@ -89,17 +86,15 @@ class _Reducer:
         else:
             self._accumulate(self._reduced, kept, reduced)
             self._after(output, [self._reduced], self._tiles.result_count(layout))
-        self._output.enque(output)
-        output = self._output.deque(self._dst.dtype)
-        dst = self._dst[kept.position :]
+        send(self._output, self._dst[kept.position :], output, *self._result_bursts(layout))
+
+    def _result_bursts(self, layout: Layout) -> tuple[int, Loop]:
+        """Return the length of each run of a tile's results, and the loop over those runs."""
         if self._tiles.pattern.ends_reduced:
-            store_bursts(dst, output, layout.rows)
-        elif layout.padded_runs:
-            runs = Loop(layout.padded_runs, layout.run, layout.run_pitch)
-            store_bursts(dst, output, layout.run, runs)
-        else:
-            store_bursts(dst, output, layout.columns)
-        self._output.free_tensor(output)
+            return layout.rows, ONCE
+        if layout.padded_runs:
+            return layout.run, Loop(layout.padded_runs, layout.run, layout.run_pitch)
+        return layout.columns, ONCE
 
     def _accumulate(self, dst: asc.LocalTensor, kept: Piece, reduced: range) -> None:
         """Combine tiles as a balanced tree, in the way that a binary counter carries.
@@ -129,15 +124,15 @@ class _Reducer:
     def _fold(self, dst: asc.LocalTensor, kept: Piece, numbers: Sequence[int]) -> None:
         """Reduce one tile, or two as one."""
         layout = self._tiles.layout(kept.extent)
-        loaded = [self._prepare(kept, number, slot) for slot, number in enumerate(numbers)]
-        tile, *partners = loaded
+        tile, *partners = (self._prepare(kept, number, slot) for slot, number in enumerate(numbers))
         for partner in partners:
             self._phase.combiner.call(tile, tile, partner, layout.size)
             self._release(partner)
+        matrix = Matrix(tile, layout.pitch)
         if self._tiles.pattern.ends_reduced:
-            self._folder.across(dst, Matrix(tile, layout.pitch), layout.rows, layout.columns)
+            self._folder.across(dst, matrix, layout.rows, layout.columns)
         else:
-            self._folder.down(dst, Matrix(tile, layout.pitch), layout.rows)
+            self._folder.down(dst, matrix, layout.rows)
         self._release(tile)
 
     def _prepare(self, kept: Piece, number: int, slot: int) -> asc.LocalTensor:
@@ -152,11 +147,13 @@ class _Reducer:
             load_tile(tile, source[kept.offset + reduced.offset :], layout, tiles.packed, loop_mode)
             queue.enque(tile)
             loaded.append(queue.deque(source.dtype))
-        wide = self._wide[slot] if self._wide else loaded[0]
         if self._wide:
+            wide = self._wide[slot]
             self._before(wide, loaded, layout.loaded_rows * layout.pitch)
             for queue, tile in zip(self._inputs, loaded, strict=True):
                 queue.free_tensor(tile)
+        else:
+            (wide,) = loaded
         self._pad(wide, layout)
         return wide
 

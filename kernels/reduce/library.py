@@ -21,7 +21,7 @@ _ALL = (*_NUMBERS, asc.bool_)
 _AS_INT8 = {asc.uint8: asc.int8, asc.bool_: asc.int8}
 """The low byte of a sum or a product does not depend on how the terms' signs are read."""
 
-CAST_INT = asc.Operation(
+_CAST_INT = asc.Operation(
     "cast_int", lambda values: values.astype(np.int8), costs_as="copy", flops=0
 )
 """From int16 to its low byte, never saturating: a load and a packing store."""
@@ -29,7 +29,7 @@ CAST_INT = asc.Operation(
 
 def _low_byte(value: Node, chip: Chip) -> Node:
     if chip.features.register_vectors:
-        return apply(CAST_INT, value, dtype=asc.int8)
+        return apply(_CAST_INT, value, dtype=asc.int8)
     # Without a packing store, extend the byte's sign so that the casts have nothing to clamp.
     extended = apply("shift_right", apply("shift_left", value, 8), 8)
     return cast(cast(extended, asc.float16), asc.int8)

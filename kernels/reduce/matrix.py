@@ -78,7 +78,8 @@ def fill(matrix: Matrix, value: float, rows: int, start: int, stop: int) -> None
     if aligned < start < stop:
         # An operand starts on a block, so a bitmap protects the elements before the gap.
         end = min(stop, aligned + min(matrix.lanes, _BITMAP_LANES))
-        high, low = divmod((1 << end - aligned) - (1 << start - aligned), 1 << 64)
+        bitmap = (1 << (end - aligned)) - (1 << (start - aligned))
+        high, low = divmod(bitmap, 1 << 64)
         stride = matrix.pitch_blocks if matrix.pitch_blocks <= _MOST_REPEAT_STRIDE else 0
         for row, repeats in batches(rows, MOST_REPEATS if stride else 1):
             asc.duplicate(matrix.at(row, aligned), value, [low, high], repeats, 1, stride)

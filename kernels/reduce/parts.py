@@ -15,6 +15,7 @@ from perfmodel.isa.dtypes import Array
 
 from ..graph import Graph, Node, Stage, legalised, stage, tensor
 from ..graph.nodes import MASK
+from .buffers import scratch
 from .combiners import COMBINERS
 from .tiling import Demand
 
@@ -62,10 +63,10 @@ class Runner:
 
     def __init__(self, pipe: asc.TPipe, part: Part, size: int) -> None:
         self._stage = part.stage
-        buffers = [asc.TBuf(name="temporary") for _ in range(part.temporaries)]
-        for buffer in buffers:
-            pipe.init_buffer(buffer, size * part.stage.widest)
-        self._scratch = [buffer.get(asc.uint8) for buffer in buffers]
+        nbytes = size * part.stage.widest
+        self._scratch = [
+            scratch(pipe, "temporary", asc.uint8, nbytes) for _ in range(part.temporaries)
+        ]
 
     def __call__(self, dst: asc.LocalTensor, inputs: Sequence[asc.LocalTensor], count: int) -> None:
         self._stage.run(inputs, [dst], self._scratch, count)
@@ -83,10 +84,10 @@ class Split:
     def of(cls, graph: Graph, chip: Chip) -> Split:
         before, reduction, after = legalised(graph, chip).split()
         kind = one_of("reduction", reduction.name, list(COMBINERS))
-        for each in after.inputs[1:]:
-            raise Error(f"{each.name} is used after the reduction. Use it inside reduce() only.")
-        for name in graph.positions.keys() - before.positions.keys():
-            raise Error(f"the formula does not use {name}. Remove that parameter.")
+        if late := [each.name for each in after.inputs[1:]]:
+            raise Error(f"{late[0]} is used after the reduction. Use it inside reduce() only.")
+        if unused := [name for name in graph.positions if name not in before.positions]:
+            raise Error(f"the formula does not use {unused[0]}. Remove that parameter.")
         fuse = chip.features.register_vectors
         return cls(Part(stage(before, fuse=fuse)), kind, Part(stage(after, fuse=fuse)))
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from perfmodel.arithmetic import round_up
 from perfmodel.errors import Error
 
 Axes = Sequence[int] | int | None
@@ -79,6 +80,11 @@ class Pattern:
         return len(self.sizes) - 1
 
     @property
+    def reduces(self) -> bool:
+        """Whether there is a reduced axis at all."""
+        return len(self.sizes) > 1
+
+    @property
     def ends_reduced(self) -> bool:
         return self.last % 2 == REDUCED
 
@@ -100,6 +106,11 @@ class Pattern:
         return tuple(
             math.prod(self.sizes[axis + 2 - axis % 2 :: 2]) for axis in range(len(self.sizes))
         )
+
+    def padded(self, block: int) -> Pattern:
+        """Return the pattern with its last axis rounded up to a multiple of `block`."""
+        *outer, last = self.sizes
+        return Pattern((*outer, round_up(last, block)))
 
     def outside(self, axis: int) -> int:
         """Return the product of the earlier axes that have this one's label."""

@@ -88,7 +88,7 @@ class Phase:
             self.tile_size * per_element
             + self.result_size * per_result
             + self.levels * self.partial_size * wide
-            + self.transposes * Transposer.nbytes(self.dtype)
+            + (Transposer.nbytes(self.dtype) if self.transposes else 0)
         )
 
 
@@ -98,28 +98,28 @@ def phases_of(tiling: Tiling, split: Split, chip: Chip) -> tuple[Phase, ...]:
     nothing = Part.empty(split.before.output)
     first = Phase(
         Tiles(pattern, pattern.strides, tiling.kept, tiling.reduced, demand.block, tiling.packed),
-        tiling.kept_per_core,
-        tiling.reduced_per_core,
-        split.before,
-        split.kind,
-        split.after if tiling.group == 1 else nothing,
-        tiling.tile_bytes // demand.input_size,
-        tiling.result_bytes // demand.wide_size,
-        chip,
+        kept_per_core=tiling.kept_per_core,
+        reduced_per_core=tiling.reduced_per_core,
+        before=split.before,
+        kind=split.kind,
+        after=split.after if tiling.group == 1 else nothing,
+        tile_size=tiling.tile_bytes // demand.input_size,
+        least_result_size=tiling.result_bytes // demand.wide_size,
+        chip=chip,
     )
     if tiling.group == 1:
         return (first,)
     tiles = _workspace_tiles(tiling, nothing.output.itemsize)
     second = Phase(
         tiles,
-        ceil_div(tiles.kept.tiles, tiling.blocks),
-        tiles.reduced.tiles,
-        nothing,
-        split.kind,
-        split.after,
-        tiles.largest.size,
-        0,
-        chip,
+        kept_per_core=ceil_div(tiles.kept.tiles, tiling.blocks),
+        reduced_per_core=tiles.reduced.tiles,
+        before=nothing,
+        kind=split.kind,
+        after=split.after,
+        tile_size=tiles.largest.size,
+        least_result_size=0,
+        chip=chip,
     )
     return first, second
 

@@ -1,124 +1,18 @@
-"""What row-wise operators share: their tiling, and the queues that stream their tiles."""
+"""The device side that row-wise operators share: their buffers, and their walk over rows."""
 
 from __future__ import annotations
 
 import contextlib
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
 
-from perfmodel import Error, Target, TensorSpec, asc
-from perfmodel.arithmetic import ceil_div, round_down, round_up
-from perfmodel.errors import whole_number
-from perfmodel.isa.regions import BLOCK_BYTES, REPEAT_BYTES
+from perfmodel import asc
+from perfmodel.arithmetic import round_up
 
-from .matrix import BLOCKS_PER_REPEAT, MOST_REPEATS
-from .sweeps import WIDE, Extent, InRegisters, Sweeper, ThroughUb
+from .buffers import global_tensor, scratch
+from .row_tiling import STATISTIC_SIZE, STATISTICS, RowPlan
+from .sweeps import WIDE, WIDE_BLOCK, Extent, InRegisters, Step, Sweep, Sweeper, ThroughUb, Total
 from .tiles import Loop
-from .transfer import ONCE, global_tensor, load_bursts, store_bursts
-
-RANGES: dict[str, Sequence[Any]] = {
-    "tile": [1024, 2048, 4096, 8192, 16384],
-    "buffer_num": [1, 2, 3],
-}
-
-_FLOATS = (asc.float16, asc.bfloat16, asc.float32)
-_MOST_ROWS = MOST_REPEATS
-_STATISTICS = 3
-_STATISTIC_BYTES = round_up(_MOST_ROWS * WIDE.itemsize, BLOCK_BYTES)
-_RESERVED_BYTES = _STATISTICS * _STATISTIC_BYTES + (_MOST_ROWS + BLOCKS_PER_REPEAT) * BLOCK_BYTES
-"""For the values that each row has one of, and for spreading them over blocks."""
-_LEAST_FUSED_COLUMNS = 16 * REPEAT_BYTES // WIDE.itemsize
-"""A fused function serves one row. On shorter rows, passes over many at once are faster."""
-
-
-@dataclass(frozen=True)
-class RowPlan:
-    """A tile is some whole rows or, if not even one fits, a part of a row."""
-
-    rows: int
-    columns: int
-    rows_per_core: int
-    largest: Extent
-    buffer_num: int
-    fused: bool
-
-    @property
-    def blocks(self) -> int:
-        return max(ceil_div(self.rows, self.rows_per_core), 1)
-
-    @property
-    def splits_rows(self) -> bool:
-        return self.largest.columns < self.columns
-
-    def report(self) -> dict[str, Any]:
-        return {
-            "blockDim": self.blocks,
-            "rows": self.rows,
-            "columns": self.columns,
-            "rowsPerCore": self.rows_per_core,
-            "tileRows": self.largest.rows,
-            "tileColumns": self.largest.columns,
-            "passes": 2 if self.splits_rows else 1,
-            "bufferNum": self.buffer_num,
-            "fused": self.fused,
-        }
-
-
-def plan_rows(
-    target: Target, streamed: Sequence[TensorSpec], tile: int | None, buffer_num: int, fuse: Any
-) -> RowPlan:
-    """Plan an operator over the last axis. `streamed` are its inputs, the main one first.
-
-    The output has the main input's shape and type.
-    """
-    for spec in streamed:
-        if spec.dtype not in _FLOATS:
-            names = ", ".join(map(str, _FLOATS))
-            raise Error(f"row-wise operators take {names}, not {spec.dtype}. Cast first.")
-    buffer_num = whole_number("buffer_num", buffer_num)
-    *outer, columns = streamed[0].shape or (1,)
-    rows = math.prod(outer) if columns else 0
-    fused = _should_fuse(target, columns, fuse)
-    block = BLOCK_BYTES // min(spec.dtype.itemsize for spec in streamed)
-    if tile is None:
-        tile = _largest_tile(target.ub_bytes, streamed, buffer_num, fused)
-        if tile < block:
-            raise Error(
-                f"{target.ub_bytes} bytes of UB leave no room for a tile in {buffer_num} buffers. "
-                "Raise ub_bytes, or lower buffer_num."
-            )
-    tile = round_down(whole_number("tile", tile, block), block)
-    rows_per_core = max(ceil_div(rows, target.cores), 1)
-    pitch = round_up(columns, block) or block
-    if pitch <= tile:
-        largest = Extent(min(tile // pitch, rows_per_core, _MOST_ROWS), columns, pitch)
-    else:
-        largest = Extent(1, tile, tile)
-    return RowPlan(rows, columns, rows_per_core, largest, buffer_num, fused)
-
-
-def _should_fuse(target: Target, columns: int, fuse: Any) -> bool:
-    possible = target.chip.features.register_vectors
-    if fuse is None:
-        return possible and columns >= _LEAST_FUSED_COLUMNS
-    if fuse not in (True, False):
-        raise Error(f"fuse must be True or False, not {fuse!r}.")
-    if fuse and not possible:
-        raise Error(f"{target.chip.name} has no fused vector functions. Leave fuse out.")
-    return bool(fuse)
-
-
-def _largest_tile(
-    ub_bytes: int, streamed: Sequence[TensorSpec], buffer_num: int, fused: bool
-) -> int:
-    queued = streamed[0].dtype.itemsize + sum(spec.dtype.itemsize for spec in streamed)
-    # Unfused, each input is widened in UB and the steps need a spare buffer too.
-    wide_buffers = 1 if fused else len(streamed) + 1
-    tile = (ub_bytes - _RESERVED_BYTES) // (buffer_num * queued + wide_buffers * WIDE.itemsize)
-    # Parts of a row that start on cache lines copy faster.
-    return round_down(tile, REPEAT_BYTES) or tile
+from .transfer import ONCE, load_bursts, send
 
 
 class Stream:
@@ -134,8 +28,7 @@ class Stream:
     ) -> None:
         self._tensor, self._columns = global_tensor(address), plan.columns
         self._queue = asc.TQue(position, name=name)
-        nbytes = plan.largest.rows * plan.largest.pitch * address.dtype.itemsize
-        pipe.init_buffer(self._queue, plan.buffer_num, nbytes)
+        pipe.init_buffer(self._queue, plan.buffer_num, plan.largest.size * address.dtype.itemsize)
 
     @contextlib.contextmanager
     def reading(self, offset: int, extent: Extent) -> Iterator[asc.LocalTensor]:
@@ -152,17 +45,13 @@ class Stream:
     @contextlib.contextmanager
     def writing(self, offset: int, extent: Extent) -> Iterator[asc.LocalTensor]:
         """Give a buffer to fill, and copy it out after the block."""
-        dtype = self._tensor.dtype
-        tile = self._queue.alloc_tensor(dtype)
+        tile = self._queue.alloc_tensor(self._tensor.dtype)
         yield tile
-        self._queue.enque(tile)
-        tile = self._queue.deque(dtype)
-        store_bursts(self._tensor[offset:], tile, *self._bursts(extent))
-        self._queue.free_tensor(tile)
+        send(self._queue, self._tensor[offset:], tile, *self._bursts(extent))
 
     def _bursts(self, extent: Extent) -> tuple[int, Loop]:
         if extent.pitch == self._columns:
-            return extent.rows * extent.pitch, ONCE
+            return extent.size, ONCE
         return extent.columns, Loop(extent.rows, self._columns, extent.pitch)
 
 
@@ -176,22 +65,29 @@ class RowKernel:
         self.y = Stream(pipe, plan, y, asc.TPosition.VECOUT, "y")
         self.sweeper: Sweeper = InRegisters() if plan.fused else ThroughUb(pipe, plan.largest)
         self.wide = self.wide_buffer("wide")
-        statistics = asc.TBuf()
-        pipe.init_buffer(statistics, _STATISTICS * _STATISTIC_BYTES)
-        count = _STATISTIC_BYTES // WIDE.itemsize
-        self.statistics = [statistics.get(WIDE)[each * count :] for each in range(_STATISTICS)]
+        statistics = scratch(pipe, "statistics", WIDE, STATISTICS * STATISTIC_SIZE)
+        self.statistics = [statistics[each * STATISTIC_SIZE :] for each in range(STATISTICS)]
         """Room for values that each row of a tile has one of."""
 
-    def wide_buffer(self, name: str) -> asc.TBuf:
-        buffer, largest = asc.TBuf(name=name), self.plan.largest
-        self.pipe.init_buffer(buffer, largest.rows * largest.pitch * WIDE.itemsize)
-        return buffer
+    def wide_buffer(self, name: str) -> asc.LocalTensor:
+        return scratch(self.pipe, name, WIDE, self.plan.largest.size)
+
+    def sweep(
+        self,
+        extent: Extent,
+        source: asc.LocalTensor,
+        *steps: Step,
+        store: asc.LocalTensor | None = None,
+        total: Total | None = None,
+    ) -> None:
+        """Apply steps to a widened tile, and store the result, reduce its rows, or both."""
+        self.sweeper.run(Sweep(extent, source, steps, store, total))
 
     @contextlib.contextmanager
     def reading_x(self, offset: int, extent: Extent) -> Iterator[asc.LocalTensor]:
         """Copy a tile of the input in, ready for sweeping."""
         with self.x.reading(offset, extent) as tile:
-            yield self.sweeper.widened(tile, self.wide, extent.rows * extent.pitch)
+            yield self.sweeper.widened(tile, self.wide, extent.size)
 
     def row_tiles(self) -> Iterator[tuple[int, Extent]]:
         """Yield the offset and the size of this core's tiles; of split rows, their first."""
@@ -207,4 +103,4 @@ class RowKernel:
         largest = self.plan.largest
         for column in asc.range(0, self.plan.columns, largest.columns):
             columns = int(min(largest.columns, self.plan.columns - column))
-            yield column, Extent(1, columns, round_up(columns, BLOCK_BYTES // WIDE.itemsize))
+            yield column, Extent(1, columns, round_up(columns, WIDE_BLOCK))

@@ -13,7 +13,8 @@ from perfmodel.isa.dtypes import Array
 
 from .bounds import TOLERANCE, allowance, sum_epsilons
 from .matrix import Matrix
-from .rows import RANGES, RowKernel, RowPlan, Stream, plan_rows
+from .row_tiling import RANGES, RowPlan, plan_rows
+from .rows import RowKernel, Stream
 from .sweeps import WIDE, Extent, Step, Total
 
 _LEAST_FINITE = float(np.finfo(WIDE.numpy).min)
@@ -33,36 +34,35 @@ def softmax_kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, plan: RowPlan) ->
 
 
 def _softmax_of_rows(core: RowKernel, offset: int, extent: Extent) -> None:
-    sweep, powers = core.sweeper.sweep, core.wide.get(WIDE)
+    powers = core.wide
     peak, total, _ = core.statistics
     with core.reading_x(offset, extent) as x:
-        sweep(extent, x, total=Total("max", peak))
-        sweep(extent, x, Step("sub", peak), _EXP, store=powers, total=Total("sum", total))
+        core.sweep(extent, x, total=Total("max", peak))
+        core.sweep(extent, x, Step("sub", peak), _EXP, store=powers, total=Total("sum", total))
     with core.y.writing(offset, extent) as y:
-        sweep(extent, powers, Step("div", total), store=y)
+        core.sweep(extent, powers, Step("div", total), store=y)
 
 
 def _softmax_of_long_row(core: RowKernel, offset: int) -> None:
     """The online softmax: one pass keeps a running maximum, and a sum that is rescaled to it."""
-    sweep = core.sweeper.sweep
     peak, total, part = core.statistics
     # Starting from minus infinity would make NaN of a first part that is wholly masked.
     asc.duplicate(peak, _LEAST_FINITE, 1)
     asc.duplicate(total, 0, 1)
     for column, extent in core.row_parts():
         with core.reading_x(offset + column, extent) as x:
-            sweep(extent, x, total=Total("max", part))
+            core.sweep(extent, x, total=Total("max", part))
             asc.max(part, part, peak, 1)
             asc.sub(peak, peak, part, 1)
             asc.exp(peak, peak, 1)
             asc.mul(total, total, peak, 1)
             asc.apply("copy", peak, part, count=1)
-            sweep(extent, x, Step("sub", peak), _EXP, total=Total("sum", part))
+            core.sweep(extent, x, Step("sub", peak), _EXP, total=Total("sum", part))
         asc.add(total, total, part, 1)
     for column, extent in core.row_parts():
         start = offset + column
         with core.reading_x(start, extent) as x, core.y.writing(start, extent) as y:
-            sweep(extent, x, Step("sub", peak), _EXP, Step("div", total), store=y)
+            core.sweep(extent, x, Step("sub", peak), _EXP, Step("div", total), store=y)
 
 
 def _shifted(x: Array) -> Array:
@@ -125,13 +125,13 @@ class _Weights:
     @contextlib.contextmanager
     def reading(self, offset: int, column: int, extent: Extent) -> Iterator[Matrix]:
         """Give the weights for the tile at `column` of the row that starts at `offset`."""
-        if self._resident:
+        if self._resident is not None:
             yield self._resident
             return
         if self._shared:
             offset, extent = 0, extent._replace(rows=1)
         with self._stream.reading(offset + column, extent) as tile:
-            wide = self._core.sweeper.widened(tile, self._room, extent.rows * extent.pitch)
+            wide = self._core.sweeper.widened(tile, self._room, extent.size)
             yield Matrix(wide, 0 if self._shared else extent.pitch)
 
 
@@ -157,21 +157,20 @@ def rms_norm_kernel(
 def _rms_norm_of_rows(
     core: RowKernel, weights: _Weights, offset: int, extent: Extent, eps: float
 ) -> None:
-    sweep, total = core.sweeper.sweep, core.statistics[0]
+    total = core.statistics[0]
     with core.reading_x(offset, extent) as x, weights.reading(offset, 0, extent) as weight:
-        sweep(extent, x, _SQUARE, total=Total("sum", total))
+        core.sweep(extent, x, _SQUARE, total=Total("sum", total))
         scale = _scale(core, total, extent.rows, eps)
         with core.y.writing(offset, extent) as y:
-            sweep(extent, x, Step("mul", scale), Step("mul", weight), store=y)
+            core.sweep(extent, x, Step("mul", scale), Step("mul", weight), store=y)
 
 
 def _rms_norm_of_long_row(core: RowKernel, weights: _Weights, offset: int, eps: float) -> None:
-    sweep = core.sweeper.sweep
     total, part, _ = core.statistics
     asc.duplicate(total, 0, 1)
     for column, extent in core.row_parts():
         with core.reading_x(offset + column, extent) as x:
-            sweep(extent, x, _SQUARE, total=Total("sum", part))
+            core.sweep(extent, x, _SQUARE, total=Total("sum", part))
         asc.add(total, total, part, 1)
     scale = _scale(core, total, 1, eps)
     for column, extent in core.row_parts():
@@ -180,7 +179,7 @@ def _rms_norm_of_long_row(core: RowKernel, weights: _Weights, offset: int, eps: 
             weights.reading(offset, column, extent) as weight,
             core.y.writing(offset + column, extent) as y,
         ):
-            sweep(extent, x, Step("mul", scale), Step("mul", weight), store=y)
+            core.sweep(extent, x, Step("mul", scale), Step("mul", weight), store=y)
 
 
 def _scale(core: RowKernel, squares: asc.LocalTensor, rows: int, eps: float) -> asc.LocalTensor:

@@ -11,12 +11,14 @@ from perfmodel import asc
 from perfmodel.arithmetic import ceil_div
 from perfmodel.isa.regions import BLOCK_BYTES
 
+from .buffers import scratch
 from .combiners import COMBINERS
 from .fold import Folder
 from .matrix import BLOCKS_PER_REPEAT, Matrix, combine
 
 WIDE = asc.float32
 """The type that every step computes in."""
+WIDE_BLOCK = BLOCK_BYTES // WIDE.itemsize
 
 _MOST_SLICES = 4
 _NARROW_BLOCK = BLOCK_BYTES // asc.float16.itemsize
@@ -30,6 +32,10 @@ class Extent(NamedTuple):
     rows: int
     columns: int
     pitch: int
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.pitch
 
 
 class Step(NamedTuple):
@@ -47,35 +53,32 @@ class Total(NamedTuple):
     dst: asc.LocalTensor
 
 
-class Sweeper(Protocol):
-    def widened(self, tile: asc.LocalTensor, room: asc.TBuf, count: int) -> asc.LocalTensor:
-        """Return a tile in the form that `sweep` reads, which may be a copy in `room`."""
+class Sweep(NamedTuple):
+    """Steps over a widened tile. The result is stored, has its rows reduced, or both."""
 
-    def sweep(
-        self,
-        extent: Extent,
-        source: asc.LocalTensor,
-        *steps: Step,
-        store: asc.LocalTensor | None = None,
-        total: Total | None = None,
-    ) -> None:
-        """Apply steps to a widened tile, and store the result, reduce its rows, or both."""
+    extent: Extent
+    source: asc.LocalTensor
+    steps: Sequence[Step]
+    store: asc.LocalTensor | None
+    total: Total | None
+
+
+class Sweeper(Protocol):
+    def widened(self, tile: asc.LocalTensor, room: asc.LocalTensor, count: int) -> asc.LocalTensor:
+        """Return a tile in the form that `run` reads, which may be a copy in `room`."""
+
+    def run(self, sweep: Sweep) -> None:
+        """Issue the instructions of a sweep."""
 
 
 class InRegisters:
     """One fused function for each row, which widens as it loads and narrows as it stores."""
 
-    def widened(self, tile: asc.LocalTensor, room: asc.TBuf, count: int) -> asc.LocalTensor:
+    def widened(self, tile: asc.LocalTensor, room: asc.LocalTensor, count: int) -> asc.LocalTensor:
         return tile
 
-    def sweep(
-        self,
-        extent: Extent,
-        source: asc.LocalTensor,
-        *steps: Step,
-        store: asc.LocalTensor | None = None,
-        total: Total | None = None,
-    ) -> None:
+    def run(self, sweep: Sweep) -> None:
+        extent, source, steps, store, total = sweep
         slices = _slice_count(extent.columns) if total else 1
         length = extent.columns // slices
 
@@ -128,32 +131,25 @@ class ThroughUb:
     """One pass over the whole tile for each step."""
 
     def __init__(self, pipe: asc.TPipe, largest: Extent) -> None:
-        spare, spread = asc.TBuf(), asc.TBuf()
-        pipe.init_buffer(spare, largest.rows * largest.pitch * WIDE.itemsize)
-        pipe.init_buffer(spread, (largest.rows + BLOCKS_PER_REPEAT) * BLOCK_BYTES)
-        self._spare, self._spread = spare.get(WIDE), spread.get(WIDE)
+        self._spare = scratch(pipe, "spare", WIDE, largest.size)
+        self._spread = scratch(
+            pipe, "spread", WIDE, (largest.rows + BLOCKS_PER_REPEAT) * WIDE_BLOCK
+        )
 
-    def widened(self, tile: asc.LocalTensor, room: asc.TBuf, count: int) -> asc.LocalTensor:
+    def widened(self, tile: asc.LocalTensor, room: asc.LocalTensor, count: int) -> asc.LocalTensor:
         if tile.dtype is WIDE:
             return tile
-        wide = room.get(WIDE)
-        asc.cast(wide, tile, asc.RoundMode.CAST_NONE, count)
-        return wide
+        asc.cast(room, tile, asc.RoundMode.CAST_NONE, count)
+        return room
 
-    def sweep(
-        self,
-        extent: Extent,
-        source: asc.LocalTensor,
-        *steps: Step,
-        store: asc.LocalTensor | None = None,
-        total: Total | None = None,
-    ) -> None:
+    def run(self, sweep: Sweep) -> None:
+        extent, source, steps, store, total = sweep
         target = store if store is not None and store.dtype is WIDE else self._spare
         for step in steps:
             self._apply(extent, target, source, step)
             source = target
         if store is not None and store is not target:
-            asc.cast(store, source, asc.RoundMode.CAST_RINT, extent.rows * extent.pitch)
+            asc.cast(store, source, asc.RoundMode.CAST_RINT, extent.size)
         if total:
             self._reduce(extent, Matrix(source, extent.pitch), total)
 
@@ -163,14 +159,14 @@ class ThroughUb:
         rows, columns, pitch = extent
         name, operand = step
         if name == "square":
-            asc.mul(dst, src, src, rows * pitch)
+            asc.mul(dst, src, src, extent.size)
         elif operand is None:
-            asc.apply(name, dst, src, count=rows * pitch)
+            asc.apply(name, dst, src, count=extent.size)
         else:
             if not isinstance(operand, Matrix):
                 repeats = ceil_div(rows, BLOCKS_PER_REPEAT)
                 asc.brcb(self._spread, operand, repeats, asc.BrcbRepeatParams())
-                operand = Matrix(self._spread, BLOCK_BYTES // WIDE.itemsize, spread=True)
+                operand = Matrix(self._spread, WIDE_BLOCK, spread=True)
             call = _BINARY_CALLS[name]
             combine(call, Matrix(dst, pitch), Matrix(src, pitch), operand, rows, columns)
 

@@ -93,9 +93,8 @@ def _check(
         raise Error(f"keepdims must be True or False, not {keepdims!r}.")
     for each in inputs:
         if dtypes and each.dtype not in dtypes:
-            raise Error(
-                f"{name} takes {', '.join(map(str, dtypes))}, not {each.dtype}. Cast first."
-            )
+            names = ", ".join(map(str, dtypes))
+            raise Error(f"{name} takes {names}, not {each.dtype}. Cast first.")
         if each.shape != inputs[0].shape:
             raise Error(
                 f"{name} needs inputs of one shape, not {inputs[0]} and {each}. Broadcast first."
@@ -112,7 +111,7 @@ def _launch(target: Target, split: Split, pattern: Pattern, output: TensorSpec) 
         args = tiling, split.of_nothing().astype(output.dtype.numpy).item()
         return Launch(fill_kernel, tiling.blocks, [output], args, tiling=tiling.report_fill)
     tiling, phases, withheld = _plan(target, split, pattern)
-    if not pattern.last and split.before.is_empty and split.after.is_empty:
+    if not pattern.reduces and split.before.is_empty and split.after.is_empty:
         return Launch(copy_kernel, tiling.blocks, [output], (tiling,), tiling=tiling.report)
     note = f"The tiles leave {withheld} more bytes of UB than the vendor's for partial results."
     return Launch(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,7 @@ from perfmodel.arithmetic import ceil_div, round_down, round_up
 from perfmodel.isa.regions import BLOCK_BYTES, REPEAT_BYTES
 
 from .cutting import UNCUT, CacheLine, Cut, Search
-from .pattern import REDUCED, Pattern
+from .pattern import Pattern
 
 _CACHE_BYTES = 16384
 """UB that is set aside for partial results."""
@@ -88,13 +87,14 @@ class Tiling:
 
     def report(self) -> dict[str, Any]:
         """Return the plan under the vendor's names."""
-        pattern, grouped = self.pattern, self.group > 1
+        pattern = self.pattern
         kept_loops, reduced_loops = self.kept.axis // 2 + 1, (self.reduced.axis + 1) // 2
-        loops = (
-            (11 * kept_loops + reduced_loops, 0) if grouped else (10 * kept_loops, reduced_loops)
-        )
-        workspace = self.cores * self.partial_bytes if grouped else 0
-        return _header(pattern.vendor_id, *loops, self.blocks, workspace) | {
+        if self.group > 1:
+            loops, inner_loops = 11 * kept_loops + reduced_loops, 0
+            workspace = self.cores * self.partial_bytes
+        else:
+            loops, inner_loops, workspace = 10 * kept_loops, reduced_loops, 0
+        return _header(self.blocks, pattern.vendor_id, loops, inner_loops, workspace) | {
             "tiling": self._shares()
             | {
                 "resultBlock": self.result_bytes,
@@ -107,7 +107,7 @@ class Tiling:
 
     def report_fill(self) -> dict[str, Any]:
         """Return the same for a plan that `fill_tiling` made."""
-        return _header(0, 0, 0, self.blocks, 0) | {"tiling": self._shares()}
+        return _header(self.blocks) | {"tiling": self._shares()}
 
     def _shares(self) -> dict[str, int]:
         return {
@@ -140,7 +140,7 @@ def reduce_tiling(
         line_size,
         demand.block,
         capacity,
-        most_kept=_LEAST_RESULT_BYTES // demand.wide_size if pattern.last else capacity,
+        most_kept=_LEAST_RESULT_BYTES // demand.wide_size if pattern.reduces else capacity,
         most_results=result_bytes // demand.wide_size,
     )
     kept, reduced = search.cuts()
@@ -169,11 +169,11 @@ def fill_tiling(pattern: Pattern, demand: Demand, cores: int, ub_bytes: int) -> 
 
 def report_idle(cores: int) -> dict[str, Any]:
     """Return the plan, under the vendor's names, of a reduction that has no outputs."""
-    return _header(0, 0, 0, cores, 0) | {"tiling": {"outSize": 0}}
+    return _header(cores) | {"tiling": {"outSize": 0}}
 
 
 def _header(
-    pattern_id: int, loops: int, inner_loops: int, blocks: int, workspace: int
+    blocks: int, pattern_id: int = 0, loops: int = 0, inner_loops: int = 0, workspace: int = 0
 ) -> dict[str, Any]:
     return {
         # No published key has inner loops, so their weight is inferred from the field widths.
@@ -191,11 +191,10 @@ def _buffer_sizes(pattern: Pattern, demand: Demand, room: int) -> tuple[int, int
     growth = demand.wide_size // demand.input_size
     tiles = demand.input_buffers + growth * demand.wide_buffers
     results = growth * demand.result_buffers
-    if not pattern.last:
+    if not pattern.reduces:
         tile_bytes = round_down(room // (tiles + results), REPEAT_BYTES)
         return tile_bytes, growth * tile_bytes
-    padded = (*pattern.sizes[:-1], round_up(pattern.sizes[-1], demand.block))
-    shrinkage = math.prod(padded[REDUCED::2])
+    shrinkage = pattern.padded(demand.block).reduced_size
     ideal = room / (tiles + results / shrinkage)
     result_bytes = round_down(int(ideal * growth / shrinkage), REPEAT_BYTES)
     result_bytes = min(max(result_bytes, _LEAST_RESULT_BYTES), _MOST_RESULT_BYTES)

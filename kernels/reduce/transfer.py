@@ -52,7 +52,8 @@ def load_bursts(
     bursts, *others = sorted(loops, key=lambda each: -each.size) or [ONCE]
     around = None
     if loop_mode and others:
-        inner, outer, *others = [*others, ONCE]
+        inner, outer = (*others, ONCE)[:2]
+        others = others[2:]
         strides = inner.gm_stride, inner.ub_stride, outer.gm_stride, outer.ub_stride
         around = asc.LoopModeParams(inner.size, outer.size, *(each * itemsize for each in strides))
     for gm_offset, ub_offset in _offsets(others):
@@ -65,9 +66,17 @@ def load_bursts(
             )
 
 
-def store_bursts(
-    dst: asc.GlobalTensor, src: asc.LocalTensor, run: int, bursts: Loop = ONCE
+def send(
+    queue: asc.TQueBind, dst: asc.GlobalTensor, tile: asc.LocalTensor, run: int, bursts: Loop = ONCE
 ) -> None:
+    """Pass a filled buffer through its queue, copy it out and free it."""
+    queue.enque(tile)
+    tile = queue.deque(tile.dtype)
+    _store_bursts(dst, tile, run, bursts)
+    queue.free_tensor(tile)
+
+
+def _store_bursts(dst: asc.GlobalTensor, src: asc.LocalTensor, run: int, bursts: Loop) -> None:
     """Copy runs out, each from the start of a block."""
     itemsize = src.dtype.itemsize
     gm_gap, ub_gap = _gaps(run, bursts, itemsize)
@@ -77,15 +86,6 @@ def store_bursts(
             src[first * bursts.ub_stride :],
             asc.DataCopyExtParams(count, run * itemsize, ub_gap, gm_gap),
         )
-
-
-def global_tensor(
-    address: asc.GlobalAddress, dtype: asc.DataType | None = None
-) -> asc.GlobalTensor:
-    """Return the tensor at an address, read as `dtype` if that is given."""
-    tensor = asc.GlobalTensor()
-    tensor.set_global_buffer(address.reinterpret_cast(dtype or address.dtype))
-    return tensor
 
 
 def _gaps(run: int, bursts: Loop, itemsize: int) -> tuple[int, int]:

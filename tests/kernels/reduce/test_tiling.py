@@ -47,7 +47,7 @@ def test_product_tiling_is_the_vendors(case):
 
 @pytest.mark.parametrize("case", cases("reduce_upstream_tests"), ids=lambda case: case["name"])
 def test_keys_of_the_vendors_own_tests(case):
-    for kernel in ["reduce_max", "reduce_prod"][: 1 + case["sameAsReduceProd"]]:
+    for kernel in ["reduce_max", "reduce_prod"] if case["sameAsReduceProd"] else ["reduce_max"]:
         assert restricted(plan(kernel, case["input"]), case["expect"]) == case["expect"]
 
 

@@ -144,7 +144,7 @@ def test_narrow_floats_are_combined_in_float32():
 
 def halve(rows):
     """Combine as the vendor documents it for a tile: the overhang, then half after half."""
-    rows, power = rows.copy(), 1 << len(rows).bit_length() - 1
+    rows, power = rows.copy(), 1 << (len(rows).bit_length() - 1)
     rows[: len(rows) - power] *= rows[power:]
     while power := power // 2:
         rows[:power] *= rows[power : 2 * power]

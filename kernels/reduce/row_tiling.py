@@ -1,0 +1,122 @@
+"""The host side of row-wise operators: how many rows, or how much of one, make a tile."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from perfmodel import Error, Target, TensorSpec, asc
+from perfmodel.arithmetic import ceil_div, round_down, round_up
+from perfmodel.errors import whole_number
+from perfmodel.isa.regions import BLOCK_BYTES, REPEAT_BYTES
+
+from .matrix import BLOCKS_PER_REPEAT, MOST_REPEATS
+from .sweeps import WIDE, WIDE_BLOCK, Extent
+
+RANGES: dict[str, Sequence[Any]] = {
+    "tile": [1024, 2048, 4096, 8192, 16384],
+    "buffer_num": [1, 2, 3],
+}
+
+_MOST_ROWS = MOST_REPEATS
+STATISTICS = 3
+"""How many values a kernel may keep for each row of a tile."""
+STATISTIC_SIZE = round_up(_MOST_ROWS, WIDE_BLOCK)
+
+_FLOATS = (asc.float16, asc.bfloat16, asc.float32)
+_RESERVED_BYTES = (
+    STATISTICS * STATISTIC_SIZE * WIDE.itemsize + (_MOST_ROWS + BLOCKS_PER_REPEAT) * BLOCK_BYTES
+)
+"""For the statistics, and for spreading one of them over blocks."""
+_LEAST_FUSED_COLUMNS = 16 * REPEAT_BYTES // WIDE.itemsize
+"""A fused function serves one row. On shorter rows, passes over many at once are faster."""
+
+
+@dataclass(frozen=True)
+class RowPlan:
+    """A tile is some whole rows or, if not even one fits, a part of a row."""
+
+    rows: int
+    columns: int
+    rows_per_core: int
+    largest: Extent
+    buffer_num: int
+    fused: bool
+
+    @property
+    def blocks(self) -> int:
+        return max(ceil_div(self.rows, self.rows_per_core), 1)
+
+    @property
+    def splits_rows(self) -> bool:
+        return self.largest.columns < self.columns
+
+    def report(self) -> dict[str, Any]:
+        return {
+            "blockDim": self.blocks,
+            "rows": self.rows,
+            "columns": self.columns,
+            "rowsPerCore": self.rows_per_core,
+            "tileRows": self.largest.rows,
+            "tileColumns": self.largest.columns,
+            "passes": 2 if self.splits_rows else 1,
+            "bufferNum": self.buffer_num,
+            "fused": self.fused,
+        }
+
+
+def plan_rows(
+    target: Target, streamed: Sequence[TensorSpec], tile: int | None, buffer_num: int, fuse: Any
+) -> RowPlan:
+    """Plan an operator over the last axis. `streamed` are its inputs, the main one first.
+
+    The output has the main input's shape and type.
+    """
+    for spec in streamed:
+        if spec.dtype not in _FLOATS:
+            names = ", ".join(map(str, _FLOATS))
+            raise Error(f"row-wise operators take {names}, not {spec.dtype}. Cast first.")
+    buffer_num = whole_number("buffer_num", buffer_num)
+    *outer, columns = streamed[0].shape or (1,)
+    rows = math.prod(outer) if columns else 0
+    fused = _should_fuse(target, columns, fuse)
+    block = BLOCK_BYTES // min(spec.dtype.itemsize for spec in streamed)
+    if tile is None:
+        tile = _largest_tile(target.ub_bytes, streamed, buffer_num, fused)
+        if tile < block:
+            raise Error(
+                f"{target.ub_bytes} bytes of UB leave no room for a tile in {buffer_num} buffers. "
+                "Raise ub_bytes, or lower buffer_num."
+            )
+    tile = round_down(whole_number("tile", tile, block), block)
+    rows_per_core = max(ceil_div(rows, target.cores), 1)
+    pitch = round_up(columns, block) or block
+    if pitch <= tile:
+        largest = Extent(min(tile // pitch, rows_per_core, _MOST_ROWS), columns, pitch)
+    else:
+        largest = Extent(1, tile, tile)
+    return RowPlan(rows, columns, rows_per_core, largest, buffer_num, fused)
+
+
+def _should_fuse(target: Target, columns: int, fuse: Any) -> bool:
+    possible = target.chip.features.register_vectors
+    if fuse is None:
+        return possible and columns >= _LEAST_FUSED_COLUMNS
+    if fuse not in (True, False):
+        raise Error(f"fuse must be True or False, not {fuse!r}.")
+    if fuse and not possible:
+        raise Error(f"{target.chip.name} has no fused vector functions. Leave fuse out.")
+    return bool(fuse)
+
+
+def _largest_tile(
+    ub_bytes: int, streamed: Sequence[TensorSpec], buffer_num: int, fused: bool
+) -> int:
+    queued = streamed[0].dtype.itemsize + sum(spec.dtype.itemsize for spec in streamed)
+    # Unfused, each input is widened in UB and the steps need a spare buffer too.
+    wide_buffers = 1 if fused else len(streamed) + 1
+    tile = (ub_bytes - _RESERVED_BYTES) // (buffer_num * queued + wide_buffers * WIDE.itemsize)
+    # Parts of a row that start on cache lines copy faster.
+    return round_down(tile, REPEAT_BYTES) or tile
