@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from numpy.typing import NDArray
 
 from perfmodel import Error
+from perfmodel.isa.dtypes import Array
 
 from .view import span
-
-Array = NDArray[Any]
 
 
 def viewed(x: Array, size: Sequence[int], stride: Sequence[int], storage_offset: int) -> Array:
@@ -63,6 +61,5 @@ def _storage(view: Array, stride: Sequence[int]) -> tuple[Array, int]:
         return in_memory_order.reshape(-1).view(np.uint8).view(view.dtype), offset
     # The owner is foreign, such as a torch tensor: all that is known is what the view spans.
     length = span(view.shape, [max(step, 0) for step in stride]) + 1
-    return as_strided(view.view(f"V{view.itemsize}"), (length,), (view.itemsize,)).view(
-        view.dtype
-    ), 0
+    spanned = as_strided(view.view(f"V{view.itemsize}"), (length,), (view.itemsize,))
+    return spanned.view(view.dtype), 0

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from perfmodel import asc
+from perfmodel.isa.regions import BLOCK_BYTES
 
-from .view import BLOCK_BYTES
+from .view import padded_strides
 
 Tensor = asc.GlobalTensor | asc.LocalTensor
 
@@ -21,8 +22,8 @@ class Loop(NamedTuple):
     """One axis around the rows of a box. Strides are in elements."""
 
     steps: int
-    dst_stride: int
-    src_stride: int
+    gm_stride: int
+    ub_stride: int
 
 
 _ONCE = Loop(1, 0, 0)
@@ -44,6 +45,14 @@ def load_box(
     asc.data_copy(dst, src, asc.NdDmaParams(src_strides[::-1], dst_strides[::-1], extents[::-1]))
 
 
+def copy_padded_box(
+    dst: Tensor, src: Tensor, extents: Sequence[int], gm_strides: Sequence[int], loop_mode: bool
+) -> None:
+    """Copy a box whose rows are contiguous in GM, and in UB follow each other on whole blocks."""
+    ub_strides = padded_strides(extents, BLOCK_BYTES // src.dtype.sizeof())
+    copy_rows(dst, src, extents[-1], map(Loop, extents[:-1], gm_strides, ub_strides), loop_mode)
+
+
 def copy_rows(dst: Tensor, src: Tensor, row: int, loops: Iterable[Loop], loop_mode: bool) -> None:
     """Copy a run of `row` elements at every step of `loops`. In UB each starts on a block.
 
@@ -52,41 +61,35 @@ def copy_rows(dst: Tensor, src: Tensor, row: int, loops: Iterable[Loop], loop_mo
     """
     itemsize, inward = src.dtype.sizeof(), isinstance(dst, asc.LocalTensor)
 
-    def gaps(loop: Loop) -> tuple[int, int]:
-        """Return the gap between two bursts in GM, in bytes, and in UB, in whole blocks."""
-        ub_stride, gm_stride = loop[1:] if inward else loop[:0:-1]
-        return (gm_stride - row) * itemsize, (ub_stride - row) * itemsize // BLOCK_BYTES
+    def from_and_to(in_gm: int, in_ub: int) -> tuple[int, int]:
+        return (in_gm, in_ub) if inward else (in_ub, in_gm)
+
+    def gm_gap(loop: Loop) -> int:
+        return (loop.gm_stride - row) * itemsize
+
+    def byte_strides(loop: Loop) -> tuple[int, int]:
+        return from_and_to(loop.gm_stride * itemsize, loop.ub_stride * itemsize)
 
     rest = sorted((loop for loop in loops if loop.steps > 1), key=lambda loop: -loop.steps)
     least_gap = -row * itemsize if loop_mode else 0
-    bursts = next((each for each in rest if least_gap <= gaps(each)[0] <= _MOST_GAP_BYTES), _ONCE)
-    gm_gap = ub_gap = 0
+    bursts = next((loop for loop in rest if least_gap <= gm_gap(loop) <= _MOST_GAP_BYTES), _ONCE)
+    gaps = 0, 0
     if bursts is not _ONCE:
         rest.remove(bursts)
-        gm_gap, ub_gap = gaps(bursts)
-    src_gap, dst_gap = (gm_gap, ub_gap) if inward else (ub_gap, gm_gap)
+        gaps = from_and_to(gm_gap(bursts), (bursts.ub_stride - row) * itemsize // BLOCK_BYTES)
     around = None
     if loop_mode and rest:
-        around, rest = _loop_mode(rest[:_LOOP_MODE_AXES], itemsize), rest[_LOOP_MODE_AXES:]
+        inner, outer = (*rest, _ONCE)[:_LOOP_MODE_AXES]
+        rest = rest[_LOOP_MODE_AXES:]
+        strides = *byte_strides(inner), *byte_strides(outer)
+        around = asc.LoopModeParams(inner.steps, outer.steps, *strides)
     starts = [range(0, bursts.steps, _MOST_BURSTS), *(range(loop.steps) for loop in rest)]
     for index in itertools.product(*starts):
         steps = list(zip(index, (bursts, *rest), strict=True))
-        count = min(_MOST_BURSTS, bursts.steps - index[0])
-        asc.data_copy_pad(
-            dst[sum(step * loop.dst_stride for step, loop in steps) :],
-            src[sum(step * loop.src_stride for step, loop in steps) :],
-            asc.DataCopyExtParams(count, row * itemsize, src_gap, dst_gap),
-            loop=around,
+        src_start, dst_start = from_and_to(
+            sum(step * loop.gm_stride for step, loop in steps),
+            sum(step * loop.ub_stride for step, loop in steps),
         )
-
-
-def _loop_mode(loops: Sequence[Loop], itemsize: int) -> asc.LoopModeParams:
-    inner, outer = (*loops, _ONCE)[:_LOOP_MODE_AXES]
-    return asc.LoopModeParams(
-        loop1_size=inner.steps,
-        loop2_size=outer.steps,
-        loop1_src_stride=inner.src_stride * itemsize,
-        loop1_dst_stride=inner.dst_stride * itemsize,
-        loop2_src_stride=outer.src_stride * itemsize,
-        loop2_dst_stride=outer.dst_stride * itemsize,
-    )
+        count = min(_MOST_BURSTS, bursts.steps - index[0])
+        params = asc.DataCopyExtParams(count, row * itemsize, *gaps)
+        asc.data_copy_pad(dst[dst_start:], src[src_start:], params, loop=around)

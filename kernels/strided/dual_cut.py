@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from perfmodel import Target, asc
-from perfmodel.arithmetic import ceil_div, round_down, round_up
+from perfmodel.arithmetic import round_down, round_up
 
-from .copies import Loop, copy_rows, load_box
+from .copies import copy_padded_box, load_box
 from .plan import Record, Unsuitable, left_aligned, require_nddma, right_aligned
 from .single_cut import NDDMA_AXES, SingleCut
-from .tiles import Grid, padded_elements, padded_strides, relay
-from .view import View
+from .tiles import Grid, SharedInRuns, last_piece, relay
+from .view import View, padded_elements, padded_strides
 
 _NEAR_BYTES = 64
 _NEAR_CUT_BYTES = 128
@@ -23,9 +23,7 @@ _NO_SECOND_CUT = (1 << 32) - 1
 
 
 @dataclass(frozen=True)
-class DualCut:
-    grid: Grid
-    cores: int
+class DualCut(SharedInRuns):
     room: int
     """Elements in one buffer."""
     axes: tuple[int, ...]
@@ -34,26 +32,13 @@ class DualCut:
     """The one or two of them that it does not take whole."""
     key = 200
 
-    @property
-    def view(self) -> View:
-        return self.grid.view
-
-    @property
-    def share(self) -> int:
-        """Tiles on each core but the last."""
-        return ceil_div(self.grid.total, self.cores)
-
-    @property
-    def blocks(self) -> int:
-        return ceil_div(self.grid.total, self.share)
-
     def _in_tile(self, values: Sequence[int]) -> list[int]:
         return [values[axis] for axis in self.axes]
 
     def record(self) -> Record:
         view, grid = self.view, self.grid
         slots = [NDDMA_AXES - len(self.axes) + self.axes.index(axis) for axis in self.cuts]
-        pieces = [(view.sizes[axis] - 1) % grid.extents[axis] + 1 for axis in self.cuts]
+        pieces = [last_piece(view.sizes[axis], grid.extents[axis]) for axis in self.cuts]
 
         def between_tiles(strides: Sequence[int]) -> list[int]:
             return left_aligned([strides[axis] * grid.extents[axis] for axis in grid.order], 0)
@@ -62,7 +47,7 @@ class DualCut:
             "storageOffset": view.offset,
             "blockNum": self.blocks,
             "loopsPerCore": self.share,
-            "innerAxisFactorTail": grid.total - (self.blocks - 1) * self.share,
+            "innerAxisFactorTail": last_piece(grid.total, self.share),
             "outerAxisNum": len(grid.order),
             "innerAxisNum": len(self.axes),
             "axisOutTotalFactor": len(self.cuts),
@@ -80,7 +65,7 @@ class DualCut:
 
     def run(self, source: asc.GlobalTensor, output: asc.GlobalTensor) -> None:
         room = padded_elements(self.grid.largest, self.view.block)
-        relay(self, source, output, self.grid.consecutive(self.share), room)
+        relay(self, source, output, self.own_numbers(), room)
 
     def load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None:
         box = self._in_tile(extents)
@@ -88,9 +73,7 @@ class DualCut:
         load_box(dst, src, box, in_ub, self._in_tile(self.view.strides))
 
     def store(self, dst: asc.GlobalTensor, src: asc.LocalTensor, extents: Sequence[int]) -> None:
-        in_ub = padded_strides(extents, self.view.block)
-        loops = map(Loop, extents[:-1], self.view.output_strides, in_ub)
-        copy_rows(dst, src, extents[-1], loops, loop_mode=True)
+        copy_padded_box(dst, src, extents, self.view.output_strides, loop_mode=True)
 
 
 def plan_dual_cut(view: View, target: Target, forced: bool) -> DualCut:

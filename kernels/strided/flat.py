@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from perfmodel import Target, asc
 from perfmodel.arithmetic import ceil_div, round_down
+from perfmodel.isa.regions import BLOCK_BYTES
 
 from .copies import copy_run
 from .plan import Record, Unsuitable, left_aligned, useful_cores
-from .view import BLOCK_BYTES, View
+from .view import View
 
 _SIMT_THREADS = 512
 _MOST_SIMT_BYTES = 1 << 20

@@ -10,16 +10,19 @@ from typing import NamedTuple
 
 from perfmodel import Target, asc
 from perfmodel.arithmetic import ceil_div, round_down, round_up
+from perfmodel.isa.regions import BLOCK_BYTES
 
 from .copies import copy_run
 from .offsets import LEAST_SCRATCH_BYTES, write_offsets
 from .plan import Record, Unsuitable, left_aligned, require_gather, useful_cores
-from .tiles import Grid
-from .view import BLOCK_BYTES, View
+from .tiles import Grid, last_piece
+from .view import View
 
 _TILE_AXES = 3
 _LEAST_TILE_BYTES = 2048
 _MOST_NARROW_INDEX = 65535
+_OFFSET_TYPES = {2: (asc.int16, asc.uint16), 4: (asc.int32, asc.uint32)}
+"""By their bytes: the type that offsets are computed in, and the type that a gather takes."""
 
 
 class _Split(NamedTuple):
@@ -33,6 +36,14 @@ class _Split(NamedTuple):
     """All such indexes. The vendor leaves this and `pieces` at 0 for a single core."""
     pieces: int
     """The shares along `axis` alone."""
+
+
+class _Walk(NamedTuple):
+    """A core goes `length` along the tile's axis, `step` at a time, and does so `repeats` times."""
+
+    length: int
+    step: int
+    repeats: int
 
 
 @dataclass(frozen=True)
@@ -56,17 +67,17 @@ class Gather:
         """Elements in one index of the tile's axis."""
         return self.view.output_strides[self.axis]
 
-    def walk(self, share: int) -> tuple[int, int, int]:
-        """Return how far a core goes along the tile's axis, in what steps, and how many times."""
+    def _walk(self, share: int) -> _Walk:
+        """Return the walk of a core that has this share of the split."""
         sizes, length, repeats = self.view.sizes, share, 1
         if self.axis > self.split.axis:
             length = sizes[self.axis]
             repeats = share * math.prod(sizes[self.split.axis + 1 : self.axis])
-        return length, min(length, self.capacity // self.volume), repeats
+        return _Walk(length, min(length, self.capacity // self.volume), repeats)
 
     @property
     def step(self) -> int:
-        return self.walk(self.split.share)[1]
+        return self._walk(self.split.share).step
 
     def record(self) -> Record:
         view, split, axis = self.view, self.split, self.axis
@@ -98,8 +109,8 @@ class Gather:
         }
 
     def _core_record(self, share: int) -> Record:
-        length, step, repeats = self.walk(share)
-        last_step = (length - 1) % step + 1
+        length, step, repeats = self._walk(share)
+        last_step = last_piece(length, step)
         return {
             "innerAxisFactor": step,
             "innerAxisFactorTail": last_step,
@@ -136,16 +147,16 @@ class Gather:
         if axis == split.axis:
             first_row, piece = divmod(core, split.pieces or 1)
             first = piece * split.share
-            length, _, repeats = self.walk(min(split.share, view.sizes[axis] - first))
+            share = min(split.share, view.sizes[axis] - first)
         else:
-            first_row, first = core * self.walk(split.share)[2], 0
-            is_last = core == split.blocks - 1
-            length, _, repeats = self.walk(split.last_share if is_last else split.share)
+            first_row, first = core * self._walk(split.share).repeats, 0
+            share = split.last_share if core == split.blocks - 1 else split.share
+        length, _, repeats = self._walk(share)
         steps = ceil_div(length, step)
         for number in asc.range(repeats * steps):
             repeat, index = divmod(number, steps) if repeats > 1 else (0, number)
             row, start = rows.tile(first_row + repeat), first + index * step
-            extent = (length - 1) % step + 1 if index == steps - 1 else step
+            extent = last_piece(length, step) if index == steps - 1 else step
             yield (
                 row.source + start * view.strides[axis],
                 row.output + start * self.volume,
@@ -184,9 +195,6 @@ class Gather:
             tile = outward.deque(dtype)
             copy_run(output[start:], tile, count)
             outward.free_tensor(tile)
-
-
-_OFFSET_TYPES = {2: (asc.int16, asc.uint16), 4: (asc.int32, asc.uint32)}
 
 
 def plan_gather(view: View, target: Target, forced: bool) -> Gather:
@@ -232,10 +240,10 @@ def _divide(view: View, cores: int, capacity: int) -> tuple[_Split, int]:
         share = ceil_div(size, cores // rows)
         whole_steps = round_up(share, min(share, capacity // view.output_strides[axis]))
         share = whole_steps if whole_steps <= size else share
-        blocks, last_share = rows * ceil_div(size, share), (size - 1) % share + 1
+        blocks, last_share = rows * ceil_div(size, share), last_piece(size, share)
     else:
         share = ceil_div(indexes, cores)
-        blocks, last_share = ceil_div(indexes, share), (indexes - 1) % share + 1
+        blocks, last_share = ceil_div(indexes, share), last_piece(indexes, share)
     return _Split(shared, share, last_share, blocks, indexes, ceil_div(size, share)), axis
 
 

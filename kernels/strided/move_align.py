@@ -8,12 +8,13 @@ from functools import cached_property
 
 from perfmodel import Target, asc
 from perfmodel.arithmetic import round_up
+from perfmodel.isa.regions import BLOCK_BYTES
 
-from .copies import Loop, copy_rows
+from .copies import copy_padded_box
 from .plan import Record, Unsuitable
 from .single_cut import SingleCut
-from .tiles import Grid, padded_elements, padded_strides, relay
-from .view import BLOCK_BYTES, View
+from .tiles import Grid, relay
+from .view import View, padded_elements
 
 LEAST_ROW_BYTES = 128
 _LEAST_STRIDE_RANGE_BYTES = 32
@@ -63,14 +64,10 @@ class MoveAlign:
         relay(self, source, output, self.grid.dealt(), room)
 
     def load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None:
-        in_ub = padded_strides(extents, self.view.block)
-        loops = map(Loop, extents[:-1], in_ub, self.view.strides)
-        copy_rows(dst, src, extents[-1], loops, self.loop_mode)
+        copy_padded_box(dst, src, extents, self.view.strides, self.loop_mode)
 
     def store(self, dst: asc.GlobalTensor, src: asc.LocalTensor, extents: Sequence[int]) -> None:
-        in_ub = padded_strides(extents, self.view.block)
-        loops = map(Loop, extents[:-1], self.view.output_strides, in_ub)
-        copy_rows(dst, src, extents[-1], loops, self.loop_mode)
+        copy_padded_box(dst, src, extents, self.view.output_strides, self.loop_mode)
         # The vendor waits here, so its second buffer gains nothing.
         asc.set_flag(asc.HardEvent.MTE3_S)
         asc.wait_flag(asc.HardEvent.MTE3_S)

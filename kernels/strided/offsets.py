@@ -11,7 +11,8 @@ from perfmodel.arithmetic import round_down
 from .view import dense_strides
 
 _ALIGNED_LANES = 16
-LEAST_SCRATCH_BYTES = 8 * _ALIGNED_LANES
+"""So many offsets fill whole blocks in either width."""
+LEAST_SCRATCH_BYTES = _ALIGNED_LANES * (asc.float32.sizeof() + asc.int32.sizeof())
 
 
 def write_offsets(

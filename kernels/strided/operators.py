@@ -8,8 +8,9 @@ from operator import index
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.arithmetic import ceil_div
 from perfmodel.errors import whole_number
+from perfmodel.isa.dtypes import Array
 
-from .arrays import Array, describe_view, viewed
+from .arrays import describe_view, viewed
 from .choose import STRATEGIES, launch
 from .view import View, dense_strides
 
@@ -55,16 +56,16 @@ def transpose(
     axes = [axis + rank if axis < 0 else axis for axis in given]
     if sorted(axes) != list(range(rank)):
         raise Error(f"perm {list(given)} must name each of the {rank} axes of {x} once.")
-    sizes, strides = ([each[axis] for axis in axes] for each in (x.shape, dense_strides(x.shape)))
+    dense = dense_strides(x.shape)
+    sizes, strides = [x.shape[axis] for axis in axes], [dense[axis] for axis in axes]
     return _move(target, x, sizes, strides, 0, strategy)
 
 
 def _slice_reference(
     x: Array, offsets: Sequence[int], size: Sequence[int], step: Sequence[int] | None
 ) -> Array:
-    for axis, (first, count, pace) in enumerate(_slice_axes(x.shape, offsets, size, step)):
-        x = x[(*[slice(None)] * axis, slice(first, first + count * pace, pace))]
-    return x
+    axes = _slice_axes(x.shape, offsets, size, step)
+    return x[*(slice(first, first + count * pace, pace) for first, count, pace in axes), ...]
 
 
 @operator(name="slice", reference=_slice_reference, ranges=_RANGES, tolerance=0)

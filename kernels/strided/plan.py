@@ -12,7 +12,7 @@ from .view import View
 
 Record = dict[str, Any]
 
-RECORD_AXES = 10
+_RECORD_AXES = 10
 """The length of the vendor's arrays that have an entry for each axis."""
 _LEAST_BYTES_A_CORE = 256
 
@@ -69,9 +69,9 @@ def require_gather(view: View, target: Target) -> None:
         raise Unsuitable(f"{target.chip.name} has no gather for {view.itemsize}-byte elements")
 
 
-def left_aligned(values: Sequence[int], filler: int, length: int = RECORD_AXES) -> list[int]:
+def left_aligned(values: Sequence[int], filler: int, length: int = _RECORD_AXES) -> list[int]:
     return [*values, *[filler] * (length - len(values))]
 
 
-def right_aligned(values: Sequence[int], filler: int, length: int = RECORD_AXES) -> list[int]:
+def right_aligned(values: Sequence[int], filler: int, length: int = _RECORD_AXES) -> list[int]:
     return [*[filler] * (length - len(values)), *values]

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from perfmodel import Target, asc
-from perfmodel.arithmetic import ceil_div
+from perfmodel.arithmetic import ceil_div, round_down
 
 from .copies import copy_run, load_box
 from .plan import Record, buffer_elements, require_nddma, right_aligned
-from .tiles import Grid, padded_elements, relay
-from .view import View, dense_strides
+from .tiles import Grid, relay
+from .view import View, dense_strides, padded_elements
 
 NDDMA_AXES = 5
 _LEAST_EVEN_FILL = 0.9
@@ -132,7 +132,7 @@ def plan_single_cut(view: View, target: Target, forced: bool) -> SingleCut:
 def _step(view: View, axis: int, room: int) -> int:
     """Return the largest divisor of the axis that nearly fills a buffer, or else all that fits."""
     if axis == view.last:
-        greedy, most = room, room - room % view.block
+        greedy, most = room, round_down(room, view.block)
     else:
         greedy = most = room // padded_elements(view.sizes[axis + 1 :], view.block)
     volume = view.output_strides[axis]

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from perfmodel import Target, asc
-from perfmodel.arithmetic import ceil_div, round_up
+from perfmodel.arithmetic import round_up
+from perfmodel.isa.regions import BLOCK_BYTES
 
-from .copies import Loop, copy_rows
+from .copies import Loop, Tensor, copy_rows
 from .offsets import LEAST_SCRATCH_BYTES, repeat_offsets, write_offsets
 from .plan import Record, Unsuitable, require_gather
-from .tiles import Grid
-from .view import BLOCK_BYTES, View, span
+from .tiles import Grid, SharedInRuns
+from .view import View, span
 
 _OFFSET_BYTES = 4
 _LEAST_SHARED_TILE_BYTES = 2048
@@ -44,7 +45,7 @@ class _Layout:
     ) -> _Layout:
         """Make runs as long as they can be, reaching over gaps of up to `widest_gap` elements."""
         axes = [axis for axis, extent in enumerate(extents) if extent > 1]
-        axes.sort(key=gm_strides.__getitem__)
+        axes.sort(key=lambda axis: gm_strides[axis])
         run, inside = 1, 0
         while inside < len(axes) and gm_strides[axes[inside]] <= run + widest_gap:
             run += (extents[axes[inside]] - 1) * gm_strides[axes[inside]]
@@ -56,29 +57,19 @@ class _Layout:
         within, between = tuple(sorted(axes[:inside])), tuple(axes[inside:])
         return cls(within, between, tuple(gm_strides), tuple(strides), pitch, elements)
 
-    def run(self, extents: Sequence[int]) -> int:
-        return 1 + sum((extents[axis] - 1) * self.strides[axis] for axis in self.run_axes)
+    def copy(self, dst: Tensor, src: Tensor, extents: Sequence[int], loop_mode: bool) -> None:
+        """Copy a tile, which may be a short one, into or out of this layout."""
+        run = 1 + sum((extents[axis] - 1) * self.strides[axis] for axis in self.run_axes)
+        loops = [
+            Loop(extents[axis], self.gm_strides[axis], self.strides[axis]) for axis in self.row_axes
+        ]
+        copy_rows(dst, src, run, loops, loop_mode)
 
 
 @dataclass(frozen=True)
-class TiledGather:
-    grid: Grid
-    cores: int
+class TiledGather(SharedInRuns):
     loop_mode: bool
     key = None
-
-    @property
-    def view(self) -> View:
-        return self.grid.view
-
-    @property
-    def share(self) -> int:
-        """Tiles on each core but the last."""
-        return ceil_div(self.grid.total, self.cores)
-
-    @property
-    def blocks(self) -> int:
-        return ceil_div(self.grid.total, self.share)
 
     @cached_property
     def loaded(self) -> _Layout:
@@ -129,9 +120,9 @@ class TiledGather:
         self._write_table(offsets.get(asc.int32), scratch)
         outward.free_tensor(scratch)
         table = offsets.get(asc.uint32)
-        for tile in self.grid.tiles(self.grid.consecutive(self.share)):
+        for tile in self.grid.tiles(self.own_numbers()):
             loaded = inward.alloc_tensor(dtype)
-            self._load(loaded, source[tile.source :], tile.extents)
+            self.loaded.copy(loaded, source[tile.source :], tile.extents, self.loop_mode)
             inward.enque(loaded)
             loaded, gathered = inward.deque(dtype), outward.alloc_tensor(dtype)
             # A short tile also gathers lanes that were not loaded, and does not store them.
@@ -139,7 +130,7 @@ class TiledGather:
             inward.free_tensor(loaded)
             outward.enque(gathered)
             gathered = outward.deque(dtype)
-            self._store(output[tile.output :], gathered, tile.extents)
+            self.gathered.copy(output[tile.output :], gathered, tile.extents, self.loop_mode)
             outward.free_tensor(gathered)
 
     def _write_table(self, table: asc.LocalTensor, scratch: asc.LocalTensor) -> None:
@@ -151,22 +142,6 @@ class TiledGather:
             write_offsets(table, scratch, box, [strides[axis] for axis in layout.run_axes])
         for axis in layout.row_axes:
             repeat_offsets(table, layout.strides[axis], extents[axis], strides[axis])
-
-    def _load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None:
-        layout = self.loaded
-        loops = [
-            Loop(extents[axis], layout.strides[axis], layout.gm_strides[axis])
-            for axis in layout.row_axes
-        ]
-        copy_rows(dst, src, layout.run(extents), loops, self.loop_mode)
-
-    def _store(self, dst: asc.GlobalTensor, src: asc.LocalTensor, extents: Sequence[int]) -> None:
-        layout = self.gathered
-        loops = [
-            Loop(extents[axis], layout.gm_strides[axis], layout.strides[axis])
-            for axis in layout.row_axes
-        ]
-        copy_rows(dst, src, layout.run(extents), loops, self.loop_mode)
 
 
 def plan_tiled_gather(view: View, target: Target, forced: bool) -> TiledGather:

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from perfmodel import asc
-from perfmodel.arithmetic import ceil_div, round_up
+from perfmodel.arithmetic import ceil_div
 
-from .view import View, dense_strides
+from .view import View
 
 
 class Tile(NamedTuple):
@@ -68,25 +68,41 @@ class Grid:
         """Return the numbers of this block's tiles when they are dealt round-robin."""
         return range(asc.get_block_idx(), self.total, asc.get_block_num())
 
-    def consecutive(self, share: int) -> range:
-        """Return the numbers of this block's tiles when each block takes `share` in a row."""
-        first = asc.get_block_idx() * share
-        return range(first, min(first + share, self.total))
-
     def tiles(self, numbers: range) -> Iterator[Tile]:
         """Loop over tiles. Use it in a `for` directly: a stored iterator stops the fast engine."""
         for number in asc.range(numbers.start, numbers.stop, numbers.step):
             yield self.tile(number)
 
 
-def padded_strides(extents: Sequence[int], block: int) -> tuple[int, ...]:
-    """Return the strides of a box in UB whose rows each start on a block."""
-    return dense_strides([*extents[:-1], round_up(extents[-1], block)])
+@dataclass(frozen=True)
+class SharedInRuns:
+    """A grid whose tiles go to the cores in equal runs, the last core taking what is left."""
+
+    grid: Grid
+    cores: int
+
+    @property
+    def view(self) -> View:
+        return self.grid.view
+
+    @property
+    def share(self) -> int:
+        """Tiles on each core but the last."""
+        return ceil_div(self.grid.total, self.cores)
+
+    @property
+    def blocks(self) -> int:
+        return ceil_div(self.grid.total, self.share)
+
+    def own_numbers(self) -> range:
+        """Return the numbers of this block's tiles."""
+        first = asc.get_block_idx() * self.share
+        return range(first, min(first + self.share, self.grid.total))
 
 
-def padded_elements(extents: Sequence[int], block: int) -> int:
-    """Return the room that such a box takes."""
-    return math.prod(extents[:-1]) * round_up(extents[-1], block)
+def last_piece(total: int, step: int) -> int:
+    """Return the length of the last of the pieces that `step` cuts `total` into. It is never 0."""
+    return (total - 1) % step + 1
 
 
 class Mover(Protocol):

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from perfmodel import Error, TensorSpec
+from perfmodel.arithmetic import ceil_div, round_up
+from perfmodel.isa.regions import BLOCK_BYTES
 
-BLOCK_BYTES = 32
 _MOST_AXES = 8
 _WIDEST_ELEMENT = 8
 
@@ -99,6 +100,16 @@ def dense_strides(sizes: Sequence[int]) -> tuple[int, ...]:
     return tuple(math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
 
 
+def padded_strides(extents: Sequence[int], block: int) -> tuple[int, ...]:
+    """Return the strides of a box in UB whose rows each start on a block."""
+    return dense_strides([*extents[:-1], round_up(extents[-1], block)])
+
+
+def padded_elements(extents: Sequence[int], block: int) -> int:
+    """Return the room that such a box takes."""
+    return math.prod(extents[:-1]) * round_up(extents[-1], block)
+
+
 def span(sizes: Sequence[int], strides: Sequence[int]) -> int:
     """Return the distance from the first element of a box to its last."""
     return sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
@@ -118,7 +129,7 @@ def _merged(
             axes[-1] = axes[-1][0] * size, stride
         else:
             axes.append((size, stride))
-    merged_sizes, merged_strides = zip(*axes or [(1, strides[0])], strict=True)
+    merged_sizes, merged_strides = zip(*(axes or [(1, strides[0])]), strict=True)
     return merged_sizes, merged_strides
 
 
@@ -129,6 +140,6 @@ def _first_outside(
     index = []
     for axis, stride in enumerate(strides):
         shortfall = limit - position - span(sizes[axis + 1 :], strides[axis + 1 :])
-        index.append(-(-shortfall // stride) if shortfall > 0 else 0)
+        index.append(ceil_div(shortfall, stride) if shortfall > 0 else 0)
         position += index[-1] * stride
     return index, position

@@ -21,7 +21,7 @@ def threads_kernel(x, y, body, count, threads, reserved):
 
 
 def launch(body, count=4096, threads=1024, reserved=0, **settings):
-    x, y = np.arange(1 << 17, dtype=np.int32), np.zeros(max(count, 1) % (1 << 20), np.int32)
+    x, y = np.arange(1 << 17, dtype=np.int32), np.zeros(min(count, 1 << 17), np.int32)
     with perfmodel.device(**settings):
         return threads_kernel[1](x, y, body, count, threads, reserved)
 
@@ -59,7 +59,7 @@ def test_scattered_loads_take_longer_even_from_the_cache():
     def time(position):
         return launch(picking(position), 1 << 14).time_us
 
-    assert time(lambda item: item % 32 * 32) > 2 * time(lambda item: item % 32 * 1)
+    assert time(lambda item: item % 32 * 32) > 2 * time(lambda item: item % 32)
 
 
 def test_the_cache_is_what_the_buffers_leave_of_ub():

@@ -89,8 +89,7 @@ KEYS = {
 
 
 @pytest.mark.parametrize("key", KEYS)
-def test_each_of_the_13_tiling_keys_runs(key):
-    assert len(KEYS) == 13
+def test_each_tiling_key_runs(key):
     result = check(*KEYS[key], offset=5, cores=3, ub_bytes=65536)
     assert result.tiling["tilingKey"] == key
     telltale = {300: "duplicate", 400: "simt", 500: "gather", 200: "nddma"}

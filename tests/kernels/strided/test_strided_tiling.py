@@ -77,13 +77,11 @@ def test_a_time_that_rests_on_assumed_constants_says_so(strategy, assumed):
         ({"strategy": "simt", "hw": "ascend910b1"}, "ascend910b1 has no SIMT"),
         ({"strategy": "dual_cut", "hw": "ascend910b1"}, "ascend910b1 has no NDDMA"),
         ({"strategy": "dualcut"}, "nearest is 'dual_cut'"),
-        ({"ub_bytes": 32}, "32 B of UB do not hold"),
+        ({"strategy": "single_cut", "ub_bytes": 32}, "32 B of UB do not hold"),
         ({"hw": "ascend910b1", "dtype": "int8"}, "no NDDMA(.|\n)*no gather for 1-byte"),
     ],
 )
 def test_a_strategy_that_cannot_do_the_job_is_refused(knobs, reason):
-    if "ub_bytes" in knobs:
-        knobs = knobs | {"strategy": "single_cut"}
     with pytest.raises(perfmodel.Error, match=reason):
         plan(1 << 20, (1024, 1024), (1, 1024), **knobs)
 
