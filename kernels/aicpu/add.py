@@ -6,14 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from perfmodel import Error, Launch, Result, Target, TensorSpec, asc, device, operator
+from perfmodel.isa.dtypes import Array
 from perfmodel.options import Options
 
 from .plan import AddPlan, output_shape
-
-Array = NDArray[Any]
 
 
 @asc.aicpu.jit
@@ -94,11 +92,8 @@ def add_into(x1: Array, x2: Array, y: Array, **settings: Any) -> Result:
             raise Error(f"{name} has no data: it is {type(array).__name__}. Pass a NumPy array.")
     first, second, output = (TensorSpec(each.shape, each.dtype) for each in (x1, x2, y))
     plan = AddPlan(first, second, output, Options.of(**settings).chip.aicpu.count)
-    for name, array in (("x1", x1), ("x2", x2)):
-        if plan.path != "empty" and np.shares_memory(array, y) and not _is_alias(array, y):
-            raise Error(
-                f"y partly overlaps {name}. Make it the very same elements, or a new array."
-            )
+    if plan.path != "empty":
+        _check_destination(x1, x2, y)
     bases, starts = zip(*map(_placed, (x1, x2, y)), strict=True)
     with device(**settings):
         result = add_shard[plan.blocks](*bases, plan, starts)
@@ -106,11 +101,21 @@ def add_into(x1: Array, x2: Array, y: Array, **settings: Any) -> Result:
     return result
 
 
+def _check_destination(x1: Array, x2: Array, y: Array) -> None:
+    """The launch cannot make these checks, since it sees only the base arrays."""
+    if not y.flags.writeable:
+        raise Error("y is read-only. Pass a writeable array.")
+    for name, array in (("x1", x1), ("x2", x2)):
+        if np.shares_memory(array, y) and not _is_alias(array, y):
+            raise Error(
+                f"y partly overlaps {name}. Make it the very same elements, or a new array."
+            )
+
+
 def _is_alias(array: Array, other: Array) -> bool:
-    layouts = [
-        (each.ctypes.data, each.shape, each.strides) for each in (array.squeeze(), other.squeeze())
-    ]
-    return layouts[0] == layouts[1]
+    first, second = array.squeeze(), other.squeeze()
+    is_alike = first.shape == second.shape and first.strides == second.strides
+    return is_alike and first.ctypes.data == second.ctypes.data
 
 
 def _placed(array: Array) -> tuple[Array, int]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from perfmodel import Error, TensorSpec
 from perfmodel.arithmetic import ceil_div
 from perfmodel.isa.dtypes import as_dtype
 
 Shape = tuple[int, ...]
+Path = Literal["empty", "same_shape", "scalar_left", "scalar_right", "generic"]
 
 FALLBACK_DTYPES = frozenset(
     map(as_dtype, ("int16", "uint16", "uint32", "uint64", "float64", "complex128"))
@@ -27,6 +28,8 @@ _SHARDS_A_CORE = 2
 
 @dataclass(frozen=True)
 class AddPlan:
+    """``y = x1 + x2`` on so many cores. Making one refuses whatever the vendor's kernel would."""
+
     x1: TensorSpec
     x2: TensorSpec
     y: TensorSpec
@@ -48,6 +51,10 @@ class AddPlan:
         if y.dtype not in SUPPORTED_DTYPES:
             names = ", ".join(sorted(map(str, SUPPORTED_DTYPES)))
             raise Error(f"the AI CPU does not add {y.dtype}. Use one of {names}.")
+        self._check_shapes()
+
+    def _check_shapes(self) -> None:
+        x1, x2, y = self.x1, self.x2, self.y
         for name, each in (("x1", x1), ("x2", x2), ("the output", y)):
             if len(each.shape) > _MOST_AXES:
                 raise Error(
@@ -74,7 +81,7 @@ class AddPlan:
                 )
 
     @property
-    def path(self) -> str:
+    def path(self) -> Path:
         """Which loop runs. Shapes count as declared, so a leading 1 can force the generic one."""
         x1, x2, y = self.x1, self.x2, self.y
         if not x1.size or not x2.size:

@@ -117,6 +117,13 @@ def test_a_tensor_without_data_is_refused():
         add_into(np.ones(3), np.ones(3), None)
 
 
+def test_a_read_only_slice_of_a_writeable_array_is_refused():
+    y = np.zeros(8)[2:6]
+    y.flags.writeable = False
+    with pytest.raises(perfmodel.Error, match="y is read-only"):
+        add_into(np.ones(4), np.ones(4), y)
+
+
 @pytest.mark.parametrize("part", [np.s_[:], np.s_[7:], np.s_[::2]])
 def test_the_output_may_be_an_input(part):
     whole = np.arange(80_000.0)
