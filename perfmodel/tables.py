@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import importlib.util
-import itertools
 import math
 import re
 import sys
@@ -29,7 +28,7 @@ _NUMBER_WITH = {
         rf"[-+]?(\d*|[1-9]\d{{0,2}}(?P<by>[{grouping}{_SPACES}])\d{{3}}((?P=by)\d{{3}})*)"
         rf"([{mark}]\d*)?([eE][-+]?\d+)?"
     )
-    for mark, grouping in (".,", ",.")
+    for mark, grouping in ((".", ","), (",", "."))
 }
 """By decimal mark: a number whose thousands may be grouped by the other mark, or by spaces."""
 
@@ -47,7 +46,7 @@ def replacing(path: Path) -> Iterator[Path]:
             f"cannot write {path}: {error.strerror or error}. Choose another path."
         ) from None
     finally:
-        if scratch.is_file():
+        with suppress(OSError):
             scratch.unlink()
 
 
@@ -64,16 +63,19 @@ def is_parquet(path: Path) -> bool:
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write CSV or Parquet. In CSV, text that a spreadsheet would run gets a leading quote."""
     as_parquet = is_parquet(path)
-    text = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
+    table = table.copy()
+    for name in table.columns:
+        if pd.api.types.is_numeric_dtype(table[name]):
+            continue
+        if not as_parquet:
+            table[name] = table[name].map(_as_text)
+        elif table[name].dropna().map(type).nunique() > 1:  # a Parquet column has one type
+            table[name] = table[name].map(str, na_action="ignore")
     with replacing(path) as scratch:
         if as_parquet:
-            mixed = [name for name in text if table[name].dropna().map(type).nunique() > 1]
-            table.assign(
-                **{str(name): table[name].map(str, na_action="ignore") for name in mixed}
-            ).to_parquet(scratch, index=False)
+            table.to_parquet(scratch, index=False)
         else:
-            safe = table.assign(**{str(name): table[name].map(_as_text) for name in text})
-            safe.rename(columns=_as_text).to_csv(scratch, index=False)
+            table.rename(columns=_as_text).to_csv(scratch, index=False)
 
 
 def _as_text(cell: object) -> object:
@@ -126,12 +128,18 @@ def _rows(
     path: Path, lines: list[str], header: int, delimiter: str, names: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
     """Yield each row below line `header` with its line number, and with a cell for each name."""
-    below = (line + "\n" for line in itertools.islice(lines, header, None))
+    # Only a quote that is never closed makes a row reach into the blank line that is added.
+    below = (line + "\n" for line in [*lines[header:], ""])
     reader, width = csv.reader(below, delimiter=delimiter, skipinitialspace=True), len(names)
     last = header
     try:
         for cells in reader:
             number, last = last + 1, header + reader.line_num
+            if last > len(lines) and any(map(str.strip, lines[number:])):
+                raise Error(
+                    f"{path}, line {number}, opens a quote that is never closed, and so hides the "
+                    "rows below. Close it."
+                )
             if len(cells) != width:
                 if "".join(cells[width:]).strip():
                     raise Error(
@@ -139,11 +147,14 @@ def _rows(
                         f"Quote the cells that hold {delimiter!r}."
                     )
                 cells = (cells + [""] * width)[:width]
-            is_header = names[0] in cells[0].lower() and [*map(_column_name, cells)] == names
-            if any(map(str.strip, cells)) and not is_header:
+            if any(map(str.strip, cells)) and not _repeats_header(cells, names):
                 yield number, cells
     except csv.Error as error:
         raise Error(f"{path}, line {last + 1}, is not CSV: {error}. Check its quotes.") from None
+
+
+def _repeats_header(cells: list[str], names: list[str]) -> bool:
+    return all(_column_name(cell) == name for cell, name in zip(cells, names, strict=True))
 
 
 def numbers_in(cells: pd.Series) -> pd.Series:
@@ -198,10 +209,8 @@ def _usual_marks(table: pd.DataFrame, delimiter: str) -> dict[str, str]:
 
 def _number(text: str, usual_mark: str) -> float:
     if usual_mark == "." and "_" not in text:  # float() would take 1_0 for ten
-        try:
+        with suppress(ValueError):
             return float(text)
-        except ValueError:
-            pass
     if marks := _marks(text):
         mark = usual_mark if usual_mark in marks else marks
         with suppress(ValueError):

@@ -16,7 +16,9 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
+_ARCHIVE_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
+"""How zip (and so .xlsx), .xls and gzip files begin."""
+_DOS_END_OF_FILE = "\x1a"
 
 
 def read_text(path: Path) -> str:
@@ -25,7 +27,7 @@ def read_text(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}. Check the path.") from None
-    if raw.startswith(_WORKBOOK_MARKS):
+    if raw.startswith(_ARCHIVE_MARKS):
         raise Error(f"{path} is a workbook or an archive. Save it as CSV, or unpack it.")
     marked = [name for mark, name in _BYTE_ORDER_MARKS if raw.startswith(mark)]
     for encoding in marked or ["utf-8", "gb18030", "cp1252"]:
@@ -34,7 +36,7 @@ def read_text(path: Path) -> str:
         except UnicodeDecodeError:
             continue
         if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+            return text.replace("\r\n", "\n").replace("\r", "\n").rstrip(_DOS_END_OF_FILE)
     raise Error(f"{path} is not a text file that can be decoded. Save it as UTF-8.")
 
 

@@ -4,6 +4,7 @@ import math
 
 import pandas as pd
 import pytest
+from files import save
 
 from perfmodel import Error
 from perfmodel.explore.results import knob_columns, read_results
@@ -20,12 +21,7 @@ SWEEP = 'kernel = "add"\nshapes = [[64]]\n[knobs]\nhw = "mine.toml"\n[grid]\nbuf
 
 @pytest.fixture
 def saved(tmp_path):
-    def save(content, name="table.csv"):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
+    return lambda content, name="table.csv": save(tmp_path / name, content)
 
 
 def column(path):
@@ -70,6 +66,7 @@ def test_rows_keep_their_line_numbers(saved):
     ("content", "cause"),
     [
         ("x,y\n1,2,3\n", "line 2, has 3 cells under 2 names"),
+        ('x,y\n1,a\n2,"b\n3,c\n', "line 3, opens a quote that is never closed"),
         ("a,b\n1,2\n", "is not a table"),
         ("\n", "is empty"),
         (b"PK\x03\x04", "is a workbook"),
@@ -112,6 +109,15 @@ def test_results_are_the_same_however_saved(saved, content):
 def test_damaged_results_name_the_cause(saved, old, new, cause):
     with pytest.raises(Error, match=cause):
         read_results(saved(RESULTS.replace(old, new)))
+
+
+def test_a_file_that_is_cut_off_inside_a_quote_keeps_its_rows(saved):
+    assert column(saved('x,y\n1,a\n2,"b')) == [1, 2]
+
+
+def test_a_path_that_cannot_be_written_is_refused(tmp_path):
+    with pytest.raises(Error, match="cannot write"):
+        write_table(pd.DataFrame({"x": [1]}), tmp_path / f"{'a' * 300}.csv")
 
 
 def test_text_is_never_a_formula_and_reads_back(tmp_path):
