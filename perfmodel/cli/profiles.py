@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from ..hardware.figures import FIGURES, values_of
 from ..hardware.platform import read_platform
 from ..silicon import compare as comparing
 from ..silicon.compare import Comparison
-from ..silicon.profiles import HOW_TO_RECORD_SHAPES, PIPES
+from ..silicon.profiles import HOW_TO_RECORD_SHAPES, PIPES, files_of
 from ..tables import is_parquet, replacing, write_table
 from ..textfiles import read_text
 from . import printing
@@ -33,8 +34,8 @@ def compare(
     profile: Path, hw: str, l2: str, out: Path | None, workers: int | None, as_json: bool
 ) -> None:
     if out:
-        is_parquet(out)
-        if out.resolve() == profile.resolve():
+        is_parquet(out)  # refuses any other suffix now, before the simulations
+        if out.resolve() in map(Path.resolve, files_of(profile)):
             raise Error(f"--out would overwrite the profile {profile}. Choose another path.")
     comparison = comparing.compare(profile, hw, l2, workers)
     for warning in comparison.warnings:
@@ -186,7 +187,8 @@ def _listed(types: Sequence[str]) -> str:
 
 def import_platform(platform: Path, out: Path | None) -> None:
     imported = read_platform(platform)
-    out, text, parent = out or Path(f"{imported.name}.toml"), imported.as_toml(), imported.parent
+    out = out or Path(f"{imported.name}.toml")
+    text, parent = imported.as_toml(), imported.parent
     if out.suffix.lower() != ".toml":
         raise Error(f"{out} must end in .toml, as a chip file does.")
     if out.exists() and read_text(out) != text:
@@ -195,22 +197,17 @@ def import_platform(platform: Path, out: Path | None) -> None:
         scratch.write_text(text, "utf-8")
     inherited = values_of(parent)
     print(f"{imported.soc} inherits from {parent.name}, the nearest shipped chip.\n")
+    found = [(name, value, imported.sources[name]) for name, value in imported.figures.items()]
+    rest = [
+        (name, inherited[name], "inherited: the file does not tell") for name in imported.lacking
+    ]
     print_table(
         ["figure", "value", "unit", "from"],
-        [
-            *(
-                (name, value, FIGURES[name].unit, imported.sources[name])
-                for name, value in imported.figures.items()
-            ),
-            *(
-                (name, inherited[name], FIGURES[name].unit, "inherited: the file does not tell")
-                for name in imported.lacking
-            ),
-        ],
+        [(name, value, FIGURES[name].unit, source) for name, value, source in found + rest],
     )
     _heading(
         f"Also inherited from {parent.name}: L2 bandwidth, latencies and efficiencies, launch and "
         "copy costs, features, and the dtypes and cost of every instruction."
     )
-    print(f"To see each figure with its source: perfmodel hw show {out}")
+    print(f"To see each figure with its source: perfmodel hw show {shlex.quote(str(out))}")
     announce(out)

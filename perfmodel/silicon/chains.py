@@ -131,9 +131,9 @@ def fused(stage: Stage) -> Case:
 
 def _without_unit_axes(spec: TensorSpec, output: Shape) -> TensorSpec:
     """Line an input up with its output, whose axes of size 1 may come and go along a chain."""
-    padded = (1,) * len(output) + spec.shape
-    sizes = zip(padded[len(spec.shape) :], output, strict=True)
-    return TensorSpec([size for size, whole in sizes if whole != 1], spec.dtype)
+    aligned = ((1,) * len(output) + spec.shape)[len(spec.shape) :]
+    sizes = [size for size, whole in zip(aligned, output, strict=True) if whole != 1]
+    return TensorSpec(sizes, spec.dtype)
 
 
 def _likeness(spec: TensorSpec) -> str:
@@ -151,13 +151,18 @@ def _stages(steps: Sequence[Profiled]) -> list[Stage]:
 
 @dataclass(frozen=True)
 class _Role:
-    """What an operator can be to a chain, worked out once for all of its tasks."""
+    """What an operator can be to a chain, worked out once for all of its tasks.
+
+    Tensors are given by their `_likeness`.
+    """
 
     operator: Profiled
     takes: frozenset[str]
     extends: frozenset[str]
+    """The inputs whose chain it continues: a link's, unless they are broadcast."""
     reduces: frozenset[str]
     makes: str | None
+    """The output of a link."""
 
     @classmethod
     def of(cls, operator: Profiled) -> _Role:

@@ -24,7 +24,7 @@ from .replay import Replay
 from .vendor import Case, runs_on_vector_cores
 
 FORMAT = 1
-MOST_CHAINS = 20
+_MOST_CHAINS = 20
 """Only this many chains, the longest in time, are simulated."""
 _CLOCK_TOLERANCE = 0.02
 _FILLS_EVERY_CORE_BYTES = 4 << 20
@@ -84,12 +84,13 @@ def compare(
     one_of("l2 setting", l2, CACHE_RULES)
     profile = read_profile(Path(path))
     chains = find_chains(profile)
+    simulated = chains[:_MOST_CHAINS]
     cases = [each.case for each in profile.operators if each.case]
-    cases += [fused(stage) for chain in chains[:MOST_CHAINS] for stage in chain.stages]
+    cases += [fused(stage) for chain in simulated for stage in chain.stages]
     predictions = _predict_all(cases, chip, l2, processes)
     operators = pd.DataFrame([_operator_row(each, predictions) for each in profile.operators])
     vector_us = operators["total_us"][operators["on_vector_cores"]].sum()
-    chain_rows = [_chain_row(chain, predictions, vector_us) for chain in chains[:MOST_CHAINS]]
+    chain_rows = [_chain_row(chain, predictions, vector_us) for chain in simulated]
     return Comparison(
         chip,
         _ranked(operators, "total_us"),
@@ -130,9 +131,10 @@ def _predict(chip: Chip, l2: str, case: Case) -> _Prediction:
     except Error as error:
         cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
         return _Prediction(reason=f"the model refuses it: {cause}")
-    summary = Result(replay.parts[0][1], []).summary
-    roof_us = replay.time_us() * summary["percent_of_roof"] / 100
-    return _Prediction(replay.time_us(), roof_us, summary["roof"], replay.method)
+    _, simulation = replay.parts[0]
+    time_us, summary = replay.time_us(), Result(simulation, []).summary
+    roof_us = time_us * summary["percent_of_roof"] / 100
+    return _Prediction(time_us, roof_us, summary["roof"], replay.method)
 
 
 def _operator_row(operator: Profiled, predictions: Mapping[Case, _Prediction]) -> dict[str, Any]:
@@ -150,6 +152,7 @@ def _operator_row(operator: Profiled, predictions: Mapping[Case, _Prediction]) -
         "total_us": operator.total_us,
         "time_us": operator.time_us,
         "predicted_us": prediction.time_us,
+        # Without a prediction this is NaN, which max() would not reliably keep.
         "saving_us": 0.0 if excess_us < 0 else operator.calls * excess_us,
         "roof": prediction.roof,
         "percent_of_roof": 100 * prediction.roof_us / operator.time_us,
@@ -213,5 +216,8 @@ def _contradicting_blocks(profile: Profile, chip: Chip) -> int | None:
         if each.case and each.unit == "AI_VECTOR_CORE" and 0 < each.blocks < math.inf
     ]
     large = [each for each in known if each.op.outputs[0].nbytes >= _FILLS_EVERY_CORE_BYTES]
-    blocks = statistics.mode([int(each.blocks) for each in large or known] or [0])
-    return blocks if blocks > chip.core.count or (large and blocks < chip.core.count) else None
+    if not known:
+        return None
+    blocks = statistics.mode(int(each.blocks) for each in large or known)
+    agrees = blocks == chip.core.count if large else blocks <= chip.core.count
+    return None if agrees else blocks

@@ -118,10 +118,10 @@ def read_profile(path: Path) -> Profile:
 
     A capture in which no task has a type is refused.
     """
-    files = _files_in(path) if path.is_dir() else [path]
-    rows = pd.concat([_read_rows(file) for file in files], ignore_index=True)
-    tasks = rows[(rows["time_us"] > 0) & (rows["type"] != "")]
-    if not (rows["time_us"] > 0).any():
+    rows = pd.concat([_read_rows(file) for file in _task_files(path)], ignore_index=True)
+    timed = rows[rows["time_us"] > 0]
+    tasks = timed[timed["type"] != ""]
+    if timed.empty:
         raise Error(f"{path} has no task with a duration. Profile a run that uses the NPU.")
     if tasks.empty:
         raise Error(
@@ -146,18 +146,33 @@ def read_profile(path: Path) -> Profile:
     )
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """Return the one summary in a folder, or else every OpBasicInfo file that msprof op left."""
-    found = sorted(each for each in folder.rglob("*") if _FILE_NAMES.fullmatch(each.name))
+def files_of(path: Path) -> list[Path]:
+    """Return every file that `read_profile` reads."""
+    return [each for file in _task_files(path) for each in (file, *_pipe_files(file))]
+
+
+def _task_files(path: Path) -> list[Path]:
+    """Of a folder, return its one summary, or else every OpBasicInfo file that msprof op left."""
+    if not path.is_dir():
+        return [path]
+    found = sorted(each for each in path.rglob("*") if _FILE_NAMES.fullmatch(each.name))
     summaries = [each for each in found if not _is_basic_info(each)]
     if not found:
-        raise Error(f"{folder} does not hold {_WHAT}. Give the folder that the profiler wrote.")
+        raise Error(f"{path} does not hold {_WHAT}. Give the folder that the profiler wrote.")
     if len(summaries) > 1:
         raise Error(
-            f"{folder} holds {len(summaries)} profiles, such as {summaries[0]} and "
+            f"{path} holds {len(summaries)} profiles, such as {summaries[0]} and "
             f"{summaries[1]}. Give one of them."
         )
     return summaries or found
+
+
+def _pipe_files(path: Path) -> list[Path]:
+    """Return the table of pipe times that belongs to an OpBasicInfo file, if there is one."""
+    if not _is_basic_info(path):
+        return []
+    name = "pipeutilization" + path.name.lower().removeprefix("opbasicinfo")
+    return [each for each in path.parent.glob("*") if each.name.lower() == name]
 
 
 def _is_basic_info(path: Path) -> bool:
@@ -169,10 +184,9 @@ def _read_rows(path: Path) -> pd.DataFrame:
     if _is_basic_info(path):
         # Its Op Type is the kind of core, and only its name tells one kernel from another.
         rows = rows.assign(type=rows["name"], unit=rows["type"].str.upper())
-        sibling = "pipeutilization" + path.name.lower().removeprefix("opbasicinfo")
-        for file in (each for each in path.parent.iterdir() if each.name.lower() == sibling):
-            blocks = _read_columns(file, {"aiv_time_us"}, "a table of pipe times")
-            rows = rows.assign(**{pipe: blocks[pipe].mean() for pipe in PIPES})
+    for file in _pipe_files(path):
+        blocks = _read_columns(file, {"aiv_time_us"}, "a table of pipe times")
+        rows = rows.assign(**{pipe: blocks[pipe].mean() for pipe in PIPES})
     return rows
 
 
@@ -193,13 +207,19 @@ def _read_columns(path: Path, required: set[str], what: str) -> pd.DataFrame:
         columns[name] = _texts(cells[name]) if name in _TEXT else numbers_in(cells[name])
     rows = pd.DataFrame(columns, cells.index)
     if "time_us" in cells:
-        suspect = cells["time_us"][~rows["time_us"].between(0, math.inf, inclusive="left")]
-        for line, text in suspect[_texts(suspect) != ""].items():
-            raise Error(
-                f"{path}, line {line}: the duration {text!r} is no number of microseconds. "
-                "Correct it, or delete the row."
-            )
+        _check_durations(path, cells["time_us"], rows["time_us"])
     return rows
+
+
+def _check_durations(path: Path, cells: pd.Series, durations: pd.Series) -> None:
+    """A duration may be missing. One that is there must be a number, or a task would be lost."""
+    unread = cells[~durations.between(0, math.inf, inclusive="left")]
+    wrong = unread[_texts(unread) != ""]
+    if not wrong.empty:
+        raise Error(
+            f"{path}, line {wrong.index[0]}: the duration {wrong.iloc[0]!r} is no number of "
+            "microseconds. Correct it, or delete the row."
+        )
 
 
 def _texts(cells: pd.Series) -> pd.Series:
@@ -225,7 +245,8 @@ def _operators(tasks: pd.DataFrame) -> list[Profiled]:
 
 
 def _profiled(row: Mapping[Any, Any]) -> Profiled:
-    op, unit, case, skipped = VendorOp(row["type"], (), ()), row["unit"].upper(), None, ""
+    op, unit = VendorOp(row["type"], (), ()), row["unit"].upper()
+    case, skipped = None, ""
     try:
         inputs = tensors_of(row["input_shapes"], row["input_dtypes"])
         op = VendorOp(op.type, inputs, tensors_of(row["output_shapes"], row["output_dtypes"]))
@@ -248,9 +269,10 @@ def _profiled(row: Mapping[Any, Any]) -> Profiled:
 
 
 def _clock_mhz(tasks: pd.DataFrame) -> float:
-    """Cycles are summed over blocks, and the time is that of one block."""
+    """Return the median clock. Cycles are summed over blocks, and the time is that of one."""
     units = [unit for unit in tasks["unit"].unique() if unit.upper() == "AI_VECTOR_CORE"]
-    counted = tasks[(tasks["aiv_time_us"] > 0) & tasks["unit"].isin(units)]
+    is_counted = (tasks[["aiv_cycles", "aiv_time_us", "blocks"]] > 0).all(axis="columns")
+    counted = tasks[is_counted & tasks["unit"].isin(units)]
     clocks = counted["aiv_cycles"] / (counted["aiv_time_us"] * counted["blocks"])
     known = pd.concat([clocks, tasks["clock_mhz"]]).dropna()
     return float(known.median()) if len(known) else math.nan

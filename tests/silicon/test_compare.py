@@ -153,6 +153,7 @@ def test_each_formula_of_a_link_computes_what_its_kernel_does(kernel):
         ({"blocks": 48}, "64", ["run on 48 vector cores, but ascend910b3 has 40"]),
         ({"blocks": 8}, "1048576", ["run on 8 vector cores"]),
         ({"mhz": 1650}, "64", ["1650 MHz, but ascend910b3 runs at 1800"]),
+        ({"mhz": 0}, "64", []),
     ],
 )
 def test_a_profile_of_another_chip_is_warned_of(profile, columns, shape, expected):
@@ -179,16 +180,24 @@ def test_json_is_one_versioned_object(profile, capsys):
     assert document["unmodelled"][0]["reason"] == "the library has no such kernel"
 
 
-def test_an_msprof_op_folder_shows_its_pipes_and_why_it_is_not_predicted(tmp_path, capsys):
+@pytest.fixture
+def msprof_op(tmp_path):
     (tmp_path / "OpBasicInfo.csv").write_text("Op Name,Op Type,Task Duration(us),\nk,vector,9,\n")
     (tmp_path / "PipeUtilization.csv").write_text("aiv_time(us),aiv_mte2_time(us),\n8,6.75,\n")
-    assert main(["compare", str(tmp_path)]) == 0
+    return tmp_path
+
+
+def test_an_msprof_op_folder_shows_its_pipes_and_why_it_is_not_predicted(msprof_op, capsys):
+    assert main(["compare", str(msprof_op)]) == 0
     printed = capsys.readouterr().out
     assert "6.75" in printed
     assert "msprof op records neither" in printed
 
 
-def test_the_profile_is_never_overwritten(profile, capsys):
-    path = str(profile(task("Exp")))
-    assert main(["compare", path, "--out", path]) == 2
+@pytest.mark.parametrize(
+    ("given", "out"),
+    [("OpBasicInfo.csv",) * 2, (".", "OpBasicInfo.csv"), (".", "PipeUtilization.csv")],
+)
+def test_the_profile_is_never_overwritten(msprof_op, capsys, given, out):
+    assert main(["compare", str(msprof_op / given), "--out", str(msprof_op / out)]) == 2
     assert "would overwrite" in capsys.readouterr().err

@@ -2,9 +2,11 @@
 
 import csv
 import io
+import math
 from pathlib import Path
 
 import pytest
+from files import save
 
 from perfmodel import Error
 from perfmodel.hardware.loading import load_chip
@@ -32,13 +34,7 @@ def resaved(change=list, **dialect):
 
 @pytest.fixture
 def saved(tmp_path):
-    def save(content, name="op_summary.csv"):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
+    return lambda content, name="op_summary.csv": save(tmp_path / name, content)
 
 
 def test_each_distinct_case_is_one_measurement_with_its_median(saved):
@@ -51,6 +47,10 @@ def test_each_distinct_case_is_one_measurement_with_its_median(saved):
 def test_counters_longer_than_their_task_are_left_out(saved):
     profile = read_profile(saved(PROFILE))
     assert (profile.operators[0].pipes_us, profile.clock_mhz) == ({"vec": 0.5}, 1800)
+
+
+def test_a_block_count_of_0_shows_no_clock(saved):
+    assert math.isnan(read_profile(saved(PROFILE.replace(",4,", ",0,"))).clock_mhz)
 
 
 SAVED_AS = {
