@@ -13,6 +13,8 @@ from ..errors import Error, unknown
 from .schema import Chip, Provenance, Section
 
 TABLES = ("operations", "casts")
+"""The sections whose keys are open, and so are not among `FIGURES`."""
+_MOST_PROBLEMS_LISTED = 4
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,13 @@ class Figure:
     unit: str
     meaning: str
     fit: tuple[float, float, float] | None
+    """The least, the starting and the greatest value, if calibration may fit it."""
 
 
 def _declared() -> Iterator[Figure]:
     for section, field in Chip.model_fields.items():
-        model = next(iter(typing.get_args(field.annotation)), field.annotation)
+        # An optional section is annotated `Model | None`.
+        model, *_ = typing.get_args(field.annotation) or [field.annotation]
         if isinstance(model, type) and issubclass(model, Section):
             for key, info in model.model_fields.items():
                 extra: Any = info.json_schema_extra
@@ -44,7 +48,7 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         if isinstance(value, Mapping):
             flat.update(flatten(value, f"{prefix}{key}."))
         else:
-            flat[prefix + key] = value
+            flat[f"{prefix}{key}"] = value
     return flat
 
 
@@ -61,6 +65,8 @@ def build(values: Mapping[str, Any], origin: str, **details: Any) -> Chip:
         *path, leaf = name.split(".")
         if name not in FIGURES and not (len(path) > 1 and path[0] in TABLES):
             raise Error(f"{origin}: {unknown('chip figure', name, FIGURES)}")
+        if isinstance(value, bool) and name in FIGURES and path != ["features"]:
+            raise Error(f"{origin}: {name} is a truth value. Give a number.")
         table = tree
         for key in path:
             table = table.setdefault(key, {})
@@ -103,4 +109,4 @@ def _explain(error: ValidationError) -> str:
             problems.append(f"{name} is {problem['input']!r}: {problem['msg'].lower()}")
         else:
             problems.append(problem["msg"].removeprefix("Value error, "))
-    return "; ".join(problems[:4]) + "."
+    return "; ".join(problems[:_MOST_PROBLEMS_LISTED]) + "."

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.resources
 import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from ..errors import Error, unknown
 from ..textfiles import printable, read_toml
-from .figures import FIGURES, TABLES, build, flatten, values_of
-from .schema import Chip, Provenance
+from .figures import TABLES, build, flatten, values_of
+from .schema import Chip, Evidence, Provenance
 
 FORMAT = 1
 DEFAULT_CHIP = "ascend950pr"
 _KEYS = ("format", "inherits", "name", "description")
-_EVIDENCE = ("documented", "fitted", "assumed")
+_EVIDENCE = get_args(Evidence)
 
 ChipLike = str | os.PathLike[str] | Chip
 
@@ -57,9 +59,13 @@ def _locate(name: str, folder: Path) -> Path:
     shipped = shipped_folder() / f"{name.lower()}.toml"
     if name.isidentifier() and shipped.is_file():
         return shipped
-    path = folder / Path(name).expanduser()
+    path = Path(name)
+    with contextlib.suppress(RuntimeError):  # a name may start with ~ and be nobody's home
+        path = path.expanduser()
+    path = folder / path
     if path.suffix.lower() == ".ini":
-        raise Error(f"{name} is a platform file. Convert it with: perfmodel hw import {name}")
+        command = f"perfmodel hw import {shlex.quote(name)}"
+        raise Error(f"{name} is a platform file. Convert it with: {command}")
     if path.suffix or path.is_file():
         return path
     raise unknown("chip", name, chip_names())
@@ -147,7 +153,5 @@ def _add(layers: _Layers, path: Path, name: str, entry: Any) -> None:
         layers.values.update(flatten(details, f"{name}."))
     elif set(details) != {"value"}:
         raise Error(f"{path}: {name} takes a value, an evidence and a source, not {list(entry)}.")
-    elif isinstance(details["value"], bool) and name in FIGURES and not name.startswith("features"):
-        raise Error(f"{path}: {name} is a truth value. Give a number.")
     else:
         layers.values[name] = details["value"]

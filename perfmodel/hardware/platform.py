@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import configparser
-import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -94,20 +93,22 @@ def _entries(path: Path) -> dict[str, str]:
     """Return the values that are not empty, by lower-case ``section.key``."""
     # Stripped, because to configparser an indented line continues the value above it.
     lines = [line.strip() for line in read_text(path).split("\n")]
-    title = len(list(itertools.takewhile(lambda line: not re.match(r"\[.+\]", line), lines)))
+    headings = (number for number, line in enumerate(lines) if re.match(r"\[.+\]", line))
+    title = next(headings, len(lines))
     parser = configparser.ConfigParser(
         interpolation=None, strict=False, allow_no_value=True, inline_comment_prefixes=("#", ";")
     )
     try:
+        # Any title is blanked, not dropped, so that errors name the right line.
         parser.read_file([""] * title + lines[title:], str(path))
     except configparser.Error as error:
         problem = printable(" ".join(str(error).split()))
         raise Error(f"{path} is not a valid INI file: {problem}. Correct that line.") from None
     return {
-        f"{section.strip().lower()}.{key}": printable(value.strip("\"'"))
+        f"{section.strip().lower()}.{key}": printable(text)
         for section in parser.sections()
         for key, value in parser.items(section)
-        if value
+        if (text := (value or "").strip("\"'"))
     }
 
 

@@ -1,6 +1,7 @@
 """The shipped chips, and users' files that inherit from them."""
 
 import pytest
+from files import save
 
 import perfmodel
 from perfmodel import Error
@@ -14,12 +15,7 @@ MINE = PARENT + "[core]\ncount = 8\nclock_mhz = 1650.5\n"
 
 @pytest.fixture
 def saved(tmp_path):
-    def save(content, name="mine.toml"):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
+    return lambda content, name="mine.toml": save(tmp_path / name, content)
 
 
 def test_the_shipped_chips_have_their_documented_cores():
@@ -101,6 +97,7 @@ def test_a_file_is_the_same_however_saved(saved, content):
         ('inherit = "ascend910b3"', "nearest is 'inherits'"),
         ('inherits = "ascend910b5x"', "mine.toml inherits from .*unknown chip 'ascend910b5x'"),
         ('inherits = "gone.toml"', "gone.toml, which is missing"),
+        ('inherits = "~no-such-user/gone.toml"', "gone.toml, which is missing"),
         ('inherits = "mine.toml"', "inherits from itself"),
         ("[core]\ncount = 8", "is missing; give it, or add inherits"),
         ("format = 2\n" + MINE, "has format 2"),
@@ -109,3 +106,12 @@ def test_a_file_is_the_same_however_saved(saved, content):
 def test_a_bad_file_names_the_cause(saved, text, cause):
     with pytest.raises(Error, match=cause):
         load_chip(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [({"core.count": True}, "core.count is a truth value"), ({3: 1}, "unknown chip figure '3'")],
+)
+def test_a_bad_override_names_the_cause(changes, cause):
+    with pytest.raises(Error, match=cause):
+        perfmodel.run("add", shapes=[(64,)], set=changes)

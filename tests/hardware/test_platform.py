@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from files import save
 
 from perfmodel import Error
 from perfmodel.cli import main
@@ -40,12 +41,7 @@ FIGURES = {
 @pytest.fixture
 def saved(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-    def save(content):
-        Path("board.ini").write_bytes(content.encode() if isinstance(content, str) else content)
-        return Path("board.ini")
-
-    return save
+    return lambda content: save(Path("board.ini"), content)
 
 
 def test_import_writes_a_chip_and_says_what_it_inherited(saved, capsys):
@@ -65,6 +61,13 @@ def test_import_keeps_a_file_that_differs(saved, capsys):
     assert main(command) == 2
     assert "exists and holds something else" in capsys.readouterr().err
     assert Path("chip.toml").read_text() == "# edited"
+
+
+def test_suggested_commands_quote_their_paths(saved, capsys):
+    assert main(["hw", "import", str(saved(PLATFORM)), "--out", "my chip.toml"]) == 0
+    assert "perfmodel hw show 'my chip.toml'" in capsys.readouterr().out
+    with pytest.raises(Error, match=r"perfmodel hw import 'my board\.ini'"):
+        load_chip("my board.ini")
 
 
 def test_the_name_of_the_soc_cannot_choose_the_folder(saved):
@@ -87,8 +90,9 @@ def test_a_chip_of_another_name_takes_the_closest_figures_and_no_2201_rate(saved
         PLATFORM.upper(),
         PLATFORM.replace("\nai_cpu_cnt=5", "\n  ai_cpu_cnt = 5  ; five"),
         PLATFORM.replace("NpuArch=3510", "AIC_version=AIC-C-310"),
+        PLATFORM.replace("memory_size=", 'memory_size=""').replace("=56", '="56"'),
     ],
-    ids=["bom-crlf", "gbk-title", "capitals", "indented", "no-npuarch"],
+    ids=["bom-crlf", "gbk-title", "capitals", "indented", "no-npuarch", "quoted"],
 )
 def test_a_platform_file_is_the_same_however_saved(saved, content):
     imported = read_platform(saved(content))
