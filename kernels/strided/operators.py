@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from operator import index
 
+import numpy as np
+
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.arithmetic import ceil_div
 from perfmodel.errors import whole_number
@@ -65,7 +67,8 @@ def _slice_reference(
     x: Array, offsets: Sequence[int], size: Sequence[int], step: Sequence[int] | None
 ) -> Array:
     axes = _slice_axes(x.shape, offsets, size, step)
-    return x[*(slice(first, first + count * pace, pace) for first, count, pace in axes), ...]
+    slices = tuple(slice(first, first + count * pace, pace) for first, count, pace in axes)
+    return np.asarray(x[slices])
 
 
 @operator(name="slice", reference=_slice_reference, ranges=_RANGES, tolerance=0)
