@@ -217,10 +217,8 @@ def cast(value: Operand, dtype: Any, mode: RoundMode | str | None = None) -> Nod
     rounding = default if mode is None else round_mode(mode)
     if source.dtype is target:
         return source
-    if rounding is RoundMode.CAST_ODD and (source.dtype, target) != (
-        dtypes.float32,
-        dtypes.float16,
-    ):
+    halves_a_float = source.dtype is dtypes.float32 and target is dtypes.float16
+    if rounding is RoundMode.CAST_ODD and not halves_a_float:
         raise Error("CAST_ODD is for float32 to float16 only. Use CAST_RINT.")
     if source.dtype is MASK:
         return where(source, filled(1, target), filled(0, target))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 from perfmodel import Launch, Target, TensorSpec, asc, operator
+from perfmodel.isa.regions import REPEAT_BYTES
 
 from .pipeline import Variant, run_tiles, share, slots, tensors
 
@@ -87,7 +87,7 @@ def _add(target: Target, x: TensorSpec, y: TensorSpec, *, variant: Variant) -> L
 
 
 @operator(name="_add_double_buffer_capi")
-def _add_chain(target: Target, x: TensorSpec, y: TensorSpec, *, variant: Variant) -> Launch:
+def add_chain(target: Target, x: TensorSpec, y: TensorSpec, *, variant: Variant) -> Launch:
     def chain(left: asc.RegTensor, right: asc.RegTensor) -> asc.RegTensor:
         value = asc.reg.add(left, right)
         for _ in range(variant.get("fused_iterations", 0)):
@@ -96,10 +96,6 @@ def _add_chain(target: Target, x: TensorSpec, y: TensorSpec, *, variant: Variant
 
     layout = _packed(variant, 3, variant["ub_slot_elements"] * x.dtype.itemsize)
     return _launch(target.cores, x, variant, _fused(chain), layout)
-
-
-def add_with_hints(target: Target, x: TensorSpec, variant: Variant) -> Launch:
-    return _add_chain.host(target, x, x, variant=variant)
 
 
 def _floor_mod(x: asc.RegTensor, y: asc.RegTensor) -> asc.RegTensor:
@@ -118,7 +114,7 @@ def _given(target: Target, x: TensorSpec, variant: Variant) -> Body:
     tiles = x.size // variant["tile"] // target.cores
     cycles = variant["vector_us"] * target.chip.core.clock_mhz / tiles
     launch = target.chip.registers.launch_cycles if target.chip.registers else 0
-    lanes = round(cycles - launch) * (256 // x.dtype.itemsize)
+    lanes = round(cycles - launch) * (REPEAT_BYTES // x.dtype.itemsize)
 
     def body(result: asc.LocalTensor, *_: Any) -> None:
         asc.set_mask_count()
@@ -166,7 +162,7 @@ def gelu(variant: Variant) -> Body:
         return reg.div(x, reg.adds(reg.exp(reg.muls(inner, scale)), 1))
 
     def through_ub(y: asc.LocalTensor, x: asc.LocalTensor, count: int) -> None:
-        calls = (
+        calls: tuple[tuple[Any, ...], ...] = (
             (asc.mul, x, x),
             (asc.mul, y, x),
             (asc.muls, y, cubic),
@@ -177,7 +173,7 @@ def gelu(variant: Variant) -> Body:
             (asc.div, x, y),
         )
         for call, *operands in calls:
-            functools.partial(call, y, *operands)(count)
+            call(y, *operands, count)
             asc.pipe_barrier(asc.PipeID.PIPE_V)
 
     return through_ub if variant["api"] == "membase" else _fused(in_registers)

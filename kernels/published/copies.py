@@ -7,10 +7,11 @@ from typing import Any
 
 from perfmodel import Launch, Target, TensorSpec, asc, operator
 
-from .arithmetic import add_with_hints
+from .arithmetic import add_chain
 from .pipeline import Variant, copy_rows, handover, slots, tensors
 
 _TRANSCENDENTALS = (asc.exp, asc.ln, asc.sqrt, asc.rsqrt)
+_SLOT_BYTES = 512
 
 
 @asc.jit(index_bits=64)
@@ -49,9 +50,8 @@ def _one_or_two_inputs(knobs: Mapping[str, Any]) -> list[str]:
 
 @operator(name="_set_l2_cache_mode", inputs=_one_or_two_inputs)
 def _cache_modes(target: Target, *inputs: TensorSpec, variant: Variant) -> Launch:
-    if len(inputs) == 1:
-        return _loads.host(target, *inputs, variant=variant)
-    return add_with_hints(target, inputs[0], variant)
+    sample = _loads if len(inputs) == 1 else add_chain
+    return sample.host(target, *inputs, variant=variant)
 
 
 @asc.jit(index_bits=64)
@@ -59,7 +59,9 @@ def _repeat_call(*arguments: Any) -> None:
     *inputs, output, variant = arguments
     *sources, target = tensors(variant, inputs, output)
     count, name = variant["tile"], variant["kernel"].removesuffix("_repeat")
-    *operands, result = slots(output.dtype, range(0, len(arguments) * 512 - 512, 512), count)
+    *operands, result = slots(
+        output.dtype, [place * _SLOT_BYTES for place in range(len(inputs) + 1)], count
+    )
     for local, source in zip(operands, sources, strict=True):
         asc.data_copy(local, source, count)
     handover(asc.HardEvent.MTE2_V, 0)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from perfmodel import Launch, Target, TensorSpec, asc, operator
+from perfmodel.isa.regions import BLOCK_BYTES
 
 from .arithmetic import gelu
 from .pipeline import Variant, copy_rows, handover, run_tiles, share, slots, tensors
 
-_BLOCK_BYTES = 32
 _HADAMARD_AHEAD = 2
 
 
@@ -58,7 +58,7 @@ def _nd2nz(
     columns, strips = variant["burst_bytes"] // itemsize, variant["out_bursts"]
     first, count = share(asc.ceildiv(rows, height), down, row)
     per_row = width // columns // across
-    nbytes, padded = variant["tile"] * itemsize, strips * stride * _BLOCK_BYTES
+    nbytes, padded = variant["tile"] * itemsize, strips * stride * BLOCK_BYTES
     loaded = slots(x.dtype, [0, nbytes], variant["tile"])
     turned = slots(x.dtype, [2 * nbytes, 2 * nbytes + padded], padded // itemsize)
 
@@ -145,7 +145,7 @@ def _softmax_rows(
             (
                 buffers[slot][row * width :],
                 buffers[2 + slot][row * width :],
-                statistics[row * _BLOCK_BYTES :],
+                statistics[row * BLOCK_BYTES :],
             )
             for row in range(height)
         ]
@@ -186,12 +186,8 @@ def _hadamard_tiles(
 ) -> None:
     """In place, on tiles dealt round robin, loading two tiles ahead."""
     source, target = tensors(variant, [x], y)
-    tile, sets, cores, core = (
-        variant["tile"],
-        variant["buffer_num"],
-        asc.get_block_num(),
-        asc.get_block_idx(),
-    )
+    tile, sets = variant["tile"], variant["buffer_num"]
+    cores, core = asc.get_block_num(), asc.get_block_idx()
     buffers = slots(x.dtype, [place * tile * x.dtype.itemsize for place in range(sets)], tile)
     starts, event = range(core * tile, length, cores * tile), asc.HardEvent
 
