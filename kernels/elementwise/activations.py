@@ -9,6 +9,7 @@ from perfmodel.isa.dtypes import Array
 
 from ..graph import functions
 from ..graph.nodes import Node, unify, where
+from . import refined
 from .declare import formula
 from .references import no_cancellation, precisely, promoted
 
@@ -131,6 +132,7 @@ def fast_gelu(x: Node) -> Node:
     reference=precisely(lambda x: x * np.tanh(np.logaddexp(0, x))),
     tolerance=4,
     magnitude=_size_of_input,
+    refined=refined.mish,
 )
 def mish(x: Node) -> Node:
     """x * tanh(log(1 + exp(x)))."""

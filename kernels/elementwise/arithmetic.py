@@ -155,6 +155,7 @@ def lerp(start: Node, end: Node, weight: Node) -> Node:
     reference=precisely(lambda x, y, z, *, value: x + value * (y / z)),
     tolerance=2,
     magnitude=precisely(lambda x, y, z, *, value: abs(x) + abs(value * (y / z))),
+    refined=refined.addcdiv,
 )
 def addcdiv(x: Node, y: Node, z: Node, *, value: float = 1.0) -> Node:
     """x + value * y / z."""

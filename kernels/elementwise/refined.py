@@ -45,6 +45,10 @@ def floor_div(x: Node, y: Node) -> Node:
     return cast(functions.floored(dividend, divisor, quotient, remainder), x.dtype)
 
 
+def addcdiv(x: Node, y: Node, z: Node, *, value: float = 1.0) -> Node:
+    return cast(_wide(x) + divide(_wide(y), _wide(z)) * value, x.dtype)
+
+
 def reciprocal(x: Node) -> Node:
     return divide(filled(1, x.dtype), x)
 
@@ -86,6 +90,15 @@ def expm1(x: Node) -> Node:
     half = reinterpret(apply("shift_left", exponent, _FRACTION_BITS), dtypes.float32)
     result = _mul_add(series, half, half - 0.5) * 2
     return cast(where(abs(wide) < _EXPM1_IS_LINEAR_BELOW, wide, result), x.dtype)
+
+
+def mish(x: Node) -> Node:
+    """tanh(softplus(x)) as a ratio of exponentials, on each side of 0 of those that are small."""
+    wide = _wide(x)
+    rising = functions.exp(wide) * 2 + functions.exp(wide * 2)
+    falling = functions.exp(-wide) * 2 + 1
+    above = falling / (functions.exp(wide * -2) * 2 + falling)
+    return cast(wide * where(wide > 0, above, rising / (rising + 2)), x.dtype)
 
 
 def _scale(x: Node) -> Node:

@@ -65,7 +65,7 @@ def test_the_bound_holds_for_any_bits(name, dtype):
     assert perfmodel.run(name, *any_floats(INPUTS[name], 20_000, dtype), cores=1).mismatch is None
 
 
-@pytest.mark.parametrize("name", INPUTS)
+@pytest.mark.parametrize("name", [*INPUTS, "addcdiv"])
 @pytest.mark.parametrize(("hw", "default"), [("ascend950pr", True), ("ascend910b1", False)])
 def test_refining_takes_longer_and_is_the_default_on_the_950(name, hw, default):
     runs = {
@@ -80,6 +80,14 @@ def test_refining_takes_longer_and_is_the_default_on_the_950(name, hw, default):
 def test_refine_is_a_truth_value():
     with pytest.raises(perfmodel.Error, match="refine"):
         perfmodel.tiling("sqrt", shapes=[(64,)], refine="very")
+
+
+def test_refined_mish_stays_accurate_where_the_softplus_rounds_to_zero():
+    x = np.linspace(-80, 100, 4000, dtype=np.float32)
+    exact = x * np.tanh(np.logaddexp(0, x.astype(np.float64)))
+    fine, plain = (perfmodel.run("mish", x, cores=1, refine=each) for each in (True, False))
+    np.testing.assert_allclose(fine.outputs[0], exact, rtol=1e-6)
+    assert plain.outputs[0][0] == 0 != exact[0]
 
 
 def test_exact_gelu_keeps_its_bound_out_to_the_tails():
