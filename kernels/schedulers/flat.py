@@ -61,8 +61,7 @@ class FlatPlan:
 def plan_flat(program: TileProgram, target: Target, length: int, tile: int | None) -> FlatPlan:
     """Tile as the vendor does, unless the caller has chosen the tile or the cores."""
     if tile is None:
-        is_unary = len(program.graph.inputs) <= 1
-        plan = (_unary_plan if is_unary else _binary_plan)(program, target, length)
+        plan = _vendor_plan(program, target, length)
         if target.cores == target.chip.core.count:
             return plan
         block = _LINE_BYTES // program.narrowest
@@ -78,10 +77,19 @@ def largest_tile(program: TileProgram, ub_bytes: int, buffers: int) -> int:
     return _checked(tile, ub_bytes, buffers)
 
 
-def _unary_plan(program: TileProgram, target: Target, length: int) -> FlatPlan:
-    """The element-wise template."""
+def _vendor_plan(program: TileProgram, target: Target, length: int) -> FlatPlan:
+    if not target.chip.features.register_vectors:
+        # The 910B's kernels are unpublished. Its profiles show a core for each 4 KiB of the widest.
+        return _even_plan(program, target, length, program.widest)
+    if len(program.graph.inputs) <= 1:
+        return _even_plan(program, target, length, program.narrowest)
+    return _binary_plan(program, target, length)
+
+
+def _even_plan(program: TileProgram, target: Target, length: int, itemsize: int) -> FlatPlan:
+    """The element-wise template, which counts its cores by elements of `itemsize` bytes."""
     elements = max(length, 1)
-    cores = min(target.cores, ceil_div(elements * program.narrowest, _LEAST_BYTES_A_CORE))
+    cores = min(target.cores, ceil_div(elements * itemsize, _LEAST_BYTES_A_CORE))
     share = round_up(ceil_div(elements, cores), _SHARE_ALIGNMENT)
     tile = largest_tile(program, target.ub_bytes, program.layout.buffers)
     return FlatPlan(program, length, tile, share, ceil_div(elements, share))

@@ -152,3 +152,19 @@ def test_the_fallback_names_the_knobs_that_it_ignores():
 def test_the_fallback_refuses_empty_inputs_that_do_not_broadcast():
     with pytest.raises(perfmodel.Error, match="broadcast"):
         timed(shapes=[(0,), (3,)], dtype="float64")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "length", "dtype", "knobs", "block_dim"),
+    [
+        ("mul", 4096, "float32", {}, 4),
+        ("mul", 4096, "int64", {}, 8),
+        ("cast", 4608, "float16", {"to": "float32"}, 5),
+        ("cast", 4096, "int32", {"to": "int64"}, 8),
+    ],
+)
+def test_small_910b_operators_take_as_many_cores_as_on_a_board(
+    kernel, length, dtype, knobs, block_dim
+):
+    plan = perfmodel.tiling(kernel, shapes=[(length,)], dtype=dtype, hw="ascend910b1", **knobs)
+    assert plan["blockNum"] == block_dim
