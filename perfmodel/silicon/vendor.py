@@ -52,7 +52,6 @@ _RENAMED = {
     "silu": "swish",
     "stridedslice": "slice",
 }
-_PASSED_ON = ("approximate",)
 _VECTOR_UNITS = ("AI_VECTOR_CORE", "MIX_AIV", "AI_CORE", "VECTOR", "")
 """The 950 and the first 910 report vector kernels as AI_CORE too."""
 _CUBE_UNITS = ("MIX_AIC", "CUBE", "MIX")
@@ -119,8 +118,7 @@ def case_of(op: VendorOp) -> Case:
     arity = len(operator.input_names({}))
     if len(op.inputs) < arity:
         raise UnmodelledError("its inputs are not those of the library's kernel")
-    knobs = {name: op.attributes[name] for name in _PASSED_ON if name in op.attributes}
-    return Case(operator.name, op.inputs[:arity], knobs)
+    return Case(operator.name, op.inputs[:arity])
 
 
 def _kernel_name(kind: str) -> str | None:
@@ -187,6 +185,12 @@ def _exponential(op: VendorOp) -> Case:
     return Case("scaled_exp", (_first(op),), knobs | {"base": base if base > 0 else math.e})
 
 
+def _gelu(op: VendorOp) -> Case:
+    """Only GeluV2 has an exact form. Gelu takes as long whichever form its caller asked for."""
+    form = op.attributes.get("approximate") if op.type.lower() == "geluv2" else None
+    return Case("gelu", (_first(op),), {"approximate": form} if form else {})
+
+
 def _foreach_addcdiv(op: VendorOp) -> Case:
     """A list of tensors is handled in one launch, so it counts as one long tensor."""
     whole = TensorSpec(sum(each.size for each in op.outputs), op.outputs[0].dtype)
@@ -209,6 +213,7 @@ _SPECIAL: dict[str, Callable[[VendorOp], Case]] = {
     "exp": _exponential,
     "fill": lambda op: Case("fill", op.outputs[:1]),
     "foreach_addcdiv_scalar": _foreach_addcdiv,
+    "gelu": _gelu,
     "muls": lambda op: Case("muls", (_first(op),), {"value": 2}),
     "slice": _slice,
     "swiglu": _swiglu,

@@ -75,3 +75,11 @@ def test_swiglu_reads_the_halves_of_its_input():
 def test_an_operator_without_a_kernel_gives_a_reason(operator, reason):
     with pytest.raises(UnmodelledError, match=reason):
         case(*operator)
+
+
+@pytest.mark.parametrize(("kind", "knobs"), [("Gelu", {}), ("GeluV2", {"approximate": "none"})])
+def test_only_gelu_v2_has_an_exact_form(kind, knobs):
+    tensors = (TensorSpec(8, "float32"),)
+    assert (
+        case_on("AI_CORE", VendorOp(kind, tensors, tensors, {"approximate": "none"})).knobs == knobs
+    )
