@@ -12,7 +12,7 @@ from .hardware.loading import DEFAULT_CHIP, ChipLike, load_chip
 from .hardware.schema import Chip
 
 CHOICES = {
-    "l2": ("cold", "warm"),
+    "l2": ("cold", "warm", "busy"),
     "l2_bypass": ("none", "inputs", "outputs", "all"),
     "engine": ("auto", "exact", "fast"),
     "check": ("auto", "raise", "warn", "off"),

@@ -14,11 +14,19 @@ Evidence = Literal["documented", "fitted", "assumed"]
 
 
 def _figure(
-    unit: str, meaning: str, *, fit: tuple[float, float, float] | None = None, **limits: Any
+    unit: str,
+    meaning: str,
+    *,
+    fit: tuple[float, float, float] | None = None,
+    default: Any = ...,
+    **limits: Any,
 ) -> Any:
-    """Declare a figure. `fit` is the least, the starting and the greatest value for a fit."""
+    """Declare a figure. `fit` is the least, the starting and the greatest value for a fit.
+
+    A new figure needs a `default` that turns its effect off, so that stored chips still open.
+    """
     extra: dict[str, Any] = {"unit": unit, "fit": fit}
-    return Field(description=meaning, json_schema_extra=extra, **(limits or {"ge": 0}))
+    return Field(default, description=meaning, json_schema_extra=extra, **(limits or {"ge": 0}))
 
 
 def _feature(meaning: str) -> Any:
@@ -54,6 +62,9 @@ class Launch(Section):
     )
     code_fetch_ns: float = _figure(
         "ns", "on a first launch, fetching one call's code", fit=(100, 400, 1000)
+    )
+    code_turn_ns: float = _figure(
+        "ns", "one core's turn at code that is not in its cache", fit=(1, 50, 200), default=0.0
     )
     sync_all_ns: float = _figure(
         "ns", "a barrier, after the last core arrives", fit=(200, 1500, 6000)
@@ -94,6 +105,12 @@ class L2(Section):
     same_line_ns: float = _figure(
         "ns", "serving a line that another core is also waiting for", fit=(0.0001, 0.01, 0.2)
     )
+    shared_write_ns: float = _figure(
+        "ns",
+        "a write under a sector to a line that another core wrote last",
+        fit=(5, 50, 200),
+        default=0.0,
+    )
 
 
 class Hbm(Section):
@@ -102,7 +119,13 @@ class Hbm(Section):
     read_efficiency: float = _figure(
         "", "share of the peak, reading", gt=0, le=1, fit=(0.6, 0.9, 1)
     )
-    write_efficiency: float = _figure("", "the same, writing", gt=0, le=1, fit=(0.4, 0.7, 0.85))
+    write_efficiency: float = _figure("", "the same, writing", gt=0, le=1, fit=(0.5, 0.85, 1))
+    turnaround: float = _figure(
+        "",
+        "time added to a write that follows a read, over its time at the peak",
+        fit=(0.01, 0.5, 1.5),
+        default=0.0,
+    )
     latency_ns: float = _figure("ns", "a load that misses L2, when idle", fit=(150, 300, 600))
     loaded_latency_ns: float = _figure("ns", "added to that at full load", fit=(10, 600, 2000))
     load_window_ns: float = _figure(

@@ -29,9 +29,9 @@ _FOLDS = 5
 _FITTED = {
     # suite: the weight of a row, and the most rows taken from one chip
     published.KERNELS: (1.0, 100),
-    published.ISOLATED: (0.7, 22),
+    published.ISOLATED: (0.6, 36),
     published.UNPUBLISHED: (0.3, 6),
-    published.IN_MODEL: (0.3, 10),
+    published.IN_MODEL: (0.4, 30),
     published.LAUNCHES: (0.3, 5),
     "profile": (1.0, 80),
 }

@@ -32,6 +32,8 @@ _NEEDS = {
         "mte.store_latency_ns",
         "hbm.write_efficiency",
         "hbm.write_buffer_ns",
+        "hbm.turnaround",
+        "l2.shared_write_ns",
     ),
     "fused": ("registers.window", "registers.least_overlap"),
     "nddma": ("nddma.run_cycles",),

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..options import CHOICES
 from .vendor import Case
 
-CACHE_RULES = ("auto", "cold", "warm")
+CACHE_RULES = ("auto", *CHOICES["l2"])
+"""A run's `l2` settings. For a profile's operators, ``auto`` is ``busy``."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +38,3 @@ class Measurement:
     source: str = ""
     first_launch: bool = False
     """Whether the program launched its kernel only once, so that its code was in no cache."""
-
-
-def cache_settings(rule: str) -> dict[str, Any]:
-    """Return the settings of a run under a cache rule.
-
-    ``auto`` is for an operator inside a model. Its inputs come from HBM, and each byte that it
-    writes costs a write-back, because earlier operators have left L2 full of dirty data.
-    """
-    return {"l2": "cold", "l2_bypass": "outputs"} if rule == "auto" else {"l2": rule}

@@ -135,7 +135,7 @@ def _operator(row: dict[str, str]) -> Measurement:
         float(row["task_us"]),
         case,
         skipped,
-        state if context == "isolated" else "auto",
+        state if context == "isolated" else "busy",
         {"core.clock_mhz": 1650} if "at 1650 MHz" in row["soc_evidence"] else {},
         _pipes(row),
         group=row["input_shapes"].partition(";")[0],

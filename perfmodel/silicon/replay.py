@@ -20,7 +20,7 @@ from ..record.core import InstructionLimitError
 from ..result import Result
 from ..simulate import simulate
 from ..simulation import Simulation
-from .measurements import Measurement, cache_settings
+from .measurements import Measurement
 from .vendor import Case
 
 MOST_INSTRUCTIONS = 1_000_000
@@ -44,8 +44,10 @@ class Replay:
         if case is None:
             raise Error(measurement.skipped)
         board = with_figures(chip, measurement.figures)
-        settings = cache_settings(measurement.l2) | {"hw": board, "engine": engine}
-        settings |= {
+        settings = {
+            "hw": board,
+            "engine": engine,
+            "l2": "busy" if measurement.l2 == "auto" else measurement.l2,
             "first_launch": measurement.first_launch,
             "max_instructions": MOST_INSTRUCTIONS,
         }

@@ -34,7 +34,8 @@ def for_each_case(
 ) -> list[Outcome | str]:
     """Apply `function` once to each distinct task. A failure becomes its reason."""
     keys = [
-        repr((each.case, each.l2, each.figures, chip.name, extra)) for each, chip, extra in tasks
+        repr((each.case, each.l2, each.first_launch, each.figures, chip.name, extra))
+        for each, chip, extra in tasks
     ]
     distinct = dict(zip(keys, tasks, strict=True))
     outcomes: dict[str, Outcome | str] = {}

@@ -5,10 +5,10 @@ from __future__ import annotations
 from ..hardware.schema import AiCpu
 from ..isa.instructions import Block, Instruction
 from .core import Machine, Process
+from .memory import NO_PORT
 from .timeline import OWN_PIPE, BlockTimeline, Transfer
 
 _VECTOR_BYTES = 16
-_NO_PORT = (0.0, 0.0)
 
 
 def work(machine: Machine, blocks: list[Block], timelines: list[BlockTimeline]) -> Process:
@@ -30,8 +30,8 @@ def _run_loop(machine: Machine, instruction: Instruction, core: int) -> Transfer
     """A loop is as slow as the slowest of its arithmetic, its core's streaming and memory."""
     chip, memory, start = machine.chip, machine.memory, machine.env.now
     access = instruction.cached, 1.0, 1.0, core
-    parts = [memory.load(start, each.compact(), _NO_PORT, access) for each in instruction.reads]
-    parts += [memory.store(start, each, _NO_PORT, access) for each in instruction.writes]
+    parts = [memory.load(start, each.compact(), NO_PORT, access) for each in instruction.reads]
+    parts += [memory.store(start, each, NO_PORT, access) for each in instruction.writes]
     streaming_ns = sum(part.l2_bytes for part in parts) / chip.aicpu.core_gb_s
     busy = max(streaming_ns, _computing_ns(instruction, chip.aicpu)) * chip.cycles_per_ns
     end = max([start + busy, *(part.end for part in parts)])

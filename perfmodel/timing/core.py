@@ -35,8 +35,8 @@ class Machine:
     memory: MemorySystem
     vector: VectorUnit
     barrier: Callable[[], simpy.Event]
-    first_launch: bool
-    """Whether the kernel's code has yet to reach the cores' instruction caches."""
+    code_fetch: float | None
+    """The cycles to fetch one call's code, or None if the instruction caches hold the kernel."""
 
 
 class VectorCore:
@@ -52,9 +52,8 @@ class VectorCore:
             [0 if source == pipe else chip.scalar.signal_cycles for source in PIPES]
             for pipe in PIPES
         ]
-        self._fetched: set[object] | None = (
-            set() if machine.first_launch and first_on_core else None
-        )
+        self._code_fetch = machine.code_fetch if first_on_core else None
+        self._fetched: set[object] = set()
         self._next = 0
         self._queues: list[deque[tuple[Instruction, float, float]]] = [deque() for _ in PIPES]
         self._free_at = [start] * len(PIPES)
@@ -70,11 +69,8 @@ class VectorCore:
 
     def run(self) -> Process:
         env, heads, queues = self._machine.env, self._heads, self._queues
-        vector, gap, threads = (
-            self._machine.vector,
-            self._machine.chip.vector.gap_cycles,
-            Flow.THREADS,
-        )
+        vector, gap = self._machine.vector, self._machine.chip.vector.gap_cycles
+        threads = Flow.THREADS
         while True:
             if self._issue_awaits[1] < len(self._ends[self._issue_awaits[0]]):
                 self._issue()
@@ -131,24 +127,23 @@ class VectorCore:
                     if ends[pipe][oldest] > now:
                         now = ends[pipe][oldest]
                 cycles += scalar.issue_cycles
-                if self._fetched is not None:
-                    cycles += self._fetch(instruction, self._fetched)
+                if self._code_fetch and self._misses_code(instruction):
+                    cycles += self._code_fetch
                 now += cycles
                 self._queues[pipe].append((instruction, now, cycles))
             position += 1
         self._free_at[SCALAR], self._next = now, position
 
-    def _fetch(self, instruction: Instruction, fetched: set[object]) -> float:
-        """Return the cycles lost to an instruction cache miss, the first time that code runs."""
-        operation, chip = instruction.operation, self._machine.chip
+    def _misses_code(self, instruction: Instruction) -> bool:
+        """Return whether this is the first time that a call's code runs."""
+        operation = instruction.operation
         code = (
             instruction.site,
             operation if isinstance(operation, FusedFunction) else operation.name,
         )
-        if code in fetched:
-            return 0.0
-        fetched.add(code)
-        return chip.launch.code_fetch_ns * chip.cycles_per_ns
+        is_new = code not in self._fetched
+        self._fetched.add(code)
+        return is_new
 
     def _run_scalar(
         self, instruction: Instruction, start: float, cycles: float, cause: int
@@ -165,7 +160,7 @@ class VectorCore:
             line = region.buffer.memory, region.low // chip.scalar.cache_line_bytes
             if region.buffer.memory.is_global and line not in self._cached_lines:
                 self._cached_lines.add(line)
-                end += chip.hbm.latency_ns * chip.cycles_per_ns
+                end += self._machine.memory.scalar_latency(region)
         self._ends[SCALAR].append(end)
         self._steps.append((instruction, cycles, start, end, cause, None))
         return end

@@ -36,11 +36,11 @@ class _Barrier:
 def run_timing(program: Program, options: Options) -> Timeline:
     """Return when every instruction of a program runs."""
     chip = options.chip
-    env, memory = simpy.Environment(), MemorySystem(chip)
+    env, memory = simpy.Environment(), MemorySystem(chip, options.l2 == "busy")
     if options.l2 == "warm":
         memory.cache.warm(_buffers_read(program))
     barrier = _Barrier(env, len(program.blocks), chip.launch.sync_all_ns * chip.cycles_per_ns)
-    machine = Machine(env, chip, memory, VectorUnit(chip), barrier.arrive, options.first_launch)
+    machine = Machine(env, chip, memory, VectorUnit(chip), barrier.arrive, _code_fetch(options))
     timelines: list[BlockTimeline] = []
     if program.processor == "aicpu":
         for core in range(min(chip.aicpu.count, len(program.blocks))):
@@ -52,7 +52,15 @@ def run_timing(program: Program, options: Options) -> Timeline:
     env.run()
     timelines.sort(key=lambda timeline: timeline.block.index)
     # Writes that bypass L2 must reach HBM; dirty lines may stay in L2.
-    return Timeline(timelines, max(memory.hbm_free, *(timeline.end for timeline in timelines)))
+    return Timeline(timelines, max(memory.hbm.free_at, *(timeline.end for timeline in timelines)))
+
+
+def _code_fetch(options: Options) -> float | None:
+    chip = options.chip
+    if options.first_launch:
+        return chip.launch.code_fetch_ns * chip.cycles_per_ns
+    # The other kernels of a model push code out of the instruction caches, but not out of L2.
+    return chip.l2.latency_ns * chip.cycles_per_ns if options.l2 == "busy" else None
 
 
 def _work(
@@ -62,8 +70,10 @@ def _work(
     env, launch, clock = machine.env, machine.chip.launch, machine.chip.cycles_per_ns
     block: Block | None = first
     free_at = 0.0
+    # Every core wants the same lines of code, so they get them one after another.
+    code_ns = first.index * launch.code_turn_ns if machine.code_fetch is not None else 0
     while block:
-        dispatched = (launch.fixed_ns + (block.index + 1) * launch.per_block_ns) * clock
+        dispatched = (launch.fixed_ns + (block.index + 1) * launch.per_block_ns + code_ns) * clock
         timeline = BlockTimeline(block, first.index, max(dispatched, free_at))
         timelines.append(timeline)
         yield from VectorCore(machine, timeline, block is first).run()

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from ..hardware.schema import Chip
+import math
+
+from ..hardware.schema import Chip, Nddma
 from ..isa.instructions import MTE2, VECTOR, Instruction
 from ..isa.operations import NDDMA, Flow
-from .memory import MemorySystem
+from ..isa.regions import BLOCK_BYTES, Region
+from .memory import NO_PORT, MemorySystem, Port
 from .simt import run_threads
 from .timeline import Transfer
 
@@ -19,39 +22,72 @@ class Ports:
         self._in_cycles = 1 / chip.mte.in_bytes_per_cycle
         self._out_cycles = 1 / chip.mte.out_bytes_per_cycle
         self._least, self._per_burst = chip.mte.min_cycles, chip.mte.burst_cycles
+        self._sector, self._line = chip.l2.sector_bytes, chip.l2.line_bytes
 
     def transfer(self, now: float, instruction: Instruction) -> Transfer:
         """Start an instruction that touches GM."""
+        memory, nddma = self._memory, self._chip.nddma
         access = instruction.cached, self._share, instruction.weight, self._core
         if instruction.pipe == VECTOR:
-            return run_threads(now, instruction, self._chip, self._memory, access)
-        least = max(self._least, instruction.count * self._per_burst)
+            return run_threads(now, instruction, self._chip, memory, access)
         if instruction.pipe == MTE2:
-            region, port = instruction.reads[0].compact(), (least, self._in_cycles)
-            nddma = self._chip.nddma
+            region = instruction.reads[0].compact()
             if instruction.operation is NDDMA and nddma:
-                per_byte = self._in_cycles / nddma.efficiency
-                # An element that the innermost axis repeats is spread along its row as one run.
-                axes = instruction.reads[0].axes
-                is_spread = (
-                    axes and not axes[-1][1] and instruction.reads[0].run == region.dtype.itemsize
+                return memory.load(
+                    now, region, self._nddma_port(instruction, region, nddma), access
                 )
-                runs = instruction.count / (axes[-1][0] if is_spread else 1)
-                placing = max(runs * nddma.run_cycles, instruction.writes[0].nbytes * per_byte)
-                port = (
-                    nddma.setup_cycles + max(placing, region.run_count * self._per_burst),
-                    per_byte,
-                )
-            return self._memory.load(now, region, port, access)
+            return memory.load(
+                now, region, self._port(instruction, region, self._in_cycles), access
+            )
         region = instruction.writes[0].compact()
+        port = self._port(instruction, region, self._out_cycles)
         if instruction.operation.flow is not Flow.ATOMIC:
-            return self._memory.store(now, region, (least, self._out_cycles), access)
+            return memory.store(now, region, port, access)
         # L2 does the arithmetic, so it must first hold what is there.
-        fetch = self._memory.load(now, region, (0.0, 0.0), access)
-        store = self._memory.store(now, region, (least, self._out_cycles), access)
+        fetch = memory.load(now, region, NO_PORT, access)
+        store = memory.store(now, region, port, access)
         return store._replace(
             end=max(store.end, fetch.end),
             l2_bytes=store.l2_bytes + fetch.l2_bytes,
             hbm_read_bytes=fetch.hbm_read_bytes,
             hbm_write_bytes=store.hbm_write_bytes + fetch.hbm_write_bytes,
         )
+
+    def _port(self, instruction: Instruction, region: Region, per_byte: float) -> Port:
+        bursts = instruction.count
+        least = max(self._least, bursts * self._per_burst)
+        if bursts == 1 and region.run >= self._line:
+            misaligned = self._chip.mte.misaligned_bytes if region.low % self._sector else 0.0
+            return least, per_byte, misaligned, 0.0
+        pieces = region
+        if region.is_contiguous and (run := region.nbytes // bursts) % BLOCK_BYTES:
+            # Ragged bursts lie apart in UB, so they stay separate although they touch in GM.
+            pieces = Region(region.buffer, region.dtype, region.low, run, ((bursts, run),))
+        return least, per_byte, self._misaligned(pieces), self._short(region, instruction.cached)
+
+    def _nddma_port(self, instruction: Instruction, region: Region, figures: Nddma) -> Port:
+        source, per_byte = instruction.reads[0], self._in_cycles / figures.efficiency
+        runs: float = instruction.count
+        if source.axes and not source.axes[-1][1] and source.run == source.dtype.itemsize:
+            runs /= source.axes[-1][0]  # an element is spread along its row as one run
+        least = figures.setup_cycles + max(
+            runs * figures.run_cycles,
+            instruction.writes[0].nbytes * per_byte,
+            region.run_count * self._per_burst,
+        )
+        return least, per_byte, self._misaligned(region), self._short(region, instruction.cached)
+
+    def _misaligned(self, region: Region) -> float:
+        """Return the time, in bytes, lost to bursts that start inside a sector."""
+        if region.run <= self._sector:
+            return 0.0
+        step = math.gcd(self._sector, *(stride for _, stride in region.axes))
+        aligned_share = 0 if region.low % step else step / self._sector
+        return region.run_count * (1 - aligned_share) * self._chip.mte.misaligned_bytes
+
+    def _short(self, region: Region, cached: bool) -> float:
+        """Return the time, in bytes, lost to bursts that are shorter than a line."""
+        if region.run >= self._line:
+            return 0.0
+        hbm = self._chip.hbm
+        return region.run_count * (hbm.short_burst_bytes if cached else hbm.uncached_burst_bytes)

@@ -10,10 +10,9 @@ from ..isa.dtypes import Array
 from ..isa.instructions import Instruction
 from ..isa.regions import Region
 from ..isa.threads import ThreadFunction
-from .memory import Access, MemorySystem
+from .memory import NO_PORT, Access, MemorySystem
 from .timeline import Transfer
 
-_NO_PORT = (0.0, 0.0)
 _SUB_BANK_BYTES = 8
 _BANKS_A_GROUP = 2
 
@@ -38,7 +37,7 @@ def run_threads(
             sent = misses if is_load else len(sectors)  # stores go straight through
             if not region.is_contiguous:
                 region = Region(region.buffer, region.dtype, 0, sector, (), distinct * sector)
-            part = (memory.load if is_load else memory.store)(start, region, _NO_PORT, access)
+            part = (memory.load if is_load else memory.store)(start, region, NO_PORT, access)
             if is_load:
                 waiting = max(waiting, _latency(part, min(passes, sent), chip))
             again = max(sent * sector - part.l2_bytes, 0)

@@ -12,6 +12,7 @@ FREE = (
     *("launch.per_block_ns", "launch.first_access_ns", "hbm.loaded_latency_ns", "l2.same_line_ns"),
     *("scalar.issue_cycles", "scalar.flag_cycles", "scalar.queue_cycles", "scalar.signal_cycles"),
     *("mte.min_cycles", "mte.misaligned_bytes", "vector.gap_cycles", "hbm.short_burst_bytes"),
+    *("launch.code_turn_ns", "hbm.turnaround", "l2.shared_write_ns"),
 )
 PAPER = dict.fromkeys(FREE, 0) | {
     "core.clock_mhz": 1000,
@@ -148,6 +149,64 @@ def test_a_first_launch_fetches_each_call_once():
             asc.data_copy(local(), source[tile * TILE :], TILE)
 
     assert launch(body, first_launch=True).cycles == launch(body).cycles + 300
+    assert launch(body, l2="busy").cycles == launch(body).cycles + HIT_LATENCY
+
+
+def test_cores_take_turns_at_code_that_they_do_not_hold():
+    def cycles(**settings):
+        return launch(load_own_tile, 10, {"launch.code_turn_ns": 30}, **settings).cycles
+
+    assert cycles() == LAUNCH + 200
+    assert cycles(first_launch=True) == LAUNCH + 9 * 30 + 300 + 200
+
+
+@pytest.mark.parametrize(("pitch", "turns"), [(16, 7), (128, 1), (256, 0)])
+def test_small_writes_of_several_cores_take_turns_at_a_line(pitch, turns):
+    def body(_, target):
+        asc.data_copy(target[asc.get_block_idx() * pitch :], local(), 16)
+
+    cycles = launch(body, 8, {"l2.shared_write_ns": 60}).cycles
+    assert cycles == pytest.approx(LAUNCH + 5 + turns * 60 + STORE_LATENCY)
+
+
+def test_small_writes_of_one_core_do_not_wait_for_each_other():
+    def body(_, target):
+        for part in range(8):
+            asc.data_copy(target[part * 16 :], local(), 16)
+
+    assert launch(body, figures={"l2.shared_write_ns": 60}).cycles == launch(body).cycles
+
+
+@pytest.mark.parametrize(("reads", "added"), [(0, 0), (1, 100)])
+def test_a_write_pays_the_turnaround_only_after_reads(reads, added):
+    def body(source, target):
+        for _ in range(reads):
+            load_own_tile(source, target)
+        asc.data_copy(target, local(8192), TILE)
+
+    def cycles(turnaround):
+        # Each tile holds HBM for 200 cycles, and only the last traffic is remembered.
+        figures = {"hbm.peak_gb_s": 32, "hbm.load_window_ns": 1, "hbm.turnaround": turnaround}
+        return launch(body, figures=figures, l2_bypass="all").cycles
+
+    assert cycles(0.5) - cycles(0) == pytest.approx(added)
+
+
+@pytest.mark.parametrize(("run", "misaligned"), [(160, 0), (136, 15)])
+def test_ragged_bursts_stay_apart_although_they_touch_in_gm(run, misaligned):
+    def body(source, _):
+        asc.data_copy_pad(local(), source, asc.DataCopyExtParams(16, run))
+
+    # One in 16 of the ragged bursts starts on a sector. Each of the others costs a cycle more.
+    slower = launch(body, figures={"mte.burst_cycles": 0, "mte.misaligned_bytes": 64})
+    assert slower.cycles - launch(body, figures={"mte.burst_cycles": 0}).cycles == misaligned
+
+
+def test_a_scalar_read_of_gm_finds_what_l2_holds():
+    def body(source, _):
+        source.get_value(0)
+
+    assert launch(body).cycles - launch(body, l2="warm").cycles == LOAD_LATENCY - HIT_LATENCY
 
 
 @pytest.mark.parametrize(("second", "per_repeat"), [(8192, 2), (8192 + 256, 1)])
@@ -163,6 +222,7 @@ def test_only_evicted_dirty_bytes_reach_hbm():
 
     assert launch(body).summary["hbm_bytes"] == 0
     assert launch(body, figures={"l2.bytes": 4 * 6400}).summary["hbm_write_bytes"] == 6 * 6400
+    assert launch(body, l2="busy").summary["hbm_write_bytes"] == 10 * 6400
     assert launch(body, l2_bypass="all").summary["hbm_write_bytes"] == 10 * 6400
 
 

@@ -1,0 +1,47 @@
+"""HBM: one server, whose speed and latency depend on its recent traffic."""
+
+from __future__ import annotations
+
+import math
+
+from ..hardware.schema import Chip
+
+_MOST_HASTE = 8
+
+
+class Hbm:
+    def __init__(self, chip: Chip) -> None:
+        clock, figures = chip.cycles_per_ns, chip.hbm
+        self._read_cycles = clock / (figures.peak_gb_s * figures.read_efficiency)
+        self._write_cycles = clock / (figures.peak_gb_s * figures.write_efficiency)
+        self._turnaround_cycles = clock / figures.peak_gb_s * figures.turnaround
+        self._loaded_latency = figures.loaded_latency_ns * clock
+        self._window = figures.load_window_ns * clock
+        self.free_at = 0.0
+        """When it will have served everything asked of it so far."""
+        self._load = 0.0
+        """The share of the recent past for which it was busy."""
+        self._reading = 0.0
+        """The share of its recent bytes that were read."""
+        self._sampled_since = math.inf
+
+    def book(self, now: float, read: float, written: float, stall: float, weight: float) -> float:
+        """Queue bytes and `stall` idle cycles. Return the latency that earlier traffic adds."""
+        window = self._window
+        if weight > 1:
+            # Sampled iterations stand for a longer time, in which the start is soon forgotten.
+            self._sampled_since = since = min(self._sampled_since, now)
+            window = min(window, max(window / min(weight, _MOST_HASTE), (now - since) / 2))
+        idle = now - self.free_at
+        if idle > 0:
+            self._load *= math.exp(-idle / window)
+            self.free_at = now
+        # In random order, the chance that a write follows a read is the share of reads.
+        write_cycles = self._write_cycles + self._turnaround_cycles * self._reading
+        cycles = read * self._read_cycles + written * write_cycles + stall
+        self.free_at += cycles
+        load = self._load
+        self._load = 1 - (1 - load) * math.exp(-cycles / window)
+        renewed = 1 - math.exp(-cycles / self._window)
+        self._reading += (read / (read + written) - self._reading) * renewed
+        return self._loaded_latency * load**2
