@@ -78,11 +78,8 @@ from .params import (
     DataCopyPadExtParams,
     DataCopyPadParams,
     DataCopyParams,
-    Field,
     LoopModeParams,
     NdDmaParams,
-    Struct,
-    StructField,
     UnaryRepeatParams,
 )
 from .queues import TBuf, TPipe, TQue, TQueBind, get_tpipe_ptr
@@ -99,6 +96,7 @@ from .reduce import (
     whole_reduce_min,
     whole_reduce_sum,
 )
+from .structs import Field, Struct, StructField
 from .sync import Mutex, data_cache_clean_and_invalid, pipe_barrier, set_flag, sync_all, wait_flag
 from .tensors import GlobalAddress, GlobalTensor, LocalTensor
 from .vector import absolute as abs

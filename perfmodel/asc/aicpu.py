@@ -15,9 +15,9 @@ from ..isa.operations import Operation
 from ..isa.regions import Region
 from ..record.core import current
 from ..record.scalars import as_index
+from .admission import operation_named
 from .kernel import Kernel
 from .tensors import GlobalTensor
-from .vector import operation_named
 
 __all__ = ["apply", "jit"]
 

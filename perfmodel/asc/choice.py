@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import Error
 from ..isa.operations import VECTOR_OPERATIONS
+from .admission import comparison
 from .enums import CMPMODE, SelMode
 from .lanes import Mask
 from .lanewise import RepeatParams, issue_lanewise
@@ -26,9 +27,8 @@ def compare(
     mask: Mask = None,
 ) -> None:
     """Write one bit for each lane, least significant first."""
-    operation = VECTOR_OPERATIONS[f"compare_{CMPMODE(cmp_mode).name.lower()}"]
-    lanes = count if mask is None else mask
-    issue_lanewise(operation, dst, (src0, src1), lanes, repeat_times, repeat_params, is_set_mask)
+    operation, operands = comparison(cmp_mode), (src0, src1)
+    issue_lanewise(operation, dst, operands, count, mask, repeat_times, repeat_params, is_set_mask)
 
 
 def compare_scalar(
@@ -59,7 +59,5 @@ def select(
     """Take `src0` where the bit of `sel_mask` is set, and else `src1`, a tensor or a number."""
     if sel_mode == SelMode.VSEL_CMPMASK_SPR:
         raise Error("VSEL_CMPMASK_SPR is unsupported. Use VSEL_TENSOR_TENSOR_MODE.")
-    operands, lanes = (sel_mask, src0, src1), count if mask is None else mask
-    issue_lanewise(
-        VECTOR_OPERATIONS["select"], dst, operands, lanes, repeat_times, repeat_params, is_set_mask
-    )
+    operation, operands = VECTOR_OPERATIONS["select"], (sel_mask, src0, src1)
+    issue_lanewise(operation, dst, operands, count, mask, repeat_times, repeat_params, is_set_mask)

@@ -15,7 +15,8 @@ from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import Flow, Operation
 from ..isa.regions import Region
 from ..record.core import Core, current
-from .lanes import lane_count, require
+from .admission import require_supported
+from .lanes import lane_count
 from .tensors import scalar_operand
 
 
@@ -67,7 +68,9 @@ class Body:
                 f"{operation.name} needs registers of one type; a reduced one can only be stored."
             )
         target = dtypes.bit if operation.cost_name == "compare" else dtype or source
-        require(self.core, operation, dtypes.uint8 if source is dtypes.bit else source, target)
+        require_supported(
+            self.core, operation, dtypes.uint8 if source is dtypes.bit else source, target
+        )
         sources = [
             each.number
             if type(each) is RegTensor

@@ -11,7 +11,6 @@ from ..arithmetic import ceil_div
 from ..errors import Error
 from ..isa import dtypes
 from ..isa.dtypes import Array, DataType
-from ..isa.operations import Operation
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from ..record.core import Core, current
 from ..record.scalars import as_index
@@ -111,28 +110,6 @@ def lane_count(count: Any) -> int:
     if lanes < 0:
         raise Error(f"a vector call cannot cover {lanes} elements. Clamp the count at 0.")
     return lanes
-
-
-def require(core: Core, operation: Operation, source: DataType, target: DataType) -> None:
-    """Refuse an operation on types that the chip does not have it for."""
-    key = operation, source, target
-    session, chip = core.session, core.chip
-    if key in session.supported:
-        return
-    name = operation.cost_name
-    if name == "cast":
-        cost, dtype, what = chip.casts.get(source.name), target, f"cast {source} to"
-    else:
-        cost, dtype, what = chip.operations.get(name), source, f"run {operation.name} on"
-    if cost and dtype.name not in cost.cycles and session.emulate and dtype.name in cost.emulated:
-        session.assumed.add(f"{source} emulation")
-    elif not cost or dtype.name not in cost.cycles:
-        native = ", ".join(cost.cycles) if cost else ""
-        advice = (
-            f"It can {what} {native}: go through one of those." if native else "Use another call."
-        )
-        raise Error(f"{chip.name} cannot {what} {dtype}. {advice}")
-    session.supported.add(key)
 
 
 def set_mask_count() -> None:

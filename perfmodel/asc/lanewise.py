@@ -12,13 +12,14 @@ from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import VECTOR_OPERATIONS, Flow, Operation
 from ..isa.regions import REPEAT_BYTES, Region
 from ..record.core import Core, current
-from .lanes import Mask, Repeats, lane_count, mask_bits, repeats_of, require
+from .admission import require_supported
+from .lanes import Mask, Repeats, lane_count, mask_bits, repeats_of
 from .params import BinaryRepeatParams, UnaryRepeatParams
 from .tensors import LocalTensor, scalar_operand
 
 RepeatParams = UnaryRepeatParams | BinaryRepeatParams
 
-_SELECT = Flow.SELECT
+_SELECT = Flow.SELECT  # looking up a member of an enum is slow
 
 
 def issue_lanewise(
@@ -26,54 +27,76 @@ def issue_lanewise(
     dst: LocalTensor,
     operands: Sequence[Any],
     count: Mask,
+    mask: Mask = None,
     repeat_times: int | None = None,
     params: RepeatParams | None = None,
     is_set_mask: bool = True,
 ) -> None:
-    """Issue `operation` on tensors and numbers. With `params`, `count` is the repeats' mask."""
+    """Issue `operation` on tensors and numbers: over `count` lanes or, with `params`, in repeats.
+
+    A call's count and its mask share one position, so either may arrive as `count`.
+    """
     core = current()
+    if mask is not None:
+        count = mask
     selector = None
     if operation.flow is _SELECT:
         selector, *operands = operands
     dtype = _check_operands(core, operation, dst, operands)
     compares = operation.cost_name == "compare"
-    if params is None:
-        # A bool in this place is the count form's is_set_mask.
-        if repeat_times is not None and type(repeat_times) is not bool:
-            raise Error(f"{operation.name} is given repeat_times, and so needs repeat_params too.")
-        lanes = lane_count(count)
-        if not lanes:
-            return
-        target = mask_bits(dst, lanes) if compares else dst._first(lanes)
-        sources: list[Any] = [] if selector is None else [mask_bits(selector, lanes)]
-        reads = sources.copy()
-        for each in operands:
-            if type(each) is LocalTensor:
-                reads.append(each._first(lanes))
-                sources.append(reads[-1])
-            else:
-                sources.append(scalar_operand(core, each, dtype))
-        step = Instruction(VECTOR, operation, (target,), tuple(reads), tuple(sources), lanes)
-        core.issue(step, 2)
-        return
-    widest = dtype.itemsize if compares else max(dtype.itemsize, dst.dtype.itemsize)
-    dst_strides, *source_strides = _strides(params)
-    for repeats in repeats_of(core, count, repeat_times, is_set_mask, widest):
-        strides = iter(source_strides)
-        sources = [] if selector is None else [_repeat_bits(selector, repeats, widest)]
-        sources += [
-            # An operand beyond those that `params` describes is the destination, accumulated.
-            repeats.region(each, *next(strides, dst_strides))
-            if type(each) is LocalTensor
-            else scalar_operand(core, each, dtype)
+    if params is not None:
+        widest = dtype.itemsize if compares else max(dtype.itemsize, dst.dtype.itemsize)
+        values = [
+            each if type(each) is LocalTensor else scalar_operand(core, each, dtype)
             for each in operands
         ]
-        target = (
-            _repeat_bits(dst, repeats, widest) if compares else repeats.region(dst, *dst_strides)
-        )
-        regions = tuple(each for each in sources if type(each) is Region)
-        lanes, times = repeats.times * repeats.width, repeats.times
-        core.issue(Instruction(VECTOR, operation, (target,), regions, tuple(sources), lanes, times))
+        for repeats in repeats_of(core, count, repeat_times, is_set_mask, widest):
+            core.issue(_repeated(operation, dst, selector, values, repeats, params, widest))
+        return
+    # A bool in this place is the count form's is_set_mask.
+    if repeat_times is not None and type(repeat_times) is not bool:
+        raise Error(f"{operation.name} is given repeat_times, and so needs repeat_params too.")
+    lanes = lane_count(count)
+    if not lanes:
+        return
+    target = mask_bits(dst, lanes) if compares else dst._first(lanes)
+    sources: list[Any] = [] if selector is None else [mask_bits(selector, lanes)]
+    reads = sources.copy()
+    for each in operands:
+        if type(each) is LocalTensor:
+            region = each._first(lanes)
+            reads.append(region)
+            sources.append(region)
+        else:
+            sources.append(scalar_operand(core, each, dtype))
+    core.issue(Instruction(VECTOR, operation, (target,), tuple(reads), tuple(sources), lanes), 2)
+
+
+def _repeated(
+    operation: Operation,
+    dst: LocalTensor,
+    selector: LocalTensor | None,
+    operands: Sequence[Any],
+    repeats: Repeats,
+    params: RepeatParams,
+    widest: int,
+) -> Instruction:
+    """Return the instruction for some repeats, whose widest element has `widest` bytes."""
+    dst_strides, *source_strides = _strides(params)
+    strides = iter(source_strides)
+    sources = [] if selector is None else [_repeat_bits(selector, repeats, widest)]
+    sources += [
+        # A tensor beyond those that `params` describes is the destination, accumulated.
+        repeats.region(each, *next(strides, dst_strides)) if type(each) is LocalTensor else each
+        for each in operands
+    ]
+    if operation.cost_name == "compare":
+        target = _repeat_bits(dst, repeats, widest)
+    else:
+        target = repeats.region(dst, *dst_strides)
+    reads = tuple([each for each in sources if type(each) is Region])
+    lanes = repeats.times * repeats.width
+    return Instruction(VECTOR, operation, (target,), reads, tuple(sources), lanes, repeats.times)
 
 
 def _check_operands(
@@ -93,7 +116,7 @@ def _check_operands(
         is_users_own = operation.name not in VECTOR_OPERATIONS
         if not (is_users_own or operation.cost_name in ("cast", "compare")):
             raise _mixed_types(operation, dtype, dst.dtype)
-    require(core, operation, dtype, dst.dtype)
+    require_supported(core, operation, dtype, dst.dtype)
     return dtype
 
 

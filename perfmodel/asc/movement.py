@@ -12,7 +12,8 @@ from ..isa.instructions import VECTOR, Instruction
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from ..record.core import Core, current
 from ..record.scalars import as_index
-from .lanes import Mask, Repeats, lane_count, repeats_of, require
+from .admission import require_supported
+from .lanes import Mask, Repeats, lane_count, repeats_of
 from .params import BrcbRepeatParams
 from .tensors import LocalTensor, scalar_operand
 
@@ -53,7 +54,7 @@ def gather(
 
 def _gather(core: Core, target: Region, src: LocalTensor, offsets: Region, base: int) -> None:
     operation, itemsize = operations.gather(base), src.dtype.itemsize
-    require(core, operation, src.dtype, src.dtype)
+    require_supported(core, operation, src.dtype, src.dtype)
     reach = (src._buffer.end - src._address) // itemsize
     if core.has_values:
         picked = read(bytes_of(offsets), offsets)
@@ -77,7 +78,7 @@ def brcb(
     """Fill one block with each of eight elements, in every repeat."""
     core, itemsize = current(), dst.dtype.itemsize
     operation = operations.spread(BLOCK_BYTES // itemsize)
-    require(core, operation, src0.dtype, dst.dtype)
+    require_supported(core, operation, src0.dtype, dst.dtype)
     repeats = Repeats(0, lane_count(repeat_times), REPEAT_BYTES // itemsize)
     if repeats.times:
         target = repeats.region(dst, repeat_params.dst_blk_stride, repeat_params.dst_rep_stride)
@@ -91,7 +92,7 @@ def create_vec_index(dst: LocalTensor, first_value: Any, count: int) -> None:
     """Write `first_value`, `first_value` + 1, and so on."""
     core, lanes = current(), lane_count(count)
     operation = operations.index_ramp(lanes)
-    require(core, operation, dst.dtype, dst.dtype)
+    require_supported(core, operation, dst.dtype, dst.dtype)
     if lanes:
         operands = (scalar_operand(core, first_value, dst.dtype),)
         core.issue(Instruction(VECTOR, operation, (dst._first(lanes),), (), operands, lanes))

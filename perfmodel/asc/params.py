@@ -1,14 +1,11 @@
-"""The parameter records of copies and vector calls, and records of a kernel's own."""
+"""The parameter records of copies and vector calls."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from ..errors import unknown
 from ..isa.dtypes import DataType
-from ..record.scalars import DeviceFloat, DeviceInt
 
 
 @dataclass(slots=True)
@@ -107,6 +104,8 @@ class BinaryRepeatParams:
 
 @dataclass(slots=True)
 class CopyRepeatParams:
+    """Strides, in blocks, between the blocks of a repeat and (``_size``) between repeats."""
+
     dst_stride: int = 0
     src_stride: int = 0
     dst_repeat_size: int = 0
@@ -115,44 +114,7 @@ class CopyRepeatParams:
 
 @dataclass(slots=True)
 class BrcbRepeatParams:
+    """The destination's strides, in blocks, between the blocks of a repeat and between repeats."""
+
     dst_blk_stride: int = 1
     dst_rep_stride: int = 8
-
-
-@dataclass(frozen=True)
-class Field:
-    """A number in a `Struct`."""
-
-    dtype: DataType
-    default: Any = 0
-    name: str | None = None
-    enum: Any = None
-
-    def _convert(self, value: Any) -> Any:
-        return DeviceFloat(value) if self.dtype.is_float() else DeviceInt(value).cast(self.dtype)
-
-
-@dataclass(frozen=True)
-class StructField:
-    """A `Struct` inside another."""
-
-    struct_cls: type[Struct]
-    default: Struct | None = None
-    name: str | None = None
-
-    def _convert(self, value: Any) -> Any:
-        return self.struct_cls() if value is None else value
-
-
-class Struct:
-    """A tiling record: subclass it with `Field` attributes, and pass an instance to the kernel."""
-
-    def __init__(self, **values: Any) -> None:
-        members = {name: getattr(type(self), name) for name in dir(type(self))}
-        fields = {
-            name: each for name, each in members.items() if isinstance(each, Field | StructField)
-        }
-        for name in values.keys() - fields.keys():
-            raise unknown(f"field of {type(self).__name__}", name, fields)
-        for name, field in fields.items():
-            setattr(self, name, field._convert(values.get(name, field.default)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +14,9 @@ from ..isa.reductions import ReduceOrder, reduction
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from ..record.core import Core, current
 from ..record.scalars import as_index
-from .lanes import Mask, lane_count, repeats_of, require
+from .admission import require_supported
+from .lanes import Mask, lane_count, repeats_of
 from .tensors import LocalTensor
-
-_VALUE = ReduceOrder.ORDER_ONLY_VALUE
 
 
 def _issue(
@@ -25,7 +24,7 @@ def _issue(
 ) -> None:
     if target.dtype is not source.dtype:
         raise Error(f"{operation.name} cannot turn {source.dtype} into {target.dtype}. Cast first.")
-    require(core, operation, source.dtype, target.dtype)
+    require_supported(core, operation, source.dtype, target.dtype)
     lanes = source.nbytes // source.dtype.itemsize
     core.issue(Instruction(VECTOR, operation, (target,), (source,), (source,), lanes, repeats))
 
@@ -38,8 +37,8 @@ def _per_repeat(
     mask: Mask,
     repeat_times: int,
     strides: tuple[int, int, int],
-    order: ReduceOrder = _VALUE,
     is_set_mask: bool = True,
+    order: ReduceOrder = ReduceOrder.ORDER_ONLY_VALUE,
 ) -> int:
     """Reduce each repeat, block or pair, and return how many repeats that took.
 
@@ -48,8 +47,9 @@ def _per_repeat(
     core, itemsize = current(), src.dtype.itemsize
     full = REPEAT_BYTES // itemsize
     group = {"whole": full, "block": BLOCK_BYTES // itemsize, "pair": 2}[scope]
+    dst_stride, block_stride, repeat_stride = strides
     # The destination's stride counts what one full repeat writes.
-    pitch = as_index(strides[0]) * (full // group) * order.width * itemsize
+    pitch = as_index(dst_stride) * (full // group) * order.width * itemsize
     total = 0
     for repeats in repeats_of(core, mask, repeat_times, is_set_mask, itemsize):
         lanes = np.arange(repeats.lanes) if isinstance(repeats.lanes, int) else repeats.lanes
@@ -61,7 +61,7 @@ def _per_repeat(
             )
         address, run = dst._address + repeats.first * pitch, len(groups) * order.width * itemsize
         target = Region(dst._buffer, dst.dtype, address, run, ((repeats.times, pitch),))
-        source = repeats.region(src, strides[1], strides[2])
+        source = repeats.region(src, block_stride, repeat_stride)
         numbers = () if isinstance(repeats.lanes, int) else tuple(lanes.tolist())
         operation = reduction(scope, kind, groups, order, numbers)
         _issue(core, operation, dst._checked(target, itemsize), source, repeats.times)
@@ -81,7 +81,7 @@ def whole_reduce_sum(
 ) -> None:
     """Sum each repeat to one element."""
     strides = dst_rep_stride, src_blk_stride, src_rep_stride
-    _per_repeat("whole", "sum", dst, src, mask, repeat_time, strides, _VALUE, is_set_mask)
+    _per_repeat("whole", "sum", dst, src, mask, repeat_time, strides, is_set_mask)
 
 
 def repeat_reduce_sum(
@@ -97,72 +97,7 @@ def repeat_reduce_sum(
 ) -> None:
     """The same as `whole_reduce_sum`, with its arguments in another order."""
     strides = dst_rep_stride, src_blk_stride, src_rep_stride
-    _per_repeat("whole", "sum", dst, src, mask, repeat_time, strides, _VALUE, is_set_mask)
-
-
-class ExtremeCall(Protocol):
-    def __call__(
-        self,
-        dst: LocalTensor,
-        src: LocalTensor,
-        mask: Mask,
-        repeat_time: int,
-        dst_rep_stride: int,
-        src_blk_stride: int,
-        src_rep_stride: int,
-        order: ReduceOrder = ...,
-        is_set_mask: bool = True,
-    ) -> None: ...
-
-
-def _whole_extreme(kind: str) -> ExtremeCall:
-    def call(
-        dst: LocalTensor,
-        src: LocalTensor,
-        mask: Mask,
-        repeat_time: int,
-        dst_rep_stride: int,
-        src_blk_stride: int,
-        src_rep_stride: int,
-        order: ReduceOrder = ReduceOrder.ORDER_VALUE_INDEX,
-        is_set_mask: bool = True,
-    ) -> None:
-        """Write each repeat's extreme value, its lane, or both, as `order` says."""
-        strides = dst_rep_stride, src_blk_stride, src_rep_stride
-        _per_repeat("whole", kind, dst, src, mask, repeat_time, strides, order, is_set_mask)
-
-    return call
-
-
-class BlockCall(Protocol):
-    def __call__(
-        self,
-        dst: LocalTensor,
-        src: LocalTensor,
-        repeat: int,
-        mask: Mask,
-        dst_rep_stride: int,
-        src_blk_stride: int,
-        src_rep_stride: int,
-    ) -> None: ...
-
-
-def _block(kind: str) -> BlockCall:
-    def call(
-        dst: LocalTensor,
-        src: LocalTensor,
-        repeat: int,
-        mask: Mask,
-        dst_rep_stride: int,
-        src_blk_stride: int,
-        src_rep_stride: int,
-    ) -> None:
-        """Reduce each 32-byte block to one element."""
-        _per_repeat(
-            "block", kind, dst, src, mask, repeat, (dst_rep_stride, src_blk_stride, src_rep_stride)
-        )
-
-    return call
+    _per_repeat("whole", "sum", dst, src, mask, repeat_time, strides, is_set_mask)
 
 
 def pair_reduce_sum(
@@ -177,10 +112,55 @@ def pair_reduce_sum(
 ) -> None:
     """Sum each pair of neighbours."""
     strides = dst_rep_stride, src_blk_stride, src_rep_stride
-    _per_repeat("pair", "sum", dst, src, mask, repeat_time, strides, _VALUE, is_set_mask)
+    _per_repeat("pair", "sum", dst, src, mask, repeat_time, strides, is_set_mask)
 
 
-class TensorCall(Protocol):
+class _Call:
+    """One of a family of calls that share an argument list, and differ in how they combine."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+
+
+class _RepeatExtreme(_Call):
+    """Writes each repeat's extreme value, its lane, or both, as `order` says."""
+
+    def __call__(
+        self,
+        dst: LocalTensor,
+        src: LocalTensor,
+        mask: Mask,
+        repeat_time: int,
+        dst_rep_stride: int,
+        src_blk_stride: int,
+        src_rep_stride: int,
+        order: ReduceOrder = ReduceOrder.ORDER_VALUE_INDEX,
+        is_set_mask: bool = True,
+    ) -> None:
+        strides = dst_rep_stride, src_blk_stride, src_rep_stride
+        _per_repeat("whole", self._kind, dst, src, mask, repeat_time, strides, is_set_mask, order)
+
+
+class _BlockReduction(_Call):
+    """Reduces each 32-byte block to one element."""
+
+    def __call__(
+        self,
+        dst: LocalTensor,
+        src: LocalTensor,
+        repeat: int,
+        mask: Mask,
+        dst_rep_stride: int,
+        src_blk_stride: int,
+        src_rep_stride: int,
+    ) -> None:
+        strides = dst_rep_stride, src_blk_stride, src_rep_stride
+        _per_repeat("block", self._kind, dst, src, mask, repeat, strides)
+
+
+class _TensorReduction(_Call):
+    """Reduces to one element. The scratch buffer needs one element for each repeat."""
+
     def __call__(
         self,
         dst: LocalTensor,
@@ -192,39 +172,26 @@ class TensorCall(Protocol):
         cal_index: bool = False,
         *,
         mask: Mask = None,
-    ) -> None: ...
-
-
-def _tensor(kind: str) -> TensorCall:
-    def call(
-        dst: LocalTensor,
-        src: LocalTensor,
-        shared_tmp_buffer: LocalTensor,
-        count: Mask = None,
-        repeat_time: Any = None,
-        src_rep_stride: int | None = None,
-        cal_index: bool = False,
-        *,
-        mask: Mask = None,
     ) -> None:
-        """Reduce to one element. The scratch buffer needs one element for each repeat."""
         core, scratch = current(), shared_tmp_buffer
         if src_rep_stride is not None:
             if cal_index:
                 raise Error("cal_index is unsupported with a mask. Give a count instead.")
             chosen = count if mask is None else mask
             strides = 1, 1, src_rep_stride
-            count = _per_repeat("whole", kind, scratch, src, chosen, repeat_time, strides)
+            count = _per_repeat("whole", self._kind, scratch, src, chosen, repeat_time, strides)
             core.ordering.barrier(VECTOR)
             src = scratch
+        elif repeat_time is True:  # in this place, the count form's cal_index
+            cal_index = True
         lanes = lane_count(count)
-        if lanes and (cal_index or (src_rep_stride is None and repeat_time is True)):
-            operation = reduction("whole", kind, (lanes,), ReduceOrder.ORDER_VALUE_INDEX)
+        if not lanes:
+            return
+        if cal_index:
+            operation = reduction("whole", self._kind, (lanes,), ReduceOrder.ORDER_VALUE_INDEX)
             _issue(core, operation, dst._first(2, dst.dtype.itemsize), src._first(lanes))
-        elif lanes:
-            _fold(core, kind, dst, src, scratch, lanes)
-
-    return call
+        else:
+            _fold(core, self._kind, dst, src, scratch, lanes)
 
 
 def _fold(
@@ -235,20 +202,22 @@ def _fold(
     full = REPEAT_BYTES // itemsize
     while lanes > full:
         whole, rest = divmod(lanes, full)
-        _issue(
-            core, reduction("whole", kind, (full,)), scratch._first(whole), src._first(whole * full)
-        )
+        target, source = scratch._first(whole), src._first(whole * full)
+        _issue(core, reduction("whole", kind, (full,)), target, source)
         core.ordering.barrier(VECTOR)
         if rest:
-            target = scratch[whole:]._first(1, itemsize)
-            _issue(
-                core, reduction("whole", kind, (rest,)), target, src[whole * full :]._first(rest)
-            )
+            target, source = scratch[whole:]._first(1, itemsize), src[whole * full :]._first(rest)
+            _issue(core, reduction("whole", kind, (rest,)), target, source)
             core.ordering.barrier(VECTOR)
         src, lanes = scratch, ceil_div(lanes, full)
     _issue(core, reduction("whole", kind, (lanes,)), dst._first(1, itemsize), src._first(lanes))
 
 
-whole_reduce_max, whole_reduce_min = _whole_extreme("max"), _whole_extreme("min")
-block_reduce_sum, block_reduce_max, block_reduce_min = _block("sum"), _block("max"), _block("min")
-reduce_sum, reduce_max, reduce_min = _tensor("sum"), _tensor("max"), _tensor("min")
+whole_reduce_max = _RepeatExtreme("max")
+whole_reduce_min = _RepeatExtreme("min")
+block_reduce_sum = _BlockReduction("sum")
+block_reduce_max = _BlockReduction("max")
+block_reduce_min = _BlockReduction("min")
+reduce_sum = _TensorReduction("sum")
+reduce_max = _TensorReduction("max")
+reduce_min = _TensorReduction("min")

@@ -13,10 +13,10 @@ from ..isa.casts import RoundMode
 from ..isa.dtypes import DataType
 from ..isa.operations import Operation
 from ..isa.reductions import reduction
+from .admission import checked_cast, comparison, operation_named
 from .enums import CMPMODE
 from .fusion import RegTensor, body
 from .tensors import LocalTensor
-from .vector import checked_cast, operation_named
 
 __all__ = [
     "abs",
@@ -91,7 +91,7 @@ def duplicate(scalar: Any, dtype: DataType) -> RegTensor:
 
 def compare(left: RegTensor, right: Any, cmp_mode: CMPMODE) -> RegTensor:
     """Return a mask for `select`."""
-    return apply(f"compare_{CMPMODE(cmp_mode).name.lower()}", left, right)
+    return apply(comparison(cmp_mode), left, right)
 
 
 def _lanewise(name: str) -> Callable[..., RegTensor]:

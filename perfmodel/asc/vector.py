@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Any
 
-from ..errors import Error, unknown
-from ..isa import dtypes
-from ..isa.casts import RoundMode, cast_to
-from ..isa.dtypes import DataType
+from ..errors import Error
+from ..isa.casts import RoundMode
 from ..isa.operations import VECTOR_OPERATIONS, Operation
+from .admission import checked_cast, operation_named
 from .lanes import Mask
 from .lanewise import issue_lanewise
 from .params import BinaryRepeatParams, CopyRepeatParams, UnaryRepeatParams
 from .tensors import LocalTensor
-
-
-def operation_named(operation: str | Operation) -> Operation:
-    if isinstance(operation, Operation):
-        return operation
-    if operation not in VECTOR_OPERATIONS:
-        raise unknown("operation", operation, VECTOR_OPERATIONS)
-    return VECTOR_OPERATIONS[operation]
 
 
 def apply(operation: str | Operation, dst: LocalTensor, *operands: Any, count: int) -> None:
@@ -28,54 +19,21 @@ def apply(operation: str | Operation, dst: LocalTensor, *operands: Any, count: i
     issue_lanewise(operation_named(operation), dst, operands, count)
 
 
-class UnaryCall(Protocol):
+class _Call:
+    """One of a family of calls that share an argument list, and differ in their operation."""
+
+    def __init__(self, name: str, *, accumulates: bool = False) -> None:
+        self.__name__ = name
+        self._operation = VECTOR_OPERATIONS[name]
+        self._accumulates = accumulates
+        """Whether the destination is the operation's last operand."""
+
+
+class _Unary(_Call):
+    """Writes its operation of each lane of `src` to `dst`."""
+
     def __call__(
         self,
-        dst: LocalTensor,
-        src: LocalTensor,
-        count: Mask = None,
-        repeat_times: int | None = None,
-        repeat_params: UnaryRepeatParams | None = None,
-        is_set_mask: bool = True,
-        *,
-        mask: Mask = None,
-    ) -> None: ...
-
-
-class BinaryCall(Protocol):
-    def __call__(
-        self,
-        dst: LocalTensor,
-        src0: LocalTensor,
-        src1: LocalTensor,
-        count: Mask = None,
-        repeat_times: int | None = None,
-        repeat_params: BinaryRepeatParams | None = None,
-        is_set_mask: bool = True,
-        *,
-        mask: Mask = None,
-    ) -> None: ...
-
-
-class ScalarCall(Protocol):
-    def __call__(
-        self,
-        dst: LocalTensor,
-        src: LocalTensor,
-        scalar: Any,
-        count: Mask = None,
-        repeat_times: int | None = None,
-        repeat_params: UnaryRepeatParams | None = None,
-        is_set_mask: bool = True,
-        *,
-        mask: Mask = None,
-    ) -> None: ...
-
-
-def _unary(name: str) -> UnaryCall:
-    operation = VECTOR_OPERATIONS[name]
-
-    def call(
         dst: LocalTensor,
         src: LocalTensor,
         count: Mask = None,
@@ -86,18 +44,19 @@ def _unary(name: str) -> UnaryCall:
         mask: Mask = None,
     ) -> None:
         if type(src) is not LocalTensor:
-            raise Error(f"{name} takes a LocalTensor. Copy GM in, or duplicate a number, first.")
-        lanes = count if mask is None else mask
-        issue_lanewise(operation, dst, (src,), lanes, repeat_times, repeat_params, is_set_mask)
+            raise Error(
+                f"{self.__name__} takes a LocalTensor. Copy GM in, or duplicate a number, first."
+            )
+        issue_lanewise(
+            self._operation, dst, (src,), count, mask, repeat_times, repeat_params, is_set_mask
+        )
 
-    call.__name__, call.__doc__ = name, f"Write {name}(src) to dst."
-    return call
 
+class _Binary(_Call):
+    """Combines `src0` and `src1` lane by lane into `dst`, which a multiply-add also reads."""
 
-def _binary(name: str, *, accumulates: bool = False) -> BinaryCall:
-    operation = VECTOR_OPERATIONS[name]
-
-    def call(
+    def __call__(
+        self,
         dst: LocalTensor,
         src0: LocalTensor,
         src1: LocalTensor,
@@ -110,21 +69,20 @@ def _binary(name: str, *, accumulates: bool = False) -> BinaryCall:
     ) -> None:
         if type(src0) is not LocalTensor or type(src1) is not LocalTensor:
             raise Error(
-                f"{name} takes two LocalTensors. Copy GM in first; for a number, use a call such "
-                "as adds, or duplicate it."
+                f"{self.__name__} takes two LocalTensors. Copy GM in first; for a number, use a "
+                "call such as adds, or duplicate it."
             )
-        operands = (src0, src1, dst) if accumulates else (src0, src1)
-        lanes = count if mask is None else mask
-        issue_lanewise(operation, dst, operands, lanes, repeat_times, repeat_params, is_set_mask)
-
-    call.__name__, call.__doc__ = name, _describe(name, "src0, src1", accumulates)
-    return call
+        operands = (src0, src1, dst) if self._accumulates else (src0, src1)
+        issue_lanewise(
+            self._operation, dst, operands, count, mask, repeat_times, repeat_params, is_set_mask
+        )
 
 
-def _with_scalar(name: str, *, accumulates: bool = False) -> ScalarCall:
-    operation = VECTOR_OPERATIONS[name]
+class _WithScalar(_Call):
+    """Combines each lane of `src` with `scalar` into `dst`, which a multiply-add also reads."""
 
-    def call(
+    def __call__(
+        self,
         dst: LocalTensor,
         src: LocalTensor,
         scalar: Any,
@@ -136,60 +94,44 @@ def _with_scalar(name: str, *, accumulates: bool = False) -> ScalarCall:
         mask: Mask = None,
     ) -> None:
         if type(src) is not LocalTensor or type(scalar) is LocalTensor:
-            raise Error(f"{name} takes a LocalTensor and then a number, such as get_value returns.")
-        operands = (src, scalar, dst) if accumulates else (src, scalar)
-        lanes = count if mask is None else mask
-        issue_lanewise(operation, dst, operands, lanes, repeat_times, repeat_params, is_set_mask)
-
-    call.__name__, call.__doc__ = name, _describe(name, "src, scalar", accumulates)
-    return call
-
-
-def _describe(name: str, operands: str, accumulates: bool) -> str:
-    return f"Write {name}({operands}{', dst' if accumulates else ''}) to dst."
+            raise Error(
+                f"{self.__name__} takes a LocalTensor and then a number, such as get_value returns."
+            )
+        operands = (src, scalar, dst) if self._accumulates else (src, scalar)
+        issue_lanewise(
+            self._operation, dst, operands, count, mask, repeat_times, repeat_params, is_set_mask
+        )
 
 
-add = _binary("add")
-sub = _binary("sub")
-mul = _binary("mul")
-div = _binary("div")
-maximum = _binary("max")
-minimum = _binary("min")
-add_relu = _binary("add_relu")
-sub_relu = _binary("sub_relu")
-bitwise_and = _binary("bitwise_and")
-bitwise_or = _binary("bitwise_or")
-mul_add_dst = _binary("mul_add", accumulates=True)
-fused_mul_add = _binary("fused_mul_add", accumulates=True)
-fused_mul_add_relu = _binary("fused_mul_add_relu", accumulates=True)
-adds = _with_scalar("adds")
-muls = _with_scalar("muls")
-maxs = _with_scalar("maxs")
-mins = _with_scalar("mins")
-leaky_relu = _with_scalar("leaky_relu")
-shift_left = _with_scalar("shift_left")
-shift_right = _with_scalar("shift_right")
-axpy = _with_scalar("axpy", accumulates=True)
-absolute = _unary("abs")
-exp = _unary("exp")
-ln = _unary("ln")
-sqrt = _unary("sqrt")
-rsqrt = _unary("rsqrt")
-reciprocal = _unary("reciprocal")
-relu = _unary("relu")
-bitwise_not = _unary("bitwise_not")
-
-
-def checked_cast(source: DataType, target: DataType, mode: RoundMode) -> Operation:
-    """Return the cast, if the hardware accepts that mode for those types."""
-    if not isinstance(mode, RoundMode):
-        raise Error(f"round_mode must be a RoundMode such as RoundMode.CAST_RINT, not {mode!r}.")
-    if mode is RoundMode.CAST_ODD and (source, target) != (dtypes.float32, dtypes.float16):
-        raise Error("CAST_ODD is for float32 to float16 only. Use CAST_RINT.")
-    needs_mode = source is dtypes.float32 and target in (dtypes.bfloat16, dtypes.int32)
-    if mode is RoundMode.CAST_NONE and needs_mode:
-        raise Error(f"a cast from float32 to {target} must say how it rounds. Use CAST_RINT.")
-    return cast_to(target, mode)
+absolute = _Unary("abs")
+exp = _Unary("exp")
+ln = _Unary("ln")
+sqrt = _Unary("sqrt")
+rsqrt = _Unary("rsqrt")
+reciprocal = _Unary("reciprocal")
+relu = _Unary("relu")
+bitwise_not = _Unary("bitwise_not")
+add = _Binary("add")
+sub = _Binary("sub")
+mul = _Binary("mul")
+div = _Binary("div")
+maximum = _Binary("max")
+minimum = _Binary("min")
+add_relu = _Binary("add_relu")
+sub_relu = _Binary("sub_relu")
+bitwise_and = _Binary("bitwise_and")
+bitwise_or = _Binary("bitwise_or")
+mul_add_dst = _Binary("mul_add", accumulates=True)
+fused_mul_add = _Binary("fused_mul_add", accumulates=True)
+fused_mul_add_relu = _Binary("fused_mul_add_relu", accumulates=True)
+adds = _WithScalar("adds")
+muls = _WithScalar("muls")
+maxs = _WithScalar("maxs")
+mins = _WithScalar("mins")
+leaky_relu = _WithScalar("leaky_relu")
+shift_left = _WithScalar("shift_left")
+shift_right = _WithScalar("shift_right")
+axpy = _WithScalar("axpy", accumulates=True)
 
 
 def cast(
@@ -205,8 +147,7 @@ def cast(
 ) -> None:
     """Convert to the type of `dst`."""
     operation = checked_cast(src.dtype, dst.dtype, round_mode)
-    lanes = count if mask is None else mask
-    issue_lanewise(operation, dst, (src,), lanes, repeat_times, repeat_params, is_set_mask)
+    issue_lanewise(operation, dst, (src,), count, mask, repeat_times, repeat_params, is_set_mask)
 
 
 def duplicate(
@@ -221,13 +162,10 @@ def duplicate(
     mask: Mask = None,
 ) -> None:
     """Fill with one number."""
-    params = (
-        None if repeat_times is None else UnaryRepeatParams(dst_block_stride, 1, dst_repeat_stride)
-    )
-    lanes = count if mask is None else mask
-    issue_lanewise(
-        VECTOR_OPERATIONS["duplicate"], dst, (scalar,), lanes, repeat_times, params, is_set_mask
-    )
+    operation, params = VECTOR_OPERATIONS["duplicate"], None
+    if repeat_times is not None:
+        params = UnaryRepeatParams(dst_block_stride, 1, dst_repeat_stride)
+    issue_lanewise(operation, dst, (scalar,), count, mask, repeat_times, params, is_set_mask)
 
 
 def copy(
@@ -245,4 +183,5 @@ def copy(
         repeat_params.dst_repeat_size,
         repeat_params.src_repeat_size,
     )
-    issue_lanewise(VECTOR_OPERATIONS["copy"], dst, (src,), mask, repeat_time, params, is_set_mask)
+    operation = VECTOR_OPERATIONS["copy"]
+    issue_lanewise(operation, dst, (src,), None, mask, repeat_time, params, is_set_mask)
