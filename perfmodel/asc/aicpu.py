@@ -78,4 +78,4 @@ def apply(
     )
     instruction.indexed_axes = len(sizes) if indexed else 0
     core.session.assumed.add("the AI CPU")
-    core.issue(instruction)
+    core.issue(instruction, for_aicpu=True)

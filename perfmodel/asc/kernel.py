@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
@@ -15,6 +15,7 @@ from ..isa.dtypes import Array, DataType, as_dtype
 from ..isa.regions import Buffer
 from ..options import Options
 from ..record.arrays import as_numpy, buffers_over, packed, unpack
+from ..record.carrier import Carrier
 from ..record.scalars import to_device
 from ..result import Result
 from ..simulate import simulate
@@ -58,7 +59,7 @@ def device(hw: ChipLike = DEFAULT_CHIP, **settings: Any) -> Iterator[None]:
         DEVICE.reset(token)
 
 
-class Kernel(Generic[P, R]):
+class Kernel(Carrier, Generic[P, R]):
     """A device function. Call it from a kernel, or launch it as ``kernel[cores](arguments)``."""
 
     def __init__(
@@ -88,6 +89,9 @@ class Kernel(Generic[P, R]):
             "the number of cores", launch[0] if isinstance(launch, tuple) else launch
         )
         return functools.partial(self._launch, blocks)
+
+    def _carried(self) -> Iterable[object]:
+        return (self._function,)
 
     def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Result:
         settings = dict(DEVICE.get())

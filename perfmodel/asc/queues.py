@@ -11,6 +11,7 @@ from ..findings import describe_site
 from ..isa.dtypes import DataType
 from ..isa.instructions import MTE2, MTE3, VECTOR, Signal
 from ..isa.regions import Buffer
+from ..record.carrier import Carrier
 from ..record.core import Core, current
 from ..record.scalars import as_index
 from ..record.sites import calling_site
@@ -49,12 +50,11 @@ class _Ring:
     ready: deque[tuple[LocalTensor, Signal]] = field(default_factory=deque)
 
     def state(self) -> object:
-        """Return what decides the queue's future behaviour, for comparing loop iterations."""
         ready = [tensor._buffer.start for tensor, _ in self.ready]
         return self.next, [slot.tensor is None for slot in self.slots], ready
 
 
-class _Owner:
+class _Owner(Carrier):
     """Something that `TPipe.init_buffer` gives UB to."""
 
     def __init__(self, name: str) -> None:
@@ -255,7 +255,7 @@ class TBuf(_Owner):
         return tensor
 
 
-class TPipe:
+class TPipe(Carrier):
     """Hands out UB, from address 0 upwards, and flag ids."""
 
     def __init__(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from ..arithmetic import round_up
@@ -14,6 +15,7 @@ from ..isa.instructions import SCALAR, Instruction
 from ..isa.operations import GET_VALUE, SET_VALUE
 from ..isa.regions import BLOCK_BYTES, Buffer, Memory, Region
 from ..record.autosync import await_other_pipes
+from ..record.carrier import Carrier
 from ..record.core import Core, current
 from ..record.scalars import UNKNOWN, Unknown, as_address, as_index, to_device
 from ..record.sites import calling_site
@@ -154,12 +156,14 @@ class GlobalTensor(_Tensor):
         return region
 
 
-class LocalTensor(_Tensor):
+class LocalTensor(_Tensor, Carrier):
     """`tile_size` elements of UB from byte `addr`. ``tensor[offset:]`` starts at a later one."""
 
     __slots__ = ("_lease",)
 
+    _is_constant = False
     _lease: int
+    """The buffer's lease when this tensor was handed out."""
 
     def __init__(
         self, dtype: DataType, pos: TPosition = TPosition.VECIN, addr: int = 0, tile_size: int = 0
@@ -174,6 +178,9 @@ class LocalTensor(_Tensor):
         site = calling_site()
         name = assigned_name(site) or f"at {self._address}"
         self._buffer = current().ub.at(name, self._address, self._size * self.dtype.itemsize, site)
+
+    def _carried(self) -> Iterable[object]:
+        return self._buffer, self.dtype, self._address, self._size
 
     def _view(self, dtype: DataType, address: int, size: int) -> LocalTensor:
         view = _new(LocalTensor)

@@ -20,8 +20,8 @@ from ..timing.timeline import Timeline
 from .loops import Sampler
 from .survey import NotApplicable, Work, choose_stand_ins, require_streaming
 
-STAND_INS = 8
-SAMPLES = 32
+_STAND_INS = 8
+_SAMPLES = 32
 """Iterations run in the steady state of the busiest block."""
 _MARGIN = 4
 _BURST = 2
@@ -49,7 +49,7 @@ def run_fast(job: Job, options: Options) -> Simulation:
         survey, surveyed = _record(job, options, surveyor, range(job.block_count))
         require_streaming(surveyed, options.chip.l2.sector_bytes)
         works = [Work.of(block) for block in surveyed]
-        shares = choose_stand_ins(works, STAND_INS)
+        shares = choose_stand_ins(works, _STAND_INS)
         blocks = _record_stand_ins(
             job, options, [surveyed[index] for index in shares], shares, surveyor.longest
         )
@@ -115,7 +115,7 @@ def _record_stand_ins(
     if not steady:
         return surveyed
     whole = [Work.of(block).volume for block in surveyed]
-    thinning = max(steady / SAMPLES, 1)
+    thinning = max(steady / _SAMPLES, 1)
     while True:
         _, blocks = _record(job, options, Sampler(thinning, _MARGIN, _BURST), shares)
         kept = [_recorded_volume(block) for block in blocks]

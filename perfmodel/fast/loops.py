@@ -11,12 +11,13 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..arithmetic import ceil_div
 from ..isa.operations import SYNC_ALL
 from ..record.core import Core
 from .index import LONGEST_PERIOD, SPAN, Dependence, LoopIndex
-from .state import Snapshots, core_state
+from .state import Snapshots
 
-SHORTEST_LOOP = 12
+_SHORTEST_LOOP = 12
 _ATTEMPTS = 3
 """How often a loop may fail to show a steady state before it is run in full."""
 
@@ -38,7 +39,7 @@ class Sampler:
 
     def __call__(self, core: Core, indexes: range, wrap: Callable[[int], int]) -> Iterator[Any]:
         position = 0
-        if len(indexes) >= SHORTEST_LOOP and core not in self._sampling:  # outermost loop only
+        if len(indexes) >= _SHORTEST_LOOP and core not in self._sampling:  # outermost loop only
             self._sampling.add(core)
             try:
                 position = yield from self._sample(core, indexes, wrap)
@@ -53,32 +54,44 @@ class Sampler:
         """Run steady stretches one after another, and return where the plain run takes over."""
         loop, failures = Dependence(), 0
 
-        def run(*, observed: bool) -> Any:
-            index = wrap(indexes[loop.iteration])
-            return LoopIndex(index, indexes.step * SPAN, loop) if observed else index
+        def plain() -> int:
+            return wrap(indexes[loop.iteration])
 
-        while failures < _ATTEMPTS and len(indexes) - loop.iteration >= SHORTEST_LOOP:
-            yield run(observed=True)  # the first iteration defines the body's variables
+        def observed() -> LoopIndex:
+            return LoopIndex(plain(), indexes.step * SPAN, loop)
+
+        while failures < _ATTEMPTS and len(indexes) - loop.iteration >= _SHORTEST_LOOP:
+            yield observed()  # the first iteration defines the body's variables
             loop.iteration += 1
             loop.horizon, loop.period = len(indexes), 1
             anchor, issued = loop.iteration, len(core.block.instructions)
-            language, python = core_state(core), self._snapshots.take()
-            for period in range(1, LONGEST_PERIOD + 1):
-                yield run(observed=True)
-                loop.iteration += 1
-                if loop.horizon <= loop.iteration:
-                    break
-                is_steady = not period % loop.period and core_state(core) == language
-                if is_steady and self._snapshots.take() == python:
-                    body = core.block.instructions[issued:]
-                    if not body or any(each.operation is SYNC_ALL for each in body):
-                        return loop.iteration
-                    for _ in self._thin(core, loop, period, anchor):
-                        yield run(observed=False)
-                    failures = -1
-                    break
-            failures += 1
+            period = yield from self._find_period(core, loop, observed)
+            if period is None:
+                failures += 1
+                continue
+            body = core.block.instructions[issued:]
+            if not body or any(each.operation is SYNC_ALL for each in body):
+                break
+            for _ in self._thin(core, loop, period, anchor):
+                yield plain()
+            failures = 0
         return loop.iteration
+
+    def _find_period(
+        self, core: Core, loop: Dependence, index: Callable[[], LoopIndex]
+    ) -> Generator[LoopIndex, None, int | None]:
+        """Run iterations until the kernel is as it was, and return how many, if it ever is."""
+        language, python = core.state(), self._snapshots.take()
+        for period in range(1, LONGEST_PERIOD + 1):
+            yield index()
+            loop.iteration += 1
+            if loop.horizon <= loop.iteration:
+                break
+            # The cheaper comparisons come first.
+            is_steady = not period % loop.period and core.state() == language
+            if is_steady and self._snapshots.take() == python:
+                return period
+        return None
 
     def _thin(self, core: Core, loop: Dependence, period: int, anchor: int) -> Iterator[None]:
         """Step `loop.iteration` through the samples of a steady stretch, to its horizon."""
@@ -91,7 +104,7 @@ class Sampler:
         horizon = int(loop.horizon)
         yield from run(min(max(anchor + self.margin - loop.iteration, 0), horizon - loop.iteration))
         periods = (horizon - self.margin - loop.iteration) // period
-        per_burst = -(-self.burst // period)
+        per_burst = ceil_div(self.burst, period)
         bursts = max(round(periods / self.thinning / per_burst), 1)
         spare = periods - bursts * per_burst
         if spare > 0:

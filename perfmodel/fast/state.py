@@ -1,4 +1,4 @@
-"""A snapshot of all that a kernel could carry from one iteration to the next."""
+"""A snapshot of all that a kernel's Python could carry from one iteration to the next."""
 
 from __future__ import annotations
 
@@ -17,8 +17,10 @@ from ..hardware.schema import Section
 from ..isa.dtypes import DataType
 from ..isa.operations import Operation
 from ..isa.regions import Buffer
+from ..record.carrier import Carrier
 from ..record.core import Core
 from ..record.scalars import Unknown
+from ..record.sites import LANGUAGE_PACKAGES
 from .index import SPAN, LoopIndex, MovingAddress
 
 _PLAIN = frozenset({int, float, bool, str, bytes, range, type(None)})
@@ -36,19 +38,7 @@ _CONSTANT = (
 )
 _EMPTY_CELL = types.CellType()
 _UNEQUAL = itertools.count()
-_OWN_PACKAGES = ("perfmodel.asc", "perfmodel.record", "perfmodel.fast")
 _WITHOUT_STATE = frozenset({"perfmodel", "numpy", *sys.stdlib_module_names})
-
-
-def core_state(core: Core) -> object:
-    """Return the state that the kernel language keeps. Cheap, so it is compared first."""
-    return (
-        [queue.state() for queue in core.queues],
-        {key: len(pending) for key, pending in core.flags.items() if pending},
-        {key: len(held) for key, held in core.locks.items() if held},
-        list(core.ordering.blocked),
-        (core.atomic, core.mask, core.counter_mode, len(core.ub.buffers)),
-    )
 
 
 Reader = Callable[[Any], Iterable[Any]]
@@ -67,7 +57,7 @@ class Snapshots:
         seen: dict[int, object] = {}
         frame: types.FrameType | None = sys._getframe(1)
         while frame:
-            if frame.f_globals.get("__package__") not in _OWN_PACKAGES:
+            if frame.f_globals.get("__package__") not in LANGUAGE_PACKAGES:
                 self._walk(frame.f_locals.values(), tokens, seen)
                 self._walk(_globals_used(frame.f_code, frame.f_globals), tokens, seen)
             frame = frame.f_back
@@ -107,16 +97,14 @@ def _reader(kind: Any) -> tuple[Reader, bool]:
     for bases, read, is_frozen in _READERS:
         if issubclass(kind, bases):
             return read, is_frozen
-    if kind.__module__.startswith("perfmodel.asc"):
-        if hasattr(kind, "_job"):
-            return (lambda kernel: (kernel.__wrapped__,)), True
-        if hasattr(kind, "init_buffer") or hasattr(kind, "_uninitialised"):
-            return _identity, True  # pipes and queues are part of the core's state
+    if issubclass(kind, Carrier):
+        return kind._carried, kind._is_constant
     slots = [
-        getattr(kind, name)
+        member
         for base in kind.__mro__
-        for name in getattr(base, "__slots__", ())
-        if name not in ("_lease", "__weakref__", "__dict__")
+        if "__slots__" in vars(base)
+        for member in vars(base).values()
+        if isinstance(member, types.MemberDescriptorType)
     ]
     is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
     if slots:

@@ -46,6 +46,11 @@ class Observer(Protocol):
         """Take note that a block has returned."""
 
 
+class Queue(Protocol):
+    def state(self) -> object:
+        """Return what decides the queue's future behaviour, for comparing loop iterations."""
+
+
 @dataclass(eq=False)
 class Session:
     """What the blocks of one launch share."""
@@ -85,14 +90,15 @@ class Core:
         self.queue_calls = 0
         """Calls since the last instruction that cost scalar time, but are no instructions."""
         self.weight = 1.0
-        # State that the language keeps between calls.
-        self.flags: dict[tuple[Any, int], deque[tuple[Signal, Site]]] = {}
-        self.early_waits: dict[tuple[Any, int], deque[Signal]] = {}
+        # What the language keeps between calls. Flags are keyed by event and id, locks by pipe
+        # and mutex, held buffers by position, and reserved flag ids by event.
+        self.flags: dict[tuple[int, int], deque[tuple[Signal, Site]]] = {}
+        self.early_waits: dict[tuple[int, int], deque[Signal]] = {}
         self.mutexes: dict[int, Signal] = {}
-        self.locks: dict[tuple[Any, int], deque[Signal]] = {}
-        self.held: dict[object, int] = defaultdict(int)
-        self.event_ids: dict[object, set[int]] = {}
-        self.queues: list[Any] = []
+        self.locks: dict[tuple[int, int], deque[Signal]] = {}
+        self.held: dict[int, int] = defaultdict(int)
+        self.event_ids: dict[int, set[int]] = {}
+        self.queues: list[Queue] = []
         self.pipe: Any = None
         self.atomic: Operation | None = None
         self.mask: int | tuple[int, int] | None = None
@@ -100,7 +106,17 @@ class Core:
         self.waiting_at: Site | None = None
         """The `sync_all` at which this block is suspended."""
 
-    def issue(self, instruction: Instruction, depth: int = 1) -> None:
+    def state(self) -> object:
+        """Return what the language carries from one iteration of a loop to the next."""
+        return (
+            [queue.state() for queue in self.queues],
+            {key: len(pending) for key, pending in self.flags.items() if pending},
+            {key: len(held) for key, held in self.locks.items() if held},
+            list(self.ordering.blocked),
+            (self.atomic, self.mask, self.counter_mode, len(self.ub.buffers)),
+        )
+
+    def issue(self, instruction: Instruction, depth: int = 1, for_aicpu: bool = False) -> None:
         """Append an instruction to the stream, and apply it if values are computed.
 
         The search for the kernel's line starts `depth` calls above the caller, to save time.
@@ -108,7 +124,7 @@ class Core:
         if self.ub.beyond:
             # Reported at first use rather than at allocation, so that the list is complete.
             raise HazardError([self.ub.overflow(self.index)])
-        if self._on_aicpu and not hasattr(instruction, "indexed_axes"):
+        if self._on_aicpu and not for_aicpu:
             raise Error("the AI CPU has no UB and no pipes. Use asc.aicpu.apply on GlobalTensors.")
         session = self.session
         session.instructions += 1
@@ -160,14 +176,14 @@ class Core:
 
     def deadlock(self) -> NoReturn:
         """Report the earliest wait that nothing will end."""
-        pipe, (signal, site, _, _) = next(iter(self.ordering.blocked.items()))
+        pipe, blockage = next(iter(self.ordering.blocked.items()))
         self.fail(
             "deadlock",
-            f"{PIPE_NAMES[pipe]} waits for {signal.name}, which is never set, or only by "
-            "work that this wait holds up.",
+            f"{PIPE_NAMES[pipe]} waits for {blockage.signal.name}, which is never set, or only "
+            "by work that this wait holds up.",
             "set it before this wait. If a loop starts by waiting, set the flag once before the "
             "loop and wait once after it.",
-            sites=(site,),
+            sites=(blockage.site,),
             pipe=PIPE_NAMES[pipe],
         )
 
@@ -190,6 +206,9 @@ class Core:
         if self.session.observer:
             self.session.observer.release(self.index)
         self.ub.memory.data = None  # the stream outlives the block, and must not keep its bytes
+        self._report_leftovers()
+
+    def _report_leftovers(self) -> None:
         for pending in self.flags.values():
             for signal, site in pending:
                 self.report(

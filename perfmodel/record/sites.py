@@ -7,7 +7,7 @@ import traceback
 
 from ..findings import Site
 
-_LANGUAGE_PACKAGES = frozenset({"perfmodel.asc", "perfmodel.record", "perfmodel.fast"})
+LANGUAGE_PACKAGES = frozenset({"perfmodel.asc", "perfmodel.record", "perfmodel.fast"})
 
 
 def calling_site(skip: int = 1) -> Site:
@@ -16,7 +16,7 @@ def calling_site(skip: int = 1) -> Site:
     `skip` frames, this one included, are known to be the language's own.
     """
     frame = sys._getframe(skip)
-    while frame.f_globals.get("__package__") in _LANGUAGE_PACKAGES and frame.f_back:
+    while frame.f_globals.get("__package__") in LANGUAGE_PACKAGES and frame.f_back:
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno
 
