@@ -13,7 +13,8 @@ from ..isa.casts import RoundMode, convert
 from ..isa.dtypes import DataType
 from ..isa.regions import BLOCK_BYTES
 from ..record.core import current
-from ..record.scalars import DeviceInt, Int32, Unknown, as_index, int32, to_device
+from ..record.scalars import DeviceInt, Int32, as_index, int32, to_device
+from ..record.unknown import Unknown
 
 
 def get_block_idx() -> int:

@@ -24,7 +24,8 @@ from ..isa.operations import Flow
 from ..isa.regions import Region
 from ..isa.threads import ThreadFunction
 from ..record.core import Core, current
-from ..record.scalars import UNKNOWN, Unknown, as_index
+from ..record.scalars import as_index
+from ..record.unknown import UNKNOWN, Unknown
 from .lanes import lane_count
 from .tensors import GlobalTensor, LocalTensor
 

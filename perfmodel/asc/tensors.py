@@ -17,8 +17,9 @@ from ..isa.regions import BLOCK_BYTES, Buffer, Memory, Region
 from ..record.autosync import await_other_pipes
 from ..record.carrier import Carrier
 from ..record.core import Core, current
-from ..record.scalars import UNKNOWN, Unknown, as_address, as_index, to_device
+from ..record.scalars import as_address, as_index, to_device
 from ..record.sites import calling_site
+from ..record.unknown import UNKNOWN, Unknown
 from .enums import CacheMode, CacheRwMode, TPosition, require_vector_position
 from .naming import assigned_name
 

@@ -19,8 +19,8 @@ from ..isa.operations import Operation
 from ..isa.regions import Buffer
 from ..record.carrier import Carrier
 from ..record.core import Core
-from ..record.scalars import Unknown
 from ..record.sites import LANGUAGE_PACKAGES
+from ..record.unknown import Unknown
 from .index import SPAN, LoopIndex, MovingAddress
 
 _PLAIN = frozenset({int, float, bool, str, bytes, range, type(None)})

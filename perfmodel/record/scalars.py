@@ -1,10 +1,10 @@
-"""Numbers that a kernel learns only at run time: device integers, and unknown values."""
+"""Numbers that a kernel learns only at run time, which have the device's widths."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +15,72 @@ from .core import current
 from .sites import calling_site
 
 _INT32_LIMIT = 1 << 31
-_ARITHMETIC = ("add", "sub", "mul", "floordiv", "mod", "lshift", "rshift", "and", "or", "xor")
+
+_Method = Callable[[Any, Any], Any]
+
+
+def _integer_method(name: str) -> _Method:
+    compute = getattr(int, name)
+
+    def method(self: DeviceInt, other: Any) -> Any:
+        value = compute(self, other)
+        if value is NotImplemented:
+            return value
+        kinds = type(self), type(other)
+        if Overflowed in kinds:
+            first = self if isinstance(self, Overflowed) else other
+            return _overflowed(value, first.exact, first.site)
+        is_wide = DeviceInt in kinds or (kinds[1] is int and abs(other) >= _INT32_LIMIT)
+        return DeviceInt(value) if is_wide else int32(value)
+
+    return method
+
+
+def _float_method(name: str) -> _Method:
+    compute = getattr(np.float64, name)  # which divides by zero as a device does
+
+    def method(self: DeviceFloat, other: Any) -> Any:
+        if not isinstance(other, int | float):
+            return NotImplemented
+        return DeviceFloat(compute(np.float64(self), float(other)))
+
+    return method
+
+
+def _both_ways(method: Callable[[str], _Method], name: str) -> tuple[_Method, _Method]:
+    return method(f"__{name}__"), method(f"__r{name}__")
 
 
 class DeviceInt(int):
     """A 64-bit integer on the device."""
 
     __slots__ = ()
+
+    __add__, __radd__ = _both_ways(_integer_method, "add")
+    __sub__, __rsub__ = _both_ways(_integer_method, "sub")
+    __mul__, __rmul__ = _both_ways(_integer_method, "mul")
+    __floordiv__, __rfloordiv__ = _both_ways(_integer_method, "floordiv")
+    __mod__, __rmod__ = _both_ways(_integer_method, "mod")
+    __lshift__, __rlshift__ = _both_ways(_integer_method, "lshift")
+    __rshift__, __rrshift__ = _both_ways(_integer_method, "rshift")
+    __and__, __rand__ = _both_ways(_integer_method, "and")
+    __or__, __ror__ = _both_ways(_integer_method, "or")
+    __xor__, __rxor__ = _both_ways(_integer_method, "xor")
+
+    def __divmod__(self, other: Any) -> tuple[int, int]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[int, int]:
+        return other // self, other % self
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __abs__(self) -> int:
+        return -self if self < 0 else self
+
+    def __invert__(self) -> Any:
+        return self ^ -1
 
     def cast(self, dtype: DataType) -> int | float:
         """Convert to another type. Widen to int64 before multiplying large indexes."""
@@ -31,11 +90,8 @@ class DeviceInt(int):
             return self
         return DeviceInt(self) if dtype.itemsize == 8 or dtype.is_unsigned() else int32(self)
 
-    def ceildiv(self, other: int) -> int:
+    def ceildiv(self, other: int) -> Any:
         return (self + other - 1) // other
-
-    def __neg__(self) -> int:
-        return self * -1
 
 
 class Int32(DeviceInt):
@@ -52,6 +108,7 @@ class Overflowed(Int32):
 
 
 def int32(value: int) -> Int32:
+    """Return `value` in 32 bits, wrapped if need be."""
     if -_INT32_LIMIT <= value < _INT32_LIMIT:
         return Int32(value)
     return _overflowed(int(value), int(value), calling_site())
@@ -63,92 +120,27 @@ def _overflowed(value: int, exact: int, site: Site) -> Overflowed:
     return wrapped
 
 
-def _device_method(name: str) -> Callable[[DeviceInt, Any], Any]:
-    compute = getattr(int, name)
-
-    def method(self: DeviceInt, other: Any) -> Any:
-        value = compute(self, other)
-        if value is NotImplemented:
-            return value
-        kinds = type(self), type(other)
-        wide = DeviceInt in kinds or (kinds[1] is int and abs(other) >= _INT32_LIMIT)
-        if Overflowed in kinds:
-            first = self if isinstance(self, Overflowed) else other
-            return _overflowed(value, first.exact, first.site)
-        return DeviceInt(value) if wide else int32(value)
-
-    return method
-
-
-class Unknown:
-    """A value that a timing-only run did not compute. Arithmetic on it gives it back."""
-
-    __array_ufunc__ = None  # so that NumPy scalars defer to it
-
-    def _same(self, *_: object) -> Unknown:
-        return self
-
-    cast = __neg__ = __abs__ = __invert__ = _same
-
-    def _refuse(self) -> NoReturn:
-        raise Error(
-            "a branch or an address depends on a value from get_value, which a timing-only run "
-            "does not compute. Run with values instead."
-        )
-
-    def __bool__(self) -> bool:
-        self._refuse()
-
-    def __index__(self) -> int:
-        self._refuse()
-
-    def __float__(self) -> float:
-        self._refuse()
-
-    def __repr__(self) -> str:
-        return "<unknown>"
-
-
-for _name in _ARITHMETIC:
-    for _method in (f"__{_name}__", f"__r{_name}__"):
-        setattr(DeviceInt, _method, _device_method(_method))
-for _name in (*_ARITHMETIC, "truediv", "pow"):
-    for _method in (f"__{_name}__", f"__r{_name}__"):
-        setattr(Unknown, _method, Unknown._same)
-for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
-    setattr(Unknown, f"__{_name}__", Unknown._same)
-
-UNKNOWN = Unknown()
-
-
 class DeviceFloat(float):
     """A float read from memory or passed as an argument, and whatever is computed from it."""
 
     __slots__ = ()
 
+    __add__, __radd__ = _both_ways(_float_method, "add")
+    __sub__, __rsub__ = _both_ways(_float_method, "sub")
+    __mul__, __rmul__ = _both_ways(_float_method, "mul")
+    __truediv__, __rtruediv__ = _both_ways(_float_method, "truediv")
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __abs__(self) -> float:
+        return DeviceFloat(abs(float(self)))
+
     def cast(self, dtype: DataType) -> int | float:
+        """Round to another float type, or truncate to an integer."""
         if dtype.is_float():
             return DeviceFloat(np.asarray(self).astype(dtype.numpy))
         return DeviceInt(self).cast(dtype)
-
-    def __neg__(self) -> float:
-        return self * -1
-
-
-def _float_method(name: str) -> Callable[[DeviceFloat, Any], Any]:
-    compute = getattr(np.float64, name)  # which divides by zero as a device does
-
-    def method(self: DeviceFloat, other: Any) -> Any:
-        if not isinstance(other, int | float):
-            return NotImplemented
-        return DeviceFloat(compute(np.float64(self), float(other)))
-
-    return method
-
-
-for _name in ("add", "sub", "mul", "truediv"):
-    for _method in (f"__{_name}__", f"__r{_name}__"):
-        setattr(DeviceFloat, _method, _float_method(_method))
 
 
 def to_device(value: Any) -> Any:
@@ -159,9 +151,8 @@ def to_device(value: Any) -> Any:
         return DeviceInt(value)
     if isinstance(value, int | np.integer):
         return int32(int(value))
-    if isinstance(value, float | np.generic) and not isinstance(
-        value, complex | np.complex64 | str
-    ):
+    # The types of ml_dtypes are no np.floating, so floats are found by what they are not.
+    if isinstance(value, float | np.generic) and not isinstance(value, np.complexfloating | str):
         return DeviceFloat(value)
     return value
 
@@ -189,7 +180,7 @@ def as_address(value: Any) -> int:
     """Return an offset into GM. Unlike other indexes, it may move in a loop that is skipped."""
     if type(value) is int:
         return value
-    moving = getattr(value, "as_address", None)
-    if moving:
-        value = moving()
-    return value if moving and type(value) is not Overflowed else as_index(value)
+    if not hasattr(value, "as_address"):
+        return as_index(value)
+    address: int = value.as_address()
+    return as_index(address) if type(address) is Overflowed else address

@@ -121,6 +121,9 @@ def test_a_read_only_array_can_be_read_but_not_written(step):
         (lambda big: big * 4 // (1 << 30), ["overflow"]),
         (lambda big: -big * 4 // -(1 << 30), ["overflow"]),
         (lambda big: (big + big) % 8, ["overflow"]),
+        (lambda big: abs(big) * 4 // (1 << 30), ["overflow"]),
+        (lambda big: ~big * -4 // (1 << 30), ["overflow"]),
+        (lambda big: divmod(big * 4, 1 << 30)[0], ["overflow"]),
         (lambda big: big.cast(asc.int64) * 4 // (1 << 30), []),
         (lambda big: (big * 4, big // (1 << 30))[1], []),  # wrapped, but no index
     ],

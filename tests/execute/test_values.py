@@ -100,9 +100,26 @@ def test_get_value_stalls_the_scalar_unit_even_without_values():
 
 
 @pytest.mark.parametrize(
+    ("derive", "expected"),
+    [
+        (lambda seven: seven.ceildiv(2), 4),
+        (lambda seven: divmod(seven, 2)[1] + divmod(30, seven)[0], 5),
+        (lambda seven: abs(0.5 - seven.cast(asc.float32)).cast(asc.int32), 6),
+    ],
+)
+def test_scalar_arithmetic_runs_with_values_and_without(derive, expected):
+    def call(tile):
+        asc.duplicate(tile, derive(tile.get_value(0)), 1)
+
+    assert compute(call, np.int32([7])) == expected
+    assert compute(call, np.int32([7]), timing_only=True) == 7
+
+
+@pytest.mark.parametrize(
     "use",
     [
         lambda x, value: value * 2 > 1 and None,
+        lambda x, value: value in {1, 2},
         lambda x, value: x[value + 1 :],
         lambda x, value: list(asc.range(value)),
     ],
