@@ -13,6 +13,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ..arithmetic import ceil_div
+from ..record.scalars import Overflowed
+
 LONGEST_PERIOD = 8
 SPAN = math.lcm(*range(1, LONGEST_PERIOD + 1))
 """Slopes are per this many iterations, which keeps them whole under every period."""
@@ -46,7 +49,24 @@ class MovingAddress(int):
     __radd__ = __add__
 
 
+_Method = Callable[["LoopIndex", Any], Any]
+
+
+def _comparison(relation: Callable[[Any, Any], bool]) -> _Method:
+    return lambda self, other: self._compare(other, relation)
+
+
+def _escaping(compute: Callable[[Any, Any], Any]) -> _Method:
+    return lambda self, other: compute(self.escape(), other)
+
+
+def _reflected(compute: Callable[[Any, Any], Any]) -> _Method:
+    return lambda self, other: compute(other, self.escape())
+
+
 class LoopIndex:
+    """An integer that gains `slope` every `SPAN` iterations of `loop`."""
+
     __slots__ = ("_skipped", "_value", "loop", "slope")
     __array_ufunc__ = None  # so that NumPy scalars defer to it
 
@@ -77,8 +97,9 @@ class LoopIndex:
         return self.value
 
     def as_address(self) -> int:
+        """Return the value for use as an offset into GM. An overflow stays one."""
         value = self.value
-        return value if hasattr(value, "exact") else MovingAddress(value)  # an overflow stays one
+        return value if isinstance(value, Overflowed) else MovingAddress(value)
 
     def __index__(self) -> int:
         return int(self.escape())
@@ -100,6 +121,12 @@ class LoopIndex:
 
     def __neg__(self) -> Any:
         return self * -1
+
+    def __abs__(self) -> Any:
+        return -self if self < 0 else self
+
+    def __invert__(self) -> Any:
+        return -1 - self
 
     def __sub__(self, other: Any) -> Any:
         return self + other * -1
@@ -133,7 +160,8 @@ class LoopIndex:
         if period <= LONGEST_PERIOD:
             loop.period = period
             return self._like(quotient, self.slope // step), remainder
-        self._changes_after(step - int(remainder) if self.slope > 0 else int(remainder) + 1)
+        to_wrap = step - int(remainder) if self.slope > 0 else int(remainder) + 1
+        self._changes_after(to_wrap, self.slope)
         return quotient, self._like(remainder, self.slope)
 
     def __floordiv__(self, divisor: Any) -> Any:
@@ -142,9 +170,21 @@ class LoopIndex:
     def __mod__(self, divisor: Any) -> Any:
         return divmod(self, divisor)[1]
 
-    def _changes_after(self, distance: int, slope: int = 0) -> None:
+    def ceildiv(self, divisor: Any) -> Any:
+        return (self + divisor - 1) // divisor
+
+    __truediv__, __rtruediv__ = _escaping(operator.truediv), _reflected(operator.truediv)
+    __pow__, __rpow__ = _escaping(operator.pow), _reflected(operator.pow)
+    __or__, __ror__ = _escaping(operator.or_), _reflected(operator.or_)
+    __xor__, __rxor__ = _escaping(operator.xor), _reflected(operator.xor)
+    __rfloordiv__, __rmod__ = _reflected(operator.floordiv), _reflected(operator.mod)
+    __rlshift__, __rrshift__ = _reflected(operator.lshift), _reflected(operator.rshift)
+    __rdivmod__ = _reflected(divmod)
+
+    def _changes_after(self, distance: int, slope: int) -> None:
+        """Bring the horizon in to where a value of this slope has moved by `distance`."""
         loop = self.loop
-        iterations = -(-distance * SPAN // abs(slope or self.slope))
+        iterations = ceil_div(distance * SPAN, abs(slope))
         loop.horizon = min(loop.horizon, loop.iteration + max(iterations, 1))
 
     def _compare(self, other: Any, relation: Callable[[Any, Any], bool]) -> bool:
@@ -161,28 +201,14 @@ class LoopIndex:
                 self._changes_after(abs(gap) + 1, slope)
         return answer
 
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __eq__: Any = _comparison(operator.eq)
+    __ne__: Any = _comparison(operator.ne)
+
     def __bool__(self) -> bool:
         return self._compare(0, operator.ne)
 
     def cast(self, dtype: Any) -> Any:
         value: Any = self.value
         return float(self) if dtype.is_float() else self._like(value.cast(dtype), self.slope)
-
-
-def _comparison(relation: Callable[[Any, Any], bool]) -> Callable[[LoopIndex, Any], bool]:
-    return lambda self, other: self._compare(other, relation)
-
-
-def _escaping(name: str, *, reflected: bool) -> Callable[[LoopIndex, Any], Any]:
-    compute = getattr(operator, f"__{name}__")
-    if reflected:
-        return lambda self, other: compute(other, self.escape())
-    return lambda self, other: compute(self.escape(), other)
-
-
-for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
-    setattr(LoopIndex, f"__{_name}__", _comparison(getattr(operator, _name)))
-for _name in ("truediv", "pow", "or", "xor"):
-    setattr(LoopIndex, f"__{_name}__", _escaping(_name, reflected=False))
-for _name in ("truediv", "pow", "or", "xor", "floordiv", "mod", "lshift", "rshift"):
-    setattr(LoopIndex, f"__r{_name}__", _escaping(_name, reflected=True))

@@ -84,6 +84,11 @@ def every_third(load):
         load(tile, [0, 0, 9][tile % 3])
 
 
+def rounds_and_mirrors_its_index(load):
+    for tile in asc.range(TILES):
+        load(~(-1 - tile), 3 * (abs(tile - 60).ceildiv(2) < 10))
+
+
 def toggles(load):
     ping = 0
     for tile in asc.range(TILES):
@@ -110,6 +115,7 @@ def before_a_barrier(load):
         one_odd_iteration,
         second_half_differs,
         every_third,
+        rounds_and_mirrors_its_index,
         toggles,
         breaks_early,
         before_a_barrier,
