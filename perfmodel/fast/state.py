@@ -25,7 +25,6 @@ from .index import SPAN, LoopIndex, MovingAddress
 
 _PLAIN = frozenset({int, float, bool, str, bytes, range, type(None)})
 _CONSTANT = (
-    type,
     types.ModuleType,
     enum.Enum,
     DataType,
@@ -36,7 +35,11 @@ _CONSTANT = (
     Unknown,
     np.ufunc,
 )
+_DATA = (int, float, str, list, set, deque, dict, types.FunctionType, Carrier)
+"""What counts as state in an attribute of a user's class or module."""
 _EMPTY_CELL = types.CellType()
+_REBINDABLE: list[object] = []
+"""Listed among the parts of an object that are not fixed: a list is never taken for frozen."""
 _UNEQUAL = itertools.count()
 _WITHOUT_STATE = frozenset({"perfmodel", "numpy", *sys.stdlib_module_names})
 
@@ -107,15 +110,16 @@ def _reader(kind: Any) -> tuple[Reader, bool]:
         if isinstance(member, types.MemberDescriptorType)
     ]
     is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
-    if slots:
+    if slots or kind.__dictoffset__:
         return functools.partial(_fields, slots), is_frozen
-    if kind.__dictoffset__:
-        return (lambda value: vars(value).values()), is_frozen
     return (lambda _: (next(_UNEQUAL),)), False  # an iterator, say, may have moved on
 
 
 def _fields(slots: list[Any], value: Any) -> list[Any]:
-    fields = list(vars(value).values()) if type(value).__dictoffset__ else []
+    kind = type(value)
+    fields = list(vars(value).values()) if kind.__dictoffset__ else []
+    if _has_state(kind.__module__):
+        fields.append(kind)
     for slot in slots:
         try:
             fields.append(slot.__get__(value))
@@ -128,20 +132,34 @@ def _identity(value: object) -> tuple[int]:
     return (id(value),)
 
 
+def _class_parts(kind: type) -> list[Any]:
+    """Return a class's identity and, if it is a user's, its variables and methods."""
+    attributes = [
+        value
+        for base in kind.__mro__
+        if _has_state(base.__module__)
+        for name, value in vars(base).items()
+        if isinstance(value, _DATA) and not name.startswith("__")
+    ]
+    return [id(kind), *attributes, *([_REBINDABLE] if attributes else [])]
+
+
 def _function_parts(function: types.FunctionType) -> list[Any]:
     cells = [each for each in function.__closure__ or () if each != _EMPTY_CELL]
+    is_users = _has_state(function.__globals__.get("__name__"))
     return [
         id(function.__code__),
         function.__defaults__,
         *[cell.cell_contents for cell in cells],
         *_globals_used(function.__code__, function.__globals__),
-        # Closures and globals can be rebound, and a list is never taken for frozen.
-        *([[]] if cells or _has_state(function.__globals__) else []),
+        *([vars(function)] if is_users else []),
+        *([_REBINDABLE] if cells or is_users else []),
     ]
 
 
 _READERS: list[tuple[Any, Reader, bool]] = [
     (_CONSTANT, _identity, True),
+    (type, _class_parts, True),
     ((int, float, complex, np.generic), lambda number: (repr(number),), True),
     ((tuple, frozenset), iter, True),
     ((list, set, deque), iter, False),
@@ -154,10 +172,30 @@ _READERS: list[tuple[Any, Reader, bool]] = [
 ]
 
 
-def _has_state(namespace: dict[str, Any]) -> bool:
-    return str(namespace.get("__name__")).partition(".")[0] not in _WITHOUT_STATE
+def _has_state(module: str | None) -> bool:
+    return str(module).partition(".")[0] not in _WITHOUT_STATE
 
 
 def _globals_used(code: types.CodeType, namespace: dict[str, Any]) -> list[Any]:
-    names = code.co_names if _has_state(namespace) else ()
-    return [namespace[name] for name in names if name in namespace]
+    """Return the globals that code names, and the variables that it names in their modules."""
+    if not _has_state(namespace.get("__name__")):
+        return []
+    names = _names_in(code)
+    used = [namespace[name] for name in names if name in namespace]
+    modules = [each for each in used if isinstance(each, types.ModuleType)]
+    return used + [
+        value
+        for module in modules
+        if _has_state(module.__name__)
+        for name in names
+        if isinstance(value := vars(module).get(name), _DATA)
+    ]
+
+
+def _names_in(code: types.CodeType) -> tuple[str, ...]:
+    """Return the names that code looks up, with those of the functions that it defines."""
+    names = code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            names += _names_in(constant)
+    return names

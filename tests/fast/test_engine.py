@@ -1,4 +1,5 @@
 import itertools
+import types
 
 import pytest
 
@@ -103,6 +104,23 @@ def breaks_early(load):
         load(tile)
 
 
+class Stage:
+    extra = 2
+
+    def __init__(self, load):
+        self.load = load
+
+    @asc.jit
+    def run(self, tile):
+        self.load(tile, self.extra)
+
+
+def through_a_class(load):
+    stage = Stage(load)
+    for tile in asc.range(TILES):
+        stage.run(tile)
+
+
 def before_a_barrier(load):
     plain(load)
     asc.sync_all()
@@ -118,6 +136,7 @@ def before_a_barrier(load):
         rounds_and_mirrors_its_index,
         toggles,
         breaks_early,
+        through_a_class,
         before_a_barrier,
     ],
 )
@@ -138,6 +157,57 @@ def counts(load):
     for tile in asc.range(TILES):
         done += 1  # noqa: SIM113
         load(tile, 50 * (done == 90))
+
+
+SHARED = types.ModuleType("shared")
+
+
+def counts_in_a_module(load):
+    SHARED.done = 0
+    for tile in asc.range(TILES):
+        SHARED.done += 1
+        load(tile, 50 * (SHARED.done == 90))
+
+
+def counts_in_a_class(load):
+    class Progress:
+        done = 0
+
+    for tile in asc.range(TILES):
+        Progress.done += 1
+        load(tile, 50 * (Progress.done == 90))
+
+
+def counts_on_a_function(load):
+    load.done = 0
+    for tile in asc.range(TILES):
+        load.done += 1
+        load(tile, 50 * (load.done == 90))
+
+
+LOG = []
+
+
+class Logger:
+    def start(self):
+        LOG.clear()
+
+    def note(self):
+        LOG.append(None)
+        return len(LOG)
+
+
+def appends_through_a_method(load):
+    logger = Logger()
+    logger.start()
+    for tile in asc.range(TILES):
+        load(tile, 50 * (logger.note() == 90))
+
+
+def appends_in_a_lambda(load):
+    (lambda: LOG.clear())()
+    for tile in asc.range(TILES):
+        load(tile, 50 * (lambda: LOG.append(None) or len(LOG) == 90)())
 
 
 def appends(load):
@@ -169,7 +239,12 @@ def collects_its_indexes_first(load):
     [
         python_range,
         counts,
+        counts_in_a_module,
+        counts_in_a_class,
+        counts_on_a_function,
         appends,
+        appends_through_a_method,
+        appends_in_a_lambda,
         draws_from_an_iterator,
         looks_up_a_table,
         collects_its_indexes_first,
