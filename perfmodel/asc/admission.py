@@ -1,4 +1,4 @@
-"""What a vector call may ask for: which operations, on which types."""
+"""What a vector call may ask for: which operations, on which types and tensors."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from ..isa.dtypes import DataType
 from ..isa.operations import VECTOR_OPERATIONS, Operation
 from ..record.core import Core
 from .enums import CMPMODE
+from .tensors import LocalTensor
 
 
 def operation_named(operation: str | Operation) -> Operation:
@@ -56,3 +57,14 @@ def require_supported(core: Core, operation: Operation, source: DataType, target
         )
         raise Error(f"{chip.name} cannot {what} {dtype}. {advice}")
     session.supported.add(key)
+
+
+def require_local(call: str, *tensors: object) -> None:
+    """Refuse operands that are not in UB, which is all that the vector unit reaches."""
+    for tensor in tensors:
+        if type(tensor) is not LocalTensor:
+            raise not_in_ub(call)
+
+
+def not_in_ub(call: str) -> Error:
+    return Error(f"{call} works on LocalTensors. Copy the data into UB first.")

@@ -15,9 +15,9 @@ from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import Flow, Operation
 from ..isa.regions import Region
 from ..record.core import Core, current
-from .admission import require_supported
+from .admission import not_in_ub, require_supported
 from .lanes import lane_count
-from .tensors import scalar_operand
+from .tensors import LocalTensor, scalar_operand
 
 
 class RegTensor(NamedTuple):
@@ -41,14 +41,16 @@ class Body:
         self._writes: list[Region] = []
         self._results: list[int] = []
 
-    def load(self, region: Region, *, streamed: bool) -> RegTensor:
+    def load(self, tensor: LocalTensor, *, streamed: bool) -> RegTensor:
+        region = self._region(tensor, streamed)
         if any(region.overlap(stored) for stored in self._writes):
             raise Error(
                 "a fused function loads what it has stored. Keep the register, or split it."
             )
         return RegTensor(self._operand(region, streamed), region.dtype)
 
-    def store(self, region: Region, value: RegTensor) -> None:
+    def store(self, tensor: LocalTensor, value: RegTensor) -> None:
+        region = self._region(tensor, streamed=not value.reduced)
         if value.dtype is not region.dtype:
             raise Error(
                 f"a {value.dtype} register cannot be stored as {region.dtype}. Cast it first."
@@ -79,6 +81,12 @@ class Body:
         ]
         self._steps.append(Step(operation, tuple(sources), source, target))
         return RegTensor(-len(self._steps), target, operation.flow is Flow.REDUCE)
+
+    def _region(self, tensor: LocalTensor, streamed: bool) -> Region:
+        """Return an element for each lane of the loop, or else the first alone."""
+        if type(tensor) is not LocalTensor:
+            raise not_in_ub("a fused function")
+        return tensor._first(self.count) if streamed else tensor._first(1, tensor.dtype.itemsize)
 
     def _operand(self, operand: Any, streamed: bool) -> int:
         self._operands.append(operand)

@@ -12,7 +12,7 @@ from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import VECTOR_OPERATIONS, Flow, Operation
 from ..isa.regions import REPEAT_BYTES, Region
 from ..record.core import Core, current
-from .admission import require_supported
+from .admission import not_in_ub, require_local, require_supported
 from .lanes import Mask, Repeats, lane_count, mask_bits, repeats_of
 from .params import BinaryRepeatParams, UnaryRepeatParams
 from .tensors import LocalTensor, scalar_operand
@@ -42,6 +42,7 @@ def issue_lanewise(
     selector = None
     if operation.flow is _SELECT:
         selector, *operands = operands
+        require_local(operation.name, selector)
     dtype = _check_operands(core, operation, dst, operands)
     compares = operation.cost_name == "compare"
     if params is not None:
@@ -104,7 +105,7 @@ def _check_operands(
 ) -> DataType:
     """Return the type that the operation computes in."""
     if type(dst) is not LocalTensor:
-        raise Error(f"{operation.name} works on LocalTensors. Copy the data into UB first.")
+        raise not_in_ub(operation.name)
     dtype = None
     for each in operands:
         if type(each) is LocalTensor:

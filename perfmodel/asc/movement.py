@@ -12,7 +12,7 @@ from ..isa.instructions import VECTOR, Instruction
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from ..record.core import Core, current
 from ..record.scalars import as_index
-from .admission import require_supported
+from .admission import require_local, require_supported
 from .lanes import Mask, Repeats, lane_count, repeats_of
 from .params import BrcbRepeatParams
 from .tensors import LocalTensor, scalar_operand
@@ -33,6 +33,7 @@ def gather(
 ) -> None:
     """Take, for each lane, the element of `src` at byte `src_base` plus that lane's offset."""
     core = current()
+    require_local("gather", dst, src, src_offset)
     if dst.dtype is not src.dtype or not src_offset.dtype.is_int():
         raise Error("gather needs dst and src of one type, and integer byte offsets.")
     # The base never affects time, and reading it would keep the fast engine from skipping a loop.
@@ -45,11 +46,8 @@ def gather(
     offset_stride = _BLOCKS_PER_REPEAT * src_offset.dtype.itemsize // src.dtype.itemsize
     chosen = count if mask is None else mask
     for repeats in repeats_of(core, chosen, repeat_times, True, src.dtype.itemsize):
-        target, offsets = (
-            repeats.region(dst, 1, dst_rep_stride),
-            repeats.region(src_offset, 1, offset_stride),
-        )
-        _gather(core, target, src, offsets, base)
+        target = repeats.region(dst, 1, dst_rep_stride)
+        _gather(core, target, src, repeats.region(src_offset, 1, offset_stride), base)
 
 
 def _gather(core: Core, target: Region, src: LocalTensor, offsets: Region, base: int) -> None:
@@ -76,6 +74,9 @@ def brcb(
     dst: LocalTensor, src0: LocalTensor, repeat_times: int, repeat_params: BrcbRepeatParams
 ) -> None:
     """Fill one block with each of eight elements, in every repeat."""
+    require_local("brcb", dst, src0)
+    if dst.dtype is not src0.dtype:
+        raise Error(f"brcb cannot turn {src0.dtype} into {dst.dtype}. Cast first.")
     core, itemsize = current(), dst.dtype.itemsize
     operation = operations.spread(BLOCK_BYTES // itemsize)
     require_supported(core, operation, src0.dtype, dst.dtype)
@@ -90,6 +91,7 @@ def brcb(
 
 def create_vec_index(dst: LocalTensor, first_value: Any, count: int) -> None:
     """Write `first_value`, `first_value` + 1, and so on."""
+    require_local("create_vec_index", dst)
     core, lanes = current(), lane_count(count)
     operation = operations.index_ramp(lanes)
     require_supported(core, operation, dst.dtype, dst.dtype)

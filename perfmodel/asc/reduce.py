@@ -14,7 +14,7 @@ from ..isa.reductions import ReduceOrder, reduction
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from ..record.core import Core, current
 from ..record.scalars import as_index
-from .admission import require_supported
+from .admission import require_local, require_supported
 from .lanes import Mask, lane_count, repeats_of
 from .tensors import LocalTensor
 
@@ -44,6 +44,7 @@ def _per_repeat(
 
     `strides` are the destination's between repeats, and the source's between blocks and repeats.
     """
+    require_local("a reduction", dst, src)
     core, itemsize = current(), src.dtype.itemsize
     full = REPEAT_BYTES // itemsize
     group = {"whole": full, "block": BLOCK_BYTES // itemsize, "pair": 2}[scope]
@@ -174,6 +175,7 @@ class _TensorReduction(_Call):
         mask: Mask = None,
     ) -> None:
         core, scratch = current(), shared_tmp_buffer
+        require_local("a reduction", dst, src)
         if src_rep_stride is not None:
             if cal_index:
                 raise Error("cal_index is unsupported with a mask. Give a count instead.")
@@ -184,6 +186,10 @@ class _TensorReduction(_Call):
             src = scratch
         elif repeat_time is True:  # in this place, the count form's cal_index
             cal_index = True
+        elif repeat_time:
+            raise Error("a reduction is given repeat_time, and so needs src_rep_stride too.")
+        if cal_index and self._kind == "sum":
+            raise Error("a sum has no index. Give cal_index to reduce_max or reduce_min only.")
         lanes = lane_count(count)
         if not lanes:
             return
@@ -201,6 +207,7 @@ def _fold(
     itemsize = src.dtype.itemsize
     full = REPEAT_BYTES // itemsize
     while lanes > full:
+        require_local("a reduction", scratch)
         whole, rest = divmod(lanes, full)
         target, source = scratch._first(whole), src._first(whole * full)
         _issue(core, reduction("whole", kind, (full,)), target, source)

@@ -52,26 +52,26 @@ __all__ = [
 
 def load_align(src: LocalTensor) -> RegTensor:
     """Load this iteration's elements."""
-    return body().load(src._first(body().count), streamed=True)
+    return body().load(src, streamed=True)
 
 
 def load_broadcast(src: LocalTensor) -> RegTensor:
     """Load the tensor's first element into every lane, once before the loop."""
-    return body().load(src._first(1, src.dtype.itemsize), streamed=False)
+    return body().load(src, streamed=False)
 
 
 def store_align(dst: LocalTensor, value: RegTensor) -> None:
     """Store this iteration's elements."""
     if value.reduced:
         raise Error("a reduction gives one element. Store it with asc.reg.store_first.")
-    body().store(dst._first(body().count), value)
+    body().store(dst, value)
 
 
 def store_first(dst: LocalTensor, value: RegTensor) -> None:
     """Store the result of a reduction, once after the loop."""
     if not value.reduced:
         raise Error("store_first takes the result of a reduction. Use asc.reg.store_align.")
-    body().store(dst._first(1, dst.dtype.itemsize), value)
+    body().store(dst, value)
 
 
 def apply(operation: str | Operation, *operands: Any, dtype: DataType | None = None) -> RegTensor:

@@ -162,6 +162,8 @@ def duplicate(
     mask: Mask = None,
 ) -> None:
     """Fill with one number."""
+    if type(scalar) is LocalTensor:
+        raise Error("duplicate takes a number, such as get_value returns. For a tensor, use copy.")
     operation, params = VECTOR_OPERATIONS["duplicate"], None
     if repeat_times is not None:
         params = UnaryRepeatParams(dst_block_stride, 1, dst_repeat_stride)

@@ -5,8 +5,10 @@ from workbench import A2, launch, ramp, scratch
 
 import perfmodel
 from perfmodel import asc
+from perfmodel.asc import reg
 
 RINT = asc.RoundMode.CAST_RINT
+WITH_SCALAR = asc.SelMode.VSEL_TENSOR_SCALAR_MODE
 
 
 def tile(dtype=asc.float32):
@@ -24,6 +26,17 @@ def tile(dtype=asc.float32):
         (lambda x: asc.adds(tile(), tile(), tile(), 8), "and then a number"),
         (lambda x: asc.exp(tile(), x, 8), "Copy GM in"),
         (lambda x: asc.exp(x, tile(), 8), "works on LocalTensors"),
+        (lambda x: asc.reduce_sum(tile(), x, tile(), 8), "works on LocalTensors"),
+        (lambda x: asc.reduce_sum(tile(), tile(), x, 128), "works on LocalTensors"),
+        (lambda x: asc.whole_reduce_sum(tile(), x, 8, 1, 1, 1, 8), "works on LocalTensors"),
+        (lambda x: asc.gather(tile(), x, tile(asc.uint32), 0, 8), "works on LocalTensors"),
+        (lambda x: asc.brcb(tile(), x, 1, asc.BrcbRepeatParams()), "works on LocalTensors"),
+        (lambda x: asc.create_vec_index(x, 0, 8), "works on LocalTensors"),
+        (lambda x: asc.select(tile(), x, tile(), 0, WITH_SCALAR, 8), "works on LocalTensors"),
+        (lambda x: asc.brcb(tile(), tile(asc.half), 1, asc.BrcbRepeatParams()), "Cast first"),
+        (lambda x: asc.duplicate(tile(), tile(), 8), "takes a number"),
+        (lambda x: asc.reduce_sum(tile(), tile(), tile(), 64, 2), "needs src_rep_stride"),
+        (lambda x: asc.reduce_sum(tile(), tile(), tile(), 64, True), "a sum has no index"),
         (lambda x: asc.exp(tile(), tile()), "needs a count"),
         (lambda x: asc.exp(tile(), tile(), -1), "cannot cover -1"),
         (lambda x: asc.exp(tile(), tile(), 16 / 2), "Divide with //"),
@@ -58,6 +71,23 @@ def tile(dtype=asc.float32):
 def test_inside_a_kernel(body, words):
     with pytest.raises(perfmodel.Error, match=rf"(?s){words}.*test_refusals.py:\d+"):
         launch(body, ramp(8), hw=A2)
+
+
+@pytest.mark.parametrize(
+    ("iteration", "words"),
+    [
+        (lambda x, y: reg.store_align(y, reg.load_align(x)), "works on LocalTensors"),
+        (lambda x, y: reg.store_align(x, reg.load_align(y)), "works on LocalTensors"),
+        (lambda x, y: reg.load_align(y), "stores nothing"),
+        (lambda x, y: reg.store_first(y, reg.load_align(y)), "result of a reduction"),
+        (lambda x, y: reg.store_align(y, reg.reduce_sum(reg.load_align(y))), "gives one element"),
+        (lambda x, y: reg.store_align(y, reg.duplicate(0, asc.half)), "Cast it first"),
+        (lambda x, y: [reg.store_align(y, reg.load_align(y)) for _ in "12"], "what it has stored"),
+    ],
+)
+def test_inside_a_fused_function(iteration, words):
+    with pytest.raises(perfmodel.Error, match=words):
+        launch(lambda x: asc.vf_call(iteration, x, tile(), count=8), ramp(8))
 
 
 @pytest.mark.parametrize(
