@@ -100,36 +100,35 @@ def data_copy_pad(
     pad = pad_params if inward and pad_params else _NO_PADDING
     left, right = _padding_bytes(pad, src.dtype)
     slot = run if compact else round_up(left + run + right, BLOCK_BYTES)
-    gaps = as_index(params.dst_stride), as_index(params.src_stride)
-    ub_gap, gm_gap = gaps if inward else gaps[::-1]
-    least_gm_gap = -run if inward and core.chip.features.nddma else 0
-    if ub_gap < 0 or gm_gap < least_gm_gap:
-        raise Error(
-            "a stride is the gap from one burst's end to the next one's start: not negative."
-        )
+    ub_gap, gm_gap = _gaps(core, params, run, inward)
     ub_axes: Axes = ((bursts, slot if compact else slot + ub_gap * BLOCK_BYTES),)
     gm_axes: Axes = ((bursts, run + gm_gap),)
     dst_axes, src_axes = (ub_axes, gm_axes) if inward else (gm_axes, ub_axes)
     if loop:
-        sizes = as_index(loop.loop2_size), as_index(loop.loop1_size)
-        if not all(sizes):
+        outer, inner = as_index(loop.loop2_size), as_index(loop.loop1_size)
+        if outer < 0 or inner < 0:
+            raise Error(f"a copy cannot loop {min(outer, inner)} times. Clamp the size at 0.")
+        if not outer or not inner:
             return
-        bursts *= sizes[0] * sizes[1]
-        dst_axes = (*_loops(sizes, loop.loop2_dst_stride, loop.loop1_dst_stride), *dst_axes)
-        src_axes = (*_loops(sizes, loop.loop2_src_stride, loop.loop1_src_stride), *src_axes)
+        bursts *= outer * inner
+        dst_axes = (*_loops(outer, inner, loop.loop2_dst_stride, loop.loop1_dst_stride), *dst_axes)
+        src_axes = (*_loops(outer, inner, loop.loop2_src_stride, loop.loop1_src_stride), *src_axes)
         if any(stride % BLOCK_BYTES for _, stride in (dst_axes if inward else src_axes)[:2]):
             raise Error(f"the loop strides in UB must be multiples of {BLOCK_BYTES} bytes.")
     writes, source = [_bursts(dst, run, dst_axes, left)], _bursts(src, run, src_axes)
     fill = None
     if inward and (compact or slot != run):
-        if compact:
+        if compact:  # the packed bursts are padded as one
             dst_axes, run = dst_axes[:-1], run * dst_axes[-1][0]
-            slot = round_up(run, BLOCK_BYTES)
+            slot = round_up(left + run, BLOCK_BYTES)
         pads = ((0, left), (left + run, slot - left - run))
         writes += [_bursts(dst, size, dst_axes, offset) for offset, size in pads if size]
-        fill = Padding.JUNK if left or right else Padding.FIRST_ELEMENT
-        if pad.is_pad and (left or right):
-            fill = scalar_operand(core, pad.padding_value, dst.dtype)
+        if not left and not right:
+            fill = Padding.FIRST_ELEMENT
+        else:
+            fill = (
+                scalar_operand(core, pad.padding_value, dst.dtype) if pad.is_pad else Padding.JUNK
+            )
     _issue(core, dst, src, tuple(writes), source, bursts, fill)
 
 
@@ -189,8 +188,22 @@ def _bursts(tensor: Tensor, run: int, axes: Axes, offset: int = 0) -> Region:
     return tensor._checked(Region.strided(tensor._buffer, tensor.dtype, address, (*axes, elements)))
 
 
-def _loops(sizes: tuple[int, int], outer_stride: int, inner_stride: int) -> Axes:
-    return (sizes[0], as_index(outer_stride)), (sizes[1], as_index(inner_stride))
+def _gaps(
+    core: Core, params: DataCopyExtParams | DataCopyParams, run: int, inward: bool
+) -> tuple[int, int]:
+    """Return the gaps between bursts: in blocks of UB, and in bytes of GM."""
+    dst_gap, src_gap = as_index(params.dst_stride), as_index(params.src_stride)
+    ub_gap, gm_gap = (dst_gap, src_gap) if inward else (src_gap, dst_gap)
+    least_gm_gap = -run if inward and core.chip.features.nddma else 0
+    if ub_gap < 0 or gm_gap < least_gm_gap:
+        raise Error(
+            "a stride is the gap from one burst's end to the next one's start: not negative."
+        )
+    return ub_gap, gm_gap
+
+
+def _loops(outer: int, inner: int, outer_stride: int, inner_stride: int) -> Axes:
+    return (outer, as_index(outer_stride)), (inner, as_index(inner_stride))
 
 
 def _padding_bytes(

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from workbench import drain, kinds_of, launch, load, ramp, scratch, store, zeros
 
+import perfmodel
 from perfmodel import asc
 
 X = ramp(512, np.int32)
@@ -30,6 +31,10 @@ def copied_out(copy, size):
     return y.tolist()
 
 
+def padded(*args, **kwargs):
+    return lambda dst, src: asc.data_copy_pad(dst, src, *args, **kwargs)
+
+
 def test_bursts_have_gaps_in_blocks_in_every_direction():
     def copy(dst, src):
         asc.data_copy(dst, src, asc.DataCopyParams(2, 1, src_stride=2, dst_stride=1))
@@ -50,54 +55,40 @@ def test_bursts_have_gaps_in_blocks_in_every_direction():
 def test_each_burst_fills_whole_blocks_coming_in(padding, first, second):
     params = asc.DataCopyExtParams(2, 12, src_stride=4, dst_stride=1)
     pad = padding and asc.DataCopyPadExtParams(asc.int32, *padding)
-    assert copied_in(lambda *pair: asc.data_copy_pad(*pair, params, pad), 24) == [
-        *first,
-        *[0] * 8,
-        *second,
-    ]
+    assert copied_in(padded(params, pad), 24) == [*first, *[0] * 8, *second]
 
 
 def test_only_the_bytes_asked_for_go_out():
     params = asc.DataCopyExtParams(2, 12, src_stride=1, dst_stride=4)
-    assert copied_out(lambda *pair: asc.data_copy_pad(*pair, params), 8) == [
-        1,
-        2,
-        3,
-        0,
-        17,
-        18,
-        19,
-        0,
-    ]
+    assert copied_out(padded(params), 8) == [1, 2, 3, 0, 17, 18, 19, 0]
 
 
 def test_a_negative_gap_reads_the_same_burst_again():
     params = asc.DataCopyExtParams(2, 32, src_stride=-32)
-    assert copied_in(lambda *pair: asc.data_copy_pad(*pair, params), 16) == [*X[:8], *X[:8]]
+    assert copied_in(padded(params), 16) == [*X[:8], *X[:8]]
 
 
 def test_compact_mode_packs_bursts():
     inward, outward = asc.DataCopyExtParams(2, 12, 4, 0), asc.DataCopyExtParams(2, 12, 0, 4)
-    assert copied_in(lambda *pair: asc.data_copy_pad(*pair, inward, compact=True), 8) == [
-        1,
-        2,
-        3,
-        5,
-        6,
-        7,
-        1,
-        1,
-    ]
-    assert copied_out(lambda *pair: asc.data_copy_pad(*pair, outward, compact=True), 8) == [
-        1,
-        2,
-        3,
-        0,
-        4,
-        5,
-        6,
-        0,
-    ]
+    assert copied_in(padded(inward, compact=True), 8) == [1, 2, 3, 5, 6, 7, 1, 1]
+    assert copied_out(padded(outward, compact=True), 8) == [1, 2, 3, 0, 4, 5, 6, 0]
+
+
+def test_left_padding_moves_packed_bursts_into_another_block():
+    copy = padded(asc.DataCopyExtParams(2, 16), asc.DataCopyPadParams(True, 2, 0, 99), compact=True)
+    assert copied_in(copy, 16) == [99, 99, *X[:8], *[99] * 6]
+
+
+@pytest.mark.parametrize(
+    ("loop", "words"),
+    [
+        (asc.LoopModeParams(-2), "loop -2 times"),
+        (asc.LoopModeParams(2, 1, 0, 4), "multiples of 32"),
+    ],
+)
+def test_loops_that_cannot_be_are_refused(loop, words):
+    with pytest.raises(perfmodel.Error, match=words):
+        copied_in(padded(asc.DataCopyExtParams(1, 32), loop=loop), 8)
 
 
 def test_loop_mode_wraps_two_loops_round_a_copy():
