@@ -168,12 +168,12 @@ def _issue(
     reads = (source,)
     if type(src) is GlobalTensor:
         operands = reads if fill is None else (source, fill)
-        copy = Instruction(MTE2, COPY_IN, writes, reads, operands, bursts, 0, src._cache_reads)
+        copy = Instruction(MTE2, COPY_IN, writes, reads, operands, bursts, 0, src._caching.reads)
     elif type(dst) is GlobalTensor:
         if core.atomic and core.chip.rate("atomic", dst.dtype.name) is None:
             raise Error(f"{core.chip.name} has no atomic operations on {dst.dtype}. Use float32.")
         operation = core.atomic or COPY_OUT
-        copy = Instruction(MTE3, operation, writes, reads, reads, bursts, 0, dst._cache_writes)
+        copy = Instruction(MTE3, operation, writes, reads, reads, bursts, 0, dst._caching.writes)
     else:
         lanes = source.nbytes // src.dtype.itemsize
         copy = Instruction(VECTOR, VECTOR_OPERATIONS["copy"], writes, reads, reads, lanes)

@@ -61,5 +61,5 @@ def copy_by_nddma(core: Core, dst: Tensor, src: Tensor, params: NdDmaParams) -> 
     operands = source, scalar_operand(core, params.constant_value, dst.dtype)
     runs = max(source.run_count, writes[0].run_count)
     core.issue(
-        Instruction(MTE2, NDDMA, tuple(writes), (source,), operands, runs, 0, src._cache_reads)
+        Instruction(MTE2, NDDMA, tuple(writes), (source,), operands, runs, 0, src._caching.reads)
     )

@@ -164,7 +164,7 @@ def load(tensor: GlobalTensor | LocalTensor, index: PerThread | int) -> PerThrea
             "a SIMT function loads what it has stored. Keep the value, or split the function."
         )
     state.reads.append(region)
-    state.cached &= not isinstance(tensor, GlobalTensor) or tensor._cache_reads
+    state.cached &= not isinstance(tensor, GlobalTensor) or tensor._caching.reads
     values = read(bytes_of(region), region).copy() if state.core.has_values else UNKNOWN
     return PerThread(values, is_data=True)
 
@@ -173,7 +173,7 @@ def store(tensor: GlobalTensor | LocalTensor, index: PerThread | int, value: Any
     """Write one element for each work item. Items that share an element must agree on it."""
     state, region = _call(), _access(tensor, index)
     state.writes.append(region)
-    state.cached &= not isinstance(tensor, GlobalTensor) or tensor._cache_writes
+    state.cached &= not isinstance(tensor, GlobalTensor) or tensor._caching.writes
     if state.core.has_values:
         values = np.asarray(_values_of(value)).astype(tensor.dtype.numpy, copy=False)
         state.stored.append(values)

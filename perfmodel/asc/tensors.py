@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..arithmetic import round_up
 from ..errors import Error
@@ -81,14 +81,31 @@ class _Tensor:
         core.issue(Instruction(SCALAR, SET_VALUE, (region,), (), operands, 1))
 
 
+class _Caching(NamedTuple):
+    """Whether a tensor's reads and writes allocate in L2."""
+
+    reads: bool = True
+    writes: bool = True
+    hinted: int = 0
+    """The `CacheRwMode` bits of those that the kernel chose itself."""
+
+    def choosing(self, cached: bool, accesses: int) -> _Caching:
+        reads = cached if accesses & CacheRwMode.READ else self.reads
+        writes = cached if accesses & CacheRwMode.WRITE else self.writes
+        return _Caching(reads, writes, self.hinted)
+
+
+_CACHED = _Caching()
+
+
 class GlobalTensor(_Tensor):
     """Elements in GM. ``tensor[offset:]`` is the same tensor from a later element on."""
 
-    __slots__ = ("_cache_reads", "_cache_writes")
+    __slots__ = ("_caching",)
 
     def __init__(self) -> None:
         self._buffer, self.dtype, self._address, self._size = _NOWHERE, dtypes.uint8, 0, 0
-        self._cache_reads = self._cache_writes = True
+        self._caching = _CACHED
 
     def set_global_buffer(self, buffer: GlobalAddress, buffer_size: int | None = None) -> None:
         """Point the tensor at an address. As on a board, `buffer_size` bounds nothing."""
@@ -97,18 +114,16 @@ class GlobalTensor(_Tensor):
         self._buffer, self._address, self.dtype = buffer._buffer, buffer._address, buffer.dtype
         rest = (self._buffer.end - self._address) // self.dtype.itemsize
         self._size = rest if buffer_size is None else as_index(buffer_size)
-        if current().options.bypasses(self._buffer.role):
-            self._cache_reads = self._cache_writes = False
+        bypasses = current().options.bypasses(self._buffer.role)
+        if bypasses or self._caching is not _CACHED:
+            self._caching = self._caching.choosing(not bypasses, ~self._caching.hinted)
 
     def set_l2_cache_hint(
         self, mode: CacheMode = CacheMode.CACHE_MODE_NORMAL, rw_mode: CacheRwMode = CacheRwMode.RW
     ) -> None:
         """Choose whether this tensor's reads, writes or both allocate in L2."""
-        cached = mode != CacheMode.CACHE_MODE_DISABLE
-        if rw_mode & CacheRwMode.READ:
-            self._cache_reads = cached
-        if rw_mode & CacheRwMode.WRITE:
-            self._cache_writes = cached
+        caching = self._caching.choosing(mode != CacheMode.CACHE_MODE_DISABLE, rw_mode)
+        self._caching = caching._replace(hinted=caching.hinted | rw_mode)
 
     def get_phy_addr(self, offset: int = 0) -> GlobalAddress:
         return GlobalAddress(self._buffer, self.dtype, self._address) + offset
@@ -131,7 +146,7 @@ class GlobalTensor(_Tensor):
         view = _new(GlobalTensor)
         view._buffer, view.dtype, view._size = self._buffer, self.dtype, self._size - offset
         view._address = self._address + offset * self.dtype.itemsize
-        view._cache_reads, view._cache_writes = self._cache_reads, self._cache_writes
+        view._caching = self._caching
         return view
 
     def _element(self, index: int) -> Region:

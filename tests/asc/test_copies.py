@@ -160,3 +160,27 @@ def test_a_tensor_that_bypasses_l2_is_read_from_hbm_again():
         return launch(body, X).cycles
 
     assert cycles(asc.CacheMode.CACHE_MODE_DISABLE) > cycles(asc.CacheMode.CACHE_MODE_NORMAL)
+
+
+@pytest.mark.parametrize(
+    ("hint", "are_cached"),
+    [
+        (None, [False, True]),
+        (asc.CacheMode.CACHE_MODE_NORMAL, [True, True]),
+        (asc.CacheMode.CACHE_MODE_DISABLE, [False, False]),
+    ],
+)
+def test_l2_bypass_follows_the_buffer_and_a_hint_stays_with_the_tensor(hint, are_cached):
+    @asc.jit
+    def kernel(x, y):
+        tensor = asc.GlobalTensor()
+        if hint is not None:
+            tensor.set_l2_cache_hint(hint)
+        for address in (x, y):
+            tensor.set_global_buffer(address)
+            load(tensor)
+            load(tensor)
+
+    host = perfmodel.operator()(lambda target, x: perfmodel.Launch(kernel, 1, [x]))
+    trace = perfmodel.run(host, shapes=[(512,)], l2_bypass="inputs", timing_only=True).trace
+    assert (trace.hbm_read_bytes[1::2] == 0).tolist() == are_cached
