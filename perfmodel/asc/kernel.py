@@ -70,13 +70,13 @@ class Kernel(Carrier, Generic[P, R]):
         emulate: bool,
         processor: str = "aicore",
     ) -> None:
+        functools.update_wrapper(self, function)  # first, as it copies the function's attributes
         self._processor = processor
         self._function = function
         self._auto_sync = auto_sync
         self._narrow = one_of("index_bits", str(index_bits), ("32", "64")) == "32"
         self._emulate = emulate
         self._signature = inspect.signature(function)
-        functools.update_wrapper(self, function)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
@@ -94,13 +94,7 @@ class Kernel(Carrier, Generic[P, R]):
         return (self._function,)
 
     def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Result:
-        settings = dict(DEVICE.get())
-        for name in kwargs.keys() - self._signature.parameters.keys():
-            if name == "auto_sync":
-                settings[name] = kwargs.pop(name)
-            elif name in _COMPILER_OPTIONS:
-                del kwargs[name]
-        options = Options.of(**settings)
+        options = self._options(kwargs)
         bound = self._bind(args, kwargs)
         arrays = {name: as_numpy(value) for name, value in bound.arguments.items()}
         given = {name: array for name, array in arrays.items() if array is not None}
@@ -109,11 +103,6 @@ class Kernel(Carrier, Generic[P, R]):
         for name, buffer in buffers.items():
             bound.arguments[name] = address_of(buffer, as_dtype(given[name].dtype))
         job = self._job(blocks, bound.args, bound.kwargs, list(buffers.values()))
-        if options.l2_bypass in ("inputs", "outputs"):
-            raise Error(
-                f"l2_bypass={options.l2_bypass!r} needs an operator, which names its inputs. "
-                "In a bare kernel call set_l2_cache_hint on the tensor."
-            )
         simulation = simulate(job, options)
         written = simulation.written_buffers()
         outputs: list[Array] = []
@@ -122,6 +111,22 @@ class Kernel(Carrier, Generic[P, R]):
                 unpack(name, given, in_gm[name])
                 outputs.append(given[name])
         return Result(simulation, outputs)
+
+    def _options(self, kwargs: dict[str, Any]) -> Options:
+        """Return the settings of a launch, taking any options out of its keyword arguments."""
+        settings = dict(DEVICE.get())
+        for name in kwargs.keys() - self._signature.parameters.keys():
+            if name == "auto_sync":
+                settings[name] = kwargs.pop(name)
+            elif name in _COMPILER_OPTIONS:
+                del kwargs[name]
+        options = Options.of(**settings)
+        if options.l2_bypass in ("inputs", "outputs"):
+            raise Error(
+                f"l2_bypass={options.l2_bypass!r} needs an operator, which names its inputs. "
+                "In a bare kernel call set_l2_cache_hint on the tensor."
+            )
+        return options
 
     def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> inspect.BoundArguments:
         try:
@@ -147,16 +152,15 @@ class Kernel(Carrier, Generic[P, R]):
             if self._narrow and not constant:
                 bound.arguments[key] = to_device(value)
         run = functools.partial(self._function, *bound.args, **bound.kwargs)
-        name = name or self._function.__name__
         return Job(
-            name,
+            name or self._function.__name__,
             run,
             blocks,
             buffers,
-            self._narrow,
-            self._emulate,
-            self._auto_sync,
-            self._processor,
+            narrow_integers=self._narrow,
+            emulate=self._emulate,
+            auto_sync=self._auto_sync,
+            processor=self._processor,
         )
 
 
@@ -185,9 +189,8 @@ def jit(
     `index_bits` is the width of integer arguments, block indexes and loop indexes.
     `emulate` admits types that the chip provides only through a software sequence.
     """
-    for name in compiler_options.keys() - _COMPILER_OPTIONS:
-        raise unknown(
-            "jit option", name, {"auto_sync", "index_bits", "emulate"} | _COMPILER_OPTIONS
-        )
+    if strays := sorted(compiler_options.keys() - _COMPILER_OPTIONS):
+        valid = {"auto_sync", "index_bits", "emulate"} | _COMPILER_OPTIONS
+        raise unknown("jit option", strays[0], valid)
     make = functools.partial(Kernel, auto_sync=auto_sync, index_bits=index_bits, emulate=emulate)
     return make if function is None else make(function)

@@ -43,7 +43,7 @@ class Struct:
         fields = {
             name: each for name, each in members.items() if isinstance(each, Field | StructField)
         }
-        for name in values.keys() - fields.keys():
-            raise unknown(f"field of {type(self).__name__}", name, fields)
+        if strays := sorted(values.keys() - fields.keys()):
+            raise unknown(f"field of {type(self).__name__}", strays[0], fields)
         for name, field in fields.items():
             setattr(self, name, field._convert(values.get(name, field.default)))

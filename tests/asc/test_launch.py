@@ -132,7 +132,9 @@ def test_int32_overflow_is_reported_when_it_reaches_an_index(index, kinds):
     assert kinds_of(lambda x: x.get_value(index(x.get_value(0))), np.int32([1 << 30] * 8)) == kinds
 
 
-def test_jit_options_widen_integers_and_admit_emulated_types():
+@pytest.mark.parametrize("declare", [lambda function: function, asc.jit], ids=["plain", "kernel"])
+def test_jit_options_widen_integers_and_admit_emulated_types(declare):
+    @declare
     def body(number):
         tile = scratch(asc.int64, 8)
         asc.duplicate(tile, number * number, 8)
