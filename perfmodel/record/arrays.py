@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,16 +20,18 @@ def as_numpy(value: Any) -> Array | None:
         if not value.dtype.isnative:
             raise Error("an array has the wrong byte order. Convert it with astype first.")
         return value
-    if not type(value).__module__.startswith("torch") or not hasattr(value, "data_ptr"):
+    if "torch" not in sys.modules:  # so there is no tensor, and no need for a slow import
+        return None
+    import torch
+
+    if not isinstance(value, torch.Tensor):
         return None
     if value.device.type != "cpu":
         raise Error(f"a tensor is on {value.device}. Move it to the host with .cpu().")
-    import torch
-
-    dtype = dtypes.as_dtype(value.dtype)
-    if dtype is dtypes.bfloat16:  # which torch cannot hand to NumPy
-        value = value.view(torch.int16)
-    array: Array = value.detach().numpy().view(dtype.numpy)
+    dtype, tensor = dtypes.as_dtype(value.dtype), value.detach()
+    if dtype.itemsize <= 4:  # as integers, since torch hands NumPy no bfloat16, float8 or complex32
+        tensor = tensor.view(getattr(torch, f"int{8 * dtype.itemsize}"))
+    array: Array = tensor.numpy().view(dtype.numpy)
     return array
 
 
