@@ -18,6 +18,11 @@ def describe_site(site: Site) -> str:
     return f"{Path(site[0]).name}:{site[1]}"
 
 
+def distinct_sites(first: Site, second: Site) -> tuple[Site, ...]:
+    """Return the sites of a finding between two instructions, which may share a line."""
+    return (first,) if first == second else (first, second)
+
+
 def source_text(site: Site) -> str:
     """Return the line of code at `site`, or nothing if its file cannot be read."""
     return linecache.getline(*site).strip()

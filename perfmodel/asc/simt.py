@@ -188,14 +188,14 @@ def _check_agreement(core: Core, region: Region, values: Array) -> None:
     clashes = np.flatnonzero((addresses[1:] == addresses[:-1]) & (bits[1:] != bits[:-1]))
     if clashes.size:
         clash = clashes[0]
-        first = int(addresses[clash]) - region.buffer.start
+        first = int(addresses[clash])
         core.report(
             "race",
             f"work items {order[clash]} and {order[clash + 1]} of a SIMT function store different "
             "values to one element, in no fixed order.",
             "give each work item an element of its own.",
             buffer=region.buffer.describe(),
-            byte_range=(first, first + region.run),
+            byte_range=region.buffer.relative(first, first + region.run),
         )
 
 

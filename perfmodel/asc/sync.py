@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 
 from ..errors import Error
+from ..findings import distinct_sites
 from ..isa.instructions import SCALAR, Instruction, Signal
 from ..isa.operations import CLEAN_CACHE, SYNC_ALL
 from ..isa.regions import Region
@@ -50,7 +51,7 @@ def set_flag(event: HardEvent, event_id: int = 0) -> None:
                 "sync",
                 f"{signal.name} is set twice with no wait between, which can hang a board.",
                 "wait for it before setting it again, or use another id.",
-                sites=tuple(dict.fromkeys((pending[-1][1], site))),
+                sites=distinct_sites(pending[-1][1], site),
             )
         pending.append((signal, site))
     core.ordering.signal(EVENT_PIPES[event][0], signal)

@@ -24,6 +24,7 @@ from .enums import CacheMode, CacheRwMode, TPosition, require_vector_position
 from .naming import assigned_name
 
 _new = object.__new__
+"""Makes a view without the checks and the bookkeeping of `__init__`."""
 
 _NOWHERE = Buffer("nowhere", Memory(0, is_global=True), 0, 0)
 """What a `GlobalTensor` points at until `set_global_buffer`."""
@@ -271,7 +272,7 @@ class LocalTensor(_Tensor, Carrier):
                 f"keep {self.dtype} offsets to multiples of {step}. Rows copied in are padded to "
                 f"that: the next start is byte {round_up(self._address, alignment)}.",
                 buffer=buffer.describe(),
-                byte_range=(region.low - buffer.start, region.high - buffer.start),
+                byte_range=buffer.relative(region.low, region.high),
             )
         if self._lease != buffer.lease:
             current().report(
@@ -321,7 +322,7 @@ def _start_of(key: slice) -> Any:
 
 def _report_out_of_bounds(region: Region, remedy: str) -> None:
     buffer = region.buffer
-    low, high = region.low - buffer.start, region.high - buffer.start
+    low, high = buffer.relative(region.low, region.high)
     current().report(
         "out_of_bounds",
         f"an access reaches byte {low if low < 0 else high - 1} of {buffer.name}, "

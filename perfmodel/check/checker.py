@@ -13,6 +13,8 @@ from .unwritten import UnwrittenReads
 
 
 class Checker:
+    """The observer of a session whose hazards are checked."""
+
     def __init__(self, options: Options, findings: FindingLog) -> None:
         self._options = options
         self._findings = findings

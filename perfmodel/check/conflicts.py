@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..findings import Finding
+from ..findings import Finding, distinct_sites
 from ..isa.instructions import PIPE_NAMES, Instruction
 from ..isa.operations import Flow
 from ..isa.regions import Region
@@ -45,9 +45,9 @@ def race(
         "race",
         f"{kind}: {later.describe()} what {earlier.describe()}, {cause}.",
         remedy,
-        tuple(dict.fromkeys((earlier.instruction.site, later.instruction.site))),
+        distinct_sites(earlier.instruction.site, later.instruction.site),
         core=later.block,
         pipe=PIPE_NAMES[later.instruction.pipe],
         buffer=buffer.describe(),
-        byte_range=(shared[0] - buffer.start, shared[1] - buffer.start),
+        byte_range=buffer.relative(*shared),
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arithmetic import round_down
 from ..findings import Finding, FindingLog
+from ..isa.dtypes import Array
 from ..isa.instructions import Block, Program
 from ..isa.operations import CLEAN_CACHE, SET_VALUE, SYNC_ALL, Flow
 from ..isa.regions import Memory, Region
@@ -17,6 +18,7 @@ from .intervals import sorted_runs
 
 
 def check_between_cores(program: Program, line_bytes: int, findings: FindingLog) -> None:
+    """Report accesses of two blocks to the same bytes in one phase, where either writes."""
     if len(program.blocks) < 2:
         return
     written = {
@@ -100,11 +102,10 @@ def _contested_runs(accesses: list[Access]) -> Iterator[tuple[int, int, Access]]
     opens = np.concatenate(([True], starts[1:] >= np.maximum.accumulate(ends)[:-1]))
     firsts = np.flatnonzero(opens)
 
-    def varies(values: list[int]) -> np.ndarray:
+    def varies(values: list[int]) -> Array:
         column = np.array(values)[owners]
-        return np.asarray(
-            np.minimum.reduceat(column, firsts) != np.maximum.reduceat(column, firsts)
-        )
+        least, most = np.minimum.reduceat(column, firsts), np.maximum.reduceat(column, firsts)
+        return np.asarray(least != most)
 
     kinds = [_commuting_class(access, number) for number, access in enumerate(accesses)]
     contested = varies([access.block for access in accesses]) & varies(kinds)

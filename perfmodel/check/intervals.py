@@ -51,7 +51,7 @@ class Coverage:
             end = start + region.run
             first, last = bisect_left(edges, start), bisect_right(edges, end)
             # An odd position is within a stretch, whose own edge then stays.
-            edges[first:last] = (start, end)[first % 2 : 2 - last % 2]
+            edges[first:last] = ([] if first % 2 else [start]) + ([] if last % 2 else [end])
 
     def touches(self, region: Region) -> bool:
         edges, region = self._edges, region.compact()

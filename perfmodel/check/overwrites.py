@@ -25,6 +25,8 @@ class _Doubt(NamedTuple):
 
 
 class Overwrites:
+    """An overlap is noted before the later copy, judged after it, and settled by what follows."""
+
     def __init__(self, options: Options, findings: FindingLog) -> None:
         self._findings = findings
         self._has_values = not options.timing_only

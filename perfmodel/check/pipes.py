@@ -20,6 +20,8 @@ _LANEWISE = (Flow.LANES, Flow.SELECT)
 
 
 class PipeRaces:
+    """Keeps a trail of each running block's accesses, to compare its later instructions with."""
+
     def __init__(self, options: Options, findings: FindingLog, overwrites: Overwrites) -> None:
         self._findings = findings
         self._overwrites = overwrites
@@ -65,7 +67,7 @@ class PipeRaces:
             if not (writes or wrote) or high <= trail.low or trail.high <= low:
                 continue
             finished = instruction.after[other]
-            if other == SCALAR != pipe and wrote and region.buffer.memory.is_global:
+            if other == SCALAR and pipe != SCALAR and wrote and region.buffer.memory.is_global:
                 finished = 0  # no flag gets a store out of the scalar cache
             elif trail.newest <= finished or (other, pipe) in self._implicit:
                 continue

@@ -12,6 +12,7 @@ from ..isa.dtypes import Array
 from ..isa.regions import Region
 
 _ZEROS = memoryview(bytes(1 << 20))
+"""For comparing and clearing a short stretch as bytes, which is much quicker than NumPy."""
 _UNSIGNED = {1: dtypes.uint8, 2: dtypes.uint16, 4: dtypes.uint32, 8: dtypes.uint64}
 
 
@@ -21,23 +22,15 @@ class Shadow:
         self.array = np.frombuffer(self._bytes, np.uint8)
 
     def is_defined(self, region: Region) -> bool:
-        length = region.high - region.low
-        if (
-            region.low >= 0
-            and length <= len(_ZEROS)
-            and self._bytes.startswith(_ZEROS[:length], region.low)
-        ):
+        low, span = region.low, region.high - region.low
+        if low >= 0 and span <= len(_ZEROS) and self._bytes.startswith(_ZEROS[:span], low):
             return True
         return not self.lanes(region, region.nbytes * 8).any()
 
     def define(self, region: Region) -> None:
         low, high = region.low, region.high
-        if (
-            region.is_contiguous
-            and low >= 0
-            and high <= len(self._bytes)
-            and region.run <= len(_ZEROS)
-        ):
+        is_inside = low >= 0 and high <= len(self._bytes)
+        if is_inside and region.is_contiguous and region.run <= len(_ZEROS):
             self._bytes[low:high] = _ZEROS[: region.run]
         elif region.dtype is dtypes.bit:
             self.mark(region, np.zeros(region.nbytes * 8, bool))
@@ -47,10 +40,7 @@ class Shadow:
     def lanes(self, region: Region, count: int) -> Array:
         """Return whether each lane is undefined. What is out of bounds is reported elsewhere."""
         if region.low < 0 or region.high > len(self._bytes):
-            return np.zeros(
-                count if region.dtype is dtypes.bit else region.nbytes // region.dtype.itemsize,
-                bool,
-            )
+            return all_defined(region, count)
         undefined: Array = read_lanes(self.array, _unsigned(region), count) != 0
         return undefined
 
@@ -64,6 +54,12 @@ class Shadow:
         if region.dtype is not dtypes.bit and undefined.dtype == bool:
             undefined = np.asarray(undefined * np.invert(region.dtype.numpy.type(0)))
         write_lanes(self.array, region, undefined)
+
+
+def all_defined(region: Region, count: int) -> Array:
+    """Return what `Shadow.lanes` gives for a region with no undefined lane."""
+    is_mask = region.dtype is dtypes.bit
+    return np.zeros(count if is_mask else region.nbytes // region.dtype.itemsize, bool)
 
 
 def _unsigned(region: Region) -> Region:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..execute.access import read_lanes
 from ..execute.values import bytes_of, passes, register_values
-from ..findings import Finding, FindingLog
+from ..findings import Finding, FindingLog, distinct_sites
 from ..isa.dtypes import Array
 from ..isa.fused import FusedFunction
 from ..isa.instructions import PIPE_NAMES, SCALAR, Instruction, Program
@@ -19,13 +19,15 @@ from ..isa.regions import Buffer, Memory, Region
 from ..options import Options
 from .conflicts import Access
 from .intervals import gaps
-from .shadow import Shadow
+from .shadow import Shadow, all_defined
 
 _Origin = tuple[Access, tuple[int, int]]
 """A read of unwritten bytes, and their range within its buffer."""
 
 
 class UnwrittenReads:
+    """Keeps a shadow of each UB, and of each GM allocation that may hold undefined lanes."""
+
     def __init__(self, options: Options, findings: FindingLog) -> None:
         self._options = options
         self._findings = findings
@@ -44,14 +46,13 @@ class UnwrittenReads:
             reads += instruction.writes
         undefined = None
         for region in reads:
-            shadow = self._shadows.get(region.buffer.memory) or self._shadow_to_read(block, region)
+            shadow = self._shadow_to_read(block, region)
             if shadow and not shadow.is_defined(region):
                 undefined = region
                 break
         if undefined:
-            self._spread(
-                block, instruction, self._origin(Access(block, instruction, undefined, False))
-            )
+            origin = self._origin(Access(block, instruction, undefined, False))
+            self._spread(block, instruction, origin)
         else:
             for region in instruction.writes:
                 memory = region.buffer.memory
@@ -66,8 +67,12 @@ class UnwrittenReads:
                 self._gm_writes[region.buffer.memory].append(region)
 
     def _shadow_to_read(self, block: int, region: Region) -> Shadow | None:
-        is_input = region.buffer.memory.is_global and not region.buffer.blank
-        return None if is_input else self._shadow(block, region)
+        """Return the region's shadow, or None if its memory holds nothing undefined."""
+        buffer = region.buffer
+        shadow = self._shadows.get(buffer.memory)
+        if shadow is None and (buffer.blank or not buffer.memory.is_global):
+            return self._shadow(block, region)
+        return shadow
 
     def _shadow(self, block: int, region: Region) -> Shadow:
         memory = region.buffer.memory
@@ -86,10 +91,8 @@ class UnwrittenReads:
         if region.buffer in self._origins:
             return self._origins[region.buffer]
         shadow = self._shadows[region.buffer.memory].array
-        found = np.flatnonzero(shadow[region.low : region.high]) + (
-            region.low - region.buffer.start
-        )
-        return read, (int(found[0]), int(found[-1]) + 1)
+        found = np.flatnonzero(shadow[region.low : region.high]) + region.low
+        return read, region.buffer.relative(int(found[0]), int(found[-1]) + 1)
 
     def _spread(self, block: int, instruction: Instruction, origin: _Origin) -> None:
         operation = instruction.operation
@@ -121,12 +124,8 @@ class UnwrittenReads:
     def _lanes(self, block: int, operand: Any, count: int) -> Any:
         if type(operand) is not Region:
             return np.False_
-        shadow = self._shadows.get(operand.buffer.memory) or self._shadow_to_read(block, operand)
-        return (
-            shadow.lanes(operand, count)
-            if shadow
-            else np.zeros(operand.nbytes // operand.dtype.itemsize, bool)
-        )
+        shadow = self._shadow_to_read(block, operand)
+        return shadow.lanes(operand, count) if shadow else all_defined(operand, count)
 
     def _computed(
         self, block: int, operation: Operation, operands: Sequence[Any], count: int
@@ -142,11 +141,10 @@ class UnwrittenReads:
         steps = [(operation, tuple(range(len(operands))))]
         results: tuple[int, ...] = (len(operands),)
         if isinstance(operation, FusedFunction):
-            steps, results = (
-                [(step.operation, step.sources) for step in operation.steps],
-                operation.results,
-            )
-            values = values and register_values(operation, values, self._options.saturate)
+            steps = [(step.operation, step.sources) for step in operation.steps]
+            results = operation.results
+            if values:
+                values = register_values(operation, values, self._options.saturate)
         reduced = False
         for step, sources in steps:
             inputs = [lanes[number] for number in sources]
@@ -154,13 +152,7 @@ class UnwrittenReads:
             lanes.append(_through(step, inputs, [values[number] for number in sources if values]))
         return [lanes[number] for number in results], reduced
 
-    def _report(
-        self,
-        block: int,
-        instruction: Instruction,
-        origin: _Origin,
-        sink: str,
-    ) -> None:
+    def _report(self, block: int, instruction: Instruction, origin: _Origin, sink: str) -> None:
         read, byte_range = origin
         buffer = read.region.buffer
         remedy = "cover only the elements that were loaded, or fill the rest first with duplicate."
@@ -171,7 +163,7 @@ class UnwrittenReads:
                 "uninitialized",
                 f"{read.instruction.operation.name} reads unwritten bytes, which reach {sink}.",
                 remedy,
-                tuple(dict.fromkeys((read.instruction.site, instruction.site))),
+                distinct_sites(read.instruction.site, instruction.site),
                 core=block,
                 pipe=PIPE_NAMES[read.instruction.pipe],
                 buffer=buffer.describe(),
@@ -207,9 +199,8 @@ def _through(operation: Operation, lanes: list[Any], values: list[Any]) -> Any:
             return operation.compute(lanes[0])
         if not values:
             return lanes[1] | lanes[0].all()
-        return lanes[1] | (
-            operation.compute(lanes[0].astype(f"u{values[0].itemsize}"), values[1]) != 0
-        )
+        table = lanes[0].astype(f"u{values[0].itemsize}")  # as wide as the offsets assume
+        return lanes[1] | (operation.compute(table, values[1]) != 0)
     return np.any(np.broadcast_arrays(*lanes), axis=0)
 
 
@@ -220,5 +211,5 @@ def _never_written(buffer: Buffer, starts: Array, ends: Array) -> Finding:
         f"nobody writes {missing} of the {buffer.end - buffer.start} bytes of {buffer.name}.",
         "make the cores' shares and the tiles cover it all; a ragged tail needs data_copy_pad.",
         buffer=buffer.describe(),
-        byte_range=(int(starts[0]) - buffer.start, int(ends[0]) - buffer.start),
+        byte_range=buffer.relative(int(starts[0]), int(ends[0])),
     )

@@ -19,9 +19,9 @@ def read(data: Array, region: Region) -> Array:
     view = _view(data, region)
     if view is not None:
         return view
-    elements = _scattered(data, region)
-    if elements:
-        return elements[0][elements[1]]
+    if scattered := _scattered(data, region):
+        span, positions = scattered
+        return span[positions]
     indexes, inside = _byte_indexes(data, region)
     gathered = np.full(indexes.shape, POISON, np.uint8)
     gathered[inside] = data[indexes[inside]]
@@ -34,9 +34,9 @@ def write(data: Array, region: Region, values: Any) -> None:
     if view is not None:
         view[...] = values.reshape(view.shape) if values.size == view.size else values
         return
-    scattered = _scattered(data, region)
-    if scattered:
-        scattered[0][scattered[1]] = values.reshape(-1)
+    if scattered := _scattered(data, region):
+        span, positions = scattered
+        span[positions] = values.reshape(-1)
         return
     indexes, inside = _byte_indexes(data, region)
     elements = np.empty(region.nbytes // region.dtype.itemsize, _storage(region))

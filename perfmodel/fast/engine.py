@@ -18,7 +18,7 @@ from ..simulation import Job, Simulation
 from ..timing.engine import run_timing
 from ..timing.timeline import Timeline
 from .loops import Sampler
-from .survey import NotApplicable, Work, choose_stand_ins, require_streaming
+from .survey import NotApplicable, Work, choose_stand_ins, require_streaming, volume_of
 
 _STAND_INS = 8
 _SAMPLES = 32
@@ -118,23 +118,15 @@ def _record_stand_ins(
     thinning = max(steady / _SAMPLES, 1)
     while True:
         _, blocks = _record(job, options, Sampler(thinning, _MARGIN, _BURST), shares)
-        kept = [_recorded_volume(block) for block in blocks]
+        kept = [sum(map(volume_of, block.instructions)) for block in blocks]
         distortions = [
             abs(part / max(kept) - full / max(whole))
             for part, full in zip(kept, whole, strict=True)
         ]
-        if (
-            thinning == 1
-            or statistics.fmean(distortions, list(shares.values())) <= _MOST_DISTORTION
-        ):
+        distortion = statistics.fmean(distortions, list(shares.values()))
+        if thinning == 1 or distortion <= _MOST_DISTORTION:
             return blocks
         thinning = max(thinning / 4, 1)
-
-
-def _recorded_volume(block: Block) -> int:
-    return sum(
-        regions[0].nbytes for each in block.instructions if (regions := each.reads or each.writes)
-    )
 
 
 def _skipped_cycles(timeline: Timeline) -> float:
@@ -142,7 +134,7 @@ def _skipped_cycles(timeline: Timeline) -> float:
     changes = []
     for block in timeline.blocks:
         now, share = block.start, block.block.stands_for
-        ends = {step[0]: step[3] for step in block.steps}
+        ends = {instruction: end for instruction, _, _, end, *_ in block.steps}
         stretches = itertools.groupby(
             block.block.instructions, lambda each: 0 if each.operation is SYNC_ALL else each.weight
         )

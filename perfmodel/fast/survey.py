@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..isa.instructions import PIPES, Block
+from ..isa.instructions import PIPES, Block, Instruction
 from ..isa.operations import Flow
 from ..isa.regions import Memory
 
@@ -19,6 +19,12 @@ _MOST_KINDS = 12
 
 class NotApplicable(Exception):
     """The fast engine cannot be trusted with this run; the message says why."""
+
+
+def volume_of(instruction: Instruction) -> int:
+    """Return the bytes of an instruction's first operand, as a measure of its work."""
+    regions = instruction.reads or instruction.writes
+    return regions[0].nbytes if regions else 0
 
 
 @dataclass(frozen=True)
@@ -39,11 +45,8 @@ class Work:
             if instruction.operation.flow is Flow.THREADS:
                 raise NotApplicable("SIMT threads choose their own addresses")
             sequence[instruction.site, instruction.operation.name, instruction.cached] = None
-            regions = instruction.reads or instruction.writes
             amounts[instruction.pipe] += instruction.weight
-            amounts[len(PIPES) + instruction.pipe] += instruction.weight * (
-                regions[0].nbytes if regions else 0
-            )
+            amounts[len(PIPES) + instruction.pipe] += instruction.weight * volume_of(instruction)
         return cls(block.index, tuple(sequence), tuple(amounts))
 
     @property
@@ -85,6 +88,21 @@ def choose_stand_ins(works: list[Work], wanted: int) -> dict[int, float]:
 
 def require_streaming(blocks: list[Block], sector: int) -> None:
     """Refuse a run in which L2 hits matter: they depend on the cores and iterations left out."""
+    total = reused = 0.0
+    for memory, listed in _runs_in_gm(blocks).items():
+        lows, highs, weights = np.array(sorted(listed)).T
+        lows, highs = lows // sector * sector, -(-highs // sector) * sector
+        reached = np.concatenate(([-np.inf], np.maximum.accumulate(highs)[:-1]))
+        touched = float(((highs - lows) * weights).sum())
+        overlapping = float((np.maximum(np.minimum(highs, reached) - lows, 0) * weights).sum())
+        total += touched
+        reused += max(overlapping, touched - memory.size - sector)
+    if reused > _MOST_REUSE * total:
+        raise NotApplicable("it shares or reuses data through L2")
+
+
+def _runs_in_gm(blocks: list[Block]) -> dict[Memory, list[tuple[int, int, float]]]:
+    """Return the start, end and weight of every run of bytes that is loaded or stored."""
     runs: dict[Memory, list[tuple[int, int, float]]] = defaultdict(list)
     for block in blocks:
         loaded = set()
@@ -103,14 +121,4 @@ def require_streaming(blocks: list[Block], sector: int) -> None:
                 runs[memory] += [
                     (start, start + compact.run, instruction.weight) for start in starts
                 ]
-    total = reused = 0.0
-    for memory, listed in runs.items():
-        lows, highs, weights = np.array(sorted(listed)).T
-        lows, highs = lows // sector * sector, -(-highs // sector) * sector
-        reached = np.concatenate(([-np.inf], np.maximum.accumulate(highs)[:-1]))
-        touched = float(((highs - lows) * weights).sum())
-        overlapping = float((np.maximum(np.minimum(highs, reached) - lows, 0) * weights).sum())
-        total += touched
-        reused += max(overlapping, touched - memory.size - sector)
-    if reused > _MOST_REUSE * total:
-        raise NotApplicable("it shares or reuses data through L2")
+    return runs

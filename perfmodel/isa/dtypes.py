@@ -12,7 +12,7 @@ from ..errors import unknown
 
 Array = NDArray[Any]
 
-BY_NAME: dict[str, DataType] = {}
+_BY_NAME: dict[str, DataType] = {}
 
 
 class DataType:
@@ -25,7 +25,7 @@ class DataType:
         self.kind = kind
         self.numpy: np.dtype[Any] = np.dtype(storage or name)
         self.itemsize = self.numpy.itemsize
-        BY_NAME[name] = self
+        _BY_NAME[name] = self
 
     def sizeof(self) -> int:
         """Return the bytes in one element."""
@@ -64,7 +64,7 @@ complex32 = DataType("complex32", "opaque", np.uint32)
 
 bit = DataType("bit", "bool", np.bool_)
 """A lane of a comparison mask: eight to a byte in UB. No tensor has this type."""
-del BY_NAME["bit"]
+del _BY_NAME["bit"]
 
 _ALIASES = {
     "half": float16,
@@ -84,7 +84,7 @@ def as_dtype(value: Any) -> DataType:
         return value
     is_numpy = isinstance(value, np.dtype | type)
     name = np.dtype(value).name if is_numpy else str(value).lower().removeprefix("torch.")
-    found = BY_NAME.get(name) or _ALIASES.get(name)
+    found = _BY_NAME.get(name) or _ALIASES.get(name)
     if found is None:
-        raise unknown("dtype", name, BY_NAME)
+        raise unknown("dtype", name, _BY_NAME)
     return found

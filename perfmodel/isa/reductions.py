@@ -10,7 +10,7 @@ import numpy as np
 from .dtypes import Array
 from .operations import Flow, Operation
 
-COMBINE: dict[str, np.ufunc] = {
+_COMBINE: dict[str, np.ufunc] = {
     "sum": np.add,
     "max": np.maximum,
     "min": np.minimum,
@@ -32,9 +32,9 @@ class ReduceOrder(enum.IntEnum):
         return 2 if self <= ReduceOrder.ORDER_INDEX_VALUE else 1
 
 
-def fold(rows: Array, kind: str) -> Array:
+def _fold(rows: Array, kind: str) -> Array:
     """Reduce each row, rounding after every step."""
-    combine = COMBINE[kind]
+    combine = _COMBINE[kind]
     while rows.shape[1] > 1:
         paired = rows.shape[1] // 2 * 2
         folded = combine(rows[:, 0:paired:2], rows[:, 1:paired:2])
@@ -64,15 +64,12 @@ def reduction(
         return np.column_stack([reduce_rows(part) for part in parts])
 
     def reduce_rows(rows: Array) -> Array:
-        best = fold(rows, kind)
+        best = _fold(rows, kind)
         if order is ReduceOrder.ORDER_ONLY_VALUE:
             return best
         position = rows.argmax(axis=1) if kind == "max" else rows.argmin(axis=1)
-        index = (
-            (np.take(lanes, position) if lanes else position)
-            .astype(f"u{rows.itemsize}")
-            .view(rows.dtype)
-        )
+        lane = np.take(lanes, position) if lanes else position
+        index = lane.astype(f"u{rows.itemsize}").view(rows.dtype)
         if order is ReduceOrder.ORDER_ONLY_INDEX:
             return np.asarray(index)
         pair = [best, index] if order is ReduceOrder.ORDER_VALUE_INDEX else [index, best]

@@ -48,6 +48,10 @@ class Buffer:
     def describe(self) -> str:
         return f"{'GM' if self.memory.is_global else 'UB'} buffer {self.name}"
 
+    def relative(self, low: int, high: int) -> tuple[int, int]:
+        """Return a range of the memory's bytes counted from the buffer's start, as reports do."""
+        return low - self.start, high - self.start
+
 
 class Region:
     """Equal runs of `run` contiguous bytes, in the order that an instruction takes them.

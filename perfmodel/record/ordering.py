@@ -77,6 +77,7 @@ class Ordering:
         elif theirs is None:
             self.blocked[pipe] = Blockage(signal, site or calling_site(), [], [])
         else:
+            # The pipe-by-pipe maximum, written out: this runs for every flag and queue call.
             a, b, c, d = mine = self._clocks[pipe]
             w, x, y, z = theirs
             merged = (a if a > w else w, b if b > x else x, c if c > y else y, d if d > z else z)

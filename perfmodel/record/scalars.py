@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Error
-from ..findings import Site
+from ..findings import Site, distinct_sites
 from ..isa.dtypes import DataType
 from .core import current
 from .sites import calling_site
@@ -166,7 +166,7 @@ def as_index(value: Any) -> int:
             "overflow",
             f"32-bit arithmetic gives {value.exact}, which wraps; the index becomes {int(value)}.",
             "widen before multiplying, with index.cast(asc.int64), or pass np.int64 arguments.",
-            sites=tuple(dict.fromkeys((value.site, calling_site()))),
+            sites=distinct_sites(value.site, calling_site()),
         )
     try:
         return int(operator.index(value))

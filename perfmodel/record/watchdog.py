@@ -11,11 +11,13 @@ from collections.abc import Iterator
 from ..errors import Error
 from .core import Session
 
-SECONDS_PER_INSTRUCTION = 1e-5
+_SECONDS_PER_INSTRUCTION = 1e-5
 LEAST_SECONDS = 5.0
 
 
-class SpinningError(Error):
+class _SpinningError(Error):
+    """Another thread can raise only a class, so this one has a default message."""
+
     def __init__(self, message: str = "") -> None:
         super().__init__(
             message
@@ -26,11 +28,11 @@ class SpinningError(Error):
 
 @contextlib.contextmanager
 def watching(session: Session) -> Iterator[None]:
-    """Raise `SpinningError` in this thread if the session stops making progress.
+    """Raise an `Error` in this thread if the session stops making progress.
 
     The allowance is processor time, so a kernel paused in a debugger is left alone.
     """
-    allowance = max(session.options.max_instructions * SECONDS_PER_INSTRUCTION, LEAST_SECONDS)
+    allowance = max(session.options.max_instructions * _SECONDS_PER_INSTRUCTION, LEAST_SECONDS)
     thread, done = ctypes.c_ulong(threading.get_ident()), threading.Event()
 
     def watch() -> None:
@@ -39,7 +41,8 @@ def watching(session: Session) -> Iterator[None]:
             if session.instructions != seen:
                 seen, since = session.instructions, time.process_time()
             elif time.process_time() - since > allowance:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(SpinningError))
+                error = ctypes.py_object(_SpinningError)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, error)
                 return
 
     threading.Thread(target=watch, daemon=True).start()

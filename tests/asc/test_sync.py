@@ -170,6 +170,20 @@ def test_event_ids_are_reserved_until_released():
     launch(body)
 
 
+def test_reset_drains_the_pipes_and_hands_out_ub_again():
+    def body(x):
+        first = scratch(F32, 8)
+        asc.data_copy(first, x, 8)
+        asc.get_tpipe_ptr().reset()
+        buffer = asc.TBuf()
+        asc.get_tpipe_ptr().init_buffer(buffer, 64)
+        asc.duplicate(buffer.get(F32), 0, 16)
+        part = buffer.get_with_offset(4, 32, F32)
+        assert (part.get_phy_addr(), part.get_size()) == (32, 4)
+
+    assert launch(body, ramp(8)).findings == []
+
+
 def test_after_sync_all_each_core_sees_what_later_cores_wrote():
     def body(x, y, z):
         core = asc.get_block_idx()
