@@ -182,10 +182,14 @@ def _issue(
 
 def _bursts(tensor: Tensor, run: int, axes: Axes, offset: int = 0) -> Region:
     address = tensor._address + offset
-    if len(axes) == 1 and axes[0][0] == 1:
-        return tensor._checked(Region(tensor._buffer, tensor.dtype, address, run))
-    elements = (run // tensor.dtype.itemsize, tensor.dtype.itemsize)
-    return tensor._checked(Region.strided(tensor._buffer, tensor.dtype, address, (*axes, elements)))
+    buffer, dtype = tensor._buffer, tensor.dtype
+    if len(axes) != 1:
+        elements = (run // dtype.itemsize, dtype.itemsize)
+        return tensor._checked(Region.strided(buffer, dtype, address, (*axes, elements)))
+    [(count, pitch)] = axes  # as in most copies, which are spared the general search for runs
+    if count == 1 or pitch == run:
+        return tensor._checked(Region(buffer, dtype, address, count * run))
+    return tensor._checked(Region(buffer, dtype, address, run, axes))
 
 
 def _gaps(

@@ -62,7 +62,7 @@ def repeats_of(
     """Resolve a call's mask. In counter mode a ragged last repeat comes separately."""
     full = REPEAT_BYTES // itemsize
     if is_set_mask:
-        if isinstance(mask, Sequence):
+        if not isinstance(mask, int) and isinstance(mask, Sequence):  # the quick test first
             core.mask = as_index(mask[0]), as_index(mask[1]) if len(mask) > 1 else 0
         else:
             core.mask = as_index(mask)

@@ -14,7 +14,7 @@ from ..isa.reductions import ReduceOrder, reduction
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from ..record.core import Core, current
 from ..record.scalars import as_index
-from .admission import require_local, require_supported
+from .admission import not_in_ub, require_local, require_supported
 from .lanes import Mask, lane_count, repeats_of
 from .tensors import LocalTensor
 
@@ -26,7 +26,7 @@ def _issue(
         raise Error(f"{operation.name} cannot turn {source.dtype} into {target.dtype}. Cast first.")
     require_supported(core, operation, source.dtype, target.dtype)
     lanes = source.nbytes // source.dtype.itemsize
-    core.issue(Instruction(VECTOR, operation, (target,), (source,), (source,), lanes, repeats))
+    core.issue(Instruction(VECTOR, operation, (target,), (source,), (source,), lanes, repeats), 2)
 
 
 def _per_repeat(
@@ -207,7 +207,8 @@ def _fold(
     itemsize = src.dtype.itemsize
     full = REPEAT_BYTES // itemsize
     while lanes > full:
-        require_local("a reduction", scratch)
+        if type(scratch) is not LocalTensor:
+            raise not_in_ub("a reduction")
         whole, rest = divmod(lanes, full)
         target, source = scratch._first(whole), src._first(whole * full)
         _issue(core, reduction("whole", kind, (full,)), target, source)
