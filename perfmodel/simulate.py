@@ -26,6 +26,7 @@ _FEW_INSTRUCTIONS = 8000
 
 
 def simulate(job: Job, options: Options) -> Simulation:
+    """Run a job on the engine that suits it, and raise its hazards unless told only to warn."""
     options = replace(options, auto_sync=options.auto_sync and job.auto_sync)
     with _collector_paused():
         simulation = _on_best_engine(job, options)
@@ -40,27 +41,33 @@ def _on_best_engine(job: Job, options: Options) -> Simulation:
     is_small = sum(buffer.end - buffer.start for buffer in job.arguments) < _SMALL_BYTES
     estimated = functools.cache(lambda: 0 if is_small else estimate_instructions(job, options))
     may_skip = options.engine == "auto" and options.timing_only and not options.checks_hazards
-    notes = []
+    obstacle = None
     if options.engine == "fast" or (may_skip and _is_many(estimated())):
         try:
             return run_fast(job, options)
         except NotApplicable as reason:
-            notes.append(f"The exact engine ran, because {reason}.")
-    estimate = estimated()
-    if estimate and estimate > options.max_instructions:
-        way_out = (
-            notes[0].replace("ran", "is needed")
-            if notes
-            else "Timing-only runs on the fast engine have no such limit."
-        )
-        raise InstructionLimitError(
-            f"this run has about {estimate:,.0f} instructions, and the limit is "
-            f"{options.max_instructions:,}. {way_out} Use a larger tile or a smaller shape, or "
-            "raise max_instructions (--max-instructions); a million take about 1 GB."
-        )
+            obstacle = str(reason)
+    _require_within_limit(estimated(), options.max_instructions, obstacle)
     simulation = _exact(job, options)
-    simulation.notes += notes
+    if obstacle:
+        simulation.notes.append(f"The exact engine ran, because {obstacle}.")
     return simulation
+
+
+def _require_within_limit(estimate: float | None, limit: int, obstacle: str | None) -> None:
+    """Refuse a run too long for the exact engine. `obstacle` is why the fast one cannot take it."""
+    if estimate is None or estimate <= limit:
+        return
+    engines = (
+        f"The exact engine is needed, because {obstacle}."
+        if obstacle
+        else "Timing-only runs on the fast engine have no such limit."
+    )
+    raise InstructionLimitError(
+        f"this run has about {estimate:,.0f} instructions, and the limit is {limit:,}. {engines} "
+        "Use a larger tile or a smaller shape, or raise max_instructions (--max-instructions); "
+        "a million take about 1 GB."
+    )
 
 
 def _is_many(instructions: float | None) -> bool:

@@ -34,6 +34,8 @@ class Job:
 
 @dataclass(eq=False)
 class Simulation:
+    """A job's instructions, their times, and what is wrong with them."""
+
     name: str
     options: Options
     program: Program
@@ -41,6 +43,7 @@ class Simulation:
     findings: list[Finding]
     engine: str
     assumed: set[str]
+    """What the run used whose cost on this chip is assumed, not measured."""
     notes: list[str] = field(default_factory=list)
 
     @property

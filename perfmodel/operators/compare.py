@@ -11,14 +11,46 @@ from ..isa.dtypes import Array, as_dtype
 from ..isa.instructions import Instruction, Program
 from ..isa.operations import Flow
 from ..isa.regions import Buffer, Region
+from .request import Request
 
 _CHUNK = 1 << 18
+
+
+def first_mismatch(
+    request: Request,
+    program: Program,
+    inputs: list[Array],
+    buffers: list[Buffer],
+    outputs: list[Array],
+) -> str | None:
+    """Describe the first of `outputs`, held in `buffers`, that differs from the reference."""
+    operator = request.operator
+    assert operator.reference is not None
+    expected = request.evaluate(operator.reference, inputs)
+    if len(expected) != len(outputs):
+        return f"there are {len(outputs)} outputs, but the reference gives {len(expected)}."
+    magnitudes = request.evaluate(operator.magnitude, inputs) if operator.magnitude else None
+    for position, (buffer, actual, wanted) in enumerate(
+        zip(buffers, outputs, expected, strict=True)
+    ):
+        if actual.shape != wanted.shape:
+            return (
+                f"{buffer.name} has shape {actual.shape}, but the reference gives {wanted.shape}."
+            )
+        magnitude = magnitudes[position] if magnitudes else None
+        with np.errstate(all="ignore"):
+            wrong = wrong_elements(actual, wanted, operator.tolerance, magnitude)
+        if wrong.size:
+            return _describe_mismatch(program, buffer, actual, wanted, wrong)
+    return None
 
 
 def wrong_elements(
     actual: Array, expected: Array, tolerance: float, magnitude: Array | None
 ) -> Array:
     """Return the flat positions at which `actual` is not what is expected. NaN matches NaN."""
+    if magnitude is not None and magnitude.size != actual.size:
+        magnitude = np.broadcast_to(magnitude, actual.shape)
     actual, expected = actual.reshape(-1), expected.reshape(-1)
     if as_dtype(actual.dtype).kind not in ("float", "complex"):
         return np.flatnonzero(actual != expected)
@@ -27,7 +59,8 @@ def wrong_elements(
     limits = ml_dtypes.finfo(actual.real.dtype)
     wide = np.complex128 if actual.dtype.kind == "c" else np.float64
     if magnitude is None:
-        sample = np.abs(expected[:: max(expected.size // _CHUNK, 1) | 1].astype(wide))
+        stride = (expected.size // _CHUNK) | 1  # odd, so that it does not stay in one column
+        sample = np.abs(expected[::stride].astype(wide))
         finite = sample[np.isfinite(sample)]
         magnitude = np.asarray(finite.mean() if finite.size else 0.0)
     scales = np.broadcast_to(magnitude.reshape(-1), actual.shape)
@@ -44,7 +77,7 @@ def wrong_elements(
     return np.concatenate(wrong)
 
 
-def describe_mismatch(
+def _describe_mismatch(
     program: Program, buffer: Buffer, actual: Array, expected: Array, wrong: Array
 ) -> str:
     """Name the first wrong element, and the core and the instructions that produced it."""

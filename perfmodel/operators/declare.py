@@ -115,14 +115,26 @@ class Operator:
         parameters = inspect.signature(self.host).parameters
         return {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
 
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The value of each knob that need not be given."""
+        knobs = self.knobs.items()
+        return {name: knob.default for name, knob in knobs if knob.default is not knob.empty}
+
     def input_names(self, knobs: Mapping[str, Any]) -> list[str]:
         if self.inputs:
             return list(self.inputs(knobs))
         parameters = list(inspect.signature(self.host).parameters.values())[1:]
-        return [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
+        positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        return [each.name for each in parameters if each.kind in positional]
 
 
 DECLARED: list[Operator] = []
+
+
+def flag_for(knob: str) -> str:
+    """Return a knob's name on the command line."""
+    return f"--{knob.replace('_', '-')}"
 
 
 def _declaring_module() -> str:
@@ -167,27 +179,33 @@ def operator(
 
     def declare(host: Host) -> Operator:
         made = Operator(
-            host,
-            name or host.__name__,
-            reference,
-            ranges or {},
-            tolerance,
-            magnitude,
-            dtype,
-            domain,
-            inputs,
-            adapt,
-            _declaring_module(),
+            host=host,
+            name=name or host.__name__,
+            reference=reference,
+            ranges=ranges or {},
+            tolerance=tolerance,
+            magnitude=magnitude,
+            dtype=dtype,
+            domain=domain,
+            inputs=inputs,
+            adapt=adapt,
+            declared_in=_declaring_module(),
         )
-        for knob in _RESERVED & made.knobs.keys():
-            raise Error(
-                f"{made.name} has a knob {knob!r}, but every run has that setting. Rename it."
-            )
-        for knob in made.ranges.keys() - made.knobs.keys() - set(TARGET_KNOBS):
-            raise Error(
-                f"{made.name} gives a range for {knob!r}, which is no keyword-only parameter."
-            )
+        _check_knobs(made)
         DECLARED.append(made)
         return made
 
     return declare
+
+
+def _check_knobs(made: Operator) -> None:
+    for knob in made.knobs:
+        if knob in _RESERVED:
+            raise Error(
+                f"{made.name} has a knob {knob!r}, but every run has that setting. Rename it."
+            )
+    for knob in made.ranges:
+        if knob not in made.knobs and knob not in TARGET_KNOBS:
+            raise Error(
+                f"{made.name} gives a range for {knob!r}, which is no keyword-only parameter."
+            )

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import math
+import numbers
 from typing import Any
 
 import numpy as np
 
+from ..digits import counted
+from ..errors import Error
 from ..isa.dtypes import Array
+from .blame import blaming
 from .declare import Domain, Operator, TensorSpec
 
 _FLOAT_DOMAIN = (-2.0, 2.0)
@@ -16,21 +21,27 @@ _CHUNK = 1 << 20
 def generate(operator: Operator, specs: list[TensorSpec], seed: int) -> list[Array]:
     generator = np.random.default_rng(seed)
     domain: Any = operator.domain
-    is_shared = domain is None or callable(domain) or isinstance(domain[0], int | float)
+    is_shared = domain is None or callable(domain) or isinstance(domain[0], numbers.Real)
     domains = [domain] * len(specs) if is_shared else domain
-    return [_draw(generator, spec, each) for spec, each in zip(specs, domains, strict=True)]
+    if len(domains) != len(specs):
+        raise Error(
+            f"{operator.name} has {counted(len(specs), 'input')} but "
+            f"{counted(len(domains), 'domain')}. Give one for each input, or one for all."
+        )
+    with blaming(f"the domain of {operator.name}"):
+        return [_draw(generator, spec, each) for spec, each in zip(specs, domains, strict=True)]
 
 
 def _draw(generator: np.random.Generator, spec: TensorSpec, domain: Domain | None) -> Array:
     storage = spec.dtype.numpy
     if callable(domain):
-        return np.asarray(domain(generator, spec)).astype(storage, copy=False)
+        return np.asarray(domain(generator, spec)).astype(storage, copy=False).reshape(spec.shape)
     if storage.kind == "b":
         return np.asarray(generator.integers(0, 2, spec.shape, np.uint8)).view(storage)
     if storage.kind in "iu":
         limits = np.iinfo(storage)
         low, high = domain or (limits.min, limits.max)
-        least = max(int(np.ceil(low)) if domain else limits.min, limits.min)
+        least = max(math.ceil(low), limits.min)
         most = max(min(int(high), limits.max), least)
         return np.asarray(generator.integers(least, most, spec.shape, storage, endpoint=True))
     array = np.empty(spec.shape, storage)

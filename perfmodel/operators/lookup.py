@@ -37,7 +37,9 @@ def find(kernel: OperatorLike) -> Operator:
         return kernel
     if not isinstance(kernel, str):
         raise _not_an_operator(getattr(kernel, "__name__", repr(kernel)))
-    file, _, name = (kernel, "", "") if kernel.endswith(".py") else kernel.rpartition(":")
+    if kernel.endswith(".py"):
+        return _from_file(Path(kernel), "")
+    file, _, name = kernel.rpartition(":")
     if file:
         return _from_file(Path(file), name)
     known = {each.name: each for each in DECLARED} | library()
@@ -47,6 +49,7 @@ def find(kernel: OperatorLike) -> Operator:
 
 
 def _from_file(path: Path, name: str) -> Operator:
+    """Return a file's operator of this name; without a name, its only one."""
     members = vars(_import_file(path))
     operators = {key: each for key, each in members.items() if isinstance(each, Operator)}
     if not name and len(operators) == 1:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import Error, unknown, whole_number
-from ..isa.dtypes import Array, as_dtype
+from ..isa.dtypes import Array, DataType, as_dtype
 from ..options import OPTION_NAMES, Options
 from ..record.arrays import as_numpy
-from ..record.launch import located
-from .declare import TARGET_KNOBS, Launch, Operator, Target, TensorSpec
+from .blame import blaming
+from .declare import TARGET_KNOBS, Launch, Operator, Target, TensorSpec, flag_for
 from .lookup import OperatorLike, find
 
 Shapes = Sequence[int | Sequence[int]]
@@ -23,6 +23,8 @@ Shapes = Sequence[int | Sequence[int]]
 
 @dataclass(frozen=True, eq=False)
 class Request:
+    """One run of an operator. `knobs` holds only those given; `arrays` is None with shapes."""
+
     operator: Operator
     specs: list[TensorSpec]
     arrays: list[Array] | None
@@ -50,12 +52,13 @@ class Request:
             arrays = as_arrays(inputs)
             if operator.adapt:
                 arrays, knobs = operator.adapt(arrays, knobs)
-        for name, knob in operator.knobs.items():
-            if knob.default is knob.empty and name not in knobs and name not in TARGET_KNOBS:
-                raise Error(f"{operator.name} needs {name} (--{name.replace('_', '-')}).")
+        known = {*knobs, *operator.defaults, *TARGET_KNOBS}
+        for name in operator.knobs:
+            if name not in known:
+                raise Error(f"{operator.name} needs {name} ({flag_for(name)}).")
         names = operator.input_names(knobs)
         if arrays is None:
-            specs = _specs(operator, len(names), shapes, dtype)
+            specs = _specs_of_shapes(operator, len(names), shapes, dtype)
         else:
             specs = _specs_of_arrays(arrays, dtype)
         if len(specs) != len(names):
@@ -68,23 +71,23 @@ class Request:
     def target(self) -> Target:
         chip = self.options.chip
         cores = whole_number("cores", self.knobs.get("cores", chip.core.count))
-        return Target(
-            cores, whole_number("ub_bytes", self.knobs.get("ub_bytes", chip.core.ub_bytes)), chip
-        )
+        ub_bytes = whole_number("ub_bytes", self.knobs.get("ub_bytes", chip.core.ub_bytes))
+        return Target(cores, ub_bytes, chip)
+
+    @cached_property
+    def knob_values(self) -> dict[str, Any]:
+        """Every knob's value: as given, or else its default, or else the chip's."""
+        of_chip = {name: getattr(self.target, name) for name in TARGET_KNOBS}
+        return of_chip | self.operator.defaults | self.knobs
 
     @cached_property
     def launch(self) -> Launch:
         """The host side's plan."""
-        name, declared = self.operator.name, self.operator.knobs
-        required = {key for key, knob in declared.items() if knob.default is knob.empty}
-        knobs = {key: getattr(self.target, key) for key in required.intersection(TARGET_KNOBS)}
-        knobs |= {key: value for key, value in self.knobs.items() if key in declared}
-        try:
+        name = self.operator.name
+        left_out = self.operator.defaults.keys() - self.knobs.keys()
+        knobs = {key: self.knob_values[key] for key in self.operator.knobs if key not in left_out}
+        with blaming(f"the host side of {name}"):
             launch = self.operator.host(self.target, *self.specs, **knobs)
-        except Error:
-            raise
-        except Exception as error:
-            raise located(error, f"the host side of {name}") from error
         if not isinstance(launch, Launch):
             raise Error(f"the host side of {name} must return a perfmodel.Launch, not {launch!r}.")
         whole_number(f"the number of blocks that {name} launches", launch.blocks)
@@ -96,29 +99,23 @@ class Request:
 
     def evaluate(self, function: Callable[..., Any], arrays: Sequence[Array]) -> list[Array]:
         """Call a reference with the inputs and the knobs that it names."""
-        knobs = {name: knob.default for name, knob in self.operator.knobs.items()} | self.knobs
         parameters = inspect.signature(function).parameters if inspect.isfunction(function) else {}
-        named = {name: knobs[name] for name in list(parameters)[len(arrays) :] if name in knobs}
-        named |= {
-            name: knobs[name]
-            for name, each in parameters.items()
-            if each.kind is each.KEYWORD_ONLY and name in knobs
+        named = {
+            name: self.knob_values[name]
+            for position, (name, each) in enumerate(parameters.items())
+            if name in self.knob_values
+            and (position >= len(arrays) or each.kind is each.KEYWORD_ONLY)
         }
-        try:
-            with np.errstate(all="ignore"):
-                results = function(*arrays, **named)
-        except Exception as error:
-            raise located(error, f"the reference of {self.operator.name}") from error
-        return [
-            np.asarray(each)
-            for each in (results if isinstance(results, tuple | list) else [results])
-        ]
+        with blaming(f"the reference of {self.operator.name}"), np.errstate(all="ignore"):
+            results = function(*arrays, **named)
+        several = results if isinstance(results, tuple | list) else [results]
+        return [np.asarray(each) for each in several]
 
 
-def check_names(operator: Operator, settings: Mapping[str, Any]) -> None:
+def check_names(operator: Operator, names: Iterable[str]) -> None:
     """Refuse a setting that neither the operator nor a run has."""
     valid = {*OPTION_NAMES, *TARGET_KNOBS, *operator.knobs}
-    for name in settings:
+    for name in names:
         if name not in valid:
             raise unknown(f"knob of {operator.name}", name, valid)
 
@@ -158,7 +155,7 @@ def _specs_of_arrays(arrays: list[Array], dtype: Any) -> list[TensorSpec]:
         return specs
     named = [
         TensorSpec(spec.shape, each)
-        for spec, each in zip(specs, _each(dtype, len(specs)), strict=True)
+        for spec, each in zip(specs, _dtype_of_each(dtype, len(specs)), strict=True)
     ]
     for spec, array in zip(named, arrays, strict=True):
         if spec.dtype.numpy != array.dtype:
@@ -168,7 +165,9 @@ def _specs_of_arrays(arrays: list[Array], dtype: Any) -> list[TensorSpec]:
     return named
 
 
-def _specs(operator: Operator, count: int, shapes: Shapes | None, dtype: Any) -> list[TensorSpec]:
+def _specs_of_shapes(
+    operator: Operator, count: int, shapes: Shapes | None, dtype: Any
+) -> list[TensorSpec]:
     if shapes is None and count:
         raise Error(f"{operator.name} needs input arrays or shapes (--input or --shape).")
     if shapes is not None and (isinstance(shapes, str) or not isinstance(shapes, Sequence)):
@@ -177,11 +176,11 @@ def _specs(operator: Operator, count: int, shapes: Shapes | None, dtype: Any) ->
     if listed and all(isinstance(each, int) for each in listed):
         raise Error(f"shapes must be a list of shapes. Did you mean [{tuple(listed)}]?")
     listed = listed * count if len(listed) == 1 else listed
-    types = _each(operator.dtype if dtype is None else dtype, len(listed))
+    types = _dtype_of_each(operator.dtype if dtype is None else dtype, len(listed))
     return [TensorSpec(shape, each) for shape, each in zip(listed, types, strict=True)]
 
 
-def _each(dtype: Any, count: int) -> list[Any]:
+def _dtype_of_each(dtype: Any, count: int) -> list[DataType]:
     types = list(dtype) if isinstance(dtype, list | tuple) else [dtype]
     if len(types) not in (1, count):
         raise Error(f"give one dtype, or one for each of the {count} inputs, not {len(types)}.")

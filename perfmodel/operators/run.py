@@ -14,13 +14,12 @@ from ..errors import Error, whole_number
 from ..execute.access import POISON
 from ..isa import dtypes
 from ..isa.dtypes import Array
-from ..isa.instructions import Program
 from ..isa.regions import Buffer, Memory
 from ..result import Result
 from ..simulate import simulate
 from ..simulation import Job
-from .compare import describe_mismatch, wrong_elements
-from .declare import TensorSpec
+from .compare import first_mismatch
+from .declare import Launch, TensorSpec
 from .inputs import generate
 from .lookup import OperatorLike
 from .request import Request, Shapes
@@ -68,7 +67,9 @@ def run_request(request: Request, seed: int = 0) -> Result:
         return Result(simulation, [], request)
     buffers = [buffer for buffer in job.arguments if buffer.role == "output"]
     outputs = [_array(buffer, spec) for buffer, spec in zip(buffers, launch.outputs, strict=True)]
-    compare = functools.partial(_compare, request, simulation.program, arrays, buffers, outputs)
+    compare = functools.partial(
+        first_mismatch, request, simulation.program, arrays, buffers, outputs
+    )
     return Result(simulation, outputs, request, compare if operator.reference else None)
 
 
@@ -88,25 +89,9 @@ def _require_memory(request: Request) -> None:
 def job_of(request: Request, arrays: list[Array] | None = None) -> Job:
     """Lay out GM for a request. Without `arrays`, nothing is allocated."""
     launch = request.launch
-    names = request.operator.input_names(request.knobs)
-    buffers = []
-    for position, (name, spec) in enumerate(zip(names, request.specs, strict=True)):
-        memory = Memory(spec.nbytes, is_global=True)
-        if arrays is not None:
-            overwritten = position in launch.in_place.values()
-            packed = np.array(arrays[position], order="C", copy=overwritten or None)
-            memory.data = packed.reshape(-1).view(np.uint8)
-            memory.data.flags.writeable = overwritten
-        buffers.append(Buffer(name, memory, 0, spec.nbytes, "input"))
     fill = None if arrays is None else 0 if launch.zeroed else POISON
-    for position, spec in enumerate(launch.outputs):
-        name = "output" if len(launch.outputs) == 1 else f"output{position}"
-        source = launch.in_place.get(position)
-        memory = _fresh(spec.nbytes, fill) if source is None else buffers[source].memory
-        if spec.nbytes > memory.size:
-            raise Error(f"{name} is {spec}, too large to overwrite its input. Do not run in place.")
-        is_preset = launch.zeroed or source is not None
-        buffers.append(Buffer(name, memory, 0, spec.nbytes, "output", blank=not is_preset))
+    inputs = _input_buffers(request, arrays)
+    buffers = [*inputs, *_output_buffers(launch, inputs, fill)]
     types = [spec.dtype for spec in (*request.specs, *launch.outputs)]
     if launch.workspace:
         memory = _fresh(launch.workspace, fill)
@@ -120,38 +105,39 @@ def job_of(request: Request, arrays: list[Array] | None = None) -> Job:
     )
 
 
+def _input_buffers(request: Request, arrays: list[Array] | None) -> list[Buffer]:
+    """Share the caller's arrays read-only, and copy those that an output overwrites."""
+    names = request.operator.input_names(request.knobs)
+    buffers = []
+    for position, (name, spec) in enumerate(zip(names, request.specs, strict=True)):
+        memory = Memory(spec.nbytes, is_global=True)
+        if arrays is not None:
+            is_overwritten = position in request.launch.in_place.values()
+            array = arrays[position].copy() if is_overwritten else arrays[position]
+            memory.data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+            memory.data.flags.writeable = is_overwritten
+        buffers.append(Buffer(name, memory, 0, spec.nbytes, "input"))
+    return buffers
+
+
+def _output_buffers(launch: Launch, inputs: list[Buffer], fill: int | None) -> list[Buffer]:
+    buffers = []
+    for position, spec in enumerate(launch.outputs):
+        name = "output" if len(launch.outputs) == 1 else f"output{position}"
+        source = launch.in_place.get(position)
+        memory = _fresh(spec.nbytes, fill) if source is None else inputs[source].memory
+        if spec.nbytes > memory.size:
+            raise Error(f"{name} is {spec}, too large to overwrite its input. Do not run in place.")
+        is_preset = launch.zeroed or source is not None
+        buffers.append(Buffer(name, memory, 0, spec.nbytes, "output", blank=not is_preset))
+    return buffers
+
+
 def _fresh(nbytes: int, fill: int | None) -> Memory:
-    return Memory(nbytes, True, None if fill is None else np.full(nbytes, fill, np.uint8))
+    data = None if fill is None else np.full(nbytes, fill, np.uint8)
+    return Memory(nbytes, is_global=True, data=data)
 
 
 def _array(buffer: Buffer, spec: TensorSpec) -> Array:
     assert buffer.memory.data is not None
     return buffer.memory.data[: spec.nbytes].view(spec.dtype.numpy).reshape(spec.shape)
-
-
-def _compare(
-    request: Request,
-    program: Program,
-    inputs: list[Array],
-    buffers: list[Buffer],
-    outputs: list[Array],
-) -> str | None:
-    operator = request.operator
-    assert operator.reference is not None
-    expected = request.evaluate(operator.reference, inputs)
-    if len(expected) != len(outputs):
-        return f"there are {len(outputs)} outputs, but the reference gives {len(expected)}."
-    magnitudes = request.evaluate(operator.magnitude, inputs) if operator.magnitude else None
-    for position, (buffer, actual, wanted) in enumerate(
-        zip(buffers, outputs, expected, strict=True)
-    ):
-        if actual.shape != wanted.shape:
-            return (
-                f"{buffer.name} has shape {actual.shape}, but the reference gives {wanted.shape}."
-            )
-        magnitude = magnitudes[position] if magnitudes else None
-        with np.errstate(all="ignore"):
-            wrong = wrong_elements(actual, wanted, operator.tolerance, magnitude)
-        if wrong.size:
-            return describe_mismatch(program, buffer, actual, wanted, wrong)
-    return None

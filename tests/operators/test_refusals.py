@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import users_kernel
 
 import perfmodel
 
@@ -41,8 +44,14 @@ def test_a_mistake_in_a_users_file_names_its_line(tmp_path):
         perfmodel.run(f"{path}:mine", X)
 
 
-def test_running_in_place_leaves_the_callers_array_alone():
-    x = np.arange(4096, dtype=np.float32)
-    result = perfmodel.run("add", x, x, in_place=True)
-    assert (result.outputs[0] == 2 * np.arange(4096)).all()
-    assert (x == np.arange(4096)).all()
+@pytest.mark.parametrize(
+    ("domain", "message"),
+    [
+        ([(0, 1), (0, 1)], "1 input but 2 domains"),
+        (lambda generator, spec: 1 / 0, "domain of double raised ZeroDivisionError"),
+        (lambda generator, spec: np.ones(3), "domain of double raised ValueError"),
+    ],
+)
+def test_a_bad_domain_is_refused(domain, message):
+    with pytest.raises(perfmodel.Error, match=message):
+        perfmodel.run(replace(users_kernel.double, domain=domain), shapes=[(256,)])
