@@ -34,6 +34,7 @@ hw = typer.Typer(help="List, show and import chips.", **_SETTINGS)
 Kernel = Annotated[str, Argument(help="A built-in kernel's name, or FILE.py:NAME.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Workers = Annotated[int | None, Option(help="Processes to use; by default one a core.")]
+CacheRule = Annotated[str, Option(help="The cache before each operator: cold, warm or auto.")]
 Results = Annotated[Path, Argument(help="What sweep wrote, as CSV or Parquet.")]
 
 
@@ -91,7 +92,10 @@ def list_kernels(
     """List the kernels and the chips."""
     from . import catalogue
 
-    catalogue.list_kernels(kernel)
+    if kernel is None:
+        catalogue.list_kernels()
+    else:
+        catalogue.list_knobs(kernel)
 
 
 @app.command(**_WITH_KNOBS)
@@ -190,7 +194,7 @@ def calibrate(
         list[Path] | None, Argument(help="Your profiles; by default the published timings.")
     ] = None,
     hw: Annotated[str, Option(help="The chip to start from.")] = "ascend950pr",
-    l2: Annotated[str, Option(help="The cache before each operator: cold, warm or auto.")] = "auto",
+    l2: CacheRule = "auto",
     shipped: Annotated[bool, Option("--shipped", help="Fit all the shipped chips afresh.")] = False,
     workers: Workers = None,
 ) -> None:
@@ -206,7 +210,7 @@ def compare(
         Path, Argument(help="op_summary*.csv, kernel_details.csv, or an msprof op folder.")
     ],
     hw: Annotated[str, Option(help="The chip that it was measured on.")] = "ascend950pr",
-    l2: Annotated[str, Option(help="The cache before each operator: cold, warm or auto.")] = "auto",
+    l2: CacheRule = "auto",
     out: Annotated[Path | None, Option(help="A .csv or .parquet file for every case.")] = None,
     workers: Workers = None,
     as_json: AsJson = False,

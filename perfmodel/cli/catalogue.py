@@ -7,43 +7,33 @@ import inspect
 from ..digits import size
 from ..hardware.figures import FIGURES, TABLES, values_of
 from ..hardware.loading import chip_names, load_chip
+from ..operators.declare import flag_for
 from ..operators.lookup import find, library
 from .printing import print_table
 
 
-def list_kernels(kernel: str | None) -> None:
-    if kernel is None:
-        print("kernels (for the knobs of one: perfmodel list KERNEL)")
-        print_table(
-            (),
-            [
-                (name, operator.summary)
-                for name, operator in sorted(library().items())
-                if not name.startswith("_")
-            ],
-        )
-        print("\nchips")
-        list_chips()
-        return
+def list_kernels() -> None:
+    print("kernels (for the knobs of one: perfmodel list KERNEL)")
+    operators = sorted(library().items())
+    print_table((), [(name, each.summary) for name, each in operators if not name.startswith("_")])
+    print("\nchips")
+    list_chips()
+
+
+def list_knobs(kernel: str) -> None:
     operator = find(kernel)
     print(f"{operator.name}: {inspect.getdoc(operator.host) or ''}\n")
-    print_table(
-        ["knob", "default", "tuned over"],
-        [
+    rows = []
+    for name in operator.knobs:
+        default, values = operator.defaults.get(name, "required"), operator.ranges.get(name, ())
+        rows.append(
             (
-                f"--{name.replace('_', '-')}",
-                "required"
-                if knob.default is knob.empty
-                else "its own choice"
-                if knob.default is None
-                else str(knob.default),
-                "what fits the chip"
-                if callable(values := operator.ranges.get(name, ()))
-                else ", ".join(map(str, values)),
+                flag_for(name),
+                "its own choice" if default is None else str(default),
+                "what fits the chip" if callable(values) else ", ".join(map(str, values)),
             )
-            for name, knob in operator.knobs.items()
-        ],
-    )
+        )
+    print_table(["knob", "default", "tuned over"], rows)
 
 
 def list_chips() -> None:

@@ -13,12 +13,13 @@ import numpy as np
 
 from ..errors import Error, unknown
 from ..isa.dtypes import Array, as_dtype
-from ..operators.declare import TARGET_KNOBS, Operator
+from ..operators.declare import TARGET_KNOBS, Operator, flag_for
 from ..options import OPTION_NAMES, Options
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _RANGE = re.compile(r"(\d+)\.\.(\d+)(?::(\d+))?")
 _SHAPE = re.compile(r"\d+([x,*]\d+)*")
+_SHAPE_KEYS = {"shape", "shapes"}
 _MOST_IN_A_RANGE = 1_000_000
 
 
@@ -29,60 +30,57 @@ class Flags:
     grid: dict[str, list[Any]] = field(default_factory=dict)
     """In a sweep, the flags that were given several values."""
 
+    def over(self, base: Flags) -> Flags:
+        """Return `base` with these flags in place of whatever it says on the same subjects."""
+        named = {*self.arguments, *self.arguments.get("set", {}), *self.grid}
+        gives_inputs = bool(self.inputs or named & _SHAPE_KEYS)
+        if gives_inputs:
+            named |= _SHAPE_KEYS
+
+        def others(table: dict[str, Any]) -> dict[str, Any]:
+            return {name: value for name, value in table.items() if name not in named}
+
+        figures = base.arguments.get("set", {}) | self.arguments.get("set", {})
+        return Flags(
+            self.inputs if gives_inputs else base.inputs,
+            others(base.arguments) | self.arguments | {"set": figures},
+            others(base.grid) | self.grid,
+        )
+
 
 def parse(operator: Operator, words: Sequence[str], *, sweeping: bool = False) -> Flags:
+    """Read the flags of a run. When `sweeping`, those with several values go into the grid."""
     kinds = _kinds(operator)
     given = _group(words, kinds, operator.name)
-    flags = Flags()
+    flags = Flags(_inputs(given.pop("input", []), given.get("dtype", [])))
 
-    def take(name: str, values: list[Any], into: dict[str, Any]) -> None:
+    def split(text: str) -> list[str]:
+        return _alternatives(text) if sweeping else [text]
+
+    def take(name: str, values: list[Any], into: dict[str, Any] = flags.arguments) -> None:
         if sweeping and len(values) > 1:
             flags.grid[name] = values
         else:
             into[name] = values[-1]
 
-    def split(text: str) -> list[str]:
-        return _alternatives(text) if sweeping else [text]
-
-    files, types = given.pop("input", []), given.get("dtype", [])
-    flags.inputs = [
-        _load(Path(each), types[min(number, len(types) - 1)] if types else None)
-        for number, each in enumerate(files)
-    ]
     for name, texts in given.items():
         if name == "set":
-            for text in texts:
-                key, equals, value = text.partition("=")
-                if not equals:
-                    raise Error(f"--set takes KEY=VALUE, such as hbm.peak_gb_s=2000, not {text!r}.")
-                take(
-                    key.strip(),
-                    [_literal(each) for each in split(value)],
-                    flags.arguments.setdefault("set", {}),
-                )
-        elif name in ("shape", "dtype"):
-            cases = _per_input(
-                [
-                    [_shape(each) if name == "shape" else each for each in split(text)]
-                    for text in texts
-                ],
-                name,
-            )
-            if name == "shape" and len(texts) == 1 and len(cases) > 1:
-                flags.grid["shape"] = [case[0] for case in cases]
+            figures = flags.arguments["set"] = {}
+            for key, text in map(_assignment, texts):
+                take(key, [_literal(each) for each in split(text)], figures)
+        elif name == "shape":
+            cases = _per_input([[_shape(each) for each in split(text)] for text in texts], name)
+            if len(texts) == 1 and len(cases) > 1:
+                take("shape", [shape for (shape,) in cases])
             else:
-                take(
-                    "shapes" if name == "shape" else name,
-                    [case[0] if name == "dtype" and len(case) == 1 else case for case in cases],
-                    flags.arguments,
-                )
+                take("shapes", cases)
+        elif name == "dtype":
+            cases = _per_input([split(text) for text in texts], name)
+            take(name, [dtype for (dtype,) in cases] if len(texts) == 1 else cases)
+        elif kinds[name] == "sequence":  # its commas are its own
+            take(name, [_value(name, "sequence", text) for text in texts])
         else:
-            pieces = (
-                texts
-                if kinds[name] == "sequence"
-                else [each for text in texts for each in split(text)]
-            )
-            take(name, [_value(name, kinds[name], each) for each in pieces], flags.arguments)
+            take(name, [_value(name, kinds[name], each) for text in texts for each in split(text)])
     return flags
 
 
@@ -91,20 +89,21 @@ def _kinds(operator: Operator) -> dict[str, str]:
     kinds = dict.fromkeys(("shape", "dtype", "input", *OPTION_NAMES), "text")
     kinds |= dict.fromkeys(("seed", "max_instructions", *TARGET_KNOBS), "literal")
     kinds |= {each.name: "switch" for each in fields(Options) if isinstance(each.default, bool)}
-    for name, knob in operator.knobs.items():
-        hint = type(knob.default) if knob.annotation is knob.empty else knob.annotation
-        first = (
-            (hint if isinstance(hint, str) else inspect.formatannotation(hint))
-            .split("|")[0]
-            .strip()
-        )
-        kinds[name] = {"bool": "switch", "str": "text"}.get(first, "literal")
-        if re.search(r"Sequence|tuple|list", first):
-            kinds[name] = "sequence"
-    return kinds
+    return kinds | {name: _kind_of(knob) for name, knob in operator.knobs.items()}
+
+
+def _kind_of(knob: inspect.Parameter) -> str:
+    """Judge a knob by the first type in its annotation, or else by the type of its default."""
+    hint = type(knob.default) if knob.annotation is knob.empty else knob.annotation
+    text = hint if isinstance(hint, str) else inspect.formatannotation(hint)
+    first = text.split("|")[0].strip()
+    if re.search(r"Sequence|tuple|list", first):
+        return "sequence"
+    return {"bool": "switch", "str": "text"}.get(first, "literal")
 
 
 def _group(words: Sequence[str], kinds: dict[str, str], kernel: str) -> dict[str, list[str]]:
+    """Return the texts given for each flag, under its name as an argument."""
     given: dict[str, list[str]] = {}
     rest = list(words)
     while rest:
@@ -117,9 +116,7 @@ def _group(words: Sequence[str], kinds: dict[str, str], kernel: str) -> dict[str
         if kinds.get(name.removeprefix("no_")) == "switch" and name not in kinds:
             name, value = name.removeprefix("no_"), "false"
         elif name not in kinds:
-            raise unknown(
-                f"flag of {kernel}", flag, [f"--{each.replace('_', '-')}" for each in kinds]
-            )
+            raise unknown(f"flag of {kernel}", flag, map(flag_for, kinds))
         elif not equals and rest and not rest[0].startswith("--"):
             value = rest.pop(0)
         elif not equals:
@@ -128,6 +125,13 @@ def _group(words: Sequence[str], kinds: dict[str, str], kernel: str) -> dict[str
             value = "true"
         given.setdefault(name, []).append(value)
     return given
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise Error(f"--set takes KEY=VALUE, such as hbm.peak_gb_s=2000, not {text!r}.")
+    return key.strip(), value
 
 
 def _alternatives(text: str) -> list[str]:
@@ -146,15 +150,17 @@ def _spelt_out(text: str) -> list[str]:
     match = _RANGE.fullmatch(text)
     if not match:
         return [text]
-    first, last, step = int(match[1]), int(match[2]), int(match[3] or 0)
-    if (
-        first > last
-        or not (first or step)
-        or (match[3] and not 0 < step >= (last - first) / _MOST_IN_A_RANGE)
-    ):
+    first, last = int(match[1]), int(match[2])
+    values: Sequence[int] = ()
+    if match[3] is None:
+        if 0 < first <= last:
+            doubled = (first << times for times in range(last.bit_length()))
+            values = [*(each for each in doubled if each < last), last]
+    elif (step := int(match[3])) and last - first <= step * _MOST_IN_A_RANGE:
+        values = range(first, last + 1, step)
+    if not values:
         raise Error(f"{text} is no range. Write 1024..16384 to double, or 8..64:8 to step.")
-    doubled = [first << times for times in range(64) if first << times < last]
-    return [str(each) for each in (range(first, last + 1, step) if step else [*doubled, last])]
+    return [str(each) for each in values]
 
 
 def _per_input(alternatives: list[list[Any]], name: str) -> list[list[Any]]:
@@ -175,7 +181,7 @@ def _shape(text: str) -> tuple[int, ...]:
 
 
 def _value(name: str, kind: str, text: str) -> Any:
-    flag = f"--{name.replace('_', '-')}"
+    flag = flag_for(name)
     if kind == "text":
         return text
     if kind == "switch":
@@ -199,6 +205,14 @@ def _literal(text: str) -> Any:
     if re.fullmatch(r"\d+(x\d+)+", text):
         return _shape(text)
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def _inputs(files: list[str], dtypes: list[str]) -> list[Array]:
+    """Load each file with its own dtype, or else with the last one given."""
+    return [
+        _load(Path(file), dtypes[min(number, len(dtypes) - 1)] if dtypes else None)
+        for number, file in enumerate(files)
+    ]
 
 
 def _load(path: Path, dtype: str | None) -> Array:

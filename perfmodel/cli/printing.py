@@ -31,9 +31,9 @@ def _plain(value: Any) -> Any:
 def print_table(names: Sequence[str], rows: Iterable[Sequence[Any]], indent: str = "  ") -> None:
     """Print aligned columns: numbers to the right, text to the left."""
     listed = [list(row) for row in rows]
-    cells = [[_cell(value) for value in row] for row in ([list(names)] if names else []) + listed]
     if not listed:
         return
+    cells = [[_cell(value) for value in row] for row in ([names, *listed] if names else listed)]
     numeric = [
         any(isinstance(value, int | float) for value in column)
         for column in zip(*listed, strict=True)
@@ -49,7 +49,7 @@ def print_table(names: Sequence[str], rows: Iterable[Sequence[Any]], indent: str
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return "" if math.isnan(value) else rounded(value) if math.isfinite(value) else str(value)
+        return "" if math.isnan(value) else rounded(value)
     return "" if value is None else str(value)
 
 
