@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from .analysis import accuracy
-from .digits import duration
+from .digits import duration, rounded
 from .findings import Finding
 from .isa.dtypes import Array
 from .simulation import Simulation
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from .analysis.verdict import Verdict
+    from .operators.request import Request
 
 
 class Result:
@@ -26,7 +27,7 @@ class Result:
         self,
         simulation: Simulation,
         outputs: list[Array],
-        request: Any = None,
+        request: Request | None = None,
         compare: Callable[[], str | None] | None = None,
     ) -> None:
         self._simulation = simulation
@@ -44,11 +45,14 @@ class Result:
     @cached_property
     def tiling(self) -> dict[str, Any]:
         """The plan that ran, under the vendor's field names."""
-        return dict(self._request.tiling()) if self._request else {}
+        return self._request.tiling() if self._request else {}
 
     @cached_property
     def mismatch(self) -> str | None:
-        """Where the outputs differ from the operator's reference, in words, if they do."""
+        """Where the outputs differ from the operator's reference, in words, if they do.
+
+        The arrays are compared on first use, so read this before changing them.
+        """
         return self._compare() if self._compare else None
 
     @property
@@ -88,8 +92,8 @@ class Result:
 
     @cached_property
     def lines(self) -> pd.DataFrame:
-        """The time that each source line spends on the critical path."""
-        return self._verdict.by_line(self.time_us)
+        """The time that each source line spends on the critical path, and on what."""
+        return self._verdict.by_line()
 
     @property
     def bound(self) -> str:
@@ -99,7 +103,7 @@ class Result:
     @property
     def verdict(self) -> str:
         """The time, the percent of the roof and the limit, in a sentence."""
-        return self._verdict.sentence(self._simulation, self.summary, self.trace)
+        return self._verdict.sentence(self.summary, self.trace)
 
     @property
     def notes(self) -> list[str]:
@@ -110,16 +114,28 @@ class Result:
             notes.append(
                 f"This time rests on assumed constants for {', '.join(sorted(simulation.assumed))}."
             )
-        is_built_in = self._request and self._request.operator.is_built_in
         is_unmeasured = simulation.assumed & {"SIMT", "the AI CPU"}
-        kind = None if is_unmeasured else "operators" if is_built_in else "kernels"
+        kind = None if is_unmeasured else "operators" if self._is_built_in else "kernels"
         return [*notes, accuracy.statement(simulation.options.chip, kind)]
 
     @cached_property
     def _verdict(self) -> Verdict:
         from .analysis.verdict import Verdict
 
-        return Verdict.of(self._simulation)
+        return Verdict(self._simulation)
+
+    @property
+    def _hazards(self) -> list[Finding]:
+        """The findings that leave the outputs undefined."""
+        return [each for each in self.findings if not each.is_warning]
+
+    @property
+    def _is_faulty(self) -> bool:
+        return bool(self._hazards or self.mismatch)
+
+    @property
+    def _is_built_in(self) -> bool:
+        return self._request is not None and self._request.operator.is_built_in
 
     @property
     def _title(self) -> str:
@@ -132,5 +148,5 @@ class Result:
     def _repr_html_(self) -> str:
         paragraphs = "".join(f"<p>{html.escape(text)}</p>" for text in (self.verdict, *self.notes))
         findings = "".join(f"<pre>{html.escape(str(each))}</pre>" for each in self.findings)
-        lines = self.lines.head().to_html(index=False, float_format="{:.3g}".format)
+        lines = self.lines.head().to_html(index=False, float_format=rounded)
         return f"<div><b>{html.escape(self._title)}</b>{paragraphs}{findings}{lines}</div>"

@@ -65,7 +65,7 @@ def assert_matches(
         result = run(operator, *inputs, **arguments)
     except HazardError as error:
         raise AssertionError(f"{operator.name} with {case}:\n{error}") from None
-    if result.mismatch or not all(each.is_warning for each in result.findings):
+    if result._is_faulty:
         problems = [*map(str, result.findings), *filter(None, [result.mismatch])]
         raise AssertionError(f"{operator.name} with {case}:\n" + "\n".join(problems))
     return result
@@ -86,16 +86,15 @@ def check_operator(
     such as ``lambda n: [(n, 96), (96,)]``; by default every input is flat.
     """
     __tracebackhide__ = True
-    operator, given = find(kernel), None if lengths is None else sorted(lengths)
+    operator = find(kernel)
+    given = None if lengths is None else sorted(lengths)
     chip = Options.of(**{name: arguments[name] for name in ("hw", "set") if name in arguments}).chip
-    default_tile = operator.knobs["tile"].default if "tile" in operator.knobs else None
-    tile = next(
-        (each for each in (arguments.get("tile"), default_tile) if isinstance(each, int)),
-        _DEFAULT_TILE,
-    )
+    cores = arguments.get("cores") or chip.core.count
+    tile = arguments.get("tile") or operator.defaults.get("tile")
+    if not isinstance(tile, int):
+        tile = _DEFAULT_TILE
     for dtype in dtypes or [operator.dtype]:
         first = dtype[0] if isinstance(dtype, list | tuple) else dtype
-        cores = arguments.get("cores") or chip.core.count
         for length in given or awkward_lengths(first, cores=cores, tile=tile):
             assert_matches(
                 operator, shapes=shapes(length) if shapes else [(length,)], dtype=dtype, **arguments

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import NamedTuple
 
-from ..findings import Site
 from ..hardware.schema import Chip
-from ..isa.instructions import PIPES, SCALAR, VECTOR
+from ..isa.instructions import PIPES, SCALAR, VECTOR, Instruction
 from ..isa.operations import SYNC_ALL
 from ..simulation import Simulation
-from ..timing.timeline import ISSUE, OWN_PIPE, BlockTimeline, Step
+from ..timing.timeline import ISSUE, OWN_PIPE, BlockTimeline, Step, Transfer
 from .trace import awaited_signal
 
 BOUNDS = {
@@ -31,10 +30,12 @@ _SAME_MOMENT = 1e-6
 
 
 class Stretch(NamedTuple):
+    """A part of the path: what limited it, and the pipe and instruction that spent it."""
+
     limit: str
     cycles: float
-    pipe: int | None = None
-    site: Site | None = None
+    pipe: int = SCALAR
+    instruction: Instruction | None = None
 
 
 def critical_path(simulation: Simulation) -> list[Stretch]:
@@ -57,6 +58,7 @@ def critical_path(simulation: Simulation) -> list[Stretch]:
 
 
 def _volumes(blocks: list[BlockTimeline]) -> dict[int, float]:
+    """Return the bytes that each core writes, as a measure of its share of the work."""
     volumes = dict.fromkeys((block.core for block in blocks), 0.0)
     for block in blocks:
         for each in block.block.instructions:
@@ -64,12 +66,24 @@ def _volumes(blocks: list[BlockTimeline]) -> dict[int, float]:
     return volumes
 
 
+def _last_to_end(steps: Iterable[Step | None]) -> Step | None:
+    return max(filter(None, steps), key=_end_of, default=None)
+
+
+def _end_of(step: Step) -> float:
+    _, _, _, end, _, _ = step
+    return end
+
+
 class _Walk:
+    """One block's path, found by following each instruction back to what it waited for last."""
+
     def __init__(self, timeline: BlockTimeline, chip: Chip) -> None:
         self._timeline, self._chip = timeline, chip
         self._steps: list[list[Step]] = [[] for _ in PIPES]
         for step in timeline.steps:
-            self._steps[step[0].pipe].append(step)
+            instruction, *_ = step
+            self._steps[instruction.pipe].append(step)
         self._positions = {each: number for number, each in enumerate(timeline.block.instructions)}
         self._reuses_buffers = False
 
@@ -80,7 +94,7 @@ class _Walk:
         # With buffers to spare, only the busiest pipe would be on the path.
         by_pipe = dict.fromkeys(PIPES, 0.0)
         for each in found:
-            by_pipe[each.pipe or SCALAR] += each.cycles
+            by_pipe[each.pipe] += each.cycles
         busiest = max(by_pipe, key=by_pipe.__getitem__)
         return [
             each
@@ -93,16 +107,16 @@ class _Walk:
         return self._steps[pipe][number - 1] if number > 0 else None
 
     def _backwards(self) -> Iterator[Stretch]:
-        step = max(self._timeline.steps, key=lambda each: each[3], default=None)
+        step = _last_to_end(self._timeline.steps)
         until = self._timeline.end
         while step:
-            instruction, _, start, end, cause, _ = step
+            instruction, _, start, end, cause, transfer = step
             pipe = instruction.pipe
-            for limit, cycles in _split(step, min(until, end) - start):
-                yield Stretch(limit, cycles * instruction.weight, pipe, instruction.site)
+            for limit, cycles in _split(instruction, transfer, min(until, end) - start):
+                yield Stretch(limit, cycles * instruction.weight, pipe, instruction)
             until = start
             if pipe == SCALAR or cause == ISSUE:
-                step, until = yield from self._issuing(step)
+                step, until = yield from self._issuing(instruction, start)
             elif cause == OWN_PIPE:
                 step = self._step(pipe, instruction.number - 1)
             else:
@@ -110,29 +124,32 @@ class _Walk:
                 self._reuses_buffers |= bool(signal and signal.reason == "buffer")
                 step = self._step(cause, instruction.after[cause])
 
-    def _issuing(self, step: Step) -> Generator[Stretch, None, tuple[Step | None, float]]:
-        """Follow the scalar unit back to what last held it up."""
-        instructions, now = self._timeline.block.instructions, step[2]
+    def _issuing(
+        self, waiter: Instruction, now: float
+    ) -> Generator[Stretch, None, tuple[Step | None, float]]:
+        """Follow the scalar unit back from `waiter`; return what last held it up, and when."""
+        instructions = self._timeline.block.instructions
         slack = self._chip.scalar.signal_cycles + _SAME_MOMENT
-        for position in range(self._positions[step[0]], -1, -1):
+        for position in range(self._positions[waiter], -1, -1):
             instruction = instructions[position]
-            issued = self._steps[instruction.pipe][instruction.number - 1]
-            if instruction.pipe == SCALAR and issued is not step:
-                return issued, now
-            now -= issued[1]
-            yield Stretch("scalar issue", issued[1] * instruction.weight, SCALAR, instruction.site)
-            oldest = instruction.number - self._chip.core.queue_depth
-            holders = [self._step(pipe, instruction.issue_after[pipe]) for pipe in PIPES[1:]]
-            holders.append(self._step(instruction.pipe, oldest))
-            latest = max(filter(None, holders), key=lambda each: each[3], default=None)
-            if latest and latest[3] >= now - slack:
-                return latest, now
+            step = self._steps[instruction.pipe][instruction.number - 1]
+            if instruction.pipe == SCALAR and instruction is not waiter:
+                return step, now
+            _, issue_cycles, *_ = step
+            now -= issue_cycles
+            yield Stretch("scalar issue", issue_cycles * instruction.weight, SCALAR, instruction)
+            awaited = [self._step(pipe, instruction.issue_after[pipe]) for pipe in PIPES[1:]]
+            oldest_queued = instruction.number - self._chip.core.queue_depth
+            holder = _last_to_end([*awaited, self._step(instruction.pipe, oldest_queued)])
+            if holder and _end_of(holder) >= now - slack:
+                return holder, now
         return None, now
 
 
-def _split(step: Step, cycles: float) -> Iterator[tuple[str, float]]:
+def _split(
+    instruction: Instruction, transfer: Transfer | None, cycles: float
+) -> Iterator[tuple[str, float]]:
     """Divide the first `cycles` of an instruction among their causes."""
-    instruction, transfer = step[0], step[5]
     if instruction.operation is SYNC_ALL:
         yield "uneven cores", cycles
         return

@@ -26,7 +26,7 @@ def summarise(simulation: Simulation, trace: pd.DataFrame) -> dict[str, Any]:
     totals = {name: float(trace[name].to_numpy() @ weights) for name in _SUMMED}
     requested = float((trace["bytes"].to_numpy() * (trace["l2_bytes"].to_numpy() > 0)) @ weights)
     hbm_bytes = totals["hbm_read_bytes"] + totals["hbm_write_bytes"]
-    durations = block_durations_us(simulation)
+    durations = _block_durations_us(simulation)
     aiv_time_us = sum(us * share for us, share in durations) / sum(share for _, share in durations)
     figures: dict[str, Any] = {"blocks": blocks, "aiv_time_us": aiv_time_us}
     for pipe, name in PROFILER_NAMES.items():
@@ -60,7 +60,7 @@ def summarise(simulation: Simulation, trace: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def block_durations_us(simulation: Simulation) -> list[tuple[float, float]]:
+def _block_durations_us(simulation: Simulation) -> list[tuple[float, float]]:
     """Return each simulated block's duration, with the number of blocks that it stands for."""
     timeline, clock = simulation.timeline, simulation.options.chip.core.clock_mhz
     longest = max(block.end - block.start for block in timeline.blocks)
@@ -84,7 +84,7 @@ def stalls_of(simulation: Simulation, trace: pd.DataFrame) -> pd.DataFrame:
 def cores_of(simulation: Simulation, trace: pd.DataFrame) -> pd.DataFrame:
     """Return each simulated core's time, and how long each of its pipes was busy."""
     blocks = simulation.timeline.blocks
-    table = pd.DataFrame(block_durations_us(simulation), columns=["time_us", "stands_for"])
+    table = pd.DataFrame(_block_durations_us(simulation), columns=["time_us", "stands_for"])
     table["core"] = [block.core for block in blocks]
     table = table.groupby("core").agg({"time_us": "sum", "stands_for": "first"})
     own_weight = trace["weight"] / trace["core"].map(table["stands_for"])

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any
 
 import pandas as pd
 
+from ..errors import Error
 from ..findings import Site, describe_site
-from ..isa.instructions import PIPE_NAMES, PIPES, SCALAR, Instruction, Signal
+from ..isa.instructions import PIPE_NAMES, PIPES, SCALAR, Instruction, Program, Signal
 from ..isa.operations import SYNC_ALL
 from ..simulation import Simulation
 from ..timing.timeline import ISSUE, BlockTimeline
 
-COLUMNS = {
+_COLUMNS = {
     "core": int,
     "block": int,
     "pipe": str,
@@ -36,15 +39,30 @@ COLUMNS = {
 
 
 def trace_of(simulation: Simulation) -> pd.DataFrame:
-    names = PIPE_NAMES if simulation.program.processor == "aicore" else ("AICPU",)
-    sources: dict[Site, str] = {}
-    rows = [row for block in simulation.timeline.blocks for row in _rows(block, names, sources)]
-    rows.sort(key=lambda row: (row[1], row[4]))
-    return pd.DataFrame(rows, columns=list(COLUMNS)) if rows else _empty()
+    names, source_of = pipe_names(simulation.program), functools.cache(describe_site)
+    rows = [row for block in simulation.timeline.blocks for row in _rows(block, names, source_of)]
+    if not rows:
+        return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in _COLUMNS.items()})
+    columns = list(_COLUMNS)
+    rows.sort(key=itemgetter(columns.index("block"), columns.index("start")))
+    return pd.DataFrame(rows, columns=columns)
 
 
-def _empty() -> pd.DataFrame:
-    return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in COLUMNS.items()})
+def pipe_names(program: Program) -> Sequence[str]:
+    return PIPE_NAMES if program.processor == "aicore" else ("AICPU",)
+
+
+def transfers_in(trace: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that move bytes to or from GM."""
+    return trace[trace["l2_bytes"] > 0]
+
+
+def require_cores(wanted: Iterable[int], present: Sequence[int]) -> None:
+    """Refuse a core that did not run, or that the fast engine left out."""
+    for core in wanted:
+        if core not in present:
+            choices = ", ".join(map(str, present))
+            raise Error(f"core {core} is not in the trace. Choose from: {choices}.")
 
 
 def awaited_signal(instruction: Instruction, pipe: int) -> Signal | None:
@@ -56,7 +74,7 @@ def awaited_signal(instruction: Instruction, pipe: int) -> Signal | None:
 
 
 def _rows(
-    timeline: BlockTimeline, names: tuple[str, ...], sources: dict[Site, str]
+    timeline: BlockTimeline, names: Sequence[str], source_of: Callable[[Site], str]
 ) -> Iterator[tuple[Any, ...]]:
     block, idle_since = timeline.block, [timeline.start] * len(PIPES)
     for instruction, issue, start, end, cause, transfer in timeline.steps:
@@ -77,7 +95,6 @@ def _rows(
             traffic = transfer.l2_bytes, transfer.hbm_read_bytes, transfer.hbm_write_bytes
         else:
             nbytes, traffic = regions[-1].nbytes if regions else 0, (0.0, 0.0, 0.0)
-        site = instruction.site
         yield (
             timeline.core,
             block.index,
@@ -93,6 +110,6 @@ def _rows(
             stall if reason else 0.0,
             reason,
             waited_for,
-            sources.get(site) or sources.setdefault(site, describe_site(site)),
+            source_of(instruction.site),
             instruction.weight * block.stands_for,
         )

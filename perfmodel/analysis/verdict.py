@@ -2,37 +2,34 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from ..digits import duration, percent, size
 from ..findings import Site, describe_site, source_text
+from ..isa.fused import FusedFunction
+from ..isa.instructions import Instruction
 from ..simulation import Simulation
 from .critical import BOUNDS, critical_path
+from .trace import transfers_in
+
+Key = TypeVar("Key")
+
+_MOST_OPERATIONS = 4
+_LEAST_SHARE = 0.005
 
 
-@dataclass(frozen=True)
 class Verdict:
-    limits: dict[str, float]
-    """The share of the critical path that each limit takes, greatest first."""
-    lines: dict[Site, float]
-    """The same for each source line."""
+    """A run's critical path, divided by limit and by source line."""
 
-    @classmethod
-    def of(cls, simulation: Simulation) -> Verdict:
-        limits: dict[str, float] = {}
-        lines: dict[Site, float] = {}
-        for limit, cycles, _, site in critical_path(simulation):
-            share = cycles / (simulation.timeline.cycles or 1)
-            limits[limit] = limits.get(limit, 0.0) + share
-            if site:
-                lines[site] = lines.get(site, 0.0) + share
-        return cls(
-            dict(sorted(limits.items(), key=lambda item: -item[1])),
-            dict(sorted(lines.items(), key=lambda item: -item[1])),
-        )
+    def __init__(self, simulation: Simulation) -> None:
+        self._time_us, self._cycles = simulation.time_us, simulation.timeline.cycles or 1
+        self._path = critical_path(simulation)
+        self.limits = _totals((each.limit, each.cycles / self._cycles) for each in self._path)
+        """The share of the critical path that each limit takes, greatest first."""
 
     @property
     def limit(self) -> str:
@@ -42,21 +39,56 @@ class Verdict:
     def bound(self) -> str:
         return BOUNDS[self.limit]
 
-    def sentence(self, simulation: Simulation, summary: dict[str, Any], trace: pd.DataFrame) -> str:
+    def sentence(self, summary: dict[str, Any], trace: pd.DataFrame) -> str:
         text = (
-            f"{duration(simulation.time_us)}, {summary['percent_of_roof']:.0f} % of the "
+            f"{duration(self._time_us)}, {percent(summary['percent_of_roof'] / 100)} of the "
             f"{summary['roof']} roof: {self.bound} bound, by {self.limit} "
             f"({percent(self.limits[self.limit])} of the critical path)."
         )
         if self.limit == "cost per copy":
-            copies = trace[trace["l2_bytes"] > 0]
-            mean = summary["requested_bytes"] / copies["weight"].sum()
+            mean = summary["requested_bytes"] / transfers_in(trace)["weight"].sum()
             text += f" The copies average {size(mean)}; fewer and larger ones would be faster."
         return text
 
-    def by_line(self, time_us: float) -> pd.DataFrame:
+    def by_line(self) -> pd.DataFrame:
+        """Return each line's time, longest first, with the operations that it goes to."""
+        spent: dict[Site, list[tuple[str, float]]] = defaultdict(list)
+        for _, cycles, _, instruction in self._path:
+            if instruction:
+                time_us = cycles / self._cycles * self._time_us
+                spent[instruction.site].append((_operation(instruction), time_us))
+        times = _totals((site, time_us) for site, parts in spent.items() for _, time_us in parts)
         rows = [
-            (describe_site(site), share * time_us, source_text(site))
-            for site, share in self.lines.items()
+            (describe_site(site), time_us, source_text(site), _shares(_totals(spent[site])))
+            for site, time_us in times.items()
         ]
-        return pd.DataFrame(rows, columns=["source", "time_us", "code"])
+        return pd.DataFrame(rows, columns=["source", "time_us", "code", "operations"])
+
+
+def _totals(amounts: Iterable[tuple[Key, float]]) -> dict[Key, float]:
+    """Sum the amounts of each key, and put the greatest first."""
+    totals: dict[Key, float] = defaultdict(float)
+    for key, amount in amounts:
+        totals[key] += amount
+    return dict(sorted(totals.items(), key=lambda item: -item[1]))
+
+
+def _operation(instruction: Instruction) -> str:
+    """Name an operation with the GM tensors that it touches, such as ``copy_in(x)``."""
+    operation = instruction.operation
+    if isinstance(operation, FusedFunction):
+        steps = dict.fromkeys(step.operation.name for step in operation.steps)
+        return f"{operation.name} {'+'.join(steps)}".rstrip()
+    buffers = (region.buffer for region in instruction.reads + instruction.writes)
+    tensors = ", ".join(dict.fromkeys(each.name for each in buffers if each.memory.is_global))
+    return f"{operation.name}({tensors})" if tensors else operation.name
+
+
+def _shares(times: dict[str, float]) -> str:
+    """List the operations that take most of one line's time, with their shares of it."""
+    total = sum(times.values())
+    main = [name for name, time_us in times.items() if time_us >= _LEAST_SHARE * total]
+    if len(main) == 1 or not total:
+        return ", ".join(main)
+    shares = [f"{name} {percent(times[name] / total)}" for name in main[:_MOST_OPERATIONS]]
+    return ", ".join([*shares, "..."] if len(shares) < len(main) else shares)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..digits import duration, percent, size
+from ..digits import counted, duration, percent, size
 from ..errors import Error, HazardError
 from ..findings import Finding
 from ..operators.lookup import find
@@ -26,7 +26,10 @@ if TYPE_CHECKING:
     from ..explore.advice import Advice
 
 _MOST_LINES = 5
+_WIDEST_CODE = 70
 _WIDEST_VALUE = 100
+_LEAST_SHARE = 0.02
+_VALUES = {True: "match the reference", False: "WRONG", None: "not checked: no reference"}
 
 
 def _run(kernel: str, flags: Flags) -> Result:
@@ -37,14 +40,10 @@ def _run(kernel: str, flags: Flags) -> Result:
     return run_operator(kernel, *flags.inputs, **arguments)
 
 
-def _status(result: Result) -> int:
-    return int(result.correct is False or not all(each.is_warning for each in result.findings))
-
-
 def _advice(result: Result) -> list[Advice] | None:
     from ..explore.advice import advise
 
-    return None if _status(result) else advise(result)
+    return None if result._is_faulty else advise(result)
 
 
 def run(
@@ -57,6 +56,7 @@ def run(
     trace_cores: str | None,
 ) -> int:
     flags = parse(find(kernel), words)
+    cores = _cores_to_trace(trace, trace_cores)
     try:
         result = _run(kernel, flags)
     except HazardError as error:
@@ -71,10 +71,10 @@ def run(
     else:
         _print_result(result, advice)
     if trace:
-        _export(result, trace, trace_cores)
+        _export(result, trace, cores)
     if out:
         _save(result, document, out, with_outputs=bool(flags.inputs))
-    return _status(result)
+    return int(result._is_faulty)
 
 
 def _findings(findings: list[Finding]) -> list[dict[str, Any]]:
@@ -105,54 +105,62 @@ def _level(summary: dict[str, Any], level: str) -> str:
 
 
 def _print_result(result: Result, advice: list[Advice] | None) -> None:
-    summary = result.summary
-    print(result.verdict)
-    print(f"{result._title}, {summary['blocks']} blocks, {result.engine} engine\n")
-    busy = ", ".join(_pipe(summary, pipe) for pipe in ("mte2", "vec", "mte3", "scalar"))
-    traffic = ", ".join(_level(summary, level) for level in ("hbm", "l2"))
-    path = ", ".join(
-        f"{name} {percent(share)}"
-        for name, share in result._verdict.limits.items()
-        if share >= 0.02
-    )
-    values = {True: "match the reference", False: "WRONG", None: "not checked: no reference"}[
-        result.correct
-    ]
-    rows = [
-        ("values", "not computed" if result._simulation.options.timing_only else values),
-        ("limits", path),
-        ("pipes", busy),
-        ("traffic", f"{traffic}; {size(summary['requested_bytes'])} requested"),
-    ]
-    print_table((), rows, indent="")
-    if not result.lines.empty:
-        print("\ntime by source line, on the critical path")
-        lines = result.lines.head(_MOST_LINES).itertuples(index=False)
-        print_table((), [(duration(time_us), source, code[:70]) for source, time_us, code in lines])
-    if advice is not None:
-        print(
-            "\nadvice"
-            if advice
-            else "\nadvice: no change to a knob gains more than the model's error"
-        )
+    blocks = counted(result.summary["blocks"], "block")
+    print(f"{result.verdict}\n{result._title}, {blocks}, {result.engine} engine\n")
+    _print_figures(result)
+    _print_lines(result)
+    if advice:
+        print("\nadvice")
         for step in advice:
             print(f"  {step}\n    add: {step.flags}")
-    for problem in (
-        *result.findings,
-        *([f"wrong values: {result.mismatch}"] if result.mismatch else []),
-    ):
-        print(f"\n{problem}")
+    elif advice is not None:
+        print("\nadvice: no change to a knob gains more than the model's error")
+    for finding in result.findings:
+        print(f"\n{finding}")
+    if result.mismatch:
+        print(f"\nwrong values: {result.mismatch}")
     print("", *result.notes, sep="\n")
 
 
-def _export(result: Result, path: Path, cores: str | None) -> None:
+def _print_figures(result: Result) -> None:
+    summary, limits = result.summary, result._verdict.limits
+    shares = [f"{name} {percent(share)}" for name, share in limits.items() if share >= _LEAST_SHARE]
+    traffic = ", ".join(_level(summary, level) for level in ("hbm", "l2"))
+    has_values = not result._simulation.options.timing_only
+    rows = [
+        ("values", _VALUES[result.correct] if has_values else "not computed"),
+        ("limits", ", ".join(shares)),
+        ("pipes", ", ".join(_pipe(summary, pipe) for pipe in ("mte2", "vec", "mte3", "scalar"))),
+        ("traffic", f"{traffic}; {size(summary['requested_bytes'])} requested"),
+    ]
+    print_table((), rows, indent="")
+
+
+def _print_lines(result: Result) -> None:
+    lines = result.lines.head(_MOST_LINES)
+    if lines.empty:
+        return
+    # Built-in kernels share their helpers, whose code says less than the operations do.
+    details = lines["operations"] if result._is_built_in else lines["code"].str[:_WIDEST_CODE]
+    print("\ntime by source line, on the critical path")
+    print_table((), zip(map(duration, lines["time_us"]), lines["source"], details, strict=True))
+
+
+def _cores_to_trace(trace: Path | None, text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    if trace is None:
+        raise Error("--trace-cores chooses what --trace writes. Add --trace FILE.")
+    try:
+        return [int(each) for each in text.split(",")]
+    except ValueError:
+        raise Error(f"--trace-cores takes core numbers such as 0,1, not {text!r}.") from None
+
+
+def _export(result: Result, path: Path, cores: list[int] | None) -> None:
     from ..report.export import export_trace
 
-    try:
-        chosen = None if cores is None else [int(each) for each in cores.split(",")]
-    except ValueError:
-        raise Error(f"--trace-cores takes core numbers such as 0,1, not {cores!r}.") from None
-    export_trace(result, path, cores=chosen)
+    export_trace(result, path, cores=cores)
     announce(path)
 
 
@@ -175,9 +183,8 @@ def _save(result: Result, document: dict[str, Any], folder: Path, *, with_output
 def tiling(kernel: str, words: Sequence[str], json_out: bool) -> None:
     flags = parse(find(kernel), words)
     arguments = {name: value for name, value in flags.arguments.items() if name != "seed"}
-    request = Request.of(
-        kernel, flags.inputs, arguments.pop("shapes", None), arguments.pop("dtype", None), arguments
-    )
+    shapes, dtype = arguments.pop("shapes", None), arguments.pop("dtype", None)
+    request = Request.of(kernel, flags.inputs, shapes, dtype, arguments)
     plan, notes = request.tiling(), list(request.launch.notes)
     if json_out:
         print(as_json(plan | {"notes": notes}))
@@ -194,13 +201,9 @@ def _flat(plan: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:
             rows += _flat(value, f"{prefix}{name}.")
             continue
         text = value if isinstance(value, str) else json.dumps(value, default=str)
-        is_long = len(text) > _WIDEST_VALUE
-        rows.append(
-            (
-                f"{prefix}{name}",
-                f"{text[:_WIDEST_VALUE]} ... (all with --json)" if is_long else text,
-            )
-        )
+        if len(text) > _WIDEST_VALUE:
+            text = f"{text[:_WIDEST_VALUE]} ... (all with --json)"
+        rows.append((f"{prefix}{name}", text))
     return rows
 
 
@@ -215,21 +218,13 @@ def report(subject: str, words: Sequence[str], out: Path, against: str | None, a
         return 0
     operator = find(subject)
     flags = parse(operator, words)
-    result, other = _run(subject, flags), None
-    if against is not None:
-        try:
-            changed = parse(operator, shlex.split(against))
-        except ValueError as error:
-            raise Error(f"--against cannot be split into flags: {error}.") from None
-        figures = flags.arguments.get("set", {}) | changed.arguments.get("set", {})
-        other = _run(
-            subject,
-            Flags(
-                changed.inputs or flags.inputs,
-                flags.arguments | changed.arguments | {"set": figures},
-            ),
-        )
+    try:
+        changed = None if against is None else parse(operator, shlex.split(against))
+    except ValueError as error:
+        raise Error(f"--against cannot be split into flags: {error}.") from None
+    result = _run(subject, flags)
+    other = None if changed is None else _run(subject, changed.over(flags))
     print(result.verdict)
     write_report(result, out, against=other, advice=_advice(result) if advise else None)
     announce(out)
-    return _status(result)
+    return int(result._is_faulty or (other is not None and other._is_faulty))

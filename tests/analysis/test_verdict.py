@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -79,3 +81,11 @@ def test_every_result_says_how_far_to_trust_it():
     assert accuracy().startswith("Typical error on ascend950pr: ")
     assert accuracy(set={"hbm.peak_gb_s": 3000}).startswith("Extrapolated")
     assert "unknown" in accuracy(dtype="float64")
+
+
+def test_a_line_that_many_operations_share_names_them():
+    copies = perfmodel.run("add", **LARGE).lines["operations"][0]
+    assert re.search(r"copy_in\(x\) \d+ %", copies)
+    arguments = {"shapes": [(1 << 16,)], "cores": 1, "timing_only": True}
+    assert perfmodel.run("gelu", hw="ascend910b1", **arguments).lines["operations"][0][:4] == "div "
+    assert re.match(r"fused .*\+exp", perfmodel.run("gelu", **arguments).lines["operations"][0])
