@@ -7,19 +7,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import Error, one_of
+import pandas as pd
+
+from ..digits import counted
+from ..errors import one_of
 from ..explore.advice import as_flags
 from ..explore.results import knob_columns
 from ..explore.sweep import sweep as run_sweep
 from ..explore.sweep_file import read_sweep
 from ..explore.tune import tune as run_tuner
 from ..operators.lookup import find
-from .flags import parse
+from .flags import Flags, parse
 from .printing import announce, as_json, print_table
 
 _MOST_ROWS = 40
 _WIDEST_REASON = 90
-_PLOT_OPTIONS = {"heatmap": ("x", "y"), "scaling": ("x",), "roofline": ()}
+_INTERRUPTED = 130
+"""The exit status that shells give to Ctrl-C."""
 
 
 def sweep(
@@ -31,19 +35,23 @@ def sweep(
     cluster: str | None,
     json_out: bool,
 ) -> int:
-    arguments: dict[str, Any] = {"grid": {}}
+    written = Flags()
     if kernel.lower().endswith(".toml"):
         kernel, arguments = read_sweep(Path(kernel))
-    flags = parse(find(kernel), words, sweeping=True)
-    grid = {
-        name: each for name, each in arguments.pop("grid").items() if name not in flags.arguments
-    } | flags.grid
-    figures = arguments.get("set", {}) | flags.arguments.get("set", {})
-    arguments |= flags.arguments | {"set": figures} | ({"timing_only": False} if values else {})
-    arguments["out"] = out = out or arguments.get("out")
+        grid, default_out = arguments.pop("grid"), arguments.pop("out", None)
+        written, out = Flags([], arguments, grid), out or default_out
+    flags = parse(find(kernel), words, sweeping=True).over(written)
+    if values:
+        flags.arguments["timing_only"] = False
     try:
         table = run_sweep(
-            kernel, *flags.inputs, grid=grid, workers=workers, cluster=cluster, **arguments
+            kernel,
+            *flags.inputs,
+            grid=flags.grid,
+            out=out,
+            workers=workers,
+            cluster=cluster,
+            **flags.arguments,
         )
     except KeyboardInterrupt:
         if out and out.exists():
@@ -51,43 +59,30 @@ def sweep(
                 f"\nstopped. The rows so far are in {out}; the same command resumes.",
                 file=sys.stderr,
             )
-        return 130
-    rows = table.to_dict("records")
+        return _INTERRUPTED
     if json_out:
-        print(as_json({"rows": rows}))
+        print(as_json({"rows": table.to_dict("records")}))
     else:
-        shown = (
-            rows
-            if len(rows) <= _MOST_ROWS
-            else table.nsmallest(_MOST_ROWS, "time_us").to_dict("records")
-        )
-        knobs = knob_columns(table)
-        print_table(
-            [*knobs, "time_us", "% of roof", "status", "limit, or reason"],
-            [
-                [
-                    *(row[name] for name in knobs),
-                    row["time_us"],
-                    row.get("percent_of_roof"),
-                    row["status"],
-                    _why(row),
-                ]
-                for row in shown
-            ],
-            indent="",
-        )
-        counts = ", ".join(
-            f"{count} {status}" for status, count in table["status"].value_counts().items()
-        )
-        print(
-            f"\n{len(rows)} points: {counts}"
-            + (f"; these are the fastest {len(shown)}" if len(shown) < len(rows) else "")
-        )
+        _print_sweep(table)
     if out:
         announce(out)
     if table["status"].isin(["wrong", "hazard"]).any():
         return 1
     return 0 if (table["status"] == "ok").any() else 2
+
+
+def _print_sweep(table: pd.DataFrame) -> None:
+    shown = table if len(table) <= _MOST_ROWS else table.nsmallest(_MOST_ROWS, "time_us")
+    knobs = knob_columns(table)
+    columns = [*knobs, "time_us", "percent_of_roof", "status"]
+    print_table(
+        [*knobs, "time_us", "% of roof", "status", "limit, or reason"],
+        [[*map(row.get, columns), _why(row)] for row in shown.to_dict("records")],
+        indent="",
+    )
+    counts = ", ".join(f"{count} {name}" for name, count in table["status"].value_counts().items())
+    some = f"; these are the fastest {len(shown)}" if len(shown) < len(table) else ""
+    print(f"\n{counted(len(table), 'point')}: {counts}{some}")
 
 
 def _why(row: dict[Any, Any]) -> str:
@@ -115,12 +110,10 @@ def tune(kernel: str, words: Sequence[str], workers: int | None, json_out: bool)
 
 
 def plot(results: Path, kind: str, out: Path, axes: dict[str, str | None]) -> None:
-    from ..report.figures import plot as draw
+    from ..report import figures
     from ..report.style import save
 
-    one_of("kind of plot", kind, list(_PLOT_OPTIONS))
+    one_of("kind of plot", kind, list(figures.OF_A_TABLE))
     chosen = {name: value.replace("-", "_") for name, value in axes.items() if value}
-    for name in chosen.keys() - set(_PLOT_OPTIONS[kind]):
-        raise Error(f"a {kind} plot takes no --{name}.")
-    save(draw(results, kind, **chosen), out)
+    save(figures.plot(results, kind, **chosen), out)
     announce(out)

@@ -6,17 +6,21 @@ import itertools
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..analysis.accuracy import BOARD_NOISE_PERCENT, median_error
-from ..digits import duration, rounded
+from ..digits import MILLISECONDS_FROM_US, duration, rounded
 from ..errors import Error
+from ..operators.declare import flag_for
 from ..result import Result
-from .search import Choice, Search, time_of
+from .search import Choice, Search, Trial
 
 _CANDIDATES = 4
+"""How many of the fastest neighbours are confirmed before the search gives up."""
 _POLISH = 0.015
+"""The least gain worth adding to a step that is advised anyway."""
 _SIMPLER_WITHIN = 1.01
+"""A change of one knob is preferred to the fastest change if its time is within this factor."""
 _BYPASS = {
     "none": "let every tensor use L2",
     "inputs": "bypass L2 for the inputs",
@@ -47,7 +51,8 @@ class Advice:
         return as_flags(self.knobs)
 
     def __str__(self) -> str:
-        before = rounded(self.before_us) if self.before_us < 1e4 else duration(self.before_us)
+        share_a_unit = self.before_us < MILLISECONDS_FROM_US
+        before = rounded(self.before_us) if share_a_unit else duration(self.before_us)
         return f"{self.change}: {before} -> {duration(self.after_us)}"
 
 
@@ -55,7 +60,7 @@ def as_flags(knobs: Mapping[str, Any]) -> str:
     words = []
     for name, value in knobs.items():
         text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-        words += [f"--{name.replace('_', '-')}", text.lower() if isinstance(value, bool) else text]
+        words += [flag_for(name), text.lower() if isinstance(value, bool) else text]
     return shlex.join(words)
 
 
@@ -68,53 +73,67 @@ def advise(result: Result, *, workers: int | None = None) -> list[Advice]:
         raise Error("advice needs an operator, whose knobs it can vary. See @perfmodel.operator.")
     search, chip = Search(result._request, workers), result._simulation.options.chip
     least_gain = max(median_error(chip, "kernels") or 0, BOARD_NOISE_PERCENT) / 100
-    path: list[tuple[Choice, float]] = [({}, result.time_us)]
-    while True:
-        here, time_us = path[-1]
-        step = _best_step(search, here, time_us * (1 - _POLISH), result.engine)
-        if step is None:
-            break
-        if step[1] < time_us * (1 - least_gain):
+    path = [_Stop({}, result.time_us)]
+    while step := _best_step(search, path[-1], result.engine):
+        if step.time_us < path[-1].time_us * (1 - least_gain):
             path.append(step)
         elif len(path) > 1:
             path[-1] = step  # too small to advise alone, but free along with the last change
         else:
             break
     return [
-        Advice(_change(before, after), after | {"engine": result.engine}, before_us, after_us)
-        for (before, before_us), (after, after_us) in itertools.pairwise(path)
+        Advice(
+            _change(before.choice, after.choice),
+            after.choice | {"engine": result.engine},
+            before.time_us,
+            after.time_us,
+        )
+        for before, after in itertools.pairwise(path)
     ]
+
+
+class _Stop(NamedTuple):
+    """A choice on the way, with its time on the engine that the original run used."""
+
+    choice: Choice
+    time_us: float
+
+
+def _best_step(search: Search, here: _Stop, engine: str) -> _Stop | None:
+    """Return the best neighbour that is free of hazards and gains on `engine` too."""
+    for candidate in _candidates(search, here.choice):
+        (trial,) = search.confirm([candidate.choice])
+        if not (trial.is_clean or trial.outcome.is_too_long):
+            continue
+        if engine != "exact":
+            (trial,) = search.run([candidate.choice], engine=engine)
+        if trial.time_us < here.time_us * (1 - _POLISH):
+            return _Stop(trial.choice, trial.time_us)
+    return None
+
+
+def _candidates(search: Search, here: Choice) -> list[Trial]:
+    """Return the neighbours that screen faster than `here`, in the order to confirm them."""
+    (own,) = search.run([here])
+    ranked = search.screen(search.neighbours(here))
+    faster = [each for each in ranked if each.time_us < own.time_us * (1 - _POLISH)]
+    simple = [
+        each
+        for each in faster
+        if len(_newly_set(here, each.choice)) == 1
+        and each.time_us < faster[0].time_us * _SIMPLER_WITHIN
+    ]
+    return simple[:1] + faster[:_CANDIDATES]
+
+
+def _newly_set(before: Choice, after: Choice) -> Choice:
+    return {name: value for name, value in after.items() if (name, value) not in before.items()}
 
 
 def _change(before: Choice, after: Choice) -> str:
-    phrases = [_phrase(name, value) for name, value in after.items() if before.get(name) != value]
+    phrases = [_phrase(name, value) for name, value in _newly_set(before, after).items()]
     phrases += [f"put {name} back as it was" for name in before if name not in after]
     return " and ".join(phrases)
-
-
-def _best_step(
-    search: Search, here: Choice, wanted_us: float, engine: str
-) -> tuple[Choice, float] | None:
-    """Return the best clean neighbour that is fast enough, and its time."""
-    ranked = search.screen(search.neighbours(here))
-    own_us, *times = map(time_of, search.run([here, *ranked], engine="auto", check="auto"))
-    hopeful = [
-        choice for choice, us in zip(ranked, times, strict=True) if us < own_us * (1 - _POLISH)
-    ]
-    simple = [
-        choice
-        for choice, us in zip(ranked, times, strict=True)
-        if len(choice.items() - here.items()) == 1 and us < times[0] * _SIMPLER_WITHIN
-    ]
-    for choice in [*(each for each in simple[:1] if each in hopeful), *hopeful[:_CANDIDATES]]:
-        confirmed = search.confirm([choice])[0]
-        is_too_long = "max_instructions" in confirmed["reason"]
-        row = (
-            confirmed if engine == "exact" else search.run([choice], engine=engine, check="auto")[0]
-        )
-        if (confirmed["status"] == "ok" or is_too_long) and time_of(row) < wanted_us:
-            return choice, time_of(row)
-    return None
 
 
 def _phrase(name: str, value: Any) -> str:

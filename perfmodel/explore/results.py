@@ -53,12 +53,17 @@ def _read_csv(path: Path) -> pd.DataFrame:
     table = pd.DataFrame({name: _typed(cells[name]) for name in cells})
     figures = itertools.dropwhile(lambda name: name != "time_us", table.columns)
     for name in ("format", *(name for name in figures if name.endswith(_NUMBER_ENDINGS))):
-        for line in table.index[numbers_in(cells[name]).isna() & ~_is_missing(cells[name])]:
-            raise Error(
-                f"{path}, line {line}: {name} is {cells[name][line]!r}, which is no number. "
-                "Correct it, or delete the row."
-            )
+        _require_numbers(path, cells[name])
     return table.assign(status=table["status"].str.lower()).reset_index(drop=True)
+
+
+def _require_numbers(path: Path, cells: pd.Series) -> None:
+    others = cells[numbers_in(cells).isna() & ~_is_missing(cells)]
+    if not others.empty:
+        raise Error(
+            f"{path}, line {others.index[0]}: {cells.name} is {others.iloc[0]!r}, which is no "
+            "number. Correct it, or delete the row."
+        )
 
 
 def _is_missing(cells: pd.Series) -> pd.Series:

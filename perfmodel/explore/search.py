@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
-from ..errors import Error
+from ..operators.blame import blaming
 from ..operators.request import Request
 from ..options import CHOICES
-from ..record.launch import located
-from .points import Point, Row, portable
-from .sweep import run_points
+from .points import Outcome, Point, run_points
+from .portable import portable
 
 Choice = dict[str, Any]
 """The knobs that differ from the request's."""
@@ -22,81 +21,93 @@ _TRADED = ("tile", "buffer_num")
 """These share UB, so one may only improve together with the other."""
 
 
+@dataclass(frozen=True, eq=False)
+class Trial:
+    choice: Choice
+    outcome: Outcome
+
+    @property
+    def is_clean(self) -> bool:
+        return self.outcome.status == "ok"
+
+    @property
+    def time_us(self) -> float:
+        """Infinite unless it ran cleanly, so that any clean trial beats it."""
+        return float(self.outcome.figures["time_us"]) if self.is_clean else math.inf
+
+
 class Search:
+    """Timing-only runs of a request with some of its knobs changed, but none of those `fixed`."""
+
     def __init__(
-        self, request: Request, workers: int | None = None, fixed: Iterable[str] = ()
+        self, request: Request, workers: int | None = None, fixed: Collection[str] = ()
     ) -> None:
         self._request, self._workers = request, workers
         self._kernel = portable(request.operator)
-        self._rows: dict[object, Row] = {}
-        self.tried: dict[object, tuple[Choice, Row]] = {}
-        """Every choice that was screened, with its outcome."""
-        self.space = {name: values for name, values in _space(request).items() if name not in fixed}
+        self._space = {name: each for name, each in _space(request).items() if name not in fixed}
+        self._outcomes: dict[str, Outcome] = {}
+        self._screened: dict[str, Choice] = {}
+
+    @property
+    def screened(self) -> list[Choice]:
+        """Every choice that `screen` has been given."""
+        return list(self._screened.values())
 
     def neighbours(self, choice: Choice) -> list[Choice]:
         """Return the choices one change away."""
-        changes = [{name: value} for name, values in self.space.items() for value in values]
-        if all(name in self.space for name in _TRADED):
-            pairs = itertools.product(*(self.space[name] for name in _TRADED))
+        changes = [{name: value} for name, values in self._space.items() for value in values]
+        if all(name in self._space for name in _TRADED):
+            pairs = itertools.product(*(self._space[name] for name in _TRADED))
             changes += [dict(zip(_TRADED, pair, strict=True)) for pair in pairs]
-        return list(
-            {
-                _key(each): each
-                for each in (self.simplified(choice | change) for change in changes)
-            }.values()
-        )
+        choices = [self._simplified(choice | change) for change in changes]
+        return list({_key(each): each for each in choices}.values())
 
-    def simplified(self, choice: Choice) -> Choice:
-        """Drop the knobs that the request already has at that value."""
-        request = self._request
-        defaults = {name: knob.default for name, knob in request.operator.knobs.items()}
-        current = (
-            defaults
-            | {"cores": request.target.cores, "l2_bypass": request.options.l2_bypass}
-            | request.knobs
-        )
-        return {name: value for name, value in choice.items() if current.get(name) != value}
+    def screen(self, choices: Sequence[Choice]) -> list[Trial]:
+        """Time some choices quickly, and return those that run: fastest, then simplest, first."""
+        self._screened |= {_key(choice): choice for choice in choices}
+        clean = [trial for trial in self.run(choices) if trial.is_clean]
+        return sorted(clean, key=lambda trial: (trial.time_us, len(trial.choice)))
 
-    def screen(self, choices: list[Choice]) -> list[Choice]:
-        """Time some choices quickly, and return those that run, fastest first."""
-        rows = self.run(choices, engine="auto", check="auto")
-        self.tried.update(
-            {_key(choice): (choice, row) for choice, row in zip(choices, rows, strict=True)}
-        )
-        ranked = sorted(zip(map(time_of, rows), map(len, choices), itertools.count()))
-        return [choices[number] for time_us, _, number in ranked if time_us < math.inf]
-
-    def confirm(self, choices: list[Choice]) -> list[Row]:
+    def confirm(self, choices: Sequence[Choice]) -> list[Trial]:
         """Run some choices on the exact engine, under the hazard checker."""
         return self.run(choices, engine="exact", check="raise")
 
-    def run(self, choices: list[Choice], **settings: Any) -> list[Row]:
+    def run(
+        self, choices: Sequence[Choice], *, engine: str = "auto", check: str = "auto"
+    ) -> list[Trial]:
+        changes = [choice | {"engine": engine, "check": check} for choice in choices]
+        todo = {
+            _key(each): self._point(each) for each in changes if _key(each) not in self._outcomes
+        }
+        for outcomes in run_points(todo, self._workers):
+            self._outcomes |= outcomes
+        return [
+            Trial(choice, self._outcomes[_key(change)])
+            for choice, change in zip(choices, changes, strict=True)
+        ]
+
+    def _point(self, change: Choice) -> Point:
         request = self._request
         options = {
-            field.name: getattr(request.options, field.name) for field in fields(request.options)
+            each.name: getattr(request.options, each.name) for each in fields(request.options)
         }
-        base = request.knobs | options | {"hw": options["chip"], "timing_only": True}
-        del base["chip"]
-        shapes, dtypes = (
-            [spec.shape for spec in request.specs],
-            [spec.dtype for spec in request.specs],
-        )
-        keys = [_key(choice | settings) for choice in choices]
-        todo = {
-            key: Point(self._kernel, (), shapes, dtypes or None, base | choice | settings)
-            for key, choice in zip(keys, choices, strict=True)
-            if key not in self._rows
+        options["hw"] = options.pop("chip")
+        settings = request.knobs | options | {"timing_only": True} | change
+        shapes = [spec.shape for spec in request.specs]
+        dtypes = [spec.dtype for spec in request.specs]
+        return Point(self._kernel, (), shapes, dtypes or None, settings)
+
+    def _simplified(self, choice: Choice) -> Choice:
+        """Drop the knobs that the request already has at that value."""
+        request = self._request
+        current = request.knob_values | {
+            "cores": request.target.cores,
+            "l2_bypass": request.options.l2_bypass,
         }
-        for rows in run_points(todo, self._workers):
-            self._rows.update(rows)
-        return [self._rows[key] for key in keys]
+        return {name: value for name, value in choice.items() if current[name] != value}
 
 
-def time_of(row: Row) -> float:
-    return float(row["time_us"]) if row["status"] == "ok" else math.inf
-
-
-def _key(choice: Choice) -> object:
+def _key(choice: Choice) -> str:
     return repr(sorted(choice.items()))
 
 
@@ -107,12 +118,8 @@ def _space(request: Request) -> dict[str, list[Any]]:
         "l2_bypass": list(CHOICES["l2_bypass"]),
     }
     for name, values in request.operator.ranges.items():
-        try:
+        with blaming(f"the range of {name}"):
             space[name] = list(
                 values(request.target, *request.specs) if callable(values) else values
             )
-        except Error:
-            raise
-        except Exception as error:
-            raise located(error, f"the range of {name}") from error
     return space

@@ -11,13 +11,15 @@ from ..textfiles import read_toml
 
 FORMAT = 1
 _KEYS = ("kernel", "shapes", "dtype", "out", "knobs", "set", "grid")
+_NO_KNOBS = ("kernel", "out", "knobs", "set", "grid", "workers", "cluster")
 
 
 def read_sweep(path: Path) -> tuple[str, dict[str, Any]]:
     """Return the kernel and the keyword arguments of `sweep`. Paths are relative to the file."""
     document = read_toml(path, FORMAT)
-    for key in sorted(document.keys() - set(_KEYS)):
-        raise Error(f"{path}: {unknown('key', key, _KEYS)} Fixed knobs go under [knobs].")
+    for key in document:
+        if key not in _KEYS:
+            raise Error(f"{path}: {unknown('key', key, _KEYS)} Fixed knobs go under [knobs].")
     tables = {name: document.pop(name, {}) for name in ("knobs", "set", "grid")}
     kernel = document.pop("kernel", None)
     if (
@@ -30,8 +32,9 @@ def read_sweep(path: Path) -> tuple[str, dict[str, Any]]:
         {name.replace("-", "_"): value for name, value in flatten(table).items()}
         for table in tables.values()
     )
-    for name in sorted(knobs.keys() & {*_KEYS, "workers", "cluster"} - {"shapes", "dtype"}):
-        raise Error(f"{path}: {name} is no knob. Take it out of [knobs].")
+    for name in knobs:
+        if name in _NO_KNOBS:
+            raise Error(f"{path}: {name} is no knob. Take it out of [knobs].")
 
     def beside(name: Any) -> Any:
         is_path = isinstance(name, str) and name.partition(":")[0].endswith((".py", ".toml"))

@@ -11,7 +11,7 @@ from ..analysis.accuracy import BOARD_NOISE_PERCENT
 from ..errors import Error
 from ..operators.lookup import OperatorLike
 from ..operators.request import Request, Shapes
-from .search import Choice, Search, time_of
+from .search import Choice, Search, Trial
 
 _FINALISTS = 6
 _LEAST_GAIN = 0.002
@@ -32,65 +32,62 @@ def tune(
     under the hazard checker. `role` says which is which, and `knobs` holds what to pass to `run`.
     """
     request = Request.of(kernel, inputs, shapes, dtype, knobs)
-    search = Search(
-        request, workers, fixed=[name for name, value in knobs.items() if value is not None]
-    )
+    search = Search(request, workers, [name for name, value in knobs.items() if value is not None])
     _descend(search)
-    ranked = search.screen([choice for choice, _ in search.tried.values()])
-    finalists = _finalists(search, ranked)
+    finalists = _finalists(search)
+    (default,) = search.confirm([{}])
     if not finalists:
-        reason = search.confirm([{}])[0]["reason"]
         raise Error(
-            f"no setting of {request.operator.name} runs cleanly. With the default: {reason}"
+            f"no setting of {request.operator.name} runs cleanly. "
+            f"With the default: {default.outcome.reason}"
         )
-    best = time_of(finalists[0][1])
-    ties = [
-        each for each in finalists[1:] if time_of(each[1]) <= best * (1 + BOARD_NOISE_PERCENT / 100)
-    ]
-    default = search.confirm([{}])[0]
-    listed = [
-        ("best", *finalists[0]),
-        *(("near-tie", *each) for each in ties),
-        ("default", {}, default),
-    ]
-    table = pd.DataFrame(
-        {"role": role, "knobs": choice, "time_us": row.get("time_us", math.nan)}
-        | {"speedup": default.get("time_us", math.nan) / row.get("time_us", math.nan)}
-        | {name: row.get(name) for name in ("limit", "percent_of_roof", "status", "reason")}
-        for role, choice, row in listed
-    )
-    table.attrs["tried"] = len(search.tried)
+    best, *others = finalists
+    slowest_tie_us = best.time_us * (1 + BOARD_NOISE_PERCENT / 100)
+    ties = [_row("near-tie", each, default) for each in others if each.time_us <= slowest_tie_us]
+    table = pd.DataFrame([_row("best", best, default), *ties, _row("default", default, default)])
+    table.attrs["tried"] = len(search.screened)
     return table
 
 
 def _descend(search: Search) -> None:
     """Move to the best neighbour until none is better."""
     here: Choice = {}
-    best = math.inf
+    best_us = math.inf
     while ranked := search.screen([here, *search.neighbours(here)]):
-        time_us = time_of(search.run(ranked[:1], engine="auto", check="auto")[0])
-        if ranked[0] == here or time_us > best * (1 - _LEAST_GAIN):
+        leader = ranked[0]
+        if leader.choice == here or leader.time_us > best_us * (1 - _LEAST_GAIN):
             return
-        here, best = ranked[0], time_us
+        here, best_us = leader.choice, leader.time_us
 
 
-def _finalists(search: Search, ranked: list[Choice]) -> list[tuple[Choice, dict[str, Any]]]:
-    """Confirm the leaders, going down the ranking while all of them have hazards."""
-    rows = search.run(ranked, engine="auto", check="auto")
-    # Choices with the very same time differ only in a knob that has no effect.
-    distinct = list(
-        {
-            time_of(row): choice for choice, row in reversed(list(zip(ranked, rows, strict=True)))
-        }.values()
-    )[::-1]
-    for first in range(0, len(distinct), _FINALISTS):
-        leaders = distinct[first : first + _FINALISTS]
-        leaders += [] if {} in leaders else [{}]
-        clean = [
-            pair
-            for pair in zip(leaders, search.confirm(leaders), strict=True)
-            if pair[1]["status"] == "ok"
-        ]
-        if any(choice for choice, _ in clean) or first + _FINALISTS >= len(distinct):
-            return sorted(clean, key=lambda pair: time_of(pair[1]))
-    return []
+def _finalists(search: Search) -> list[Trial]:
+    """Confirm the leaders and the default, going down the ranking while all leaders fail."""
+    by_time: dict[float, Choice] = {}
+    for trial in search.screen(search.screened):
+        # Choices with the very same time differ only in a knob that has no effect.
+        by_time.setdefault(trial.time_us, trial.choice)
+    ranking = list(by_time.values())
+    clean: list[Trial] = []
+    for first in range(0, len(ranking), _FINALISTS):
+        leaders = ranking[first : first + _FINALISTS]
+        if {} not in leaders:
+            leaders.append({})
+        clean = [trial for trial in search.confirm(leaders) if trial.is_clean]
+        if any(trial.choice for trial in clean):
+            break
+    return sorted(clean, key=lambda trial: trial.time_us)
+
+
+def _row(role: str, trial: Trial, default: Trial) -> dict[str, Any]:
+    outcome = trial.outcome
+    time_us = outcome.figures.get("time_us", math.nan)
+    return {
+        "role": role,
+        "knobs": trial.choice,
+        "time_us": time_us,
+        "speedup": default.outcome.figures.get("time_us", math.nan) / time_us,
+        "limit": outcome.figures.get("limit"),
+        "percent_of_roof": outcome.figures.get("percent_of_roof"),
+        "status": outcome.status,
+        "reason": outcome.reason,
+    }

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 
 from ..errors import Error, one_of
 from ..explore.results import read_results
-from ..explore.sweep import result_row, tabulate
+from ..explore.table import tabulate_results
 from ..result import Result
 from . import run_figures, sweep_figures
 from .roofline import draw_roofline
@@ -26,7 +27,7 @@ _OF_A_RUN: dict[str, Callable[..., Figure]] = {
     "traffic": run_figures.traffic,
     "balance": run_figures.balance,
 }
-_OF_A_TABLE: dict[str, Callable[..., Figure]] = {
+OF_A_TABLE: dict[str, Callable[..., Figure]] = {
     "roofline": draw_roofline,
     "heatmap": sweep_figures.heatmap,
     "scaling": sweep_figures.scaling,
@@ -39,12 +40,17 @@ def plot(runs: Runs, kind: str, **options: Any) -> Figure:
     Of a result: ``timeline`` (option `core`), ``ub``, ``traffic``, ``balance``. Of a sweep or
     its file: ``heatmap`` (options `x`, `y`) and ``scaling`` (`x`). Of either: ``roofline``.
     """
-    one_of("kind of plot", kind, [*_OF_A_RUN, *_OF_A_TABLE])
-    if kind in _OF_A_TABLE:
-        return _OF_A_TABLE[kind](as_table(runs), **options)
+    kinds = _OF_A_RUN | OF_A_TABLE
+    draw = kinds[one_of("kind of plot", kind, list(kinds))]
+    _, *accepted = inspect.signature(draw).parameters
+    for name in options:
+        if name not in accepted:
+            raise Error(f"a {kind} plot has no option {name}. Leave it out.")
+    if kind in OF_A_TABLE:
+        return draw(as_table(runs), **options)
     if not isinstance(runs, Result):
         raise Error(f"a {kind} plot shows one run. Pass the result of perfmodel.run.")
-    return _OF_A_RUN[kind](runs, **options)
+    return draw(runs, **options)
 
 
 def roofline(runs: Runs) -> Figure:
@@ -59,7 +65,7 @@ def as_table(runs: Runs) -> pd.DataFrame:
         if runs.empty or not {"time_us", "status", "kernel"} <= set(runs.columns):
             raise Error("this table holds no runs. Pass what perfmodel.sweep returned.")
         return runs.reset_index(drop=True)
-    results = [runs] if isinstance(runs, Result) else list(runs)
+    results = list(runs) if isinstance(runs, Iterable) else [runs]
     if not results or not all(isinstance(each, Result) for each in results):
         raise Error("expected a result, a list of results, a sweep's table, or its path.")
-    return tabulate([result_row(each) for each in results])
+    return tabulate_results(results)

@@ -6,27 +6,36 @@ import base64
 import io
 import json
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
-from matplotlib.figure import Figure
 
 from .. import __version__
-from ..digits import duration, percent, rounded
+from ..digits import counted, duration, percent, rounded
 from ..errors import Error
 from ..explore.advice import Advice
 from ..explore.results import knob_columns
+from ..explore.table import knob_text, setting_text, varied_knobs
 from ..result import Result
 from ..tables import replacing
 from .figures import Runs, as_table, plot
-from .sweep_figures import SCALING_KNOBS, varied_knobs
+from .roofline import CHIP_COLUMNS, MOST_CHIPS
+from .style import shortened
+from .sweep_figures import SCALING_KNOBS
 
 _MOST_ROWS = 12
 _MOST_SWEEP_ROWS = 200
+_MOST_TILING_ROWS = 60
+_WIDEST_VALUE = 300
+_LEAST_SHARE = 0.005
 _PIPES = {"MTE2": "mte2", "vector": "vec", "MTE3": "mte3", "scalar": "scalar"}
+
+Section = dict[str, Any]
+"""What the template shows under one heading: an ``image``, or a table's ``rows``."""
 
 
 def write_report(
@@ -38,54 +47,40 @@ def write_report(
 ) -> None:
     """Write the report of a result, with another beside it if given, or that of a sweep."""
     if isinstance(runs, Result):
-        results = [runs] if against is None else [runs, against]
-        content: dict[str, Any] = {
-            "title": runs._title,
-            "runs": [_run(each) for each in results],
-            "advice": advice,
-        }
-        content["ratio"] = against and rounded(runs.time_us / against.time_us)
+        shown = [_run(each) for each in (runs, against) if each is not None]
+        ratio = rounded(runs.time_us / against.time_us) if against else None
     elif against or advice:
         raise Error("only the report of a single result takes `against` or `advice`.")
     else:
-        content = _sweep(as_table(runs))
+        shown, ratio, advice = [_sweep(as_table(runs))], None, None
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    template = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True).get_template(
-        "page.html"
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+    page = environment.get_template("page.html").render(
+        version=__version__, runs=shown, ratio=ratio, advice=advice
     )
-    page = template.render(version=__version__, **content)
     with replacing(Path(path)) as scratch:
         scratch.write_text(page, encoding="utf-8")
 
 
-def _image(figure: Figure) -> str:
+def _picture(runs: Runs, kind: str, **options: Any) -> Section:
     picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
+    plot(runs, kind, **options).savefig(picture, format="png")
+    return {"image": "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()}
 
 
-def _table(table: pd.DataFrame, most: int = _MOST_ROWS) -> dict[str, Any]:
+def _table(table: pd.DataFrame, most: int = _MOST_ROWS) -> Section:
     def cell(value: Any) -> str:
         return "" if pd.isna(value) else rounded(value) if isinstance(value, float) else str(value)
 
     rows = [[cell(value) for value in row] for row in table.head(most).itertuples(index=False)]
-    names = [str(name).replace("_us", " (us)").replace("_", " ") for name in table]
+    names = [re.sub(r"_us$", " (us)", str(name)).replace("_", " ") for name in table]
     return {"names": names, "rows": rows, "omitted": len(table) - len(rows)}
 
 
 def _run(result: Result) -> dict[str, Any]:
-    summary, request = result.summary, result._request
-    settings = dict(request.knobs) if request else {}
     options = result._simulation.options
+    settings = dict(result._request.knobs) if result._request else {}
     settings |= {"l2": options.l2, "l2_bypass": options.l2_bypass, "engine": result.engine}
-    limits = [
-        (name, percent(share)) for name, share in result._verdict.limits.items() if share >= 0.005
-    ]
-    pipes = [
-        (name, summary[f"aiv_{key}_time_us"], percent(summary[f"aiv_{key}_ratio"]))
-        for name, key in _PIPES.items()
-    ]
-    tiling = [(name, json.dumps(value, default=str)[:300]) for name, value in result.tiling.items()]
     return {
         "title": result._title,
         "settings": ", ".join(f"{name}={value}" for name, value in settings.items()),
@@ -94,20 +89,34 @@ def _run(result: Result) -> dict[str, Any]:
         "mismatch": result.mismatch,
         "findings": [str(each) for each in result.findings],
         "notes": result.notes,
-        "sections": {
-            "Critical path": {"table": _table(pd.DataFrame(limits, columns=["limit", "share"]))},
-            "Time by source line": {"table": _table(result.lines)},
-            "Pipeline": {"image": _image(plot(result, "timeline"))},
-            "Pipe times": {
-                "table": _table(pd.DataFrame(pipes, columns=["pipe", "busy_us", "ratio"]))
-            },
-            "Stalls": {"table": _table(result.stalls)},
-            "Roofline": {"image": _image(plot(result, "roofline"))},
-            "UB": {"image": _image(plot(result, "ub"))},
-            "Traffic": {"image": _image(plot(result, "traffic"))},
-            "Core balance": {"image": _image(plot(result, "balance"))},
-            "Tiling": {"table": _table(pd.DataFrame(tiling, columns=["field", "value"]), 60)},
-        },
+        "sections": _sections(result),
+    }
+
+
+def _sections(result: Result) -> dict[str, Section]:
+    summary, limits = result.summary, result._verdict.limits
+    shares = [(name, percent(share)) for name, share in limits.items() if share >= _LEAST_SHARE]
+    pipes = [
+        (name, summary[f"aiv_{key}_time_us"], percent(summary[f"aiv_{key}_ratio"]))
+        for name, key in _PIPES.items()
+    ]
+    lines = result.lines[["source", "time_us", "operations", "code"]]
+    lines = lines.replace({"operations": {" %": "\N{NO-BREAK SPACE}%"}}, regex=True)
+    tiling = [
+        (name, shortened(json.dumps(value, default=str), _WIDEST_VALUE))
+        for name, value in result.tiling.items()
+    ]
+    return {
+        "Critical path": _table(pd.DataFrame(shares, columns=["limit", "share"])),
+        "Time by source line": _table(lines),
+        "Pipeline": _picture(result, "timeline"),
+        "Pipe times": _table(pd.DataFrame(pipes, columns=["pipe", "busy_us", "ratio"])),
+        "Stalls": _table(result.stalls),
+        "Roofline": _picture(result, "roofline"),
+        "UB": _picture(result, "ub"),
+        "Traffic": _picture(result, "traffic"),
+        "Core balance": _picture(result, "balance"),
+        "Tiling": _table(pd.DataFrame(tiling, columns=["field", "value"]), _MOST_TILING_ROWS),
     }
 
 
@@ -115,31 +124,25 @@ def _sweep(table: pd.DataFrame) -> dict[str, Any]:
     knobs, varied = knob_columns(table), varied_knobs(table)
     ran = table[table["status"] == "ok"].sort_values("time_us")
     failed = table[table["status"] != "ok"]
-    verdict = f"{len(ran)} of {len(table)} points ran."
-    sections: dict[str, Any] = {}
+
+    def listing(points: pd.DataFrame, *columns: str) -> Section:
+        return _table(points[knobs].map(knob_text).join(points[list(columns)]), _MOST_SWEEP_ROWS)
+
+    verdict = f"{len(ran)} of {counted(len(table), 'point')} ran."
+    sections = {}
     if len(varied) > 1:
-        sections["Heat map"] = {"image": _image(plot(table, "heatmap"))}
+        sections["Heat map"] = _picture(table, "heatmap")
     if not ran.empty:
         best = ran.to_dict("records")[0]
-        setting = ", ".join(f"{name}={best[name]}" for name in knobs)
-        verdict += f" The fastest takes {duration(best['time_us'])}: {setting}."
+        setting = f": {setting_text(best, knobs)}" if knobs else ""
+        verdict += f" The fastest takes {duration(best['time_us'])}{setting}."
         for name in [each for each in varied if each in SCALING_KNOBS] or varied[:1]:
-            sections[f"Scaling with {name}"] = {"image": _image(plot(table, "scaling", x=name))}
-        one_chip = (
-            ran
-            if ran["hbm_peak_gb_s"].nunique() <= 6
-            else ran[ran["hbm_peak_gb_s"] == best["hbm_peak_gb_s"]]
-        )
-        sections["Roofline"] = {"image": _image(plot(one_chip, "roofline"))}
-        shown = ran[[*knobs, "time_us", "percent_of_roof", "roof", "limit"]]
-        sections["Points, fastest first"] = {"table": _table(shown, _MOST_SWEEP_ROWS)}
+            sections[f"Scaling with {name}"] = _picture(table, "scaling", x=name)
+        chips = [runs for _, runs in ran.groupby(CHIP_COLUMNS, sort=False)]  # the fastest first
+        sections["Roofline"] = _picture(ran if len(chips) <= MOST_CHIPS else chips[0], "roofline")
+        figures = "time_us", "percent_of_roof", "roof", "limit"
+        sections["Points, fastest first"] = listing(ran, *figures)
     if not failed.empty:
-        sections["Points that did not run"] = {
-            "table": _table(failed[[*knobs, "status", "reason"]], _MOST_SWEEP_ROWS)
-        }
+        sections["Points that failed"] = listing(failed, "status", "reason")
     title = f"Sweep of {', '.join(table['kernel'].unique())} on {', '.join(table['chip'].unique())}"
-    return {
-        "title": title,
-        "runs": [{"title": title, "verdict": verdict, "sections": sections}],
-        "advice": None,
-    }
+    return {"title": title, "verdict": verdict, "sections": sections}

@@ -3,71 +3,90 @@
 from __future__ import annotations
 
 import itertools
+import math
+from collections import defaultdict
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..digits import percent, size
+from ..analysis.summary import PROFILER_NAMES
+from ..analysis.trace import transfers_in
+from ..digits import counted, percent, size
+from ..isa.regions import Buffer
 from ..result import Result
 from .style import BLUE, COLOURS, GREY, ORANGE, PIPE_COLOURS, RED, new_figure, shortened, styled
 
+_KIB = 1024
 _MOST_BUFFER_ROWS = 24
+_MOST_CORE_TICKS = 16
+_LEAST_CORE_SLOTS = 8
+"""So that the bars of a few cores do not fill the page."""
 
 
 @styled
 def ub_map(result: Result) -> Figure:
-    simulation = result._simulation
-    buffers = max((block.buffers for block in simulation.program.blocks), key=len)
-    limit = simulation.options.chip.core.ub_bytes
-    names = list(dict.fromkeys(buffer.name.split("[")[0] for buffer in buffers))[:_MOST_BUFFER_ROWS]
-    figure = new_figure(10, 1.1 + 0.25 * max(len(names), 1))
+    """Draw the UB of the block with most buffers, with a row for each queue or tensor."""
+    buffers = max((block.buffers for block in result._simulation.program.blocks), key=len)
+    limit = result._simulation.options.chip.core.ub_bytes
+    by_name = defaultdict(list)
+    for buffer in buffers:
+        by_name[buffer.name.partition("[")[0]].append(buffer)
+    rows = list(by_name.items())[:_MOST_BUFFER_ROWS]
+    height = max(len(rows), 1)
+    figure = new_figure(10, 1.1 + 0.25 * height)
     axes = figure.subplots()
-    labels = []
-    for row, (name, colour) in enumerate(zip(names, itertools.cycle(COLOURS), strict=False)):
-        own = [buffer for buffer in buffers if buffer.name.split("[")[0] == name]
-        spans = [(buffer.start / 1024, (buffer.end - buffer.start) / 1024) for buffer in own]
+    for row, ((_, own), colour) in enumerate(zip(rows, itertools.cycle(COLOURS), strict=False)):
+        spans = [(buffer.start / _KIB, (buffer.end - buffer.start) / _KIB) for buffer in own]
         axes.broken_barh(
             spans, (row - 0.35, 0.7), facecolor=colour, edgecolor="#333333", linewidth=0.5
         )
-        labels.append(f"{shortened(name, 30)} ({len(own)} x {size(own[0].end - own[0].start)})")
+    axes.axvline(limit / _KIB, color=RED, linestyle="--")
+    labels = [f"{shortened(name, 30)} ({_sizes(own)})" for name, own in rows]
+    axes.set_yticks(range(len(rows)), labels)
+    axes.set(xlim=(0, 1.02 * limit / _KIB), ylim=(height - 0.5, -0.5), xlabel="address (KiB)")
     used = max((buffer.end for buffer in buffers), default=0)
-    axes.axvline(limit / 1024, color=RED, linestyle="--")
-    axes.set_yticks(range(len(names)), labels)
-    axes.set(xlim=(0, limit / 1000), ylim=(max(len(names), 1) - 0.5, -0.5), xlabel="address (KiB)")
     axes.set_title(
         f"UB: {size(used)} of {size(limit)} in use ({percent(used / limit)})", loc="left"
     )
     return figure
 
 
+def _sizes(buffers: list[Buffer]) -> str:
+    sizes = [buffer.end - buffer.start for buffer in buffers]
+    if len(set(sizes)) > 1:
+        return f"{len(sizes)}, of {size(min(sizes))} to {size(max(sizes))}"
+    return f"{len(sizes)} x {size(sizes[0])}"
+
+
 @styled
 def traffic(result: Result) -> Figure:
-    summary, trace = result.summary, result.trace
-    moved = (trace["bytes"] * trace["weight"])[trace["l2_bytes"] > 0]
-    stored = float(moved[trace["pipe"] == "MTE3"].sum())
-    figure = new_figure(10, 2.0)
+    """Draw the bytes that flow each way between HBM, L2 and the cores."""
+    summary, transfers = result.summary, transfers_in(result.trace)
+    stores = transfers[transfers["pipe"] == "MTE3"]
+    stored = float(stores["bytes"] @ stores["weight"])
+    figure = new_figure(10, 1.6)
     axes = figure.subplots()
-    axes.set(xlim=(0, 10), ylim=(0, 2))
+    axes.set(xlim=(0, 10), ylim=(0.2, 1.8))
     axes.set_axis_off()
+    user = "UB" if result._simulation.program.processor == "aicore" else "AI CPU"
     boxes = {
         "HBM": f"{percent(summary['hbm_gb_s'] / summary['hbm_peak_gb_s'])} of its peak",
         "L2": f"{percent(summary['l2_gb_s'] / summary['l2_peak_gb_s'])} of its peak",
-        "UB"
-        if result._simulation.program.processor == "aicore"
-        else "AI CPU": f"{summary['blocks']} blocks",
+        user: counted(summary["blocks"], "block"),
     }
     frame = {"boxstyle": "round,pad=1.1", "facecolor": "#f2f2f2", "edgecolor": GREY}
     for centre, (name, detail) in zip((1, 5, 9), boxes.items(), strict=True):
         axes.text(centre, 1, f"{name}\n{detail}", ha="center", va="center", bbox=frame)
-    is_one_way = not set(trace.loc[moved.index, "pipe"]) <= {"MTE2", "MTE3"}
-    inward = "read and written" if is_one_way else "requested"
+    # The trace does not tell the reads of the other pipes from their writes.
+    inward = "requested" if set(transfers["pipe"]) <= {"MTE2", "MTE3"} else "read and written"
     flows = [
-        (3, 1.25, 1, f"{size(summary['hbm_read_bytes'])} read"),
-        (3, 0.75, -1, f"{size(summary['hbm_write_bytes'])} written back"),
-        (7, 1.25, 1, f"{size(summary['requested_bytes'] - stored)} {inward}"),
-        (7, 0.75, -1, f"{size(stored)} stored by MTE3"),
+        (3, 1, f"{size(summary['hbm_read_bytes'])} read"),
+        (3, -1, f"{size(summary['hbm_write_bytes'])} written back"),
+        (7, 1, f"{size(summary['requested_bytes'] - stored)} {inward}"),
+        (7, -1, f"{size(stored)} stored by MTE3"),
     ]
-    for centre, height, direction, text in flows:
+    for centre, direction, text in flows:
+        height = 1 + 0.25 * direction
         arrow = {"arrowstyle": "-|>", "color": BLUE if direction > 0 else ORANGE, "linewidth": 2}
         axes.annotate(
             "", (centre + direction, height), (centre - direction, height), arrowprops=arrow
@@ -78,25 +97,20 @@ def traffic(result: Result) -> Figure:
 
 @styled
 def balance(result: Result) -> Figure:
+    """Draw each core's time, and how long each of its pipes was busy."""
     cores = result.cores
     figure = new_figure(10, 2.6)
     axes = figure.subplots()
     places = np.arange(len(cores))
     axes.bar(places, cores["time_us"], 0.8, color="#dddddd", label="whole core")
-    for (pipe, column), marker in zip(
-        {"MTE2": "mte2_us", "V": "vec_us", "MTE3": "mte3_us"}.items(), "osD", strict=True
-    ):
-        if column in cores:
-            axes.plot(
-                places,
-                cores[column],
-                marker,
-                markersize=3.5,
-                color=PIPE_COLOURS[pipe],
-                label=f"{pipe} busy",
-            )
-    step = -(-len(cores) // 16)
+    for pipe, marker in (("MTE2", "o"), ("V", "s"), ("MTE3", "D")):
+        busy_us = cores.get(f"{PROFILER_NAMES[pipe]}_us")
+        if busy_us is not None:
+            colour = PIPE_COLOURS[pipe]
+            axes.plot(places, busy_us, marker, markersize=3.5, color=colour, label=f"{pipe} busy")
+    step = math.ceil(len(cores) / _MOST_CORE_TICKS)
     axes.set_xticks(places[::step], [str(core) for core in cores["core"][::step]])
+    axes.set_xlim(-0.7, max(len(cores), _LEAST_CORE_SLOTS) - 0.3)
     axes.set(xlabel="stand-in core" if result.engine == "fast" else "core", ylabel="time (us)")
     axes.set_title(
         f"Core balance: the mean is {percent(result.summary['balance'])} of the slowest core",

@@ -10,7 +10,7 @@ from typing import Any, ParamSpec
 import matplotlib
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ..digits import rounded
 from ..errors import Error
@@ -42,6 +42,8 @@ _SETTINGS: Any = {
 
 
 def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    """Draw with the shared settings, leaving the user's own matplotlib settings as they are."""
+
     @functools.wraps(draw)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> Figure:
         with matplotlib.rc_context(_SETTINGS):
@@ -61,8 +63,19 @@ def plain_ticks(*axes: Axis) -> None:
         axis.set_minor_formatter(NullFormatter())
 
 
-def shortened(text: str, most: int = 44) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+def enough_ticks(axis: Axis) -> None:
+    """Tick at 2 and 5 as well, on a logarithmic axis too short to hold two powers of ten."""
+    low, high = axis.get_view_interval()
+    if high < 100 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+
+
+def shortened(text: str, most: int) -> str:
+    """Cut out the middle, since paths and settings differ as often at the end as at the start."""
+    if len(text) <= most:
+        return text
+    tail = (most - 1) // 2
+    return f"{text[: most - 1 - tail]}…{text[-tail:]}"
 
 
 def save(figure: Figure, path: Path) -> None:

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -15,86 +17,79 @@ from matplotlib.patches import Rectangle
 from ..digits import rounded
 from ..errors import Error, one_of
 from ..explore.results import knob_columns
-from .style import COLOURS, GREY, MARKERS, new_figure, plain_ticks, shortened, styled
+from ..explore.table import knob_text, require_runs, setting_text, varied_knobs
+from .style import (
+    COLOURS,
+    GREY,
+    MARKERS,
+    YELLOW,
+    enough_ticks,
+    new_figure,
+    plain_ticks,
+    shortened,
+    styled,
+)
 
 SCALING_KNOBS = ("cores", "core.count", "shape", "shapes")
 _MOST_LABELLED = 14
 _MOST_LINES = 12
-
-
-def varied_knobs(table: pd.DataFrame) -> list[str]:
-    """Return the knobs that take several values, the one with most first."""
-    counts = {name: table[name].astype(str).nunique() for name in knob_columns(table)}
-    return sorted((name for name in counts if counts[name] > 1), key=lambda name: -counts[name])
-
-
-def _text(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) and value < 1e6 else shortened(str(value), 24)
-
-
-def _times(table: pd.DataFrame) -> pd.Series:
-    return table["time_us"].where(table["status"] == "ok")
+_LINE_COLOURS = [each for each in COLOURS if each != YELLOW]
 
 
 @styled
 def heatmap(table: pd.DataFrame, x: str | None = None, y: str | None = None) -> Figure:
     """Colour each pair of values by its best time over the other knobs."""
     spare = [name for name in varied_knobs(table) if name not in (x, y)]
-    if len(spare) < [x, y].count(None):
+    if len(spare) < [x, y].count(None) or (x and x == y):
         raise Error("a heat map needs a sweep over two knobs. For one, plot its scaling.")
     x = one_of("swept knob", x or spare.pop(0), knob_columns(table))
     y = one_of("swept knob", y or spare.pop(0), knob_columns(table))
-    across, down = table[x].map(_text), table[y].map(_text)
-    columns, rows = list(dict.fromkeys(across)), list(dict.fromkeys(down))
-    times = (
-        _times(table)
-        .groupby([down, across])
-        .min()
-        .unstack()
-        .reindex(index=rows, columns=columns)
-        .to_numpy(float)
-    )
+    across, down = table[x].map(knob_text), table[y].map(knob_text)
+    columns, rows = list(across.unique()), list(down.unique())
+    best = table["time_us"].where(table["status"] == "ok").groupby([down, across]).min()
+    times = best.unstack().reindex(index=rows, columns=columns).to_numpy(float)
     statuses = table["status"].groupby([down, across]).first()
     figure = new_figure(min(3 + 0.75 * len(columns), 12), min(1.4 + 0.45 * len(rows), 9))
     axes = figure.subplots()
-    finite = times[np.isfinite(times)]
-    norm = LogNorm(finite.min(), finite.max() * 1.001) if finite.size else LogNorm(1, 2)
+    least, most = (best.min(), best.max()) if best.notna().any() else (1, 2)
+    norm = LogNorm(least, most * 1.001)  # a range, even if all the times are equal
     image = axes.imshow(times, cmap="cividis_r", norm=norm, aspect="auto")
-    is_labelled = max(times.shape) <= _MOST_LABELLED
-    for row, column in itertools.product(range(len(rows)), range(len(columns))):
-        time_us = times[row, column]
+    for (row, column), time_us in np.ndenumerate(times):
         if np.isnan(time_us):
-            axes.add_patch(
-                Rectangle(
-                    (column - 0.5, row - 0.5),
-                    1,
-                    1,
-                    fill=False,
-                    hatch="///",
-                    edgecolor="#cccccc",
-                    linewidth=0,
-                )
-            )
+            _hatch(axes, column, row)
             text, colour = statuses.get((rows[row], columns[column]), "not run"), GREY
         else:
             text, colour = rounded(time_us), "white" if norm(time_us) > 0.5 else "black"
-        if is_labelled:
-            weight = "bold" if finite.size and time_us == finite.min() else "normal"
+        if max(times.shape) <= _MOST_LABELLED:
+            weight = "bold" if time_us == least else "normal"
             axes.text(
                 column, row, text, ha="center", va="center", size=8, color=colour, weight=weight
             )
-    for axis, names in ((axes.xaxis, columns), (axes.yaxis, rows)):
-        step = math.ceil(len(names) / _MOST_LABELLED)
-        is_long = axis is axes.xaxis and max(map(len, names)) > 7
-        slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if is_long else {}
-        axis.set_ticks(range(0, len(names), step), names[::step], **slant)
+    _name_ticks(axes.xaxis, columns)
+    _name_ticks(axes.yaxis, rows)
     axes.set(xlabel=x, ylabel=y)
     best_over = f", best over {', '.join(spare)}" if spare else ""
     axes.set_title(shortened(f"{table['kernel'].iloc[0]}: time in us{best_over}", 70), loc="left")
-    bar = figure.colorbar(image, ax=axes, label="us")
-    bar.set_ticks(list(np.geomspace(norm.vmin or 1, norm.vmax or 2, 4)))
+    bar = figure.colorbar(image, ax=axes, label="us", ticks=np.geomspace(least, most, 4))
+    bar.minorticks_off()
     plain_ticks(bar.ax.yaxis)
     return figure
+
+
+def _hatch(axes: Axes, column: int, row: int) -> None:
+    corner = column - 0.5, row - 0.5
+    axes.add_patch(
+        Rectangle(corner, 1, 1, fill=False, hatch="///", edgecolor="#cccccc", linewidth=0)
+    )
+
+
+def _name_ticks(axis: Axis, names: list[str]) -> None:
+    """Label positions 0, 1, ... with as many of their names as fit."""
+    step = math.ceil(len(names) / _MOST_LABELLED)
+    is_crowded = isinstance(axis, XAxis) and max(map(len, names)) > 7
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if is_crowded else {}
+    labels = [shortened(name, 24) for name in names[::step]]
+    axis.set_ticks(range(0, len(names), step), labels, **slant)
 
 
 @styled
@@ -103,38 +98,28 @@ def scaling(table: pd.DataFrame, x: str | None = None) -> Figure:
     varied = varied_knobs(table)
     if not varied:
         raise Error("a scaling plot needs a sweep over at least one knob.")
-    x = one_of(
-        "swept knob",
-        x or next((name for name in varied if name in SCALING_KNOBS), varied[0]),
-        varied,
-    )
-    runs = table[_times(table).notna()]
-    if runs.empty:
-        raise Error(
-            "no run in this table finished, so there is nothing to plot. See its reason column."
-        )
+    usual = next((name for name in varied if name in SCALING_KNOBS), varied[0])
+    x = one_of("swept knob", x or usual, varied)
+    runs = require_runs(table[table["status"] == "ok"]).reset_index(drop=True)
     others = [name for name in varied if name != x]
-    is_size = x in ("shape", "shapes")
-    positions = runs[x].map(_elements) if is_size else runs[x]
-    is_numeric = pd.api.types.is_numeric_dtype(positions) and (positions > 0).all()
-    names = (
-        runs[others]
-        .map(_text)
-        .apply(lambda row: ", ".join(f"{name}={row[name]}" for name in others), axis=1)
-        if others
-        else pd.Series("", runs.index)
-    )
-    if names.nunique() > _MOST_LINES:
-        names = pd.Series(f"best over {', '.join(others)}", runs.index)
     figure = new_figure(10, 3.8)
     axes = figure.subplots()
-    styles = zip(itertools.cycle(COLOURS[:6]), itertools.cycle(MARKERS), strict=False)
-    for (name, times), (colour, marker) in zip(
-        runs["time_us"].groupby(names, sort=False), styles, strict=False
+    is_size = x in ("shape", "shapes")
+    positions = runs[x].map(_elements) if is_size else runs[x]
+    is_numeric = positions.dtype.kind in "iuf" and (positions > 0).all()
+    if is_numeric:
+        axes.set_xscale("log", base=10 if is_size else 2)
+        plain_ticks(axes.xaxis)
+    else:
+        codes, names = pd.factorize(runs[x].map(knob_text))
+        positions = pd.Series(codes)
+        _name_ticks(axes.xaxis, list(names))
+        axes.set_xlim(-0.5, len(names) - 0.5)
+    lines = runs["time_us"].groupby(_line_names(runs, others), sort=False)
+    for (name, times), colour, marker in zip(
+        lines, itertools.cycle(_LINE_COLOURS), itertools.cycle(MARKERS), strict=False
     ):
-        best = times.groupby(
-            positions if is_numeric else runs[x].map(_text), sort=bool(is_numeric)
-        ).min()
+        best = times.groupby(positions).min()
         axes.plot(
             best.index,
             best.to_numpy(),
@@ -144,22 +129,30 @@ def scaling(table: pd.DataFrame, x: str | None = None) -> Figure:
             linestyle="-" if is_numeric else "",
             label=shortened(str(name), 60),
         )
-    if is_numeric:
-        axes.set_xscale("log", base=10 if is_size else 2)
-        plain_ticks(axes.xaxis)
-    if runs["time_us"].max() > 10 * runs["time_us"].min():
-        axes.set_yscale("log")
-        plain_ticks(axes.yaxis)
-    else:
-        axes.set_ylim(bottom=0, top=runs["time_us"].max() * 1.08)
-    axes.set(xlabel="elements" if is_size else x, ylabel="time (us)")
-    axes.set_title(
-        shortened(f"{runs['kernel'].iloc[0]}: time against {'size' if is_size else x}", 70),
-        loc="left",
-    )
+    _scale_times(axes, runs["time_us"])
+    axes.set(xlabel="elements" if is_size and is_numeric else x, ylabel="time (us)")
+    title = f"{runs['kernel'].iloc[0]}: time against {'size' if is_size else x}"
+    axes.set_title(shortened(title, 70), loc="left")
     if others:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=7.5)
     return figure
+
+
+def _line_names(runs: pd.DataFrame, knobs: list[str]) -> pd.Series:
+    """Name the line of each run by its `knobs`, or put all on one line if there are too many."""
+    names = pd.Series([setting_text(run, knobs) for run in runs.to_dict("records")], runs.index)
+    if names.nunique() > _MOST_LINES:
+        return pd.Series(f"best over {', '.join(knobs)}", runs.index)
+    return names
+
+
+def _scale_times(axes: Axes, times: pd.Series) -> None:
+    if times.max() > 10 * times.min():
+        axes.set_yscale("log")
+        enough_ticks(axes.yaxis)
+        plain_ticks(axes.yaxis)
+    else:
+        axes.set_ylim(bottom=0, top=times.max() * 1.08)
 
 
 def _elements(label: Any) -> int:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from ..errors import Error
+from ..analysis.trace import require_cores
 from ..result import Result
 from .style import GREY, PIPE_COLOURS, new_figure, shortened, styled
 
@@ -21,9 +21,12 @@ _STALLS = {
     "issue": ("waits for issue", "--"),
 }
 
+Span = tuple[float, float]
+
 
 @styled
 def timeline(result: Result, core: int | None = None) -> Figure:
+    """Draw `core`, or else the first core of the trace."""
     rows, clock = _rows_of_core(result.trace, core), result._simulation.options.chip.core.clock_mhz
     figure = new_figure(10, 3)
     axes = figure.subplots()
@@ -31,32 +34,24 @@ def timeline(result: Result, core: int | None = None) -> Figure:
     if rows.empty:
         axes.set_title("the kernel issues no instructions")
         return figure
-    begin, end = (cycles / clock for cycles in _window(rows))
+    begin, end = _window(rows)
     pipes = [pipe for pipe in PIPE_COLOURS if (rows["pipe"] == pipe).any()]
-    shown = rows[(rows["end"] > begin * clock) & (rows["start"] - rows["stall"] < end * clock)]
+    axes.set(xlim=(begin / clock, end / clock), ylim=(len(pipes) - 0.5, -0.5))
+    axes.set_yticks(range(len(pipes)), pipes)
+    axes.set_title(f"Core {rows['core'].iloc[0]} of {shortened(result._title, 100)}", loc="left")
+    shown = rows[(rows["end"] > begin) & (rows["start"] - rows["stall"] < end)]
     for row in shown.to_dict("records"):
         lane, finish = pipes.index(row["pipe"]), row["end"] / clock
         start = finish - row["busy"] / clock
-        _bar(axes, lane, (start, finish), (begin, end), [row["op"]], PIPE_COLOURS[row["pipe"]], "")
+        _bar(axes, lane, (start, finish), [row["op"]], PIPE_COLOURS[row["pipe"]])
         if row["stall_reason"]:
             words, hatch = _STALLS[row["stall_reason"]]
             labels = [f"waits for {row['waited_for']}", words, row["stall_reason"]]
-            _bar(
-                axes,
-                lane,
-                (start - row["stall"] / clock, start),
-                (begin, end),
-                labels,
-                "white",
-                hatch,
-            )
-    axes.set(xlim=(begin, end), ylim=(len(pipes) - 0.5, -0.5))
-    axes.set_yticks(range(len(pipes)), pipes)
-    axes.set_title(f"Core {rows['core'].iloc[0]} of {shortened(result._title, 100)}", loc="left")
-    present = [_STALLS[reason] for reason in _STALLS if (shown["stall_reason"] == reason).any()]
+            _bar(axes, lane, (start - row["stall"] / clock, start), labels, "white", hatch)
     keys = [
         Patch(facecolor="white", edgecolor="#999999", hatch=hatch, label=words)
-        for words, hatch in present
+        for reason, (words, hatch) in _STALLS.items()
+        if (shown["stall_reason"] == reason).any()
     ]
     if keys:
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
@@ -64,63 +59,42 @@ def timeline(result: Result, core: int | None = None) -> Figure:
 
 
 def _rows_of_core(trace: pd.DataFrame, core: int | None) -> pd.DataFrame:
-    cores = sorted(set(trace["core"]))
-    if core is not None and core not in cores:
-        raise Error(f"core {core} is not in the trace. Choose from: {', '.join(map(str, cores))}.")
-    return trace[trace["core"] == (cores[0] if core is None else core)] if cores else trace
+    present = sorted(set(trace["core"]))
+    if core is None:
+        core = min(present, default=0)
+    else:
+        require_cores([core], present)
+    return trace[trace["core"] == core]
 
 
-def _window(rows: pd.DataFrame) -> tuple[float, float]:
-    """Choose a stretch from the middle of a long run, and all of a short one."""
+def _window(rows: pd.DataFrame) -> Span:
+    """Choose the cycles to show: a stretch from the middle of a long run, or all of a short one."""
     stores = rows.loc[rows["pipe"] == "MTE3", "end"].to_numpy()
     begin, end = rows["start"].min(), rows["end"].max()
     if len(stores) > 2 * _TILES:
         first = (len(stores) - _TILES) // 2
         begin, end = stores[first], stores[first + _TILES]
-    later = rows.loc[rows["end"] > begin, "end"].sort_values().to_numpy()
-    return float(begin), max(
-        float(min(end, later[:_MOST_INSTRUCTIONS][-1])) if later.size else 0, begin + 1
-    )
+    later = rows.loc[rows["end"] > begin, "end"]
+    if len(later) > _MOST_INSTRUCTIONS:
+        end = min(end, later.nsmallest(_MOST_INSTRUCTIONS).max())
+    return float(begin), float(max(end, begin + 1))
 
 
 def _bar(
-    axes: Axes,
-    lane: int,
-    span: tuple[float, float],
-    window: tuple[float, float],
-    labels: list[str],
-    colour: str,
-    hatch: str,
+    axes: Axes, lane: int, span: Span, labels: list[str], colour: str, hatch: str = ""
 ) -> None:
-    """Draw one bar with the longest of its labels that fits."""
-    left, right = max(span[0], window[0]), min(span[1], window[1])
+    """Draw what is in view of one bar, with the first of its labels that fits."""
+    begin, end = axes.get_xlim()
+    left, right = max(span[0], begin), min(span[1], end)
     if right <= left:
         return
-    height = 0.4 if hatch else 0.7
-    edge = "#bbbbbb" if hatch else "#333333"
-    corner = left, lane - height / 2
-    axes.add_patch(
-        Rectangle(
-            corner,
-            right - left,
-            height,
-            facecolor=colour,
-            edgecolor=edge,
-            linewidth=0.5,
-            hatch=hatch,
-        )
-    )
-    room = (right - left) / (window[1] - window[0]) * _CHARACTERS_ACROSS
+    height, edge, ink = (0.4, "#bbbbbb", GREY) if hatch else (0.7, "#333333", "black")
+    bar = Rectangle((left, lane - height / 2), right - left, height)
+    bar.set(facecolor=colour, edgecolor=edge, linewidth=0.5, hatch=hatch)
+    axes.add_patch(bar)
+    room = (right - left) / (end - begin) * _CHARACTERS_ACROSS
     label = next((each for each in labels if len(each) + 1 <= room), None)
     if label:
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.8} if hatch else None
-        axes.text(
-            (left + right) / 2,
-            lane,
-            label,
-            ha="center",
-            va="center",
-            size=7,
-            color=GREY if hatch else "black",
-            bbox=backing,
-        )
+        middle = (left + right) / 2
+        axes.text(middle, lane, label, ha="center", va="center", size=7, color=ink, bbox=backing)

@@ -88,6 +88,9 @@ def test_an_overflow_lists_the_buffers(command):
         ("run reduce_sum --shape 8 --axes one", "whole numbers"),
         ("sweep add --shape 8 --tile 9..3", "no range"),
         ("sweep add --shape 8 --tile 512,1024 --out out.xlsx", ".csv or .parquet"),
+        ("run add --shape 8 --trace-cores 0", "Add --trace"),
+        ("sweep add --shape 8 --tile 0..4", "no range"),
+        ("sweep add --shape 8 --tile 1..4:0", "no range"),
         ("sweep absent.toml", "cannot read"),
         ("roofline absent.csv", "cannot read"),
         ("hw show ascend951", "nearest"),
@@ -132,6 +135,25 @@ def test_a_sweep_file_runs_and_is_drawn(command):
     ):
         assert command(line)[0] == 0
         assert Path(picture).stat().st_size > 10_000
+
+
+def test_flags_override_the_shapes_and_figures_in_a_sweep_files_grid(command):
+    Path("sweep.toml").write_text(
+        'kernel = "add"\n[grid]\nshape = [64, 128]\ncore.count = [4, 8]\ntile = [512, 1024]\n'
+    )
+    rows = json.loads(command("sweep sweep.toml --shape 4096 --set core.count=1 --json")[1])["rows"]
+    assert [(row["tile"], row["flops"], row["blocks"]) for row in rows] == [
+        (512, 4096, 1),
+        (1024, 4096, 1),
+    ]
+
+
+def test_a_report_exits_with_1_if_its_second_run_is_faulty(command, monkeypatch):
+    monkeypatch.setattr("perfmodel.report.page._picture", lambda *_: {})
+    np.save("x.npy", np.ones(512, np.float16))
+    line = 'report mine.py --input x.npy --no-advise --against "--shape 256 --fate racy"'
+    assert command(line)[0] == 1
+    assert "double(float16[256])" in Path("report.html").read_text()
 
 
 def test_tiling_explains_the_strategies_passed_over(command):

@@ -10,7 +10,6 @@ import pytest
 import users_kernel
 
 import perfmodel
-from perfmodel.explore import sweep as sweep_module
 from perfmodel.explore.results import read_results
 
 SMALL = {"shapes": [(8192,)]}
@@ -24,7 +23,7 @@ def kernel(tmp_path):
 
 @pytest.fixture
 def in_process(monkeypatch):
-    monkeypatch.setattr(sweep_module, "local_workers", lambda _: 0)
+    monkeypatch.setattr("perfmodel.explore.points.local_workers", lambda _: 0)
 
 
 def test_rows_equal_single_runs_over_knobs_shapes_types_chips_and_figures(in_process):
@@ -108,7 +107,7 @@ def test_rows_from_something_else_are_never_reused_nor_lost(
     elif change == "chip":
         chip.write_text('inherits = "ascend910b1"\n[hbm]\nlatency_ns = 900\n')
     else:
-        monkeypatch.setattr("perfmodel.explore.points._model_identity", lambda: "another version")
+        monkeypatch.setattr("perfmodel.explore.identity._model_identity", lambda: "another version")
     perfmodel.sweep(kernel, **arguments)
     assert len(log.read_text().split()) == 2
     assert (tmp_path / "out.old1.csv").read_text() == before

@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import pytest
 import users_kernel
+from workbench import drain, global_tensor, scratch
 
 import perfmodel
-from perfmodel.explore import sweep as sweep_module
+from perfmodel import asc
 from perfmodel.operators.lookup import find
 
 SMALL = {"shapes": [(1 << 15,)], "timing_only": True}
@@ -12,7 +13,7 @@ SMALL = {"shapes": [(1 << 15,)], "timing_only": True}
 
 @pytest.fixture(autouse=True)
 def in_process(monkeypatch):
-    monkeypatch.setattr(sweep_module, "local_workers", lambda _: 0)
+    monkeypatch.setattr("perfmodel.explore.points.local_workers", lambda _: 0)
 
 
 def test_the_tuner_passes_over_a_faster_setting_that_races():
@@ -52,3 +53,40 @@ def test_advice_reaches_the_top_of_the_vendors_ladder(hw, tile):
     fastest = perfmodel.run("add", tile=tile, buffer_num=2, l2_bypass="inputs", **common)
     assert advice[-1].after_us <= 1.03 * fastest.time_us
     assert "bypass L2 for the inputs" in " ".join(map(str, advice))
+
+
+def test_advice_is_given_for_a_run_too_long_to_check():
+    add = replace(find("add"), ranges={"tile": [256, 1024]})
+    arguments = {"shapes": [(1 << 23,)], "timing_only": True, "max_instructions": 20_000}
+    advice = perfmodel.advise(perfmodel.run(add, tile=256, **arguments))
+    with pytest.raises(perfmodel.Error, match="the limit is 20,000"):
+        perfmodel.run(add, **arguments, **advice[-1].knobs | {"engine": "exact"})
+
+
+def test_a_hazard_whose_text_names_the_limit_is_not_advised():
+    @asc.jit
+    def copy(x, y, length, tile):
+        max_instructions = scratch(x.dtype, tile)  # a finding quotes the lines that use it
+        for start in range(0, length, tile):
+            asc.data_copy(max_instructions, global_tensor(x + start), tile)
+            if tile == 256:
+                drain()
+            asc.data_copy(global_tensor(y + start), max_instructions, tile)
+            drain()
+
+    @perfmodel.operator(ranges={"tile": [256, 4096]})
+    def careless(target, x, *, tile=256):
+        return perfmodel.Launch(copy, 1, [x], (x.size, tile))
+
+    result = perfmodel.run(careless, engine="fast", **SMALL)
+    assert result.engine == "fast"
+    assert perfmodel.advise(result) == []
+
+
+def test_advice_varies_a_knob_whose_values_are_lists():
+    @perfmodel.operator(ranges={"tiles": [[256], [4096]]})
+    def listed(target, x, *, tiles=(256,)):
+        return users_kernel.double.host(target, x, tile=tiles[0])
+
+    (step,) = perfmodel.advise(perfmodel.run(listed, **SMALL))
+    assert step.knobs["tiles"] == [4096]

@@ -61,6 +61,31 @@ def test_the_heat_map_marks_infeasible_cells(table):
     assert list(line.get_ydata()) == list(table["time_us"][:2])
 
 
+def test_long_values_that_start_alike_keep_their_own_cells(table):
+    names = [f"a/folder/with/a/long/name/{each}.toml" for each in "ab"]
+    renamed = table.assign(tile=table["tile"].map({8192: names[0], 65536: names[1]}))
+    assert perfmodel.plot(renamed, "heatmap").axes[0].images[0].get_array().shape == (2, 2)
+
+
+def test_a_roofline_names_the_columns_that_were_deleted(table):
+    with pytest.raises(perfmodel.Error, match="needs gflops, l2_bytes"):
+        perfmodel.roofline(table.drop(columns=["gflops", "l2_bytes"]))
+
+
+def test_a_plot_refuses_an_option_of_another_kind(result):
+    with pytest.raises(perfmodel.Error, match="no option core"):
+        perfmodel.plot(result, "ub", core=0)
+
+
+def test_a_sweep_over_many_chips_has_a_report_that_names_values_as_given(tmp_path):
+    ran = perfmodel.sweep("add", shapes=[(1 << 16,)], cores=1, grid={"tile": [None, 1024]})
+    table = pd.concat([ran.assign(l2_peak_gb_s=1000 + each) for each in range(13)])
+    perfmodel.write_report(table, tmp_path / "sweep.html")
+    page = (tmp_path / "sweep.html").read_text()
+    assert "tile=default." in page
+    assert "<td>1024</td>" in page
+
+
 def test_a_sweeps_report_lists_what_did_not_run(table, tmp_path):
     perfmodel.write_report(table, tmp_path / "sweep.html")
     page = (tmp_path / "sweep.html").read_text()
