@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import importlib
+import linecache
 import pkgutil
 import sys
 import types
@@ -74,6 +75,7 @@ def _import_file(path: Path) -> types.ModuleType:
         return sys.modules[name]
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(path)
+    linecache.checkcache(str(path))  # or messages would quote an earlier version
     if str(path.parent) not in sys.path:  # so that it can import its neighbours
         sys.path.append(str(path.parent))
     try:

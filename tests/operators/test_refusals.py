@@ -42,6 +42,9 @@ def test_a_mistake_in_a_users_file_names_its_line(tmp_path):
     )
     with pytest.raises(perfmodel.Error, match=r"(?s)ZeroDivisionError.*mine.py:5: return 1 / 0"):
         perfmodel.run(f"{path}:mine", X)
+    path.write_text(path.read_text().replace("1 / 0", "x.edited"))
+    with pytest.raises(perfmodel.Error, match=r"mine.py:5: return x.edited"):
+        perfmodel.run(f"{path}:mine", X)
 
 
 @pytest.mark.parametrize(
