@@ -13,7 +13,7 @@ from .. import __version__
 from ..isa.dtypes import Array
 from ..operators.declare import LIBRARY, Operator
 from .points import Point
-from .portable import captured_values, portable, users_modules
+from .portable import captured_values, pickled, users_modules
 
 
 def identities(operator: Operator, inputs: Sequence[Array], points: Sequence[Point]) -> list[str]:
@@ -43,7 +43,7 @@ def _kernel_identity(operator: Operator) -> str:
     modules = users_modules(operator)
     files = sorted(Path(str(module.__file__)) for module in modules)
     if not files or not all(file.is_file() for file in files):  # typed into a notebook, say
-        return _digest(_model_identity(), portable(operator))
+        return _digest(_model_identity(), pickled(operator))
     # Constants are named as well as the text, since a module may have computed or imported them.
     constants = sorted(
         repr((name, value))

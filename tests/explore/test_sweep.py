@@ -1,9 +1,11 @@
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -50,6 +52,7 @@ def test_every_kind_of_failure_stays_as_a_row(kernel):
         table["reason"][1:5], ["died", "reference gives", "race", "no such fate"], strict=True
     ):
         assert expected in reason
+    assert re.search(r"mine.py:\d+: asc.muls\(local", table["reason"][3])
 
 
 def test_an_infeasible_point_says_why():
@@ -111,6 +114,20 @@ def test_rows_from_something_else_are_never_reused_nor_lost(
     perfmodel.sweep(kernel, **arguments)
     assert len(log.read_text().split()) == 2
     assert (tmp_path / "out.old1.csv").read_text() == before
+
+
+def test_a_package_installed_outside_this_environment_is_not_sent_along(
+    tmp_path, in_process, monkeypatch
+):
+    folder = tmp_path / "base" / "site-packages"
+    folder.mkdir(parents=True)
+    (folder / "locked.py").write_text("import threading\n\nLOCK = threading.Lock()\n")
+    monkeypatch.syspath_prepend(folder)
+    mine = tmp_path / "mine.py"
+    source = Path(users_kernel.__file__).read_text()
+    mine.write_text(f"import locked\n{source}".replace("lambda x: 2 * x", "lambda x: locked and x"))
+    table = perfmodel.sweep(f"{mine}:double", grid={"tile": [256]}, **SMALL)
+    assert list(table["status"]) == ["ok"]
 
 
 def test_a_file_that_is_not_a_sweep_is_left_alone(tmp_path):
