@@ -32,7 +32,7 @@ _FITTED = {
     published.ISOLATED: (0.6, 36),
     published.UNPUBLISHED: (0.3, 6),
     published.IN_MODEL: (0.4, 30),
-    published.LAUNCHES: (0.3, 5),
+    published.LAUNCHES: (1.0, 5),
     "profile": (1.0, 80),
 }
 _LONGEST_FITTED_US = 10_000

@@ -18,7 +18,7 @@ from ..errors import Error
 from ..hardware.figures import FIGURES
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
-from .measurements import Measurement
+from .measurements import PIPES, Measurement
 from .replay import Replay, quickly_changed
 from .validate import for_each_case
 
@@ -40,6 +40,9 @@ _NEEDS = {
     "sync_all": ("launch.sync_all_ns",),
 }
 """Constants that cannot matter to a replay without a certain instruction."""
+_PIPE_WEIGHTS = {"vec": 1.0, "mte2": 0.3, "mte3": 0.3}
+"""Against a known kernel's task time. They tell apart constants that add up to the same total."""
+_SHORTEST_PIPE_US = 1.0
 _PROBE = 0.05
 _PULL = 0.03
 """Moving a constant across its range costs as much as this error on one row."""
@@ -76,7 +79,7 @@ class Unknown:
 class Fit:
     unknowns: Sequence[Unknown]
     rows: Sequence[Measurement]
-    """One for each residual: a task time, or a vector time."""
+    """One for each residual: a task time, or a pipe's time."""
     weights: Array
     positions: Array
     residuals: Array
@@ -148,13 +151,14 @@ def fit(
             if isinstance(outcome, str) or responses is None:
                 del known[row]
                 continue
-            has_vector_time = row.ladder and row.pipes_us.get("vec", 0) > 1
-            truths = [row.time_us, row.pipes_us["vec"]] if has_vector_time else [row.time_us]
-            for time_us, response, truth in zip(outcome[""], responses, truths, strict=False):
-                rows.append(row)
-                weights.append(weighted[row])
-                residuals.append(time_us / truth - 1)
-                slopes.append(response / truth)
+            for time_us, response, (truth, weight) in zip(
+                outcome[""], responses, _truths(row), strict=True
+            ):
+                if weight:
+                    rows.append(row)
+                    weights.append(weighted[row] * weight)
+                    residuals.append(time_us / truth - 1)
+                    slopes.append(response / truth)
         if not rows:
             raise Error("none of the measurements can be replayed. See why with: perfmodel compare")
         result = Fit(
@@ -165,6 +169,16 @@ def fit(
     return result
 
 
+def _truths(row: Measurement) -> list[tuple[float, float]]:
+    """Return the measured counterpart of each of `Replay.times_us`, with its weight."""
+    truths = [(row.time_us, 1.0)]
+    for pipe in PIPES:
+        time_us = row.pipes_us.get(pipe, 0.0)
+        counts = row.ladder and time_us > _SHORTEST_PIPE_US
+        truths.append((time_us, _PIPE_WEIGHTS[pipe] if counts else 0.0))
+    return truths
+
+
 def _figures(unknowns: Sequence[Unknown], positions: Array, chip: str) -> dict[str, float]:
     pairs = zip(unknowns, positions, strict=True)
     return {each.figure: each.value(position) for each, position in pairs if chip in each.chips}
@@ -172,8 +186,8 @@ def _figures(unknowns: Sequence[Unknown], positions: Array, chip: str) -> dict[s
 
 def _respond(
     task: tuple[Measurement, Chip, tuple[dict[str, float], bool]],
-) -> dict[str, tuple[float, float]] | str:
-    """Return the task time and the vector time: under "" as they are, then with each change."""
+) -> dict[str, Array] | str:
+    """Return the task and pipe times: under "" as they are, then with each change."""
     measurement, chip, (changes, is_thorough) = task
     try:
         replay = Replay.of(measurement, chip, engine="fast")
@@ -185,15 +199,13 @@ def _respond(
         for block in simulation.program.blocks
         for instruction in block.instructions
     ]
-    actual = probe = replay.task_and_vector_us({})
+    actual = probe = replay.times_us({})
     if len(names) > _QUICK:
         if not is_thorough or "sync_all" in names:
             return {"": actual}
         replay = replay.beginning(_QUICK / len(names))
-        probe = replay.task_and_vector_us({})
+        probe = replay.times_us({})
     idle = {figure for name in _NEEDS.keys() - set(names) for figure in _NEEDS[name]}
-    times = {"": actual}
-    for name in changes.keys() - idle:
-        task_us, vector_us = replay.task_and_vector_us({name: changes[name]})
-        times[name] = task_us * actual[0] / probe[0], vector_us * actual[1] / (probe[1] or 1)
-    return times
+    scale = actual / np.where(probe > 0, probe, 1)
+    moved = {name: replay.times_us({name: changes[name]}) * scale for name in changes.keys() - idle}
+    return {"": actual} | moved

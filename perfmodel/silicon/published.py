@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..operators.declare import TensorSpec
-from .measurements import Measurement
+from .measurements import PIPES, Measurement
 from .vendor import Case, UnmodelledError, VendorOp, case_of
 
 KERNELS = "kernels, quality A"
@@ -28,7 +28,6 @@ _UNPUBLISHED_SEQUENCES = {
     *("Transpose", "Slice", "StridedSlice"),
 }
 _LAUNCHED_REPEATEDLY = ("fast_hadamard_a5", "vector_function_gelu")
-_PIPES = ("vec", "mte2", "mte3")
 _PHYSICAL_UB = {"core.ub_bytes": 256 << 10}
 # The third party's part is no 950PR. These are the rates of its own copy benchmark.
 _HADAMARD_BOARD = {
@@ -65,7 +64,7 @@ def _chip(soc: str) -> str:
 
 
 def _pipes(row: dict[str, str]) -> dict[str, float]:
-    return {pipe: float(row[f"{pipe}_us"]) for pipe in _PIPES if row[f"{pipe}_us"]}
+    return {pipe: float(row[f"{pipe}_us"]) for pipe in PIPES if row[f"{pipe}_us"]}
 
 
 def _kernel(row: dict[str, str]) -> Measurement:

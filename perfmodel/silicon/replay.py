@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from ..errors import Error
 from ..fast.engine import estimate_instructions, retimed
 from ..hardware.figures import with_figures
 from ..hardware.schema import Chip
-from ..isa.instructions import VECTOR
+from ..isa.dtypes import Array
 from ..operators.declare import TensorSpec
 from ..operators.request import Request
 from ..operators.run import job_of
@@ -20,7 +22,7 @@ from ..record.core import InstructionLimitError
 from ..result import Result
 from ..simulate import simulate
 from ..simulation import Simulation
-from .measurements import Measurement
+from .measurements import PIPES, Measurement
 from .vendor import Case
 
 MOST_INSTRUCTIONS = 1_000_000
@@ -80,24 +82,19 @@ class Replay:
 
     def time_us(self, figures: Mapping[str, Any] | None = None) -> float:
         """Return the prediction, with some figures of the chip changed."""
-        return self.task_and_vector_us(figures or {})[0]
+        return sum(weight * each.time_us for weight, each in self._retimed(figures or {}))
 
-    def task_and_vector_us(self, figures: Mapping[str, Any]) -> tuple[float, float]:
+    def times_us(self, figures: Mapping[str, Any]) -> Array:
+        """Return the task's time, then the mean busy time of each of `PIPES`."""
+        return np.sum([weight * _times_us(each) for weight, each in self._retimed(figures)], axis=0)
+
+    def _retimed(self, figures: Mapping[str, Any]) -> Iterator[tuple[float, Simulation]]:
         changes = {
             name: value for name, value in figures.items() if name not in self.measurement.figures
         }
-        task = vector = 0.0
         for weight, simulation in self.parts:
-            chip, blocks = simulation.options.chip, simulation.program.block_count
-            timed = retimed(simulation, quickly_changed(chip, changes)) if changes else simulation
-            task += weight * timed.time_us
-            vector += (weight / blocks / chip.core.clock_mhz) * sum(
-                (end - start) * instruction.weight * block.block.stands_for
-                for block in timed.timeline.blocks
-                for instruction, _, start, end, _, _ in block.steps
-                if instruction.pipe == VECTOR
-            )
-        return task, vector
+            chip = quickly_changed(simulation.options.chip, changes)
+            yield weight, retimed(simulation, chip) if changes else simulation
 
     @cached_property
     def _summaries(self) -> list[tuple[float, dict[str, Any]]]:
@@ -106,6 +103,20 @@ class Replay:
     def figure(self, name: str) -> float:
         """Return a figure of the summary that grows with the work, such as a pipe's time."""
         return float(sum(weight * summary[name] for weight, summary in self._summaries))
+
+
+def _times_us(simulation: Simulation) -> Array:
+    """The same pipe times as in a result's summary, without the cost of building its trace."""
+    busy = dict.fromkeys(PIPES.values(), 0.0)
+    for block in simulation.timeline.blocks:
+        ends = dict.fromkeys(busy, 0.0)
+        for instruction, _, start, end, _, _ in block.steps:
+            if (pipe := instruction.pipe) in busy:
+                weight = instruction.weight * block.block.stands_for
+                busy[pipe] += (end - max(start, ends[pipe])) * weight
+                ends[pipe] = end
+    per_block_us = 1 / (simulation.program.block_count * simulation.options.chip.core.clock_mhz)
+    return np.array([simulation.time_us, *(cycles * per_block_us for cycles in busy.values())])
 
 
 def quickly_changed(chip: Chip, changes: Mapping[str, Any]) -> Chip:

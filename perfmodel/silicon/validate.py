@@ -13,12 +13,11 @@ from ..errors import Error
 from ..explore.progress import progress
 from ..explore.workers import local_workers, run_all
 from ..hardware.schema import Chip
-from .measurements import Measurement
+from .measurements import PIPES, Measurement
 from .replay import Replay
 
 Outcome = TypeVar("Outcome")
 
-PIPES = ("vec", "mte2", "mte3")
 LADDER_STEP = 1.1
 """Rows of a ladder that differ by more than this factor must be in the board's order."""
 _SIZES = {"under 10 us": 10, "10 to 100 us": 100, "100 us to 1 ms": 1000, "over 1 ms": math.inf}
