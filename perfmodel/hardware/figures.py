@@ -74,9 +74,12 @@ def build(values: Mapping[str, Any], origin: str, **details: Any) -> Chip:
                 raise Error(f"{origin}: {name} is inside {key}, which is a number and no table.")
         table[leaf] = value
     try:
-        return Chip.model_validate(tree | details)
+        chip = Chip.model_validate(tree | details)
     except ValidationError as error:
         raise Error(f"{origin}: {_explain(error)}") from None
+    omitted = Provenance(evidence="assumed", source="not in the file, so it has no effect")
+    defaults = {name: omitted for name in FIGURES if name not in values}
+    return chip.model_copy(update={"provenance": defaults | chip.provenance})
 
 
 def with_figures(
