@@ -51,3 +51,10 @@ def whole_number(name: str, value: object, least: int = 1) -> int:
         if number >= least:
             return number
     raise Error(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def truth_value(name: str, value: object) -> bool:
+    """Return `value` as a bool, and refuse anything that is neither True nor False."""
+    if value not in (True, False):
+        raise Error(f"{name} must be True or False, not {value!r}.")
+    return bool(value)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from .errors import Error, one_of, unknown, whole_number
+from .errors import Error, one_of, truth_value, unknown, whole_number
 from .hardware.figures import flatten, with_figures
 from .hardware.loading import DEFAULT_CHIP, ChipLike, load_chip
 from .hardware.schema import Chip
+from .isa.dtypes import as_dtype
 
 CHOICES = {
     "l2": ("cold", "warm", "busy"),
@@ -36,8 +37,7 @@ class Options:
         for name, choices in CHOICES.items():
             one_of(f"{name} setting", getattr(self, name), choices)
         for name in ("timing_only", "first_launch", "auto_sync", "saturate"):
-            if getattr(self, name) not in (True, False):
-                raise Error(f"{name} must be True or False, not {getattr(self, name)!r}.")
+            truth_value(name, getattr(self, name))
         whole_number("max_instructions", self.max_instructions)
 
     @classmethod
@@ -52,7 +52,10 @@ class Options:
             raise Error(f"set must be a dict such as {{'core.count': 32}}, not {set!r}.")
         if isinstance(settings.get("check"), bool):
             settings["check"] = "raise" if settings["check"] else "off"
-        return cls(with_figures(load_chip(hw), flatten(set or {})), **settings)
+        changes = flatten(set or {})
+        chip = with_figures(load_chip(hw), changes)
+        _check_cost_types(changes)
+        return cls(chip, **settings)
 
     @property
     def checks_hazards(self) -> bool:
@@ -62,6 +65,14 @@ class Options:
     def bypasses(self, role: str) -> bool:
         """Whether accesses to a tensor in this role stay out of L2 unless the kernel says so."""
         return self.l2_bypass in ("all", f"{role}s")
+
+
+def _check_cost_types(figures: Iterable[str]) -> None:
+    """Refuse a cost for a misspelt type, which would change nothing."""
+    for figure in figures:
+        match figure.split("."):
+            case [_, _, "cycles" | "emulated", name] if (dtype := as_dtype(name)).name != name:
+                raise Error(f"{figure} would change nothing. Write {dtype} for {name}.")
 
 
 OPTION_NAMES = frozenset({"hw", "set"} | {field.name for field in fields(Options)} - {"chip"})

@@ -58,3 +58,9 @@ def test_a_mistake_in_a_users_file_names_its_line(tmp_path):
 def test_a_bad_domain_is_refused(domain, message):
     with pytest.raises(perfmodel.Error, match=message):
         perfmodel.run(replace(users_kernel.double, domain=domain), shapes=[(256,)])
+
+
+@pytest.mark.parametrize(("name", "fix"), [("flaot16", "'float16'"), ("half", "Write float16")])
+def test_a_cost_for_a_misspelt_type_is_refused(name, fix):
+    with pytest.raises(perfmodel.Error, match=fix):
+        perfmodel.run("add", shapes=[(64,)], set={f"operations.add.cycles.{name}": 2})
