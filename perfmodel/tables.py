@@ -9,14 +9,14 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from .errors import Error
-from .textfiles import read_text
+from .textfiles import read_text, replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _DELIMITERS = ",;\t|"
@@ -31,23 +31,6 @@ _NUMBER_WITH = {
     for mark, grouping in ((".", ","), (",", "."))
 }
 """By decimal mark: a number whose thousands may be grouped by the other mark, or by spaces."""
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` only once it is whole."""
-    scratch = path.with_name(f".{path.stem}.partial{path.suffix}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        scratch.replace(path)
-    except OSError as error:
-        raise Error(
-            f"cannot write {path}: {error.strerror or error}. Choose another path."
-        ) from None
-    finally:
-        with suppress(OSError):
-            scratch.unlink()
 
 
 def is_parquet(path: Path) -> bool:

@@ -1,10 +1,12 @@
-"""Reading the text files that users hand us, however their editor saved them."""
+"""Users' files: reading text however their editor saved it, and writing without loss."""
 
 from __future__ import annotations
 
 import codecs
 import re
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +40,23 @@ def read_text(path: Path) -> str:
         if "\0" not in text:
             return text.replace("\r\n", "\n").replace("\r", "\n").rstrip(_DOS_END_OF_FILE)
     raise Error(f"{path} is not a text file that can be decoded. Save it as UTF-8.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only once it is whole."""
+    scratch = path.with_name(f".{path.stem}.partial{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        scratch.replace(path)
+    except OSError as error:
+        raise Error(
+            f"cannot write {path}: {error.strerror or error}. Choose another path."
+        ) from None
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def read_toml(path: Path, newest_format: int) -> dict[str, Any]:

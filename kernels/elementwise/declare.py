@@ -9,7 +9,7 @@ import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from perfmodel.errors import Error
+from perfmodel.errors import Error, truth_value
 from perfmodel.isa import dtypes
 from perfmodel.operators.declare import Launch, Operator, Target, TensorSpec, operator
 
@@ -89,9 +89,9 @@ def formula(
 
 
 def _refines(refine: bool | None, target: Target) -> bool:
-    if refine not in (None, True, False):
-        raise Error(f"refine must be True or False, not {refine!r}.")
-    return target.chip.features.register_vectors if refine is None else refine
+    if refine is None:
+        return target.chip.features.register_vectors
+    return truth_value("refine", refine)
 
 
 def _check_numbers(knobs: Sequence[inspect.Parameter], settings: dict[str, Any]) -> None:

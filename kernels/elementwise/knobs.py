@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from perfmodel.errors import Error, one_of
+from perfmodel.errors import Error, one_of, truth_value
 from perfmodel.operators.declare import Launch, Ranges, Target, TensorSpec
 
 from ..graph.graph import Graph
@@ -36,8 +36,7 @@ class Knobs:
 
     def __post_init__(self) -> None:
         one_of("scheduler", self.scheduler, SCHEDULERS)
-        if self.in_place not in (True, False):
-            raise Error(f"in_place must be True or False, not {self.in_place!r}.")
+        truth_value("in_place", self.in_place)
         if self.ub_var_count is not None and self.scheduler != "vector":
             raise Error("ub_var_count belongs to scheduler='vector'. Choose that, or give a tile.")
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from perfmodel import asc
-from perfmodel.isa.regions import BLOCK_BYTES, REPEAT_BYTES
+from perfmodel.isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
 
 from .buffers import scratch
 from .combiners import Combiner
-from .matrix import BLOCKS_PER_REPEAT, MOST_REPEATS, Matrix, batches, combine
+from .matrix import BLOCKS_PER_REPEAT, Matrix, batches, combine
 
 _MOST_FUSED_TERMS = 16
 """Half of the registers, which leaves room for the partial results."""

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from perfmodel import asc
 from perfmodel.arithmetic import ceil_div, round_down
-from perfmodel.isa.regions import BLOCK_BYTES, REPEAT_BYTES
+from perfmodel.isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
 
-MOST_REPEATS = 255
 BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
 
 _MOST_REPEAT_STRIDE = 255

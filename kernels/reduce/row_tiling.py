@@ -9,10 +9,10 @@ from typing import Any
 
 from perfmodel import Error, Target, TensorSpec, asc
 from perfmodel.arithmetic import ceil_div, round_down, round_up
-from perfmodel.errors import whole_number
-from perfmodel.isa.regions import BLOCK_BYTES, REPEAT_BYTES
+from perfmodel.errors import truth_value, whole_number
+from perfmodel.isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
 
-from .matrix import BLOCKS_PER_REPEAT, MOST_REPEATS
+from .matrix import BLOCKS_PER_REPEAT
 from .sweeps import WIDE, WIDE_BLOCK, Extent
 
 RANGES: dict[str, Sequence[Any]] = {
@@ -104,8 +104,7 @@ def _should_fuse(target: Target, columns: int, fuse: Any) -> bool:
     possible = target.chip.features.register_vectors
     if fuse is None:
         return possible and columns >= _LEAST_FUSED_COLUMNS
-    if fuse not in (True, False):
-        raise Error(f"fuse must be True or False, not {fuse!r}.")
+    truth_value("fuse", fuse)
     if fuse and not possible:
         raise Error(f"{target.chip.name} has no fused vector functions. Leave fuse out.")
     return bool(fuse)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
+from perfmodel.errors import truth_value
 from perfmodel.isa.dtypes import Array
 from perfmodel.operators.declare import Operator
 
@@ -89,8 +90,7 @@ def _with_knobs(function: ArrayFunction) -> ArrayFunction:
 def _check(
     name: str, inputs: Sequence[TensorSpec], dtypes: Sequence[asc.DataType] | None, keepdims: Any
 ) -> None:
-    if keepdims not in (True, False):
-        raise Error(f"keepdims must be True or False, not {keepdims!r}.")
+    truth_value("keepdims", keepdims)
     for each in inputs:
         if dtypes and each.dtype not in dtypes:
             names = ", ".join(map(str, dtypes))

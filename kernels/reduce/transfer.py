@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from perfmodel import asc
 from perfmodel.arithmetic import ceil_div
-from perfmodel.isa.regions import BLOCK_BYTES
+from perfmodel.isa.regions import BLOCK_BYTES, MOST_BURSTS
 
 from .matrix import batches
 from .tiles import Layout, Loop
 
-_MOST_BURSTS = 4095
 _MOST_NDDMA_LOOPS = 4
 """Besides the run of the last axis."""
 
@@ -26,7 +25,7 @@ def load_tile(
     loops, itemsize = layout.loops, src.dtype.itemsize
     if not packed or (len(loops) < 2 and all(_is_aligned(each, itemsize) for each in loops)):
         load_bursts(dst, src, layout.run, loops, loop_mode)
-    elif len(loops) == 1 and loops[0].size <= _MOST_BURSTS:
+    elif len(loops) == 1 and loops[0].size <= MOST_BURSTS:
         gap = loops[0].gm_stride - layout.run
         params = asc.DataCopyExtParams(loops[0].size, layout.run * itemsize, gap * itemsize)
         asc.data_copy_pad(dst, src, params, compact=True)
@@ -57,7 +56,7 @@ def load_bursts(
         strides = inner.gm_stride, inner.ub_stride, outer.gm_stride, outer.ub_stride
         around = asc.LoopModeParams(inner.size, outer.size, *(each * itemsize for each in strides))
     for gm_offset, ub_offset in _offsets(others):
-        for first, count in batches(bursts.size, _MOST_BURSTS):
+        for first, count in batches(bursts.size, MOST_BURSTS):
             asc.data_copy_pad(
                 dst[ub_offset + first * bursts.ub_stride :],
                 src[gm_offset + first * bursts.gm_stride :],
@@ -80,7 +79,7 @@ def _store_bursts(dst: asc.GlobalTensor, src: asc.LocalTensor, run: int, bursts:
     """Copy runs out, each from the start of a block."""
     itemsize = src.dtype.itemsize
     gm_gap, ub_gap = _gaps(run, bursts, itemsize)
-    for first, count in batches(bursts.size, _MOST_BURSTS):
+    for first, count in batches(bursts.size, MOST_BURSTS):
         asc.data_copy_pad(
             dst[first * bursts.gm_stride :],
             src[first * bursts.ub_stride :],

@@ -12,7 +12,7 @@ from typing import Any
 
 from perfmodel import asc
 from perfmodel.arithmetic import ceil_div, round_up
-from perfmodel.isa.regions import BLOCK_BYTES
+from perfmodel.isa.regions import BLOCK_BYTES, MOST_BURSTS
 from perfmodel.operators.declare import Target, TensorSpec
 
 from ..graph.graph import Graph, rebuilt, rewrite
@@ -26,7 +26,6 @@ from .shapes import Shape
 from .transfers import Transfers, copy_run
 
 _MOST_NDDMA_AXES = 5
-_MOST_BURSTS = 4095
 _LONG_ROW_BYTES = 4096
 
 Place = tuple[list[int], int]
@@ -135,7 +134,7 @@ def plan_broadcast(
         if not by_nddma:
             if any(pitch * itemsize % BLOCK_BYTES for itemsize, _ in repeated):
                 pitch = round_up(pitch, BLOCK_BYTES // plain.narrowest)
-            most = min(most, _MOST_BURSTS * pitch)
+            most = min(most, MOST_BURSTS * pitch)
         cut = Cut.of(fused, pitch, most)
         if by_nddma and len(fused) - cut.axis > _MOST_NDDMA_AXES:
             by_nddma = False

@@ -6,7 +6,7 @@ import functools
 from dataclasses import dataclass
 
 from perfmodel.arithmetic import round_up
-from perfmodel.errors import Error, one_of, whole_number
+from perfmodel.errors import Error, one_of, truth_value, whole_number
 from perfmodel.hardware.schema import Chip
 from perfmodel.isa.regions import BLOCK_BYTES
 
@@ -32,8 +32,7 @@ class TilePolicy:
     def __post_init__(self) -> None:
         whole_number("buffer_num", self.buffer_num)
         one_of("mem_policy", self.mem_policy, ("auto", "manual"))
-        if self.fuse not in (True, False):
-            raise Error(f"fuse must be True or False, not {self.fuse!r}.")
+        truth_value("fuse", self.fuse)
         if whole_number("mem_level", self.mem_level, 0) not in LEVELS:
             raise Error(f"mem_level must be 0 (choose), 1 or 2, not {self.mem_level}.")
         if self.mem_level and self.mem_policy == "manual":

@@ -7,13 +7,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from perfmodel import asc
-from perfmodel.isa.regions import BLOCK_BYTES
+from perfmodel.isa.regions import BLOCK_BYTES, MOST_BURSTS
 
 from .view import padded_strides
 
 Tensor = asc.GlobalTensor | asc.LocalTensor
 
-_MOST_BURSTS = 4095
 _MOST_GAP_BYTES = (1 << 32) - 1
 _LOOP_MODE_AXES = 2
 
@@ -83,13 +82,13 @@ def copy_rows(dst: Tensor, src: Tensor, row: int, loops: Iterable[Loop], loop_mo
         rest = rest[_LOOP_MODE_AXES:]
         strides = *byte_strides(inner), *byte_strides(outer)
         around = asc.LoopModeParams(inner.steps, outer.steps, *strides)
-    starts = [range(0, bursts.steps, _MOST_BURSTS), *(range(loop.steps) for loop in rest)]
+    starts = [range(0, bursts.steps, MOST_BURSTS), *(range(loop.steps) for loop in rest)]
     for index in itertools.product(*starts):
         steps = list(zip(index, (bursts, *rest), strict=True))
         src_start, dst_start = from_and_to(
             sum(step * loop.gm_stride for step, loop in steps),
             sum(step * loop.ub_stride for step, loop in steps),
         )
-        count = min(_MOST_BURSTS, bursts.steps - index[0])
+        count = min(MOST_BURSTS, bursts.steps - index[0])
         params = asc.DataCopyExtParams(count, row * itemsize, *gaps)
         asc.data_copy_pad(dst[dst_start:], src[src_start:], params, loop=around)

@@ -9,7 +9,7 @@ from ..errors import Error
 from ..isa.dtypes import DataType
 from ..isa.instructions import MTE2, MTE3, VECTOR, Instruction
 from ..isa.operations import ATOMICS, COPY_IN, COPY_OUT, VECTOR_OPERATIONS, Padding
-from ..isa.regions import BLOCK_BYTES, Axes, Region
+from ..isa.regions import BLOCK_BYTES, MOST_BURSTS, Axes, Region
 from ..record.core import Core, current
 from ..record.scalars import as_index
 from .nddma import copy_by_nddma
@@ -23,7 +23,6 @@ from .params import (
 )
 from .tensors import GlobalTensor, LocalTensor, Tensor, require_bound, scalar_operand
 
-_MOST_BURSTS = 4095
 _MOST_BLOCKS = 65535
 _MOST_PADDED_BYTES = (1 << 21) - 1
 _SOURCES: dict[type, tuple[type, ...]] = {
@@ -65,7 +64,7 @@ def data_copy(
 
 
 def _copy_blocks(core: Core, dst: Tensor, src: Tensor, params: DataCopyParams) -> None:
-    bursts = _within("block_count", params.block_count, _MOST_BURSTS)
+    bursts = _within("block_count", params.block_count, MOST_BURSTS)
     run = _within("block_len", params.block_len, _MOST_BLOCKS) * BLOCK_BYTES
     dst_pitch = run + _within("dst_stride", params.dst_stride, _MOST_BLOCKS) * BLOCK_BYTES
     src_pitch = run + _within("src_stride", params.src_stride, _MOST_BLOCKS) * BLOCK_BYTES
@@ -91,7 +90,7 @@ def data_copy_pad(
         raise Error("data_copy_pad copies between GM and UB. Within UB, use data_copy.")
     if (loop or compact) and not core.chip.features.nddma:
         raise Error(f"{core.chip.name} has no loop or compact copy mode. Issue several copies.")
-    bursts = _within("block_count", params.block_count, _MOST_BURSTS)
+    bursts = _within("block_count", params.block_count, MOST_BURSTS)
     run = _within("block_len", _length(core, params.block_len), _MOST_PADDED_BYTES)
     if run % src.dtype.itemsize:
         raise Error(f"block_len is in bytes, and {run} is no whole number of {src.dtype} elements.")

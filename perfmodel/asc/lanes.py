@@ -11,7 +11,7 @@ from ..arithmetic import ceil_div
 from ..errors import Error
 from ..isa import dtypes
 from ..isa.dtypes import Array, DataType
-from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
+from ..isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES, Region
 from ..record.core import Core, current
 from ..record.scalars import as_index
 from .enums import MaskMode
@@ -19,8 +19,6 @@ from .tensors import LocalTensor
 
 Mask = int | Sequence[int] | None
 """The first so many lanes of each repeat, or a bitmap as its low and high 64 bits."""
-
-_MOST_REPEATS = 255
 
 
 class Repeats(NamedTuple):
@@ -75,9 +73,9 @@ def repeats_of(
             yield Repeats(total // full, 1, total % full)
         return
     count = as_index(repeat_times)
-    if not 0 <= count <= _MOST_REPEATS:
+    if not 0 <= count <= MOST_REPEATS:
         raise Error(
-            f"a call runs 0 to {_MOST_REPEATS} repeats, not {count}. Split it, or give a count."
+            f"a call runs 0 to {MOST_REPEATS} repeats, not {count}. Split it, or give a count."
         )
     lanes: int | Array = full if state is None else 0
     if isinstance(state, tuple):

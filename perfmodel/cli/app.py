@@ -15,7 +15,7 @@ Flags that describe a run:
   --set KEY=VALUE      override a chip figure (see: perfmodel hw show)
   --cores N            vector cores to use
   --timing-only        skip the values
-  --l2 cold|warm       --l2-bypass none|inputs|outputs|all
+  --l2 cold|warm|busy  --l2-bypass none|inputs|outputs|all
   --engine auto|exact|fast     --check auto|raise|warn|off
   --first-launch   --saturate   --no-auto-sync
   --max-instructions N   --seed N
@@ -34,7 +34,7 @@ hw = typer.Typer(help="List, show and import chips.", **_SETTINGS)
 Kernel = Annotated[str, Argument(help="A built-in kernel's name, or FILE.py:NAME.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Workers = Annotated[int | None, Option(help="Processes to use; by default one a core.")]
-CacheRule = Annotated[str, Option(help="The cache before each operator: cold, warm or auto.")]
+CacheRule = Annotated[str, Option(help="L2 before each operator: cold, warm, or busy (auto).")]
 Results = Annotated[Path, Argument(help="What sweep wrote, as CSV or Parquet.")]
 
 
@@ -227,17 +227,17 @@ app.add_typer(hw, name="hw")
 @hw.command(name="list")
 def list_chips() -> None:
     """List the shipped chips."""
-    from . import catalogue
+    from . import chips
 
-    catalogue.list_chips()
+    chips.list_chips()
 
 
 @hw.command()
 def show(chip: Annotated[str, Argument(help="A chip's name or file.")] = "ascend950pr") -> None:
     """Print every figure of a chip with its unit and source."""
-    from . import catalogue
+    from . import chips
 
-    catalogue.show_chip(chip)
+    chips.show_chip(chip)
 
 
 @hw.command(name="import")
@@ -248,6 +248,6 @@ def import_platform(
     ] = None,
 ) -> None:
     """Make a chip file from a CANN platform file."""
-    from . import profiles
+    from . import chips
 
-    profiles.import_platform(platform, out)
+    chips.import_platform(platform, out)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from ..digits import rounded
 
 JSON_FORMAT = 1
+_WIDEST_LINE = 100
 
 
 def as_json(document: dict[str, Any]) -> str:
@@ -55,3 +57,7 @@ def _cell(value: Any) -> str:
 
 def announce(path: Path) -> None:
     print(f"wrote {path}", file=sys.stderr)
+
+
+def print_paragraph(text: str) -> None:
+    print(f"\n{textwrap.fill(text, _WIDEST_LINE, break_on_hyphens=False)}")

@@ -1,10 +1,8 @@
-"""The commands that read a board's files: compare, and hw import."""
+"""The command that holds a board's profile against the model."""
 
 from __future__ import annotations
 
-import shlex
 import sys
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,22 +10,18 @@ import pandas as pd
 
 from ..digits import duration, percent
 from ..errors import Error
-from ..hardware.figures import FIGURES, values_of
-from ..hardware.platform import read_platform
 from ..silicon import compare as comparing
 from ..silicon.compare import Comparison
 from ..silicon.profiles import HOW_TO_RECORD_SHAPES, PIPES, files_of
-from ..tables import is_parquet, replacing, write_table
-from ..textfiles import read_text
+from ..tables import is_parquet, write_table
 from . import printing
-from .printing import announce, print_table
+from .printing import announce, print_paragraph, print_table
 
 _MOST_OPERATORS = 15
 _MOST_CHAINS = 5
 _MOST_TYPES = 4
 _LEAST_SHARE = 0.01
 _WIDEST_CELL = 56
-_WIDEST_LINE = 100
 
 
 def compare(
@@ -84,7 +78,7 @@ def _print_operators(operators: pd.DataFrame) -> None:
     modelled = operators[operators["reason"] == ""]
     if modelled.empty:
         return
-    _heading(
+    print_paragraph(
         "Operators, by the time that could be saved: calls x (median duration - prediction), if "
         "each ran as fast as the library's kernel does in the model. What L2 held is "
         "not recorded, and can change that several times over: see --l2."
@@ -110,7 +104,7 @@ def _print_operators(operators: pd.DataFrame) -> None:
 def _print_chains(comparison: Comparison) -> None:
     if comparison.chains.empty:
         return
-    _heading(
+    print_paragraph(
         "Chains, by the time that fusing could save. A profile holds no data flow, so they are "
         "inferred from order, shapes and dtypes: check them against your code. A+B is one fused "
         "kernel; a reduction, in parentheses, stays as it is."
@@ -139,7 +133,7 @@ def _print_unmodelled(comparison: Comparison) -> None:
     reasons = comparison.unmodelled
     if reasons.empty:
         return
-    _heading("Not modelled")
+    print_paragraph("Not modelled")
     print_table(
         ["% of time", "calls", "why", "types"],
         [
@@ -156,19 +150,15 @@ def _print_shapeless(table: pd.DataFrame) -> None:
     matters = table["total_us"] >= _LEAST_SHARE * table["total_us"].sum()
     timed = table[is_shapeless & matters].dropna(subset=pipes, how="all").head(_MOST_OPERATORS)
     if len(timed):
-        _heading("Measured times of the kernels without shapes, in us")
+        print_paragraph("Measured times of the kernels without shapes, in us")
         rows = timed.assign(type=timed["type"].map(_shortened))[["time_us", *pipes, "type"]]
         print_table(["duration", *PIPES, "type"], rows.itertuples(index=False))
     if is_shapeless.all():
-        _heading(
+        print_paragraph(
             "A prediction needs an operator's type and shapes. msprof op records neither, and no "
             f"capture does for a kernel that is launched directly. {HOW_TO_RECORD_SHAPES} "
             "For a kernel of your own: perfmodel run FILE.py:NAME"
         )
-
-
-def _heading(text: str) -> None:
-    print(f"\n{textwrap.fill(text, _WIDEST_LINE, break_on_hyphens=False)}")
 
 
 def _print_more(count: int, flags: str) -> None:
@@ -183,31 +173,3 @@ def _shortened(text: str) -> str:
 def _listed(types: Sequence[str]) -> str:
     more = f" and {len(types) - _MOST_TYPES} more" if len(types) > _MOST_TYPES else ""
     return ", ".join(map(_shortened, types[:_MOST_TYPES])) + more
-
-
-def import_platform(platform: Path, out: Path | None) -> None:
-    imported = read_platform(platform)
-    out = out or Path(f"{imported.name}.toml")
-    text, parent = imported.as_toml(), imported.parent
-    if out.suffix.lower() != ".toml":
-        raise Error(f"{out} must end in .toml, as a chip file does.")
-    if out.exists() and read_text(out) != text:
-        raise Error(f"{out} exists and holds something else. Delete it, or choose another --out.")
-    with replacing(out) as scratch:
-        scratch.write_text(text, "utf-8")
-    inherited = values_of(parent)
-    print(f"{imported.soc} inherits from {parent.name}, the nearest shipped chip.\n")
-    found = [(name, value, imported.sources[name]) for name, value in imported.figures.items()]
-    rest = [
-        (name, inherited[name], "inherited: the file does not tell") for name in imported.lacking
-    ]
-    print_table(
-        ["figure", "value", "unit", "from"],
-        [(name, value, FIGURES[name].unit, source) for name, value, source in found + rest],
-    )
-    _heading(
-        f"Also inherited from {parent.name}: L2 bandwidth, latencies and efficiencies, launch and "
-        "copy costs, features, and the dtypes and cost of every instruction."
-    )
-    print(f"To see each figure with its source: perfmodel hw show {shlex.quote(str(out))}")
-    announce(out)

@@ -18,7 +18,8 @@ from ..operators.lookup import find
 from ..operators.request import Request
 from ..operators.run import run as run_operator
 from ..result import Result
-from ..tables import replacing, write_table
+from ..tables import write_table
+from ..textfiles import replacing
 from .flags import Flags, parse
 from .printing import announce, as_json, print_table
 

@@ -14,10 +14,7 @@ from ..operators.run import run_request
 from ..record.core import InstructionLimitError
 from ..result import Result
 from .portable import Portable, restored
-from .workers import Key, local_workers, run_all
-
-_FEW_POINTS = 8
-"""So few points of a built-in kernel are done before a worker process has started."""
+from .workers import FEW_TASKS, Key, local_workers, run_all
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ def run_points(
     points: Mapping[Key, Point], workers: int | None, cluster: str | None = None
 ) -> Iterator[dict[Key, Outcome]]:
     """Yield the outcomes in batches, as they finish."""
-    is_quick = len(points) <= _FEW_POINTS and all(
+    is_quick = len(points) <= FEW_TASKS and all(
         isinstance(each.kernel, str) for each in points.values()
     )
     count = 0 if workers is None and is_quick else local_workers(workers)

@@ -16,6 +16,8 @@ Key = TypeVar("Key")
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
+FEW_TASKS = 8
+"""So few runs of built-in kernels are done before a worker process has started."""
 _HEARTBEAT_SECONDS = 1.0
 _CONNECT_SECONDS = 10
 

@@ -14,6 +14,10 @@ BLOCK_BYTES = 32
 """The unit of UB addressing."""
 REPEAT_BYTES = 256
 """What the vector unit takes at once: a repeat on the 910B, a register on the 950."""
+MOST_BURSTS = 4095
+"""The bursts of one copy."""
+MOST_REPEATS = 255
+"""The repeats of one vector instruction."""
 
 Axes = tuple[tuple[int, int], ...]
 """Nested loops, outermost first, each a count and a stride in bytes."""

@@ -14,7 +14,8 @@ from ..errors import Error
 from ..findings import describe_site
 from ..isa.instructions import PIPES, Clock, Instruction
 from ..result import Result
-from ..tables import replacing, write_table
+from ..tables import write_table
+from ..textfiles import replacing
 from ..timing.timeline import BlockTimeline
 
 FORMAT = 1

@@ -21,7 +21,7 @@ from ..explore.advice import Advice
 from ..explore.results import knob_columns
 from ..explore.table import knob_text, setting_text, varied_knobs
 from ..result import Result
-from ..tables import replacing
+from ..textfiles import replacing
 from .figures import Runs, as_table, plot
 from .roofline import CHIP_COLUMNS, MOST_CHIPS
 from .style import shortened

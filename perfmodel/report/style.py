@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ..digits import rounded
 from ..errors import Error
-from ..tables import replacing
+from ..textfiles import replacing
 
 P = ParamSpec("P")
 

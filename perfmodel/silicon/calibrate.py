@@ -18,7 +18,7 @@ from ..analysis.accuracy import FILE_NAME
 from ..hardware.figures import FIGURES, values_of
 from ..hardware.loading import FORMAT, chip_names, load_chip, shipped_folder
 from ..hardware.schema import Chip
-from ..tables import replacing
+from ..textfiles import replacing
 from . import published
 from .fit import Fit, Unknown, fit
 from .measurements import Measurement

@@ -86,7 +86,8 @@ class Replay:
 
     def times_us(self, figures: Mapping[str, Any]) -> Array:
         """Return the task's time, then the mean busy time of each of `PIPES`."""
-        return np.sum([weight * _times_us(each) for weight, each in self._retimed(figures)], axis=0)
+        parts = [weight * _times_us(each) for weight, each in self._retimed(figures)]
+        return np.asarray(np.sum(parts, axis=0))
 
     def _retimed(self, figures: Mapping[str, Any]) -> Iterator[tuple[float, Simulation]]:
         changes = {

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..errors import Error
 from ..explore.progress import progress
-from ..explore.workers import local_workers, run_all
+from ..explore.workers import FEW_TASKS, local_workers, run_all
 from ..hardware.schema import Chip
 from .measurements import PIPES, Measurement
 from .replay import Replay
@@ -38,7 +38,7 @@ def for_each_case(
     ]
     distinct = dict(zip(keys, tasks, strict=True))
     outcomes: dict[str, Outcome | str] = {}
-    count = 0 if workers is None and len(distinct) < 8 else local_workers(workers)
+    count = 0 if workers is None and len(distinct) <= FEW_TASKS else local_workers(workers)
     with progress(title, len(distinct)) as advance:
         for batch in run_all(function, distinct, _reason, count):
             outcomes.update(batch)

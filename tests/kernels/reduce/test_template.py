@@ -57,7 +57,7 @@ def test_a_users_reduction_is_not_a_built_in():
 )
 def test_bad_formulas(formula, message):
     with pytest.raises(perfmodel.Error, match=message):
-        perfmodel.run(reduction(name="bad")(formula), shapes=[(4, 5)])
+        perfmodel.run(reduction(name="_faulty_reduction")(formula), shapes=[(4, 5)])
 
 
 def test_inputs_have_one_shape():
