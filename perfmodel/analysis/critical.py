@@ -10,7 +10,7 @@ from ..isa.instructions import PIPES, SCALAR, VECTOR, Instruction
 from ..isa.operations import SYNC_ALL
 from ..simulation import Simulation
 from ..timing.timeline import ISSUE, OWN_PIPE, BlockTimeline, Step, Transfer
-from .trace import awaited_signal
+from .trace import SAME_MOMENT, awaited_signal
 
 BOUNDS = {
     "HBM": "memory",
@@ -25,8 +25,6 @@ BOUNDS = {
     "uneven cores": "latency",
 }
 """What can limit a kernel, and the profiler's word for each."""
-
-_SAME_MOMENT = 1e-6
 
 
 class Stretch(NamedTuple):
@@ -129,7 +127,7 @@ class _Walk:
     ) -> Generator[Stretch, None, tuple[Step | None, float]]:
         """Follow the scalar unit back from `waiter`; return what last held it up, and when."""
         instructions = self._timeline.block.instructions
-        slack = self._chip.scalar.signal_cycles + _SAME_MOMENT
+        slack = self._chip.scalar.signal_cycles + SAME_MOMENT
         for position in range(self._positions[waiter], -1, -1):
             instruction = instructions[position]
             step = self._steps[instruction.pipe][instruction.number - 1]

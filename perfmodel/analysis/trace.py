@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
@@ -16,6 +17,8 @@ from ..isa.operations import SYNC_ALL
 from ..simulation import Simulation
 from ..timing.timeline import ISSUE, BlockTimeline
 
+SAME_MOMENT = 1e-6
+"""In cycles: times that differ by less do so only by rounding."""
 _COLUMNS = {
     "core": int,
     "block": int,
@@ -40,7 +43,9 @@ _COLUMNS = {
 
 def trace_of(simulation: Simulation) -> pd.DataFrame:
     names, source_of = pipe_names(simulation.program), functools.cache(describe_site)
-    rows = [row for block in simulation.timeline.blocks for row in _rows(block, names, source_of)]
+    slack = simulation.options.chip.scalar.signal_cycles + SAME_MOMENT
+    blocks = simulation.timeline.blocks
+    rows = [row for block in blocks for row in _rows(block, names, source_of, slack)]
     if not rows:
         return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in _COLUMNS.items()})
     columns = list(_COLUMNS)
@@ -74,13 +79,19 @@ def awaited_signal(instruction: Instruction, pipe: int) -> Signal | None:
 
 
 def _rows(
-    timeline: BlockTimeline, names: Sequence[str], source_of: Callable[[Site], str]
+    timeline: BlockTimeline, names: Sequence[str], source_of: Callable[[Site], str], slack: float
 ) -> Iterator[tuple[Any, ...]]:
     block, idle_since = timeline.block, [timeline.start] * len(PIPES)
+    ends = [[-math.inf] for _ in PIPES]
     for instruction, issue, start, end, cause, transfer in timeline.steps:
         pipe, operation = instruction.pipe, instruction.operation
         stall, busy = start - idle_since[pipe], end - max(start, idle_since[pipe])
         idle_since[pipe] = end
+        ends[pipe].append(end)
+        if stall > 0 and cause == ISSUE:
+            # The program itself may have been waiting, as it does at a barrier across all pipes.
+            held_until, holder = max((ends[x][instruction.issue_after[x]], x) for x in PIPES[1:])
+            cause = holder if held_until >= start - issue - slack else cause
         reason = waited_for = ""
         if operation is SYNC_ALL:
             stall, busy, reason, waited_for = busy, 0.0, "barrier", "sync_all"

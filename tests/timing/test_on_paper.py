@@ -109,6 +109,16 @@ def test_stalls_name_what_was_waited_for():
     assert stalls.loc[("V", "data"), "time_us"] == pytest.approx(8 * 0.2)
 
 
+def test_a_stall_behind_a_barrier_is_not_blamed_on_issue():
+    def body(source, target):
+        load_own_tile(source, target)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.exp(local(), local(), TILE)
+
+    trace = launch(body, figures={"scalar.issue_cycles": 10}).trace.set_index("pipe")
+    assert trace["stall_reason"].to_dict() == {"MTE2": "issue", "V": "barrier"}
+
+
 def test_cores_take_turns_at_hbm():
     # 6400 bytes at 32 GB/s hold HBM for 200 cycles.
     ends = launch(load_own_tile, 3, {"hbm.peak_gb_s": 32}).trace["end"]
