@@ -12,6 +12,7 @@ import json
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -69,9 +70,10 @@ def _measure(name: str, rows: int) -> float:
 
 def _apart(*command: object) -> tuple[float, float]:
     """Run a measuring command, and return its seconds and its peak megabytes."""
-    output = subprocess.run(
-        list(map(str, command)), check=True, capture_output=True, text=True
-    ).stdout
+    with tempfile.TemporaryDirectory() as folder:  # TileSim leaves a large trace where it runs
+        output = subprocess.check_output(
+            list(map(str, command)), stderr=subprocess.DEVNULL, text=True, cwd=folder
+        )
     figures = json.loads(output.splitlines()[-1])
     return figures["seconds"], figures["peak_kb"] / (1e6 if sys.platform == "darwin" else 1e3)
 
@@ -118,7 +120,9 @@ def main() -> None:
     peer = None
     if arguments.peer:
         script = Path(__file__).with_name("peer.py")
-        peer, peer_mb = min(_apart(arguments.peer, script, SIDE**2, 4096) for _ in range(3))
+        peer, peer_mb = min(
+            _apart(Path(arguments.peer).absolute(), script, SIDE**2, 4096) for _ in range(3)
+        )
         _show("TileSim's time / exact", peer / exact, ">= 4", f"{peer:.2f} s, {exact:.2f} s")
         _show(
             "exact's memory / TileSim's",
