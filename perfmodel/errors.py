@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Sequence
 
-from .findings import Finding
+from .findings import Finding, describe_all
 
 _MOST_CHOICES_LISTED = 12
 
@@ -22,7 +22,7 @@ class HazardError(Error):
         self.findings = list(findings)
 
     def __str__(self) -> str:
-        return "\n\n".join(map(str, self.findings))
+        return describe_all(self.findings)
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> Error:

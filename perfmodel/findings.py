@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import linecache
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ Site = tuple[str, int]
 """A place in a kernel's source: file name and line number."""
 
 _WARNINGS = frozenset({"truncated_copy"})
+_STRAY_ACCESSES = frozenset({"misaligned", "out_of_bounds", "overflow"})
 
 
 def describe_site(site: Site) -> str:
@@ -63,6 +64,25 @@ class Finding:
         lines += [f"  {describe_site(site)}: {source_text(site)}".rstrip() for site in self.sites]
         lines.append(f"  fix: {self.remedy}")
         return "\n".join(lines)
+
+
+def describe_all(findings: Sequence[Finding]) -> str:
+    """Return findings as text, likely causes first, and races that have one fix together."""
+    paragraphs = [str(each) for each in findings if each.kind != "race"]
+    races = [each for each in findings if each.kind == "race"]
+    if len(races) > 1 and any(each.kind in _STRAY_ACCESSES for each in findings):
+        paragraphs.append(
+            f"{len(races)} races, at {_lines(races)}, may follow from that. Mend it first."
+        )
+        races = []
+    for remedy in dict.fromkeys(each.remedy for each in races):
+        first, *alike = [each for each in races if each.remedy == remedy]
+        paragraphs.append(str(first) + (f"\n  likewise at: {_lines(alike)}" if alike else ""))
+    return "\n\n".join(paragraphs)
+
+
+def _lines(findings: Sequence[Finding]) -> str:
+    return ", ".join(map(describe_site, sorted({site for each in findings for site in each.sites})))
 
 
 class FindingLog:

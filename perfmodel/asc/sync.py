@@ -31,7 +31,9 @@ _FLAG_LABELS = {
 def _flag(core: Core, event: HardEvent, event_id: int) -> tuple[HardEvent, int]:
     key = event, as_index(event_id)
     if key not in _FLAG_LABELS:
-        raise Error(f"a flag is a HardEvent and an id from 0 to 7, not {event!r} and {event_id}.")
+        if isinstance(event, HardEvent):
+            raise Error(f"flag {event.name} has no id {event_id}. Use an id from 0 to 7.")
+        raise Error(f"a flag's event is a HardEvent, such as HardEvent.MTE2_V, not {event!r}.")
     core.count_call()
     return key
 

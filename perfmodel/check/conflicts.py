@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..findings import Finding, distinct_sites
 from ..isa.instructions import PIPE_NAMES, Instruction
 from ..isa.operations import Flow
-from ..isa.regions import Region
+from ..isa.regions import Buffer, Region
 
 
 class Access(NamedTuple):
@@ -40,7 +40,11 @@ def race(
 ) -> Finding:
     """Describe two accesses to the bytes `shared` that nothing puts in order."""
     kind = f"{'write' if later.writes else 'read'}-after-{'write' if earlier.writes else 'read'}"
-    buffer = later.region.buffer
+    buffer, other = later.region.buffer, earlier.region.buffer
+    if _overlap_by_accident(buffer, other):
+        names = " and ".join(sorted((buffer.name, other.name)))
+        cause += f"; {names} overlap in UB"
+        remedy = f"move {names} apart: an address is in bytes, a length in elements. Or {remedy}"
     return Finding(
         "race",
         f"{kind}: {later.describe()} what {earlier.describe()}, {cause}.",
@@ -51,3 +55,9 @@ def race(
         buffer=buffer.describe(),
         byte_range=buffer.relative(*shared),
     )
+
+
+def _overlap_by_accident(first: Buffer, second: Buffer) -> bool:
+    """Whether two UB buffers straddle each other, as no view of one within the other would."""
+    low, high = sorted((first, second), key=lambda each: each.start)
+    return not first.memory.is_global and low.start < high.start < low.end < high.end

@@ -130,5 +130,5 @@ def _explain(earlier: Access, pipe: int) -> tuple[str, str]:
     return (
         "and no flag orders them",
         f"set_flag(HardEvent.{first}_{second}, id) after the first and wait_flag before the "
-        "second, or pass the buffer through a TQue.",
+        "second; move that pair if you have it. Or pass the buffer through a TQue.",
     )

@@ -39,9 +39,44 @@ def test_one_mistake_in_a_loop_on_64_cores_is_one_finding_that_leads_to_the_fix(
         "  where: core 0, pipe V, UB buffer staging, bytes 64 to 95, seen 256 times",
         f"  test_races.py:{line}: asc.data_copy(tile[8:], x[offset:], 16)",
         f"  test_races.py:{line + 1}: asc.abs(tile[32:], tile[16:], 8)",
-        "  fix: set_flag(HardEvent.MTE2_V, id) after the first and wait_flag before the second, "
-        "or pass the buffer through a TQue.",
+        "  fix: set_flag(HardEvent.MTE2_V, id) after the first and wait_flag before the second; "
+        "move that pair if you have it. Or pass the buffer through a TQue.",
     ]
+
+
+@pytest.mark.parametrize(("address", "is_named"), [(64, True), (0, False)])
+def test_buffers_that_straddle_each_other_are_named(address, is_named):
+    def body(x):
+        left = asc.LocalTensor(asc.float32, asc.TPosition.VECIN, 0, 64)
+        right = asc.LocalTensor(asc.float32, asc.TPosition.VECIN, address, 64)
+        asc.data_copy(left, x, 64)
+        asc.duplicate(right, 1, 64)
+
+    [finding] = findings_of(body, ramp(64))
+    assert ("left and right overlap in UB" in finding.message) == is_named
+
+
+def printed_races(count):
+    def body(x):
+        tile, other = scratch(asc.float32, 64), scratch(asc.float32, 128, "other")
+        asc.data_copy(tile, x, count)
+        asc.abs(other, tile, 64)
+        asc.exp(other, tile, 64)
+
+    with pytest.raises(perfmodel.HazardError) as raised:
+        launch(body, ramp(72))
+    return [each.kind for each in raised.value.findings].count("race"), str(raised.value)
+
+
+def test_races_with_one_fix_are_printed_together():
+    races, text = printed_races(64)
+    assert (races, text.count("fix:"), text.count("likewise at: test_races.py:")) == (2, 1, 1)
+
+
+def test_races_beside_a_stray_access_are_only_counted():
+    races, text = printed_races(72)
+    assert text.startswith("out_of_bounds") and f"{races} races, at" in text
+    assert "set_flag" not in text
 
 
 @pytest.mark.parametrize(
