@@ -128,7 +128,7 @@ def tune(
     """Search for the fastest settings. The knobs that you give stay fixed."""
     from . import grids
 
-    grids.tune(kernel, context.args, workers, as_json)
+    raise typer.Exit(grids.tune(kernel, context.args, workers, as_json))
 
 
 @app.command()

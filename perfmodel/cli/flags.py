@@ -116,7 +116,7 @@ def _group(words: Sequence[str], kinds: dict[str, str], kernel: str) -> dict[str
         if kinds.get(name.removeprefix("no_")) == "switch" and name not in kinds:
             name, value = name.removeprefix("no_"), "false"
         elif name not in kinds:
-            raise unknown(f"flag of {kernel}", flag, map(flag_for, kinds))
+            raise unknown(f"{kernel} flag", flag, map(flag_for, kinds))
         elif not equals and rest and not rest[0].startswith("--"):
             value = rest.pop(0)
         elif not equals:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..explore.results import knob_columns
 from ..explore.sweep import sweep as run_sweep
 from ..explore.sweep_file import read_sweep
 from ..explore.tune import tune as run_tuner
+from ..findings import describe_all
 from ..operators.lookup import find
 from .flags import Flags, parse
 from .printing import announce, as_json, print_table
@@ -40,7 +42,8 @@ def sweep(
         kernel, arguments = read_sweep(Path(kernel))
         grid, default_out = arguments.pop("grid"), arguments.pop("out", None)
         written, out = Flags([], arguments, grid), out or default_out
-    flags = parse(find(kernel), words, sweeping=True).over(written)
+    operator = find(kernel)
+    flags = parse(operator, words, sweeping=True).over(written)
     if values:
         flags.arguments["timing_only"] = False
     try:
@@ -64,6 +67,9 @@ def sweep(
         print(as_json({"rows": table.to_dict("records")}))
     else:
         _print_sweep(table)
+        is_checked = "check" in flags.arguments | flags.grid or "correct" in table
+        if not (is_checked or operator.is_built_in):
+            print("Races were not looked for. Add --check raise, or --values.")
     if out:
         announce(out)
     if table["status"].isin(["wrong", "hazard"]).any():
@@ -90,23 +96,33 @@ def _why(row: dict[Any, Any]) -> str:
     return text if len(text) <= _WIDEST_REASON else text[:_WIDEST_REASON] + "..."
 
 
-def tune(kernel: str, words: Sequence[str], workers: int | None, json_out: bool) -> None:
+def tune(kernel: str, words: Sequence[str], workers: int | None, json_out: bool) -> int:
     flags = parse(find(kernel), words)
     flags.arguments.pop("seed", None)
     table = run_tuner(kernel, *flags.inputs, workers=workers, **flags.arguments)
-    rows = table.to_dict("records")
+    rows, tried, findings = table.to_dict("records"), table.attrs["tried"], table.attrs["findings"]
     if json_out:
-        print(as_json({"rows": rows, "tried": table.attrs["tried"]}))
-        return
+        print(as_json({"rows": rows, "tried": tried, "findings": list(map(asdict, findings))}))
+        return int(bool(findings))
     print_table(
         ["", "time_us", "speedup", "limit", "flags to add"],
         [
-            (row["role"], row["time_us"], row["speedup"], _why(row), as_flags(row["knobs"]))
+            (
+                row["role"],
+                row["time_us"],
+                row["speedup"],
+                "a hazard" if row["status"] == "hazard" else _why(row),
+                as_flags(row["knobs"]),
+            )
             for row in rows
         ],
         indent="",
     )
-    print(f"\n{table.attrs['tried']} settings tried; these ran exactly, under the hazard checker.")
+    print(f"\n{tried} settings tried; these ran exactly, under the hazard checker.")
+    if findings:
+        print("The default has a hazard, which the others may only hide at this shape.")
+        print(f"\n{describe_all(findings)}")
+    return int(bool(findings))
 
 
 def plot(results: Path, kind: str, out: Path, axes: dict[str, str | None]) -> None:

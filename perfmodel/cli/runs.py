@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 
 from ..digits import counted, duration, percent, size
 from ..errors import Error, HazardError
-from ..findings import Finding
+from ..findings import Finding, describe_all
 from ..operators.lookup import find
 from ..operators.request import Request
 from ..operators.run import run as run_operator
@@ -44,7 +45,10 @@ def _run(kernel: str, flags: Flags) -> Result:
 def _advice(result: Result) -> list[Advice] | None:
     from ..explore.advice import advise
 
-    return None if result._is_faulty else advise(result)
+    if result._is_faulty:
+        return None
+    print("trying other settings, for advice; this can take a minute", file=sys.stderr)
+    return advise(result)
 
 
 def run(
@@ -60,12 +64,12 @@ def run(
     cores = _cores_to_trace(trace, trace_cores)
     try:
         result = _run(kernel, flags)
+        advice = _advice(result) if advise else None
     except HazardError as error:
         if json_out:
             empty = dict.fromkeys(("time_us", "cycles", "bound", "tiling"))
             print(as_json(empty | {"correct": False, "findings": _findings(error.findings)}))
         raise
-    advice = _advice(result) if advise else None
     document = _document(result, advice)
     if json_out:
         print(as_json(document))
@@ -116,20 +120,33 @@ def _print_result(result: Result, advice: list[Advice] | None) -> None:
             print(f"  {step}\n    add: {step.flags}")
     elif advice is not None:
         print("\nadvice: no change to a knob gains more than the model's error")
-    for finding in result.findings:
-        print(f"\n{finding}")
+    print("", *result.notes, sep="\n")
+    _print_faults(result)
+
+
+def _print_faults(result: Result) -> None:
+    """These come last, where the eye lands."""
+    if result.findings:
+        print(f"\n{describe_all(result.findings)}")
     if result.mismatch:
         print(f"\nwrong values: {result.mismatch}")
-    print("", *result.notes, sep="\n")
+
+
+def _values(result: Result) -> str:
+    options = result._simulation.options
+    if result._hazards:
+        return "UNDEFINED on a board: see the hazards below"
+    if not options.timing_only:
+        return _VALUES[result.correct]
+    return "not computed" if options.checks_hazards else "not computed, and races not looked for"
 
 
 def _print_figures(result: Result) -> None:
     summary, limits = result.summary, result._verdict.limits
     shares = [f"{name} {percent(share)}" for name, share in limits.items() if share >= _LEAST_SHARE]
     traffic = ", ".join(_level(summary, level) for level in ("hbm", "l2"))
-    has_values = not result._simulation.options.timing_only
     rows = [
-        ("values", _VALUES[result.correct] if has_values else "not computed"),
+        ("values", _values(result)),
         ("limits", ", ".join(shares)),
         ("pipes", ", ".join(_pipe(summary, pipe) for pipe in ("mte2", "vec", "mte3", "scalar"))),
         ("traffic", f"{traffic}; {size(summary['requested_bytes'])} requested"),
@@ -226,6 +243,8 @@ def report(subject: str, words: Sequence[str], out: Path, against: str | None, a
     result = _run(subject, flags)
     other = None if changed is None else _run(subject, changed.over(flags))
     print(result.verdict)
+    for each in filter(None, (result, other)):
+        _print_faults(each)
     write_report(result, out, against=other, advice=_advice(result) if advise else None)
     announce(out)
     return int(result._is_faulty or (other is not None and other._is_faulty))

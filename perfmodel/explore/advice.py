@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..analysis.accuracy import BOARD_NOISE_PERCENT, median_error
 from ..digits import MILLISECONDS_FROM_US, duration, rounded
-from ..errors import Error
+from ..errors import Error, HazardError
 from ..operators.declare import flag_for
 from ..result import Result
 from .search import Choice, Search, Trial
@@ -67,12 +67,19 @@ def as_flags(knobs: Mapping[str, Any]) -> str:
 def advise(result: Result, *, workers: int | None = None) -> list[Advice]:
     """Return changes to an operator's knobs that make this run faster, the greatest gain first.
 
-    A gain within the model's error is not advised, nor is a change that brings a hazard.
+    A gain within the model's error is not advised, nor is a change that brings a hazard. If
+    your own kernel has one that the run did not look for, this raises it: a change may hide it.
     """
     if result._request is None:
         raise Error("advice needs an operator, whose knobs it can vary. See @perfmodel.operator.")
-    search, chip = Search(result._request, workers), result._simulation.options.chip
-    least_gain = max(median_error(chip, "kernels") or 0, BOARD_NOISE_PERCENT) / 100
+    search, options = Search(result._request, workers), result._simulation.options
+    if not (result._is_built_in or options.checks_hazards or options.check == "off"):
+        (original,) = search.confirm([{}])
+        if original.outcome.hazards:
+            raise HazardError(original.outcome.hazards)
+    # The units of a user's own knobs are theirs to know.
+    phrases = _PHRASES if result._is_built_in else {"cores": _PHRASES["cores"]}
+    least_gain = max(median_error(options.chip, "kernels") or 0, BOARD_NOISE_PERCENT) / 100
     path = [_Stop({}, result.time_us)]
     while step := _best_step(search, path[-1], result.engine):
         if step.time_us < path[-1].time_us * (1 - least_gain):
@@ -83,7 +90,7 @@ def advise(result: Result, *, workers: int | None = None) -> list[Advice]:
             break
     return [
         Advice(
-            _change(before.choice, after.choice),
+            _change(before.choice, after.choice, phrases),
             after.choice | {"engine": result.engine},
             before.time_us,
             after.time_us,
@@ -130,13 +137,13 @@ def _newly_set(before: Choice, after: Choice) -> Choice:
     return {name: value for name, value in after.items() if (name, value) not in before.items()}
 
 
-def _change(before: Choice, after: Choice) -> str:
-    phrases = [_phrase(name, value) for name, value in _newly_set(before, after).items()]
-    phrases += [f"put {name} back as it was" for name in before if name not in after]
-    return " and ".join(phrases)
+def _change(before: Choice, after: Choice, phrases: Mapping[str, str]) -> str:
+    parts = [_phrase(name, value, phrases) for name, value in _newly_set(before, after).items()]
+    parts += [f"put {name} back as it was" for name in before if name not in after]
+    return " and ".join(parts)
 
 
-def _phrase(name: str, value: Any) -> str:
+def _phrase(name: str, value: Any, phrases: Mapping[str, str]) -> str:
     if name == "l2_bypass":
         return _BYPASS[value]
-    return _PHRASES[name].format(value) if name in _PHRASES else f"set {name} to {value}"
+    return phrases[name].format(value) if name in phrases else f"set {name} to {value}"

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import Error, HazardError
+from ..findings import Finding
 from ..isa.dtypes import Array
 from ..operators.request import Request, Shapes
 from ..operators.run import run_request
@@ -38,12 +39,13 @@ class Outcome:
     """The summary of a run that finished, after ``correct`` if its values were compared."""
     is_too_long: bool = False
     """Whether it was refused for having more instructions than `max_instructions`."""
+    hazards: Sequence[Finding] = ()
 
     @classmethod
     def of(cls, result: Result) -> Outcome:
         figures = ({} if result.correct is None else {"correct": result.correct}) | result.summary
         if result._hazards:
-            return cls("hazard", _one_line(result._hazards[0]), figures)
+            return cls("hazard", _one_line(result._hazards[0]), figures, hazards=result._hazards)
         if result.mismatch:
             return cls("wrong", _one_line(result.mismatch), figures)
         return cls("ok", "", figures)
@@ -69,8 +71,9 @@ def _evaluate(point: Point) -> Outcome:
     except InstructionLimitError as error:
         return Outcome("infeasible", _one_line(error), is_too_long=True)
     except HazardError as error:
-        is_too_large = error.findings[-1].kind == "ub_overflow"
-        return Outcome("infeasible" if is_too_large else "hazard", _one_line(error))
+        if error.findings[-1].kind == "ub_overflow":
+            return Outcome("infeasible", _one_line(error))
+        return Outcome("hazard", _one_line(error), hazards=error.findings)
     except Error as error:
         is_refusal = isinstance(error.__cause__, Error | None)
         return Outcome("infeasible" if is_refusal else "crashed", _one_line(error))

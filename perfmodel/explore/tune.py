@@ -30,6 +30,7 @@ def tune(
 
     The rows are the best choice, its near-ties, and the default, each timed by the exact engine
     under the hazard checker. `role` says which is which, and `knobs` holds what to pass to `run`.
+    ``attrs["findings"]`` has the default's hazards, which other settings may only hide.
     """
     request = Request.of(kernel, inputs, shapes, dtype, knobs)
     search = Search(request, workers, [name for name, value in knobs.items() if value is not None])
@@ -46,6 +47,7 @@ def tune(
     ties = [_row("near-tie", each, default) for each in others if each.time_us <= slowest_tie_us]
     table = pd.DataFrame([_row("best", best, default), *ties, _row("default", default, default)])
     table.attrs["tried"] = len(search.screened)
+    table.attrs["findings"] = list(default.outcome.hazards)
     return table
 
 

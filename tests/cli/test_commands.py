@@ -176,3 +176,28 @@ def test_help_loads_nothing_heavy():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert not {"numpy", "pandas", "pydantic", "matplotlib"} & set(loaded.stdout.split())
+
+
+@pytest.mark.parametrize("line", ["run", "report --no-advise"])
+def test_a_race_is_the_last_thing_printed(command, line):
+    name, _, flags = line.partition(" ")
+    status, out, _ = command(f"{name} mine.py:double --shape 1024 --fate racy {flags}")
+    assert status == 1
+    assert "match the reference" not in out
+    assert "fix: set_flag" in out.strip().split("\n\n")[-1]
+
+
+def test_tuning_a_racy_kernel_says_so(command, monkeypatch):
+    monkeypatch.setattr("perfmodel.explore.points.local_workers", lambda _: 0)
+    source = Path("mine.py").read_text().replace('fate: str = "fine"', 'fate: str = "racy"')
+    Path("racy.py").write_text(source)
+    status, out, _ = command("tune racy.py:double --shape 4096 --cores 1 --l2-bypass none")
+    assert status == 1
+    assert "may only hide" in out and "fix: set_flag" in out
+
+
+@pytest.mark.parametrize(("flags", "is_said"), [("", True), ("--check raise", False)])
+def test_a_sweep_says_when_it_looked_for_no_races(command, monkeypatch, flags, is_said):
+    monkeypatch.setattr("perfmodel.explore.points.local_workers", lambda _: 0)
+    _, out, _ = command(f"sweep mine.py:double --shape 1024 --tile 256,1024 {flags}")
+    assert ("Races were not looked for" in out) == is_said

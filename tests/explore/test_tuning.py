@@ -35,6 +35,7 @@ def test_advice_is_repeatable_and_free_of_hazards():
     again = perfmodel.run(users_kernel.double, check="raise", **SMALL, **advice[0].knobs)
     assert again.time_us == advice[0].after_us
     assert "--tile 4096" in advice[0].flags
+    assert "set tile to 4096" in advice[0].change
     assert perfmodel.advise(again) == []
 
 
@@ -90,3 +91,8 @@ def test_advice_varies_a_knob_whose_values_are_lists():
 
     (step,) = perfmodel.advise(perfmodel.run(listed, **SMALL))
     assert step.knobs["tiles"] == [4096]
+
+
+def test_advice_does_not_hide_a_race_that_the_run_never_looked_for():
+    with pytest.raises(perfmodel.HazardError, match="read-after-write"):
+        perfmodel.advise(perfmodel.run(users_kernel.double, fate="racy", **SMALL))
