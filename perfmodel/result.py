@@ -108,15 +108,23 @@ class Result:
     @property
     def notes(self) -> list[str]:
         """What a reader of the time should know, ending with how accurate it is likely to be."""
+        from .analysis.summary import unpaid_write_back
+
         simulation = self._simulation
         notes = list(simulation.notes)
+        if unpaid := unpaid_write_back(simulation, self.trace):
+            notes.append(unpaid)
         if simulation.assumed:
             notes.append(
                 f"This time rests on assumed constants for {', '.join(sorted(simulation.assumed))}."
             )
         is_unmeasured = simulation.assumed & {"SIMT", "the AI CPU"}
-        kind = None if is_unmeasured else "operators" if self._is_built_in else "kernels"
-        return [*notes, accuracy.statement(simulation.options.chip, kind)]
+        kind = "operators" if self._is_built_in else "kernels"
+        kind = "in a model" if simulation.options.l2 == "busy" else kind
+        return [
+            *notes,
+            accuracy.statement(simulation.options.chip, None if is_unmeasured else kind),
+        ]
 
     @cached_property
     def _verdict(self) -> Verdict:

@@ -12,7 +12,11 @@ FILE_NAME = "accuracy.json"
 BOARD_NOISE_PERCENT = 3.0
 """Repeats on one board differ by about this much, so no smaller difference can be trusted."""
 
-_KINDS = {"kernels": "kernels with a known tiling", "operators": "the vendor's own operators"}
+_KINDS = {
+    "kernels": "kernels with a known tiling",
+    "operators": "the vendor's operators run alone",
+    "in a model": "the vendor's operators inside a model",
+}
 
 
 @functools.cache

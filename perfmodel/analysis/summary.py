@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..digits import size
 from ..isa import dtypes
 from ..isa.fused import FusedFunction
 from ..isa.regions import REPEAT_BYTES
@@ -14,6 +15,7 @@ from ..simulation import Simulation
 PROFILER_NAMES = {"V": "vec", "S": "scalar", "MTE2": "mte2", "MTE3": "mte3"}
 _SUMMED = ["bytes", "l2_bytes", "hbm_read_bytes", "hbm_write_bytes", "flops"]
 _MULTIPLY_ADD = 2
+_NOTABLE_SHARE = 0.15
 
 
 def summarise(simulation: Simulation, trace: pd.DataFrame) -> dict[str, Any]:
@@ -69,6 +71,22 @@ def _block_durations_us(simulation: Simulation) -> list[tuple[float, float]]:
         ((each.end - each.start) * stretch / clock, each.block.stands_for)
         for each in timeline.blocks
     ]
+
+
+def unpaid_write_back(simulation: Simulation, trace: pd.DataFrame) -> str | None:
+    """Say how much is left dirty in L2, if writing that back would matter."""
+    chip, weights = simulation.options.chip, trace["weight"]
+    stored = (trace["l2_bytes"] * weights)[trace["pipe"] == "MTE3"].sum()
+    written = sum(
+        each.end - each.start for each in simulation.program.arguments if each.role != "input"
+    )
+    dirty = min(min(stored, written) - (trace["hbm_write_bytes"] * weights).sum(), chip.l2.bytes)
+    if dirty / chip.hbm.peak_gb_s / 1000 <= _NOTABLE_SHARE * simulation.time_us:
+        return None
+    return (
+        f"{size(dirty)} of the output stays in L2, and its write-back is not in this time. "
+        "Inside a model it would be: see l2=busy."
+    )
 
 
 def stalls_of(simulation: Simulation, trace: pd.DataFrame) -> pd.DataFrame:

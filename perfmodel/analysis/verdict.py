@@ -11,7 +11,8 @@ import pandas as pd
 from ..digits import duration, percent, size
 from ..findings import Site, describe_site, source_text
 from ..isa.fused import FusedFunction
-from ..isa.instructions import Instruction
+from ..isa.instructions import MTE2, VECTOR, Instruction
+from ..isa.operations import GET_VALUE
 from ..simulation import Simulation
 from .critical import BOUNDS, critical_path
 from .trace import transfers_in
@@ -20,6 +21,8 @@ Key = TypeVar("Key")
 
 _MOST_OPERATIONS = 4
 _LEAST_SHARE = 0.005
+_REPEATED_READS = 8
+_WORTH_OVERLAPPING = 0.1
 
 
 class Verdict:
@@ -33,11 +36,12 @@ class Verdict:
 
     @property
     def limit(self) -> str:
-        return next(iter(self.limits))
+        """The greatest of the limits that make up `bound`."""
+        return next(name for name in self.limits if BOUNDS[name] == self.bound)
 
     @property
     def bound(self) -> str:
-        return BOUNDS[self.limit]
+        return next(iter(_totals((BOUNDS[name], share) for name, share in self.limits.items())))
 
     def sentence(self, summary: dict[str, Any], trace: pd.DataFrame) -> str:
         text = (
@@ -48,7 +52,24 @@ class Verdict:
         if self.limit == "cost per copy":
             mean = summary["requested_bytes"] / transfers_in(trace)["weight"].sum()
             text += f" The copies average {size(mean)}; fewer and larger ones would be faster."
+        if site := self._serialising_read():
+            text += (
+                f" The program waits for get_value at {describe_site(site)}, so it issues nothing "
+                "ahead and the pipes take turns."
+            )
         return text
+
+    def _serialising_read(self) -> Site | None:
+        """Return where a scalar read, again and again, keeps copies and arithmetic apart."""
+        reads = _totals(
+            (each.site, each.weight)
+            for *_, each in self._path
+            if each and each.operation is GET_VALUE
+        )
+        by_pipe = _totals((each.pipe, each.cycles / self._cycles) for each in self._path)
+        overlappable = min(by_pipe.get(MTE2, 0), by_pipe.get(VECTOR, 0))
+        repeated = (site for site, count in reads.items() if count >= _REPEATED_READS)
+        return next(repeated, None) if overlappable >= _WORTH_OVERLAPPING else None
 
     def by_line(self) -> pd.DataFrame:
         """Return each line's time, longest first, with the operations that it goes to."""

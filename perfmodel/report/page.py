@@ -79,7 +79,10 @@ def _table(table: pd.DataFrame, most: int = _MOST_ROWS) -> Section:
 
 def _run(result: Result) -> dict[str, Any]:
     options = result._simulation.options
-    settings = dict(result._request.knobs) if result._request else {}
+    settings: dict[str, Any] = {}
+    if request := result._request:
+        # A built-in kernel has many knobs, and its tiling says what it chose for them.
+        settings |= request.knobs if result._is_built_in else request.knob_values
     settings |= {"l2": options.l2, "l2_bypass": options.l2_bypass, "engine": result.engine}
     return {
         "title": result._title,
@@ -89,6 +92,7 @@ def _run(result: Result) -> dict[str, Any]:
         "mismatch": result.mismatch,
         "findings": [str(each) for each in result.findings],
         "notes": result.notes,
+        "has_tiling": bool(result.tiling),
         "sections": _sections(result),
     }
 

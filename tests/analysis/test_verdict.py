@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+from workbench import launch, scratch, zeros
 
 import perfmodel
 from perfmodel import asc
@@ -89,3 +90,37 @@ def test_a_line_that_many_operations_share_names_them():
     arguments = {"shapes": [(1 << 16,)], "cores": 1, "timing_only": True}
     assert perfmodel.run("gelu", hw="ascend910b1", **arguments).lines["operations"][0][:4] == "div "
     assert re.match(r"fused .*\+exp", perfmodel.run("gelu", **arguments).lines["operations"][0])
+
+
+@pytest.mark.parametrize("reads", [True, False])
+def test_a_scalar_read_that_keeps_the_pipes_apart_is_named(reads):
+    def body(x):
+        pipe, queue, sums = (
+            asc.get_tpipe_ptr(),
+            asc.TQue(asc.TPosition.VECIN),
+            scratch(x.dtype, 4096),
+        )
+        pipe.init_buffer(queue, 2, 4 * 4096)
+        for row in range(16):
+            tile = queue.alloc_tensor(x.dtype)
+            asc.data_copy(tile, x[row * 4096 :], 4096)
+            queue.enque(tile)
+            tile = queue.deque(x.dtype)
+            asc.div(sums, tile, tile, 4096)
+            asc.muls(sums, tile, sums.get_value(0) if reads else 2, 4096)
+            queue.free_tensor(tile)
+
+    verdict = launch(body, zeros(16 * 4096), timing_only=True).verdict
+    assert ("waits for get_value at test_verdict.py:" in verdict) == reads
+
+
+def test_several_kinds_of_latency_together_outweigh_a_larger_single_limit():
+    verdict = perfmodel.run("add", shapes=[(64,)])._verdict
+    verdict.limits = {"HBM": 0.4, "cost per copy": 0.35, "waiting for a buffer": 0.25}
+    assert (verdict.bound, verdict.limit) == ("latency", "cost per copy")
+
+
+@pytest.mark.parametrize(("l2", "is_said"), [("cold", True), ("busy", False)])
+def test_a_result_says_when_its_output_stays_in_l2(l2, is_said):
+    notes = perfmodel.run("add", shapes=[(2048, 4096)], timing_only=True, l2=l2).notes
+    assert any("16 MiB of the output stays in L2" in note for note in notes) == is_said
