@@ -57,6 +57,9 @@ class Launch(Section):
     )
     per_block_ns: float = _figure("ns", "dispatching one block", fit=(5, 30, 120))
     next_block_ns: float = _figure("ns", "a core's pause between two blocks")
+    arguments_ns: float = _figure(
+        "ns", "a core reading its arguments and tiling", fit=(1, 200, 800), default=0.0
+    )
     first_access_ns: float = _figure(
         "ns", "a core's first access to GM; cores take turns", fit=(0.1, 10, 150)
     )

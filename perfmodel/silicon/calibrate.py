@@ -195,12 +195,12 @@ def write_shipped(calibration: Calibration, folder: Path) -> None:
 
 
 def _accuracy(rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """Return cross-validated errors. Operators inside a model count only where no others do."""
+    """Return the cross-validated errors of each kind of row that a chip has enough of."""
     chips: dict[str, dict[str, Any]] = {}
     for kind, suite, column in (
         ("kernels", published.KERNELS, "without_family_us"),
         ("operators", published.ISOLATED, "without_shape_us"),
-        ("operators", published.IN_MODEL, "without_shape_us"),
+        ("in a model", published.IN_MODEL, "without_shape_us"),
     ):
         for row in statistics(rows[rows["suite"] == suite], ["chip"], column).to_dict("records"):
             if row["covered"] >= 10:
@@ -209,7 +209,7 @@ def _accuracy(rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
                     "p90": round(row["p90"], 1),
                     "rows": row["covered"],
                 }
-                chips.setdefault(row["chip"], {}).setdefault(kind, figures)
+                chips.setdefault(row["chip"], {})[kind] = figures
     return dict(sorted(chips.items()))
 
 

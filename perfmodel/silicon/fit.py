@@ -22,10 +22,11 @@ from .measurements import PIPES, Measurement
 from .replay import Replay, quickly_changed
 from .validate import for_each_case
 
-_ROUNDS = ((0.3, True), (0.15, False), (0.12, True), (0.05, False))
+_ROUNDS = ((0.3, True), (0.2, False), (0.15, True), (0.1, False), (0.1, True), (0.05, False))
 """How far each round may move a constant, as a share of its range, and whether it probes anew."""
 _QUICK = 3000
-"""A longer replay is probed only once, on its start, and only if its kernel is known."""
+"""A longer replay is probed only if its kernel is known, on its start, and in these rounds."""
+_THOROUGH_ROUNDS = (0, 2)
 _NEEDS = {
     "copy_out": (
         "mte.out_bytes_per_cycle",
@@ -44,9 +45,10 @@ _PIPE_WEIGHTS = {"vec": 1.0, "mte2": 0.3, "mte3": 0.3}
 """Against a known kernel's task time. They tell apart constants that add up to the same total."""
 _SHORTEST_PIPE_US = 1.0
 _PROBE = 0.05
-_PULL = 0.03
-"""Moving a constant across its range costs as much as this error on one row."""
 _OUTLIER = 0.05
+_PULL = 3 * _OUTLIER
+"""Moving a constant by a third of its range costs as much as that error on one row. With much
+less, constants that nearly cancel wander to where the linear model no longer holds."""
 _DETERMINED_WITHIN = 0.25
 _NOISE = 0.03
 _RATES = ("efficiency", "bytes_per_cycle", "window", "overlap")
@@ -137,7 +139,7 @@ def fit(
         for row in known:
             chip = quickly_changed(chips[row.chip], _figures(unknowns, positions, row.chip))
             changes = _figures(unknowns, positions + steps, row.chip) if probes else {}
-            tasks.append((row, chip, (changes, number == 0 and bool(row.ladder))))
+            tasks.append((row, chip, (changes, number in _THOROUGH_ROUNDS and bool(row.ladder))))
         outcomes = for_each_case(_respond, tasks, workers, f"fitting, round {number + 1}")
         rows, weights, residuals, slopes = [], [], [], []
         for row, outcome in zip(list(known), outcomes, strict=True):

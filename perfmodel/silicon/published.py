@@ -152,6 +152,6 @@ def _launch(row: dict[str, str]) -> Measurement:
         "launch",
         float(row["task_us"]),
         case,
-        group="launch",
+        group=row["blocks"],
         source=row["source"],
     )

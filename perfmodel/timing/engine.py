@@ -70,10 +70,11 @@ def _work(
     env, launch, clock = machine.env, machine.chip.launch, machine.chip.cycles_per_ns
     block: Block | None = first
     free_at = 0.0
-    # Every core wants the same lines of code, so they get them one after another.
-    code_ns = first.index * launch.code_turn_ns if machine.code_fetch is not None else 0
+    setup_ns = launch.arguments_ns if first.instructions else 0
+    if machine.code_fetch is not None:  # the cores want the same lines, so they get them in turn
+        setup_ns += first.index * launch.code_turn_ns
     while block:
-        dispatched = (launch.fixed_ns + (block.index + 1) * launch.per_block_ns + code_ns) * clock
+        dispatched = (launch.fixed_ns + (block.index + 1) * launch.per_block_ns + setup_ns) * clock
         timeline = BlockTimeline(block, first.index, max(dispatched, free_at))
         timelines.append(timeline)
         yield from VectorCore(machine, timeline, block is first).run()

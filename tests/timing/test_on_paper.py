@@ -12,7 +12,7 @@ FREE = (
     *("launch.per_block_ns", "launch.first_access_ns", "hbm.loaded_latency_ns", "l2.same_line_ns"),
     *("scalar.issue_cycles", "scalar.flag_cycles", "scalar.queue_cycles", "scalar.signal_cycles"),
     *("mte.min_cycles", "mte.misaligned_bytes", "vector.gap_cycles", "hbm.short_burst_bytes"),
-    *("launch.code_turn_ns", "hbm.turnaround", "l2.shared_write_ns"),
+    *("launch.arguments_ns", "launch.code_turn_ns", "hbm.turnaround", "l2.shared_write_ns"),
 )
 PAPER = dict.fromkeys(FREE, 0) | {
     "core.clock_mhz": 1000,
@@ -133,6 +133,12 @@ def test_blocks_beyond_the_cores_run_in_waves():
 
 def test_dispatch_costs_each_block_its_turn():
     assert launch(load_own_tile, 10, {"launch.per_block_ns": 30}).cycles == LAUNCH + 300 + 200
+
+
+def test_only_a_kernel_that_does_something_reads_its_arguments():
+    figures = {"launch.arguments_ns": 250}
+    assert launch(load_own_tile, figures=figures).cycles == LAUNCH + 250 + 200
+    assert launch(lambda *_: None, figures=figures).cycles == LAUNCH
 
 
 def test_a_barrier_waits_for_the_slowest_core():
