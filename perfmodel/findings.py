@@ -67,17 +67,23 @@ class Finding:
 
 
 def describe_all(findings: Sequence[Finding]) -> str:
-    """Return findings as text, likely causes first, and races that have one fix together."""
-    paragraphs = [str(each) for each in findings if each.kind != "race"]
+    """Return findings as text, likely causes first, and those that have one fix together."""
     races = [each for each in findings if each.kind == "race"]
-    if len(races) > 1 and any(each.kind in _STRAY_ACCESSES for each in findings):
+    shown = [each for each in findings if each.kind != "race"]
+    are_knock_on = len(races) > 1 and any(each.kind in _STRAY_ACCESSES for each in findings)
+    groups: dict[tuple[str, str], list[Finding]] = {}
+    for each in shown if are_knock_on else shown + races:
+        # Races between different calls have different messages, but often one fix.
+        key = "" if each.kind == "race" else each.message
+        groups.setdefault((key, each.remedy), []).append(each)
+    paragraphs = [
+        str(first) + (f"\n  likewise at: {_lines(alike)}" if alike else "")
+        for first, *alike in groups.values()
+    ]
+    if are_knock_on:
         paragraphs.append(
             f"{len(races)} races, at {_lines(races)}, may follow from that. Mend it first."
         )
-        races = []
-    for remedy in dict.fromkeys(each.remedy for each in races):
-        first, *alike = [each for each in races if each.remedy == remedy]
-        paragraphs.append(str(first) + (f"\n  likewise at: {_lines(alike)}" if alike else ""))
     return "\n\n".join(paragraphs)
 
 

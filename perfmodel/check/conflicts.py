@@ -44,7 +44,7 @@ def race(
     if _overlap_by_accident(buffer, other):
         names = " and ".join(sorted((buffer.name, other.name)))
         cause += f"; {names} overlap in UB"
-        remedy = f"move {names} apart: an address is in bytes, a length in elements. Or {remedy}"
+        remedy = f"move {names} apart: an address is in bytes, a length in elements."
     return Finding(
         "race",
         f"{kind}: {later.describe()} what {earlier.describe()}, {cause}.",
