@@ -96,10 +96,13 @@ def _microbenchmark(target: Target, *inputs: TensorSpec, variant: Variant) -> La
 
 
 @asc.jit
-def _nothing() -> None:
-    """Return at once."""
+def _nothing(in_threads: bool) -> None:
+    if in_threads:
+        (local,) = slots(asc.int32, [0], 1)  # the language has no SIMT function without a store
+        asc.simt.call(lambda item: asc.simt.store(local, item, 0), count=1, threads=1)
 
 
 @operator(name="_empty")
 def _empty(target: Target) -> Launch:
-    return Launch(_nothing, target.cores, [])
+    """The 950's launches were timed with an empty SIMT kernel."""
+    return Launch(_nothing, target.cores, [], (target.chip.features.simt,))

@@ -108,6 +108,9 @@ class L2(Section):
     same_line_ns: float = _figure(
         "ns", "serving a line that another core is also waiting for", fit=(0.0001, 0.01, 0.2)
     )
+    shared_read_ns: float = _figure(
+        "ns", "one core's turn at an address that others load too", fit=(1, 20, 100), default=0.0
+    )
     shared_write_ns: float = _figure(
         "ns",
         "a write under a sector to a line that another core wrote last",

@@ -18,8 +18,8 @@ bytes, that its misaligned bursts and its short ones waste."""
 NO_PORT: Port = (0.0, 0.0, 0.0, 0.0)
 Access = tuple[bool, float, float, int]
 """Whether an access allocates in L2, the cores and the iterations it stands for, and its core."""
-_Claims = dict[tuple[Memory, int], tuple[float, int]]
-"""For a place in GM, until when it is taken, and by which core."""
+_Claims = dict[tuple[Memory, int], tuple[float, int, float]]
+"""For a place in GM: when its last access ends, whose that is, and when the next has its turn."""
 
 _MOST_CLAIMS = 4096
 
@@ -39,6 +39,7 @@ class MemorySystem:
         self._store_latency = chip.mte.store_latency_ns * clock
         self._write_buffer = chip.hbm.write_buffer_ns * clock
         self._same_line = l2.same_line_ns * clock
+        self._shared_read = l2.shared_read_ns * clock
         self._shared_write = l2.shared_write_ns * clock
         self._sector, self._line = l2.sector_bytes, l2.line_bytes
         self._read_free = self._write_free = self._translation_free = 0.0
@@ -56,14 +57,17 @@ class MemorySystem:
         least, per_byte, misaligned, short = port
         cached, share, weight, core = access
         touched, missing, evicted = self.cache.access(region, cached, False, share * weight)
-        conflict = 0.0
+        conflict, turn = 0.0, now
         key = region.buffer.memory, region.low
         rival = self._loading.get(key)
         if rival and rival[0] > now and rival[1] != core:
             conflict = region.run_count * -(-region.run // self._line) * self._same_line * share
-        l2_begin = begin = now if now > self._read_free else self._read_free
+            # Not times `share`: stand-ins run only where few loads are shared, and so few meet.
+            turn = max(now, rival[2]) + self._shared_read
+        begin = now if now > self._read_free else self._read_free
         served = begin + (touched + misaligned) * self._read_cycles * share + conflict
         self._read_free = served
+        l2_begin = begin = begin if begin > turn else turn
         latency, crowding = self._hit_latency, 0.0
         if missing:
             hbm = self.hbm
@@ -78,7 +82,7 @@ class MemorySystem:
         end = released + latency
         if len(self._loading) > _MOST_CLAIMS:
             self._loading = _current(self._loading, now)
-        self._loading[key] = end, core
+        self._loading[key] = end, core, turn
         hbm_wait, l2_wait = begin - l2_begin + crowding, l2_begin - now
         return Transfer(
             released, end, touched, missing, evicted, hbm_wait, l2_wait, region.nbytes * per_byte
@@ -121,11 +125,11 @@ class MemorySystem:
         """Return the wait of a write to part of a sector: cores take turns at a line."""
         _, share, _, core = access
         key = region.buffer.memory, region.low // self._line
-        free_at, writer = self._merging.get(key, (now, core))
+        _, writer, free_at = self._merging.get(key, (now, core, now))
         done = max(now, free_at) + (0 if writer == core else self._shared_write * share)
         if len(self._merging) > _MOST_CLAIMS:
             self._merging = _current(self._merging, now)
-        self._merging[key] = done, core
+        self._merging[key] = done, core, done
         return done - now
 
 

@@ -13,6 +13,7 @@ FREE = (
     *("scalar.issue_cycles", "scalar.flag_cycles", "scalar.queue_cycles", "scalar.signal_cycles"),
     *("mte.min_cycles", "mte.misaligned_bytes", "vector.gap_cycles", "hbm.short_burst_bytes"),
     *("launch.arguments_ns", "launch.code_turn_ns", "hbm.turnaround", "l2.shared_write_ns"),
+    "l2.shared_read_ns",
 )
 PAPER = dict.fromkeys(FREE, 0) | {
     "core.clock_mhz": 1000,
@@ -174,6 +175,15 @@ def test_cores_take_turns_at_code_that_they_do_not_hold():
 
     assert cycles() == LAUNCH + 200
     assert cycles(first_launch=True) == LAUNCH + 9 * 30 + 300 + 200
+
+
+@pytest.mark.parametrize(("pitch", "turns"), [(0, 7), (TILE, 0)])
+def test_cores_take_turns_at_an_address_that_they_all_load(pitch, turns):
+    def body(source, _):
+        asc.data_copy(local(), source[asc.get_block_idx() * pitch :], TILE)
+
+    cycles = launch(body, 8, {"l2.shared_read_ns": 20}, l2="warm").cycles
+    assert cycles == LAUNCH + turns * 20 + 100 + HIT_LATENCY
 
 
 @pytest.mark.parametrize(("pitch", "turns"), [(16, 7), (128, 1), (256, 0)])
