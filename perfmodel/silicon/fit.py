@@ -25,7 +25,7 @@ from .validate import for_each_case
 _ROUNDS = ((0.3, True), (0.2, False), (0.15, True), (0.1, False), (0.1, True), (0.05, False))
 """How far each round may move a constant, as a share of its range, and whether it probes anew."""
 _QUICK = 3000
-"""A longer replay is probed only if its kernel is known, on its start, and in these rounds."""
+"""A longer replay is probed only on its start, and only in these rounds."""
 _THOROUGH_ROUNDS = (0, 2)
 _NEEDS = {
     "copy_out": (
@@ -139,7 +139,7 @@ def fit(
         for row in known:
             chip = quickly_changed(chips[row.chip], _figures(unknowns, positions, row.chip))
             changes = _figures(unknowns, positions + steps, row.chip) if probes else {}
-            tasks.append((row, chip, (changes, number in _THOROUGH_ROUNDS and bool(row.ladder))))
+            tasks.append((row, chip, (changes, number in _THOROUGH_ROUNDS)))
         outcomes = for_each_case(_respond, tasks, workers, f"fitting, round {number + 1}")
         rows, weights, residuals, slopes = [], [], [], []
         for row, outcome in zip(list(known), outcomes, strict=True):
@@ -209,5 +209,9 @@ def _respond(
         probe = replay.times_us({})
     idle = {figure for name in _NEEDS.keys() - set(names) for figure in _NEEDS[name]}
     scale = actual / np.where(probe > 0, probe, 1)
-    moved = {name: replay.times_us({name: changes[name]}) * scale for name in changes.keys() - idle}
-    return {"": actual} | moved
+    times = {"": actual}
+    for name in changes.keys() - idle:
+        change = replay.times_us({name: changes[name]}) - probe
+        # A launch is paid once, however little of the run was probed.
+        times[name] = actual + change * (1 if name.startswith("launch.") else scale)
+    return times
