@@ -68,8 +68,16 @@ def test_the_vector_time_of_gelu(name):
         ),
         (family("softmax_regbase_story"), 10),
         ([each.name for each in ROWS.values() if each.suite == published.ISOLATED][::12], 10),
+        (
+            [
+                x.name
+                for x in ROWS.values()
+                if x.suite == published.IN_MODEL and x.case and x.time_us < 10
+            ],
+            15,
+        ),
     ],
-    ids=["ladders", "short kernels", "operators"],
+    ids=["ladders", "short kernels", "operators", "short operators in a model"],
 )
 def test_median_errors(names, median):
     errors = sorted(100 * abs(predicted(name) / ROWS[name].time_us - 1) for name in names)
