@@ -26,6 +26,10 @@ from .replay import quickly_changed
 from .validate import replay_all, statistics
 
 _FOLDS = 5
+_SHIPPED_PULL = 0.15
+"""With much less, constants that nearly cancel wander to where the linear model no longer holds."""
+_OWN_PULL = 0.05
+"""A few rows from the user's own board must outweigh the shipped figures."""
 _FITTED = {
     # suite: the weight of a row, and the most rows taken from one chip
     published.KERNELS: (1.0, 100),
@@ -74,7 +78,7 @@ def calibrate_chip(
         for name, figure in FIGURES.items()
         if figure.fit and values.get(name)
     ]
-    return _calibrate(measurements, dict.fromkeys(names, chip), unknowns, workers)
+    return _calibrate(measurements, dict.fromkeys(names, chip), unknowns, _OWN_PULL, workers)
 
 
 def calibrate_shipped(workers: int | None) -> Calibration:
@@ -86,7 +90,7 @@ def calibrate_shipped(workers: int | None) -> Calibration:
         if figure.fit
         for owners in _files_defining(figure.name).values()
     ]
-    return _calibrate(published.published(), chips, unknowns, workers)
+    return _calibrate(published.published(), chips, unknowns, _SHIPPED_PULL, workers)
 
 
 def _files_defining(figure: str) -> dict[str, tuple[str, ...]]:
@@ -112,9 +116,10 @@ def _calibrate(
     measurements: Sequence[Measurement],
     chips: Mapping[str, Chip],
     unknowns: Sequence[Unknown],
+    pull: float,
     workers: int | None,
 ) -> Calibration:
-    result = fit(_chosen(measurements), chips, unknowns, workers)
+    result = fit(_chosen(measurements), chips, unknowns, pull, workers)
     figures = {name: result.figures(name) for name in chips}
 
     @functools.cache

@@ -46,9 +46,6 @@ _PIPE_WEIGHTS = {"vec": 1.0, "mte2": 0.3, "mte3": 0.3}
 _SHORTEST_PIPE_US = 1.0
 _PROBE = 0.05
 _OUTLIER = 0.05
-_PULL = 3 * _OUTLIER
-"""Moving a constant by a third of its range costs as much as that error on one row. With much
-less, constants that nearly cancel wander to where the linear model no longer holds."""
 _DETERMINED_WITHIN = 0.25
 _NOISE = 0.03
 _RATES = ("efficiency", "bytes_per_cycle", "window", "overlap")
@@ -86,6 +83,8 @@ class Fit:
     positions: Array
     residuals: Array
     slopes: Array
+    pull: float
+    """Moving a constant across its range costs as much as this error on one row."""
 
     def figures(self, chip: str, without: Collection[Measurement] = ()) -> dict[str, float]:
         """Return a chip's fitted figures, or those that a fit without some rows gives."""
@@ -101,9 +100,9 @@ class Fit:
         for damping in (4, 2, 1, 1, 1, 1):
             misses = (self.slopes @ positions - targets) / (_OUTLIER * damping)
             scale = weights / np.sqrt(1 + misses**2)
-            matrix = np.vstack([self.slopes * scale[:, None], _PULL * np.eye(len(starts))])
+            matrix = np.vstack([self.slopes * scale[:, None], self.pull * np.eye(len(starts))])
             positions = lsq_linear(
-                matrix, np.concatenate([targets * scale, _PULL * starts]), bounds, "bvls"
+                matrix, np.concatenate([targets * scale, self.pull * starts]), bounds, "bvls"
             ).x
         return np.asarray(positions)
 
@@ -128,6 +127,7 @@ def fit(
     weighted: Mapping[Measurement, float],
     chips: Mapping[str, Chip],
     unknowns: Sequence[Unknown],
+    pull: float,
     workers: int | None,
 ) -> Fit:
     positions = np.array([each.position(each.start) for each in unknowns])
@@ -164,7 +164,13 @@ def fit(
         if not rows:
             raise Error("none of the measurements can be replayed. See why with: perfmodel compare")
         result = Fit(
-            unknowns, rows, np.array(weights), positions, np.array(residuals), np.array(slopes)
+            unknowns,
+            rows,
+            np.array(weights),
+            positions,
+            np.array(residuals),
+            np.array(slopes),
+            pull,
         )
         positions = result.solve(reach=reach)
     assert result is not None
