@@ -40,8 +40,9 @@ class Hbm:
         write_cycles = self._write_cycles + self._turnaround_cycles * self._reading
         cycles = read * self._read_cycles + written * write_cycles + stall
         self.free_at += cycles
-        load = self._load
-        self._load = 1 - (1 - load) * math.exp(-cycles / window)
-        renewed = 1 - math.exp(-cycles / self._window)
-        self._reading += (read / (read + written) - self._reading) * renewed
+        load, kept = self._load, math.exp(-cycles / window)
+        self._load = 1 - (1 - load) * kept
+        if weight > 1:  # the mix of traffic is steady, so it needs no haste
+            kept = math.exp(-cycles / self._window)
+        self._reading += (read / (read + written) - self._reading) * (1 - kept)
         return self._loaded_latency * load**2

@@ -22,6 +22,7 @@ class Ports:
         self._in_cycles = 1 / chip.mte.in_bytes_per_cycle
         self._out_cycles = 1 / chip.mte.out_bytes_per_cycle
         self._least, self._per_burst = chip.mte.min_cycles, chip.mte.burst_cycles
+        self._least_of_one = max(self._least, self._per_burst)
         self._sector, self._line = chip.l2.sector_bytes, chip.l2.line_bytes
 
     def transfer(self, now: float, instruction: Instruction) -> Transfer:
@@ -55,12 +56,11 @@ class Ports:
 
     def _port(self, instruction: Instruction, region: Region, per_byte: float) -> Port:
         bursts = instruction.count
+        if bursts == 1 and region.run >= self._line and not region.low % self._sector:
+            return self._least_of_one, per_byte, 0.0, 0.0  # the usual case, without the arithmetic
         least = max(self._least, bursts * self._per_burst)
-        if bursts == 1 and region.run >= self._line:
-            misaligned = self._chip.mte.misaligned_bytes if region.low % self._sector else 0.0
-            return least, per_byte, misaligned, 0.0
         pieces = region
-        if region.is_contiguous and (run := region.nbytes // bursts) % BLOCK_BYTES:
+        if bursts > 1 and region.is_contiguous and (run := region.nbytes // bursts) % BLOCK_BYTES:
             # Ragged bursts lie apart in UB, so they stay separate although they touch in GM.
             pieces = Region(region.buffer, region.dtype, region.low, run, ((bursts, run),))
         return least, per_byte, self._misaligned(pieces), self._short(region, instruction.cached)

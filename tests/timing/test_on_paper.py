@@ -228,6 +228,13 @@ def test_ragged_bursts_stay_apart_although_they_touch_in_gm(run, misaligned):
     assert slower.cycles - launch(body, figures={"mte.burst_cycles": 0}).cycles == misaligned
 
 
+def test_one_short_ragged_burst_on_a_sector_is_not_misaligned():
+    def body(source, _):
+        asc.data_copy_pad(local(), source, asc.DataCopyExtParams(1, 136))
+
+    assert launch(body, figures={"mte.misaligned_bytes": 640}).cycles == launch(body).cycles
+
+
 def test_a_scalar_read_of_gm_finds_what_l2_holds():
     def body(source, _):
         source.get_value(0)
