@@ -7,7 +7,7 @@ ADD := add --shape 8192x8192 --dtype float16 --hw ascend950pr
 # Packages are installed without bytecode, which is quicker, so Python must be free to cache it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench reports calibrate clean
+.PHONY: demo test snapshots lint bench reports calibrate clean
 
 demo: .venv/.base
 	$(PERFMODEL) run $(ADD) --tile 4096 --buffer-num 1 --out out/one-buffer
@@ -21,6 +21,10 @@ demo: .venv/.base
 
 test: .venv/.test
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+# Renews the digests in tests/snapshots, after a change of results that is meant.
+snapshots: .venv/.base
+	$(BIN)/python tests/support/snapshots.py
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
