@@ -34,12 +34,12 @@ if TYPE_CHECKING:
     from .explore.sweep import sweep
     from .explore.tune import tune
     from .findings import Finding
+    from .launch.result import Result
     from .operators.declare import Launch, Target, TensorSpec, operator
     from .operators.run import run, tiling
     from .report.export import export_trace
     from .report.figures import plot, roofline
     from .report.page import write_report
-    from .result import Result
 else:
     # Imported on first use, so that `perfmodel --help` need not load NumPy.
     _HOMES = {
@@ -54,7 +54,7 @@ else:
         "report.export": ["export_trace"],
         "report.figures": ["plot", "roofline"],
         "report.page": ["write_report"],
-        "result": ["Result"],
+        "launch.result": ["Result"],
     }
 
     def __getattr__(name: str) -> object:

@@ -11,10 +11,10 @@ import numpy as np
 from .errors import Error, HazardError
 from .isa.dtypes import as_dtype
 from .isa.regions import BLOCK_BYTES, REPEAT_BYTES
+from .launch.options import Options
+from .launch.result import Result
 from .operators.lookup import OperatorLike, find
 from .operators.run import run
-from .options import Options
-from .result import Result
 
 __all__ = ["assert_matches", "awkward_lengths", "check_operator"]
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from perfmodel import Error, Launch, Result, Target, TensorSpec, asc, device, operator
-from perfmodel.isa.dtypes import Array
-from perfmodel.options import Options
+from perfmodel.host import Array
 
 from .plan import AddPlan, output_shape
 
@@ -91,11 +90,11 @@ def add_into(x1: Array, x2: Array, y: Array, **settings: Any) -> Result:
         if not isinstance(array, np.ndarray):
             raise Error(f"{name} has no data: it is {type(array).__name__}. Pass a NumPy array.")
     first, second, output = (TensorSpec(each.shape, each.dtype) for each in (x1, x2, y))
-    plan = AddPlan(first, second, output, Options.of(**settings).chip.aicpu.count)
-    if plan.path != "empty":
-        _check_destination(x1, x2, y)
-    bases, starts = zip(*map(_placed, (x1, x2, y)), strict=True)
-    with device(**settings):
+    with device(**settings) as chip:
+        plan = AddPlan(first, second, output, chip.aicpu.count)
+        if plan.path != "empty":
+            _check_destination(x1, x2, y)
+        bases, starts = zip(*map(_placed, (x1, x2, y)), strict=True)
         result = add_shard[plan.blocks](*bases, plan, starts)
     result.outputs = [y] if result.outputs else []
     return result

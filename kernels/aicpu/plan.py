@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from perfmodel import Error, TensorSpec
-from perfmodel.arithmetic import ceil_div
-from perfmodel.isa.dtypes import as_dtype
+from perfmodel.host import as_dtype, ceil_div
 
 Shape = tuple[int, ...]
 Path = Literal["empty", "same_shape", "scalar_left", "scalar_right", "generic"]

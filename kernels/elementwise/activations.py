@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from perfmodel.errors import one_of
-from perfmodel.isa.dtypes import Array
+from perfmodel.host import Array, one_of
 
 from ..graph import functions
 from ..graph.nodes import Node, unify, where

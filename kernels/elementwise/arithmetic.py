@@ -5,9 +5,8 @@ import math
 
 import numpy as np
 
-from perfmodel.isa import dtypes
-from perfmodel.isa.dtypes import Array
-from perfmodel.operators.declare import Launch, Target, TensorSpec
+from perfmodel import Launch, Target, TensorSpec, asc
+from perfmodel.host import Array
 
 from ..aicpu import FALLBACK_DTYPES, plan_add
 from ..graph import functions
@@ -27,7 +26,7 @@ def _is_narrow_broadcast(x: TensorSpec, y: TensorSpec) -> bool:
 
 
 def _is_bfloat16(x: TensorSpec) -> bool:
-    return x.dtype is dtypes.bfloat16
+    return x.dtype is asc.bfloat16
 
 
 @elementwise(reference=promoted(np.add), tolerance=0)

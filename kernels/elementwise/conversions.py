@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from perfmodel.errors import Error
-from perfmodel.isa.casts import RoundMode, convert
-from perfmodel.isa.dtypes import Array, as_dtype
-from perfmodel.operators.declare import Launch, Target, TensorSpec
+from perfmodel import Error, Launch, Target, TensorSpec
+from perfmodel.asc import RoundMode
+from perfmodel.host import Array, as_dtype, cast_to
 
 from ..graph import functions, nodes
 from ..graph.graph import Graph
@@ -27,7 +26,7 @@ def _cast(x: Array, *, to: str, round_mode: str | None) -> Array:
         return x.astype(target.numpy)
     # NumPy has no other roundings, and leaves floats beyond an integer's range undefined.
     mode = RoundMode.CAST_TRUNC if round_mode is None else nodes.round_mode(round_mode)
-    return convert(x.reshape(-1), target, mode, saturate=False).reshape(x.shape)
+    return np.reshape(cast_to(target, mode).compute(x.reshape(-1)), x.shape)
 
 
 @formula(reference=_cast, tolerance=0)

@@ -9,9 +9,8 @@ import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from perfmodel.errors import Error, truth_value
-from perfmodel.isa import dtypes
-from perfmodel.operators.declare import Launch, Operator, Target, TensorSpec, operator
+from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
+from perfmodel.host import Operator, truth_value
 
 from ..graph.graph import Graph
 from ..graph.nodes import Node, cast, scalar, tensor
@@ -24,7 +23,7 @@ _KNOBS = [
     for each in inspect.signature(Knobs).parameters.values()
 ]
 _REFINE = _Parameter("refine", _Parameter.KEYWORD_ONLY, default=None, annotation=bool | None)
-_REFINABLE = (dtypes.float16, dtypes.bfloat16, dtypes.float32)
+_REFINABLE = (asc.float16, asc.bfloat16, asc.float32)
 
 
 def parameters(names: Sequence[str], specs: Sequence[TensorSpec], shape: Shape = ()) -> list[Node]:

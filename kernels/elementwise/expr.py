@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from perfmodel.isa.dtypes import Array
-from perfmodel.operators.declare import Launch, Target, TensorSpec
+from perfmodel import Launch, Target, TensorSpec
+from perfmodel.host import Array
 
 from ..graph.evaluate import evaluate
 from ..graph.graph import Graph

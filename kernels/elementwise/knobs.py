@@ -4,9 +4,10 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from perfmodel.errors import Error, one_of, truth_value
-from perfmodel.operators.declare import Launch, Ranges, Target, TensorSpec
+from perfmodel import Error, Launch, Target, TensorSpec
+from perfmodel.host import one_of, truth_value
 
 from ..graph.graph import Graph
 from ..graph.precision import in_float32, widened
@@ -132,7 +133,7 @@ def _fusing(target: Target, *specs: TensorSpec) -> list[bool]:
     return [True, False] if target.chip.features.register_vectors else [False]
 
 
-RANGES: Ranges = {
+RANGES: dict[str, Any] = {
     "tile": _tiles,
     "buffer_num": (1, 2, 3, 4),
     "scheduler": SCHEDULERS,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from perfmodel.isa.dtypes import bool_
+from perfmodel.asc import bool_
 
 from ..graph import functions
 from ..graph.nodes import Node, cast, where

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from perfmodel.isa.dtypes import Array, as_dtype
+from perfmodel.host import Array, as_dtype
 
 from ..graph.promotion import floating, promote
 

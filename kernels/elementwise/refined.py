@@ -6,7 +6,7 @@ sequences here compute in float32, and round once more if their operands are nar
 
 import math
 
-from perfmodel.isa import dtypes
+from perfmodel import asc
 
 from ..graph import functions
 from ..graph.nodes import Node, apply, cast, filled, reinterpret, where
@@ -86,8 +86,8 @@ def expm1(x: Node) -> Node:
         rest = rest - doublings * part
     series = functions.polynomial(rest, _EXPM1_SERIES) * (rest * rest) + rest
     # Half of 2**k is finite even for the largest results.
-    exponent = cast(doublings, dtypes.int32) + (_EXPONENT_BIAS - 1)
-    half = reinterpret(apply("shift_left", exponent, _FRACTION_BITS), dtypes.float32)
+    exponent = cast(doublings, asc.int32) + (_EXPONENT_BIAS - 1)
+    half = reinterpret(apply("shift_left", exponent, _FRACTION_BITS), asc.float32)
     result = _mul_add(series, half, half - 0.5) * 2
     return cast(where(abs(wide) < _EXPM1_IS_LINEAR_BELOW, wide, result), x.dtype)
 
@@ -107,7 +107,7 @@ def _scale(x: Node) -> Node:
 
 
 def _wide(x: Node) -> Node:
-    return cast(x, dtypes.float32)
+    return cast(x, asc.float32)
 
 
 def _mul_add(left: Node, right: Node, addend: Node) -> Node:

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from perfmodel.errors import Error
-from perfmodel.isa.dtypes import Array
+from perfmodel import Error
+from perfmodel.host import Array
 
 from ..graph import functions
 from ..graph.nodes import Node

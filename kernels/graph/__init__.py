@@ -4,6 +4,7 @@ A reduction's graph is ``legalised(Graph([x], [cast(reduce("prod", cast(x, wide)
 chip)``; its `split` gives two parts, and `stage` makes each runnable on a kernel's own tensors.
 """
 
+from . import functions
 from .graph import Graph
 from .legalise import legalised
 from .lowering import Stage, stage
@@ -18,6 +19,7 @@ __all__ = [
     "apply",
     "cast",
     "filled",
+    "functions",
     "legalised",
     "reduce",
     "scalar",

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from perfmodel.execute.values import to_scalar
-from perfmodel.isa.dtypes import Array
+from perfmodel.host import Array
 
 from .graph import Graph
 from .nodes import MASK, Node
@@ -28,7 +27,7 @@ def evaluate(graph: Graph, arrays: Sequence[Array]) -> list[Array]:
             data = [each.dtype for each in node.sources if each.dtype is not MASK]
             dtype = data[0] if data else node.dtype
             operands = [
-                values[each] if isinstance(each, Node) else to_scalar(each, dtype)
+                values[each] if isinstance(each, Node) else dtype.scalar(each)
                 for each in node.operands
             ]
             result = meaning.compute(*operands)

@@ -8,11 +8,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from perfmodel.errors import Error
-from perfmodel.isa import dtypes
-from perfmodel.isa.casts import RoundMode
+from perfmodel import Error, asc
+from perfmodel.asc import RoundMode
 
 from .nodes import (
+    COMPOUND,
     MASK,
     Node,
     Operand,
@@ -294,7 +294,7 @@ def power(base: Operand, exponent: Operand) -> Node:
 
 def _repeated_product(base: Node, times: int) -> Node:
     if times <= 1:
-        return base if times else filled(1, dtypes.bool_ if base.dtype is MASK else base.dtype)
+        return base if times else filled(1, asc.bool_ if base.dtype is MASK else base.dtype)
     root = _repeated_product(base, times // 2)
     return root * root * base if times % 2 else root * root
 
@@ -324,7 +324,7 @@ def floor_mod(x: Operand, y: Operand) -> Node:
 
 
 def _numbers(x: Operand, y: Operand) -> list[Node]:
-    return [cast(each, dtypes.int8) if each.dtype.kind == "bool" else each for each in _nodes(x, y)]
+    return [cast(each, asc.int8) if each.dtype.kind == "bool" else each for each in _nodes(x, y)]
 
 
 def _truncated_division(x: Node, y: Node) -> tuple[Node, Node]:
@@ -342,3 +342,6 @@ def remainder_of(x: Node, y: Node, quotient: Node) -> Node:
 
 def _opposes(remainder: Node, divisor: Node) -> Node:
     return where(divisor < 0, -remainder, remainder) < 0
+
+
+COMPOUND.update(floor_div=floor_div, floor_mod=floor_mod, power=power)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from perfmodel.errors import Error
-from perfmodel.isa import dtypes
+from perfmodel import Error, asc
 
 from .nodes import MASK, Kind, Node, Operand, cast, filled, tensor
 
@@ -113,7 +112,7 @@ class _Sharing:
 
 
 def _storable(output: Node) -> Node:
-    return cast(output, dtypes.bool_) if output.dtype is MASK else filled(output, output.dtype)
+    return cast(output, asc.bool_) if output.dtype is MASK else filled(output, output.dtype)
 
 
 def _check_parameters(inputs: Sequence[Node], outputs: Sequence[Node]) -> None:

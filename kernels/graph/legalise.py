@@ -5,13 +5,11 @@ from __future__ import annotations
 import dataclasses
 import functools
 from dataclasses import dataclass
+from typing import Any
 
-from perfmodel.errors import Error
-from perfmodel.hardware.schema import Chip, OperationCost
-from perfmodel.isa import dtypes
-from perfmodel.isa.casts import RoundMode
-from perfmodel.isa.dtypes import DataType, as_dtype
-from perfmodel.isa.operations import Operation
+from perfmodel import Error, asc
+from perfmodel.asc import DataType, Operation, RoundMode
+from perfmodel.host import Chip, as_dtype
 
 from .graph import Graph, rebuilt, rewrite
 from .nodes import MASK, Kind, Node, Operand, apply, cast_instruction, filled, reinterpret, scalar
@@ -43,7 +41,7 @@ class InstructionSet:
         return (source.name, target.name) in self.casts
 
 
-def _pairs(costs: dict[str, OperationCost]) -> frozenset[tuple[str, str]]:
+def _pairs(costs: dict[str, Any]) -> frozenset[tuple[str, str]]:
     return frozenset(
         (name, dtype) for name, cost in costs.items() for dtype in (*cost.cycles, *cost.emulated)
     )
@@ -112,8 +110,8 @@ class _Legaliser:
             return cast_instruction(value, value.dtype, mode)
         if not is_narrow_float(value.dtype):
             raise self._no_cast(value.dtype, value.dtype)
-        wide = self._convert(value, dtypes.float32)
-        return self._convert(self._cast(wide, dtypes.float32, mode), value.dtype)
+        wide = self._convert(value, asc.float32)
+        return self._convert(self._cast(wide, asc.float32, mode), value.dtype)
 
     def _convert(
         self, value: Node, target: DataType, mode: RoundMode = RoundMode.CAST_RINT
@@ -150,14 +148,14 @@ class _Legaliser:
             if target.itemsize < source.itemsize:
                 return signed
             return self._instruction(apply("bitwise_and", signed, 2 ** (8 * source.itemsize) - 1))
-        if dtypes.int64 in (source, target) and dtypes.int32 not in (source, target):
-            return self._convert(self._convert(value, dtypes.int32), target)
+        if asc.int64 in (source, target) and asc.int32 not in (source, target):
+            return self._convert(self._convert(value, asc.int32), target)
         if target.itemsize == 1:
-            short = self._convert(value, dtypes.int16)
+            short = self._convert(value, asc.int16)
             value = self._instruction(apply("bitwise_and", short, _LOW_BYTE))
         elif source.itemsize > 2:
             raise self._no_cast(source, target)
-        middle = dtypes.float16 if 1 in (source.itemsize, target.itemsize) else dtypes.float32
+        middle = asc.float16 if 1 in (source.itemsize, target.itemsize) else asc.float32
         return self._cast(self._cast(value, middle), target)
 
     def _cast(self, value: Node, target: DataType, mode: RoundMode = RoundMode.CAST_RINT) -> Node:
@@ -177,11 +175,11 @@ class _Legaliser:
 
 def _wider_types(dtype: DataType, operation: Operation) -> list[DataType]:
     if is_narrow_float(dtype):
-        return [dtypes.float32]
+        return [asc.float32]
     if not dtype.is_int():
         return []
-    floats = [dtypes.float16] if operation.cost_name in _EXACT_IN_FLOAT16 else []
-    wider = (*floats, dtypes.int16, dtypes.int32, dtypes.int64)
+    floats = [asc.float16] if operation.cost_name in _EXACT_IN_FLOAT16 else []
+    wider = (*floats, asc.int16, asc.int32, asc.int64)
     return [each for each in wider if holds(each, dtype)]
 
 
@@ -189,13 +187,13 @@ def _stepping_stone(source: DataType, target: DataType) -> DataType | None:
     """Return the type to go through when a float is on either side of a missing cast."""
     if not all(each.is_int() or each.is_float() for each in (source, target)):
         return None
-    if source is dtypes.float32 and target.is_int():
+    if source is asc.float32 and target.is_int():
         return _signed(min(2 * target.itemsize, 8))
     if source.is_int() and source.itemsize == 1:
-        return dtypes.float16
+        return asc.float16
     if source.is_unsigned():
         return _signed(2 * source.itemsize) if source.itemsize < 8 else None
-    return dtypes.float32
+    return asc.float32
 
 
 def _signed(itemsize: int) -> DataType:

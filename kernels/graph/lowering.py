@@ -6,15 +6,14 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from perfmodel import asc
-from perfmodel.arithmetic import ceil_div
-from perfmodel.errors import Error
+from perfmodel import Error, asc
+from perfmodel.host import ceil_div
 
 from .graph import Graph
 from .nodes import MASK, Kind, Node
 from .promotion import storage
 from .slots import Role, automatic_layout
-from .steps import Action, Schedule, Step
+from .steps import Action, Schedule, TileStep
 
 Values = dict[Any, Any]
 """The LocalTensor or number behind each node. A constant is absent, and stands for itself."""
@@ -23,7 +22,7 @@ Call = Callable[[Values, int], None]
 _LANES_IN_A_MASK_BYTE = 8
 
 
-def lower(step: Step) -> Call:
+def lower(step: TileStep) -> Call:
     """Return a function that issues a compute step on so many elements."""
     if len(step.body) > 1:
         return lambda values, count: asc.vf_call(_in_registers, step, values, count=count)
@@ -42,7 +41,7 @@ def lower(step: Step) -> Call:
     return call
 
 
-def _in_registers(step: Step, values: Values) -> None:
+def _in_registers(step: TileStep, values: Values) -> None:
     registers: Values = {}
     for node in step.body:
         for source in node.sources:

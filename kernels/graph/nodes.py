@@ -10,18 +10,19 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from perfmodel.errors import Error, unknown
-from perfmodel.isa import dtypes
-from perfmodel.isa.casts import RoundMode, cast_to
-from perfmodel.isa.dtypes import DataType, as_dtype
-from perfmodel.isa.operations import VECTOR_OPERATIONS, Operation
+from perfmodel import Error, asc
+from perfmodel.asc import DataType, Operation, RoundMode
+from perfmodel.host import VECTOR_OPERATIONS, as_dtype, bit, cast_to, unknown
 
 from .promotion import floating, holds, promote, promote_with_number
 
 Operand: TypeAlias = "Node | float"
 
-MASK = dtypes.bit
+MASK = bit
 """The type of a comparison's result."""
+
+COMPOUND: dict[str, Callable[[Operand, Operand], Node]] = {}
+"""What `//`, `%` and `**` mean. They are written with the other operators, in `functions`."""
 
 _WITH_SCALAR = ("add", "sub", "mul", "div", "max", "min")
 _ON_TRUTH_VALUES = {
@@ -104,22 +105,22 @@ class Node:
         return binary("div", *unify(other, self, real=True))
 
     def __floordiv__(self, other: Operand) -> Node:
-        return _compound("floor_div", self, other)
+        return COMPOUND["floor_div"](self, other)
 
     def __rfloordiv__(self, other: Operand) -> Node:
-        return _compound("floor_div", other, self)
+        return COMPOUND["floor_div"](other, self)
 
     def __mod__(self, other: Operand) -> Node:
-        return _compound("floor_mod", self, other)
+        return COMPOUND["floor_mod"](self, other)
 
     def __rmod__(self, other: Operand) -> Node:
-        return _compound("floor_mod", other, self)
+        return COMPOUND["floor_mod"](other, self)
 
     def __pow__(self, other: Operand) -> Node:
-        return _compound("power", self, other)
+        return COMPOUND["power"](self, other)
 
     def __rpow__(self, other: Operand) -> Node:
-        return _compound("power", other, self)
+        return COMPOUND["power"](other, self)
 
     def __neg__(self) -> Node:
         if self.dtype.kind == "bool":
@@ -142,7 +143,7 @@ class Node:
         if self.dtype.is_float():
             raise Error(f"~ needs integers or truth values, not {self.dtype}. Compare or cast.")
         inverse = apply("bitwise_not", self)
-        return inverse & True if self.dtype is dtypes.bool_ else inverse
+        return inverse & True if self.dtype is asc.bool_ else inverse
 
     def __lt__(self, other: Operand) -> Node:
         return compare("lt", self, other)
@@ -157,13 +158,6 @@ class Node:
         return compare("ge", self, other)
 
     __radd__, __rmul__, __rand__, __ror__ = __add__, __mul__, __and__, __or__
-
-
-def _compound(name: str, *operands: Operand) -> Node:
-    from . import functions  # they are written with these operators, so they import this module
-
-    node: Node = getattr(functions, name)(*operands)
-    return node
 
 
 def tensor(name: str, dtype: Any) -> Node:
@@ -217,7 +211,7 @@ def cast(value: Operand, dtype: Any, mode: RoundMode | str | None = None) -> Nod
     rounding = default if mode is None else round_mode(mode)
     if source.dtype is target:
         return source
-    halves_a_float = source.dtype is dtypes.float32 and target is dtypes.float16
+    halves_a_float = source.dtype is asc.float32 and target is asc.float16
     if rounding is RoundMode.CAST_ODD and not halves_a_float:
         raise Error("CAST_ODD is for float32 to float16 only. Use CAST_RINT.")
     if source.dtype is MASK:
@@ -298,7 +292,7 @@ def binary(name: str, left: Operand, right: Operand) -> Node:
 def compare(relation: str, left: Operand, right: Operand) -> Node:
     """Return the mask of the lanes in a relation: lt, le, gt, ge, eq or ne."""
     operands = [
-        cast(each, dtypes.bool_) if isinstance(each, Node) and each.dtype is MASK else each
+        cast(each, asc.bool_) if isinstance(each, Node) and each.dtype is MASK else each
         for each in unify(left, right)
     ]
     return apply(f"compare_{relation}", *operands, dtype=MASK)
@@ -312,7 +306,7 @@ def where(condition: Node, chosen: Operand, otherwise: Operand) -> Node:
         condition = compare("ne", condition, False)
     if not isinstance(chosen, Node) and not isinstance(otherwise, Node):
         number = _checked(chosen) + _checked(otherwise)
-        chosen = filled(chosen, dtypes.float32 if isinstance(number, float) else dtypes.int64)
+        chosen = filled(chosen, asc.float32 if isinstance(number, float) else asc.int64)
     chosen, otherwise = unify(chosen, otherwise)
     dtype = _first_node([chosen, otherwise]).dtype
     if dtype is MASK:

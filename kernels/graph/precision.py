@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 
-from perfmodel.isa import dtypes
-from perfmodel.isa.operations import VECTOR_OPERATIONS
+from perfmodel import asc
+from perfmodel.host import VECTOR_OPERATIONS
 
 from .graph import Graph, rebuilt, rewrite
 from .nodes import Kind, Node, Operand, cast, cast_instruction
@@ -59,7 +59,7 @@ def _wide_node(node: Node, operands: list[Operand]) -> Node:
             _narrowed(x, y) if isinstance(x, Node) and isinstance(y, Node) else x for x, y in pairs
         ]
         return _wide(rebuilt(node, own))
-    dtype = dtypes.float32 if is_narrow_float(node.dtype) else node.dtype
+    dtype = asc.float32 if is_narrow_float(node.dtype) else node.dtype
     return dataclasses.replace(node, operands=tuple(operands), dtype=dtype)
 
 
@@ -70,7 +70,7 @@ def _whole(node: Node, operands: list[Operand]) -> Node:
 
 
 def _wide(node: Node) -> Node:
-    return cast(node, dtypes.float32) if is_narrow_float(node.dtype) else node
+    return cast(node, asc.float32) if is_narrow_float(node.dtype) else node
 
 
 def _narrowed(wide: Node, nominal: Node) -> Node:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ml_dtypes
 import numpy as np
 
-from perfmodel.errors import Error
-from perfmodel.isa import dtypes
-from perfmodel.isa.dtypes import DataType, as_dtype
+from perfmodel import Error, asc
+from perfmodel.asc import DataType
+from perfmodel.host import as_dtype
 
 _RANKS = {"bool": 0, "signed": 1, "unsigned": 1, "float": 2, "complex": 3}
 
@@ -21,11 +21,11 @@ def promote(left: DataType, right: DataType) -> DataType:
     if _RANKS[left.kind] != _RANKS[right.kind]:
         return max(left, right, key=lambda each: _RANKS[each.kind])
     if left.kind == "bool":
-        return dtypes.bool_
-    if left.is_float() and max(left.itemsize, right.itemsize) <= dtypes.float32.itemsize:
-        return dtypes.float32
+        return asc.bool_
+    if left.is_float() and max(left.itemsize, right.itemsize) <= asc.float32.itemsize:
+        return asc.float32
     if left.is_float():
-        return dtypes.float64
+        return asc.float64
     return as_dtype(np.promote_types(left.numpy, right.numpy))
 
 
@@ -34,7 +34,7 @@ def promote_with_number(dtype: DataType, number: float) -> DataType:
     if isinstance(number, float):
         return floating(dtype)
     if dtype.kind == "bool":
-        return dtypes.bool_ if isinstance(number, bool) else dtypes.int64
+        return asc.bool_ if isinstance(number, bool) else asc.int64
     if dtype.is_int() and not represents(dtype, number):
         raise Error(f"{number} is no {dtype} value. Cast the tensor to a type that holds it.")
     return dtype
@@ -42,11 +42,11 @@ def promote_with_number(dtype: DataType, number: float) -> DataType:
 
 def floating(dtype: DataType) -> DataType:
     """Return the type in which a function of real numbers takes `dtype`."""
-    return dtypes.float32 if dtype.is_int() or dtype.kind == "bool" else dtype
+    return asc.float32 if dtype.is_int() or dtype.kind == "bool" else dtype
 
 
 def is_narrow_float(dtype: DataType) -> bool:
-    return dtype.is_float() and dtype.itemsize < dtypes.float32.itemsize
+    return dtype.is_float() and dtype.itemsize < asc.float32.itemsize
 
 
 def holds(target: DataType, source: DataType) -> bool:
@@ -72,4 +72,4 @@ def represents(dtype: DataType, number: float) -> bool:
 
 def storage(dtype: DataType) -> DataType:
     """Return the type that UB holds `dtype` as: the vector unit sees truth values as bytes."""
-    return dtypes.uint8 if dtype.kind == "bool" else dtype
+    return asc.uint8 if dtype.kind == "bool" else dtype

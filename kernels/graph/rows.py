@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from perfmodel import asc
-from perfmodel.errors import Error
-from perfmodel.isa.dtypes import Array
+from perfmodel import Error, asc
+from perfmodel.host import Array
 
 from .functions import real
 from .graph import Graph

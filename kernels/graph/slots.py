@@ -8,7 +8,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from perfmodel.errors import Error
+from perfmodel import Error
 
 from .nodes import Kind, Node
 from .steps import Counts, Schedule

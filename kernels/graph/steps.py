@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from perfmodel.errors import Error
+from perfmodel import Error
 
 from .graph import Graph, depth_first
 from .nodes import MASK, Kind, Node, apply
@@ -20,7 +20,7 @@ class Action(enum.Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class TileStep:
     """A copy, an instruction or a fused function, with the buffers that it writes and reads."""
 
     action: Action
@@ -88,14 +88,14 @@ class Schedule:
         """Everything that needs a buffer."""
         self.counts = self._counts()
 
-    def _depth_first(self) -> Iterator[Step]:
+    def _depth_first(self) -> Iterator[TileStep]:
         for node in depth_first(self.stored):
             if node.kind is Kind.TENSOR:
-                yield Step(Action.COPY_IN, (node,), position=self.graph.positions[node.name])
+                yield TileStep(Action.COPY_IN, (node,), position=self.graph.positions[node.name])
             elif not node.is_input:
                 yield _compute([node], [node])
             if node in self.stored:
-                yield Step(Action.COPY_OUT, (), (node,), position=self.stored.index(node))
+                yield TileStep(Action.COPY_OUT, (), (node,), position=self.stored.index(node))
 
     def _counts(self) -> Counts:
         live: set[Node] = set()
@@ -128,7 +128,7 @@ def _own_buffers(graph: Graph) -> list[Node]:
     return stored
 
 
-def _compute(body: Sequence[Node], results: Sequence[Node]) -> Step:
+def _compute(body: Sequence[Node], results: Sequence[Node]) -> TileStep:
     inside = set(body)
     operands = dict.fromkeys(
         source
@@ -136,10 +136,10 @@ def _compute(body: Sequence[Node], results: Sequence[Node]) -> Step:
         for source in node.sources
         if source not in inside and source.kind not in (Kind.SCALAR, Kind.RESIDENT)
     )
-    return Step(Action.COMPUTE, tuple(results), tuple(operands), tuple(body))
+    return TileStep(Action.COMPUTE, tuple(results), tuple(operands), tuple(body))
 
 
-def _copies_beside_their_users(steps: list[Step]) -> list[Step]:
+def _copies_beside_their_users(steps: list[TileStep]) -> list[TileStep]:
     loads = {step.results[0]: step for step in steps if step.action is Action.COPY_IN}
     stores = {step.operands[0]: step for step in steps if step.action is Action.COPY_OUT}
     last_user = {node: step for step in steps if step.body for node in step.results + step.operands}
@@ -152,11 +152,11 @@ def _copies_beside_their_users(steps: list[Step]) -> list[Step]:
     return ordered
 
 
-def _fused(steps: list[Step]) -> list[Step]:
+def _fused(steps: list[TileStep]) -> list[TileStep]:
     """Merge lane-wise instructions, until a routine needs the result of one."""
-    ordered: list[Step] = []
-    chain: list[Step] = []
-    stores: list[Step] = []
+    ordered: list[TileStep] = []
+    chain: list[TileStep] = []
+    stores: list[TileStep] = []
     for number, step in enumerate(steps):
         if step.action is Action.COPY_OUT:
             stores.append(step)
@@ -170,7 +170,7 @@ def _fused(steps: list[Step]) -> list[Step]:
     return ordered + _merged(chain, stores) + stores
 
 
-def _merged(chain: list[Step], later: list[Step]) -> list[Step]:
+def _merged(chain: list[TileStep], later: list[TileStep]) -> list[TileStep]:
     body = [step.body[0] for step in chain]
     needed = {operand for step in later for operand in step.operands}
     merged = _compute(body, [node for node in body if node in needed])

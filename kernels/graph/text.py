@@ -9,8 +9,8 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from perfmodel.errors import Error, unknown
-from perfmodel.isa import dtypes
+from perfmodel import Error, asc
+from perfmodel.host import unknown
 
 from . import functions, rows
 from .graph import Graph
@@ -177,7 +177,7 @@ class Formula:
         if name != "abs" and not any(isinstance(each, Node) for each in operands):
             if name in _ON_NUMBERS:
                 return self._applied(tree, _ON_NUMBERS[name], *operands)
-            operands[0] = filled(operands[0], dtypes.float32)
+            operands[0] = filled(operands[0], asc.float32)
         return self._applied(tree, function, *operands)
 
     def _applied(self, tree: ast.expr, function: Callable[..., Any], *operands: Any) -> Any:

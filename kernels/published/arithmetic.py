@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from perfmodel import Launch, Target, TensorSpec, asc, operator
-from perfmodel.isa.regions import REPEAT_BYTES
+from perfmodel.host import REPEAT_BYTES
 
 from .pipeline import Variant, run_tiles, share, slots, tensors
 

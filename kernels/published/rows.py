@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from perfmodel import Launch, Target, TensorSpec, asc, operator
-from perfmodel.isa.regions import BLOCK_BYTES
+from perfmodel.host import BLOCK_BYTES
 
 from .arithmetic import gelu
 from .pipeline import Variant, copy_rows, handover, run_tiles, share, slots, tensors

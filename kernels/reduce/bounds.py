@@ -9,7 +9,7 @@ from __future__ import annotations
 import ml_dtypes
 import numpy as np
 
-from perfmodel.isa.dtypes import Array, as_dtype
+from perfmodel.host import Array, as_dtype
 
 TOLERANCE = 1
 """In epsilons of the output's type."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from perfmodel import asc
-from perfmodel.hardware.schema import Chip
+from perfmodel.host import Chip
 
 from .matrix import BinaryCall
 

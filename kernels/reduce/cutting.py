@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from perfmodel.arithmetic import ceil_div, round_down, round_up
+from perfmodel.host import ceil_div, round_down, round_up
 
 from .pattern import KEPT, REDUCED, Pattern
 

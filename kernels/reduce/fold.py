@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from perfmodel import asc
-from perfmodel.isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
+from perfmodel.host import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
 
 from .buffers import scratch
 from .combiners import Combiner

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from perfmodel import TensorSpec, asc
-from perfmodel.hardware.schema import Chip
-from perfmodel.isa.dtypes import Array, as_dtype
+from perfmodel.host import Array, Chip, as_dtype
 
 from ..graph import Node, apply, cast, reduce
 from .bounds import TOLERANCE, allowance, sum_epsilons

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from perfmodel import asc
-from perfmodel.arithmetic import ceil_div, round_down
-from perfmodel.isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
+from perfmodel.host import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES, ceil_div, round_down
 
 BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
 

@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from perfmodel import Error, asc
-from perfmodel.errors import one_of
-from perfmodel.hardware.schema import Chip
-from perfmodel.isa.dtypes import Array
+from perfmodel.host import Array, Chip, one_of
 
 from ..graph import Graph, Node, Stage, legalised, stage, tensor
 from ..graph.nodes import MASK

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfmodel.arithmetic import round_up
-from perfmodel.errors import Error
+from perfmodel import Error
+from perfmodel.host import round_up
 
 Axes = Sequence[int] | int | None
 """The axes to reduce: None for all of them, and an empty list for none."""

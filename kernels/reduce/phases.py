@@ -5,9 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from perfmodel import asc
-from perfmodel.arithmetic import ceil_div, round_up
-from perfmodel.hardware.schema import Chip
-from perfmodel.isa.regions import REPEAT_BYTES
+from perfmodel.host import REPEAT_BYTES, Chip, ceil_div, round_up
 
 from .combiners import COMBINERS, Combiner
 from .cutting import UNCUT, Cut

@@ -8,12 +8,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from perfmodel import Error, Target, TensorSpec, asc
-from perfmodel.arithmetic import ceil_div, round_down, round_up
-from perfmodel.errors import truth_value, whole_number
-from perfmodel.isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
+from perfmodel.host import (
+    BLOCK_BYTES,
+    MOST_REPEATS,
+    REPEAT_BYTES,
+    ceil_div,
+    round_down,
+    round_up,
+    truth_value,
+    whole_number,
+)
 
 from .matrix import BLOCKS_PER_REPEAT
-from .sweeps import WIDE, WIDE_BLOCK, Extent
+from .passes import WIDE, WIDE_BLOCK, Extent
 
 RANGES: dict[str, Sequence[Any]] = {
     "tile": [1024, 2048, 4096, 8192, 16384],

@@ -6,11 +6,21 @@ import contextlib
 from collections.abc import Iterator
 
 from perfmodel import asc
-from perfmodel.arithmetic import round_up
+from perfmodel.host import round_up
 
 from .buffers import global_tensor, scratch
+from .passes import (
+    WIDE,
+    WIDE_BLOCK,
+    Extent,
+    InRegisters,
+    Pass,
+    PassRunner,
+    RowStep,
+    ThroughUb,
+    Total,
+)
 from .row_tiling import STATISTIC_SIZE, STATISTICS, RowPlan
-from .sweeps import WIDE, WIDE_BLOCK, Extent, InRegisters, Step, Sweep, Sweeper, ThroughUb, Total
 from .tiles import Loop
 from .transfer import ONCE, load_bursts, send
 
@@ -63,7 +73,7 @@ class RowKernel:
         self.pipe = pipe = asc.TPipe()
         self.x = Stream(pipe, plan, x, asc.TPosition.VECIN, "x")
         self.y = Stream(pipe, plan, y, asc.TPosition.VECOUT, "y")
-        self.sweeper: Sweeper = InRegisters() if plan.fused else ThroughUb(pipe, plan.largest)
+        self.runner: PassRunner = InRegisters() if plan.fused else ThroughUb(pipe, plan.largest)
         self.wide = self.wide_buffer("wide")
         statistics = scratch(pipe, "statistics", WIDE, STATISTICS * STATISTIC_SIZE)
         self.statistics = [statistics[each * STATISTIC_SIZE :] for each in range(STATISTICS)]
@@ -72,22 +82,22 @@ class RowKernel:
     def wide_buffer(self, name: str) -> asc.LocalTensor:
         return scratch(self.pipe, name, WIDE, self.plan.largest.size)
 
-    def sweep(
+    def run_pass(
         self,
         extent: Extent,
         source: asc.LocalTensor,
-        *steps: Step,
+        *steps: RowStep,
         store: asc.LocalTensor | None = None,
         total: Total | None = None,
     ) -> None:
         """Apply steps to a widened tile, and store the result, reduce its rows, or both."""
-        self.sweeper.run(Sweep(extent, source, steps, store, total))
+        self.runner.run(Pass(extent, source, steps, store, total))
 
     @contextlib.contextmanager
     def reading_x(self, offset: int, extent: Extent) -> Iterator[asc.LocalTensor]:
-        """Copy a tile of the input in, ready for sweeping."""
+        """Copy a tile of the input in, ready for passes over it."""
         with self.x.reading(offset, extent) as tile:
-            yield self.sweeper.widened(tile, self.wide, extent.size)
+            yield self.runner.widened(tile, self.wide, extent.size)
 
     def row_tiles(self) -> Iterator[tuple[int, Extent]]:
         """Yield the offset and the size of this core's tiles; of split rows, their first."""

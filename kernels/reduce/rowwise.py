@@ -9,18 +9,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
-from perfmodel.isa.dtypes import Array
+from perfmodel.host import Array
 
 from .bounds import TOLERANCE, allowance, sum_epsilons
 from .matrix import Matrix
+from .passes import WIDE, Extent, RowStep, Total
 from .row_tiling import RANGES, RowPlan, plan_rows
 from .rows import RowKernel, Stream
-from .sweeps import WIDE, Extent, Step, Total
 
 _LEAST_FINITE = float(np.finfo(WIDE.numpy).min)
 _SMALL_TILE = 1024
-_EXP = Step("exp")
-_SQUARE = Step("square")
+_EXP = RowStep("exp")
+_SQUARE = RowStep("square")
 
 
 @asc.jit(index_bits=64, emulate=True)
@@ -37,10 +37,12 @@ def _softmax_of_rows(core: RowKernel, offset: int, extent: Extent) -> None:
     powers = core.wide
     peak, total, _ = core.statistics
     with core.reading_x(offset, extent) as x:
-        core.sweep(extent, x, total=Total("max", peak))
-        core.sweep(extent, x, Step("sub", peak), _EXP, store=powers, total=Total("sum", total))
+        core.run_pass(extent, x, total=Total("max", peak))
+        core.run_pass(
+            extent, x, RowStep("sub", peak), _EXP, store=powers, total=Total("sum", total)
+        )
     with core.y.writing(offset, extent) as y:
-        core.sweep(extent, powers, Step("div", total), store=y)
+        core.run_pass(extent, powers, RowStep("div", total), store=y)
 
 
 def _softmax_of_long_row(core: RowKernel, offset: int) -> None:
@@ -51,18 +53,18 @@ def _softmax_of_long_row(core: RowKernel, offset: int) -> None:
     asc.duplicate(total, 0, 1)
     for column, extent in core.row_parts():
         with core.reading_x(offset + column, extent) as x:
-            core.sweep(extent, x, total=Total("max", part))
+            core.run_pass(extent, x, total=Total("max", part))
             asc.max(part, part, peak, 1)
             asc.sub(peak, peak, part, 1)
             asc.exp(peak, peak, 1)
             asc.mul(total, total, peak, 1)
             asc.apply("copy", peak, part, count=1)
-            core.sweep(extent, x, Step("sub", peak), _EXP, total=Total("sum", part))
+            core.run_pass(extent, x, RowStep("sub", peak), _EXP, total=Total("sum", part))
         asc.add(total, total, part, 1)
     for column, extent in core.row_parts():
         start = offset + column
         with core.reading_x(start, extent) as x, core.y.writing(start, extent) as y:
-            core.sweep(extent, x, Step("sub", peak), _EXP, Step("div", total), store=y)
+            core.run_pass(extent, x, RowStep("sub", peak), _EXP, RowStep("div", total), store=y)
 
 
 def _shifted(x: Array) -> Array:
@@ -131,7 +133,7 @@ class _Weights:
         if self._shared:
             offset, extent = 0, extent._replace(rows=1)
         with self._stream.reading(offset + column, extent) as tile:
-            wide = self._core.sweeper.widened(tile, self._room, extent.size)
+            wide = self._core.runner.widened(tile, self._room, extent.size)
             yield Matrix(wide, 0 if self._shared else extent.pitch)
 
 
@@ -159,10 +161,10 @@ def _rms_norm_of_rows(
 ) -> None:
     total = core.statistics[0]
     with core.reading_x(offset, extent) as x, weights.reading(offset, 0, extent) as weight:
-        core.sweep(extent, x, _SQUARE, total=Total("sum", total))
+        core.run_pass(extent, x, _SQUARE, total=Total("sum", total))
         scale = _scale(core, total, extent.rows, eps)
         with core.y.writing(offset, extent) as y:
-            core.sweep(extent, x, Step("mul", scale), Step("mul", weight), store=y)
+            core.run_pass(extent, x, RowStep("mul", scale), RowStep("mul", weight), store=y)
 
 
 def _rms_norm_of_long_row(core: RowKernel, weights: _Weights, offset: int, eps: float) -> None:
@@ -170,7 +172,7 @@ def _rms_norm_of_long_row(core: RowKernel, weights: _Weights, offset: int, eps: 
     asc.duplicate(total, 0, 1)
     for column, extent in core.row_parts():
         with core.reading_x(offset + column, extent) as x:
-            core.sweep(extent, x, _SQUARE, total=Total("sum", part))
+            core.run_pass(extent, x, _SQUARE, total=Total("sum", part))
         asc.add(total, total, part, 1)
     scale = _scale(core, total, 1, eps)
     for column, extent in core.row_parts():
@@ -179,7 +181,7 @@ def _rms_norm_of_long_row(core: RowKernel, weights: _Weights, offset: int, eps: 
             weights.reading(offset, column, extent) as weight,
             core.y.writing(offset + column, extent) as y,
         ):
-            core.sweep(extent, x, Step("mul", scale), Step("mul", weight), store=y)
+            core.run_pass(extent, x, RowStep("mul", scale), RowStep("mul", weight), store=y)
 
 
 def _scale(core: RowKernel, squares: asc.LocalTensor, rows: int, eps: float) -> asc.LocalTensor:

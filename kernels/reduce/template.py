@@ -7,9 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
-from perfmodel.errors import truth_value
-from perfmodel.isa.dtypes import Array
-from perfmodel.operators.declare import Operator
+from perfmodel.host import Array, Operator, truth_value
 
 from ..graph import Graph, Node, tensor
 from .flat import copy_kernel, fill_kernel, idle_kernel

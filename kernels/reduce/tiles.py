@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from perfmodel.arithmetic import ceil_div, round_up
+from perfmodel.host import ceil_div, round_up
 
 from .cutting import UNCUT, Cut
 from .pattern import KEPT, REDUCED, Pattern

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from perfmodel.arithmetic import ceil_div, round_down, round_up
-from perfmodel.isa.regions import BLOCK_BYTES, REPEAT_BYTES
+from perfmodel.host import BLOCK_BYTES, REPEAT_BYTES, ceil_div, round_down, round_up
 
 from .cutting import UNCUT, CacheLine, Cut, Search
 from .pattern import Pattern

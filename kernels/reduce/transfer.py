@@ -6,8 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from perfmodel import asc
-from perfmodel.arithmetic import ceil_div
-from perfmodel.isa.regions import BLOCK_BYTES, MOST_BURSTS
+from perfmodel.host import BLOCK_BYTES, MOST_BURSTS, ceil_div
 
 from .matrix import batches
 from .tiles import Layout, Loop

@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from perfmodel import asc
-from perfmodel.arithmetic import round_down, round_up
-from perfmodel.errors import Error, whole_number
-from perfmodel.operators.declare import Target
+from perfmodel import Error, Target, asc
+from perfmodel.host import round_down, round_up, whole_number
 
 from ..graph.graph import Graph
 from ..graph.nodes import Kind, Node
 from ..graph.rows import require_whole_rows
-from ..graph.steps import Action, Step
+from ..graph.steps import Action, TileStep
 from .program import TilePolicy, TileProgram, compile_tiles
 from .runners import LockedTiles
 from .transfers import Transfers
@@ -137,7 +135,7 @@ def _trace(config: BlockConfig, segment: Segment) -> list[str]:
     ]
 
 
-def _line(program: TileProgram, step: Step, index: int, extent: str, tile: int) -> str:
+def _line(program: TileProgram, step: TileStep, index: int, extent: str, tile: int) -> str:
     graph, buffers = program.graph, program.phases[index % len(program.phases)]
 
     def slots(operands: Sequence[Node | float]) -> str:

@@ -10,10 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from perfmodel import asc
-from perfmodel.arithmetic import ceil_div, round_up
-from perfmodel.isa.regions import BLOCK_BYTES, MOST_BURSTS
-from perfmodel.operators.declare import Target, TensorSpec
+from perfmodel import Target, TensorSpec, asc
+from perfmodel.host import BLOCK_BYTES, MOST_BURSTS, ceil_div, round_up
 
 from ..graph.graph import Graph, rebuilt, rewrite
 from ..graph.nodes import Kind, Node, Operand, Routine

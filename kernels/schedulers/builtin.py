@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from perfmodel.errors import Error, whole_number
-from perfmodel.operators.declare import Launch, Target, TensorSpec
+from perfmodel import Error, Launch, Target, TensorSpec
+from perfmodel.host import whole_number
 
 from ..graph.graph import Graph
 from ..graph.nodes import Kind

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from perfmodel import asc
-from perfmodel.arithmetic import ceil_div
-from perfmodel.isa.regions import BLOCK_BYTES
+from perfmodel.host import BLOCK_BYTES, ceil_div
 
 
 class _Axis(NamedTuple):

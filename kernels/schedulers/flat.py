@@ -5,11 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from perfmodel import asc
-from perfmodel.arithmetic import ceil_div, round_down, round_up
-from perfmodel.errors import Error
-from perfmodel.isa.regions import REPEAT_BYTES
-from perfmodel.operators.declare import Target
+from perfmodel import Error, Target, asc
+from perfmodel.host import REPEAT_BYTES, ceil_div, round_down, round_up
 
 from .program import TileProgram
 from .runners import runner

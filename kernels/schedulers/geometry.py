@@ -7,8 +7,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from perfmodel.arithmetic import ceil_div
-from perfmodel.errors import Error
+from perfmodel import Error
+from perfmodel.host import ceil_div
 
 from .expansion import dense_strides
 from .shapes import Shape

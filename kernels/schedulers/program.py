@@ -5,10 +5,8 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 
-from perfmodel.arithmetic import round_up
-from perfmodel.errors import Error, one_of, truth_value, whole_number
-from perfmodel.hardware.schema import Chip
-from perfmodel.isa.regions import BLOCK_BYTES
+from perfmodel import Error
+from perfmodel.host import BLOCK_BYTES, Chip, one_of, round_up, truth_value, whole_number
 
 from ..graph.graph import Graph
 from ..graph.legalise import legalised

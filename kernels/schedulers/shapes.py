@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from perfmodel import asc
-from perfmodel.errors import Error
-from perfmodel.operators.declare import Launch, TensorSpec
+from perfmodel import Error, Launch, TensorSpec, asc
 
 from ..graph.graph import Graph
 from ..graph.nodes import Kind

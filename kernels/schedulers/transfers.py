@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from perfmodel import asc
-from perfmodel.errors import Error
-from perfmodel.isa.regions import BLOCK_BYTES
+from perfmodel import Error, asc
+from perfmodel.host import BLOCK_BYTES
 
 from ..graph.graph import Graph
 from ..graph.lowering import Values

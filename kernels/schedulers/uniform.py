@@ -10,10 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from perfmodel import asc
-from perfmodel.arithmetic import ceil_div
-from perfmodel.errors import Error, whole_number
-from perfmodel.operators.declare import Launch, Target, TensorSpec
+from perfmodel import Error, Launch, Target, TensorSpec, asc
+from perfmodel.host import ceil_div, whole_number
 
 from . import shapes
 from .block import BlockBuilder, BlockPolicy, Segment

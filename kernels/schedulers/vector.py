@@ -11,11 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from perfmodel import asc
-from perfmodel.arithmetic import round_down, round_up
-from perfmodel.errors import Error, whole_number
-from perfmodel.isa.regions import BLOCK_BYTES
-from perfmodel.operators.declare import Launch, Target, TensorSpec
+from perfmodel import Error, Launch, Target, TensorSpec, asc
+from perfmodel.host import BLOCK_BYTES, round_down, round_up, whole_number
 
 from ..graph.graph import Graph
 from . import shapes

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from perfmodel import Error
-from perfmodel.isa.dtypes import Array
+from perfmodel.host import Array
 
 from .view import span
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 
 from perfmodel import Error, Launch, Target, TensorSpec, asc
-from perfmodel.errors import one_of
+from perfmodel.host import one_of
 
 from .dual_cut import plan_dual_cut
 from .flat import plan_empty, plan_simt, plan_zero_stride

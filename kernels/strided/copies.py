@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from perfmodel import asc
-from perfmodel.isa.regions import BLOCK_BYTES, MOST_BURSTS
+from perfmodel.host import BLOCK_BYTES, MOST_BURSTS
 
 from .view import padded_strides
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from perfmodel import Target, asc
-from perfmodel.arithmetic import round_down, round_up
+from perfmodel.host import round_down, round_up
 
 from .copies import copy_padded_box, load_box
 from .plan import Record, Unsuitable, left_aligned, require_nddma, right_aligned

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from perfmodel import Target, asc
-from perfmodel.arithmetic import ceil_div, round_down
-from perfmodel.isa.regions import BLOCK_BYTES
+from perfmodel.host import BLOCK_BYTES, ceil_div, round_down
 
 from .copies import copy_run
 from .plan import Record, Unsuitable, left_aligned, useful_cores

@@ -9,8 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from perfmodel import Target, asc
-from perfmodel.arithmetic import ceil_div, round_down, round_up
-from perfmodel.isa.regions import BLOCK_BYTES
+from perfmodel.host import BLOCK_BYTES, ceil_div, round_down, round_up
 
 from .copies import copy_run
 from .offsets import LEAST_SCRATCH_BYTES, write_offsets

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from perfmodel import asc
-from perfmodel.arithmetic import round_down
+from perfmodel.host import round_down
 
 from .view import dense_strides
 

@@ -8,9 +8,7 @@ from operator import index
 import numpy as np
 
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
-from perfmodel.arithmetic import ceil_div
-from perfmodel.errors import whole_number
-from perfmodel.isa.dtypes import Array
+from perfmodel.host import Array, ceil_div, whole_number
 
 from .arrays import describe_view, viewed
 from .choose import STRATEGIES, launch

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from perfmodel import Target, asc
-from perfmodel.arithmetic import ceil_div
+from perfmodel.host import ceil_div
 
 from .view import View
 

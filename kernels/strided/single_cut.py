@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from perfmodel import Target, asc
-from perfmodel.arithmetic import ceil_div, round_down
+from perfmodel.host import ceil_div, round_down
 
 from .copies import copy_run, load_box
 from .plan import Record, buffer_elements, require_nddma, right_aligned

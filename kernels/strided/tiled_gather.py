@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from perfmodel import Target, asc
-from perfmodel.arithmetic import round_up
-from perfmodel.isa.regions import BLOCK_BYTES
+from perfmodel.host import BLOCK_BYTES, round_up
 
 from .copies import Loop, Tensor, copy_rows
 from .offsets import LEAST_SCRATCH_BYTES, repeat_offsets, write_offsets

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from perfmodel import asc
-from perfmodel.arithmetic import ceil_div
+from perfmodel.host import ceil_div
 
 from .view import View
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from perfmodel import Error, TensorSpec
-from perfmodel.arithmetic import ceil_div, round_up
-from perfmodel.isa.regions import BLOCK_BYTES
+from perfmodel.host import BLOCK_BYTES, ceil_div, round_up
 
 _MOST_AXES = 8
 _WIDEST_ELEMENT = 8

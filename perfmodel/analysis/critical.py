@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..hardware.schema import Chip
 from ..isa.instructions import PIPES, SCALAR, VECTOR, Instruction
 from ..isa.operations import SYNC_ALL
-from ..simulation import Simulation
+from ..launch.job import Simulation
 from ..timing.timeline import ISSUE, OWN_PIPE, BlockTimeline, Step, Transfer
 from .trace import SAME_MOMENT, awaited_signal
 

@@ -10,7 +10,7 @@ from ..digits import size
 from ..isa import dtypes
 from ..isa.fused import FusedFunction
 from ..isa.regions import REPEAT_BYTES
-from ..simulation import Simulation
+from ..launch.job import Simulation
 
 PROFILER_NAMES = {"V": "vec", "S": "scalar", "MTE2": "mte2", "MTE3": "mte3"}
 _SUMMED = ["bytes", "l2_bytes", "hbm_read_bytes", "hbm_write_bytes", "flops"]

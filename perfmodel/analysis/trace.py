@@ -14,7 +14,7 @@ from ..errors import Error
 from ..findings import Site, describe_site
 from ..isa.instructions import PIPE_NAMES, PIPES, SCALAR, Instruction, Program, Signal
 from ..isa.operations import SYNC_ALL
-from ..simulation import Simulation
+from ..launch.job import Simulation
 from ..timing.timeline import ISSUE, BlockTimeline
 
 SAME_MOMENT = 1e-6

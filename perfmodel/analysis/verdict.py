@@ -13,7 +13,7 @@ from ..findings import Site, describe_site, source_text
 from ..isa.fused import FusedFunction
 from ..isa.instructions import MTE2, VECTOR, Instruction
 from ..isa.operations import GET_VALUE
-from ..simulation import Simulation
+from ..launch.job import Simulation
 from .critical import BOUNDS, critical_path
 from .trace import transfers_in
 

@@ -13,10 +13,10 @@ from ..errors import Error
 from ..isa.instructions import SCALAR, Instruction
 from ..isa.operations import Operation
 from ..isa.regions import Region
-from ..record.core import current
+from ..record.recorder import current
 from ..record.scalars import as_index
-from .admission import operation_named
 from .kernel import Kernel
+from .support import operation_named
 from .tensors import GlobalTensor
 
 __all__ = ["apply", "jit"]

@@ -6,11 +6,11 @@ from typing import Any
 
 from ..errors import Error
 from ..isa.operations import VECTOR_OPERATIONS
-from .admission import comparison
 from .enums import CMPMODE, SelMode
 from .lanes import Mask
 from .lanewise import RepeatParams, issue_lanewise
 from .params import BinaryRepeatParams
+from .support import comparison
 from .tensors import LocalTensor
 
 

@@ -12,7 +12,7 @@ from ..errors import Error
 from ..isa.casts import RoundMode, convert
 from ..isa.dtypes import DataType
 from ..isa.regions import BLOCK_BYTES
-from ..record.core import current
+from ..record.recorder import current
 from ..record.scalars import DeviceInt, Int32, as_index, int32, to_device
 from ..record.unknown import Unknown
 

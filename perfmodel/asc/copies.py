@@ -10,7 +10,7 @@ from ..isa.dtypes import DataType
 from ..isa.instructions import MTE2, MTE3, VECTOR, Instruction
 from ..isa.operations import ATOMICS, COPY_IN, COPY_OUT, VECTOR_OPERATIONS, Padding
 from ..isa.regions import BLOCK_BYTES, MOST_BURSTS, Axes, Region
-from ..record.core import Core, current
+from ..record.recorder import Core, current
 from ..record.scalars import as_index
 from .nddma import copy_by_nddma
 from .params import (

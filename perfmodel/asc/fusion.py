@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from ..errors import Error
 from ..isa import dtypes
 from ..isa.dtypes import DataType
-from ..isa.fused import FusedFunction, Step
+from ..isa.fused import FusedFunction, RegisterStep
 from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import Flow, Operation
 from ..isa.regions import Region
-from ..record.core import Core, current
-from .admission import not_in_ub, require_supported
+from ..record.recorder import Core, current
 from .lanes import lane_count
+from .support import not_in_ub, require_supported
 from .tensors import LocalTensor, scalar_operand
 
 
@@ -37,7 +37,7 @@ class Body:
         self.count = count
         self._operands: list[Any] = []
         self._streamed: list[bool] = []
-        self._steps: list[Step] = []
+        self._steps: list[RegisterStep] = []
         self._writes: list[Region] = []
         self._results: list[int] = []
 
@@ -79,7 +79,7 @@ class Body:
             else self._operand(scalar_operand(self.core, each, source), False)
             for each in operands
         ]
-        self._steps.append(Step(operation, tuple(sources), source, target))
+        self._steps.append(RegisterStep(operation, tuple(sources), source, target))
         return RegTensor(-len(self._steps), target, operation.flow is Flow.REDUCE)
 
     def _region(self, tensor: LocalTensor, streamed: bool) -> Region:
@@ -107,7 +107,10 @@ class Body:
 
 @functools.lru_cache(maxsize=4096)
 def _function(
-    steps: tuple[Step, ...], results: tuple[int, ...], streamed: tuple[bool, ...], widest: int
+    steps: tuple[RegisterStep, ...],
+    results: tuple[int, ...],
+    streamed: tuple[bool, ...],
+    widest: int,
 ) -> FusedFunction:
     """Return one shared object for each distinct body, so that its cost is worked out once."""
 

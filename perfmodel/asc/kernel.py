@@ -11,15 +11,16 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from ..errors import Error, one_of, unknown, whole_number
 from ..hardware.loading import DEFAULT_CHIP, ChipLike
+from ..hardware.schema import Chip
 from ..isa.dtypes import Array, DataType, as_dtype
 from ..isa.regions import Buffer
-from ..options import Options
-from ..record.arrays import as_numpy, buffers_over, packed, unpack
+from ..launch.arrays import as_numpy, buffers_over, packed, unpack
+from ..launch.engines import simulate
+from ..launch.job import Job
+from ..launch.options import Options
+from ..launch.result import Result
 from ..record.carrier import Carrier
 from ..record.scalars import to_device
-from ..result import Result
-from ..simulate import simulate
-from ..simulation import Job
 from .tensors import GlobalAddress
 
 P = ParamSpec("P")
@@ -49,12 +50,12 @@ DEVICE: ContextVar[Mapping[str, Any]] = ContextVar("device", default={})  # noqa
 
 
 @contextlib.contextmanager
-def device(hw: ChipLike = DEFAULT_CHIP, **settings: Any) -> Iterator[None]:
+def device(hw: ChipLike = DEFAULT_CHIP, **settings: Any) -> Iterator[Chip]:
     """Choose the chip, and any other setting of a run, for the launches inside the block."""
-    Options.of(hw, **settings)
+    chip = Options.of(hw, **settings).chip
     token = DEVICE.set({"hw": hw, **settings})
     try:
-        yield
+        yield chip
     finally:
         DEVICE.reset(token)
 

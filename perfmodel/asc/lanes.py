@@ -12,7 +12,7 @@ from ..errors import Error
 from ..isa import dtypes
 from ..isa.dtypes import Array, DataType
 from ..isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES, Region
-from ..record.core import Core, current
+from ..record.recorder import Core, current
 from ..record.scalars import as_index
 from .enums import MaskMode
 from .tensors import LocalTensor

@@ -11,10 +11,10 @@ from ..isa.dtypes import DataType
 from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import VECTOR_OPERATIONS, Flow, Operation
 from ..isa.regions import REPEAT_BYTES, Region
-from ..record.core import Core, current
-from .admission import not_in_ub, require_local, require_supported
+from ..record.recorder import Core, current
 from .lanes import Mask, Repeats, lane_count, mask_bits, repeats_of
 from .params import BinaryRepeatParams, UnaryRepeatParams
+from .support import not_in_ub, require_local, require_supported
 from .tensors import LocalTensor, scalar_operand
 
 RepeatParams = UnaryRepeatParams | BinaryRepeatParams

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import Error
-from ..execute.access import read
-from ..execute.values import bytes_of
 from ..isa import operations
+from ..isa.access import read
 from ..isa.instructions import VECTOR, Instruction
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
-from ..record.core import Core, current
+from ..record.recorder import Core, current
 from ..record.scalars import as_index
-from .admission import require_local, require_supported
+from ..values.execute import bytes_of
 from .lanes import Mask, Repeats, lane_count, repeats_of
 from .params import BrcbRepeatParams
+from .support import require_local, require_supported
 from .tensors import LocalTensor, scalar_operand
 
 _BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES

@@ -8,7 +8,7 @@ from ..errors import Error
 from ..isa.instructions import MTE2, Instruction
 from ..isa.operations import NDDMA
 from ..isa.regions import Region
-from ..record.core import Core
+from ..record.recorder import Core
 from ..record.scalars import as_index
 from .params import NdDmaParams
 from .tensors import GlobalTensor, LocalTensor, Tensor, scalar_operand

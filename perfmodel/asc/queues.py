@@ -12,7 +12,7 @@ from ..isa.dtypes import DataType
 from ..isa.instructions import MTE2, MTE3, VECTOR, Signal
 from ..isa.regions import Buffer
 from ..record.carrier import Carrier
-from ..record.core import Core, current
+from ..record.recorder import Core, current
 from ..record.scalars import as_index
 from ..record.sites import calling_site
 from .enums import HardEvent, TPosition, require_vector_position

@@ -12,10 +12,10 @@ from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import Operation
 from ..isa.reductions import ReduceOrder, reduction
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
-from ..record.core import Core, current
+from ..record.recorder import Core, current
 from ..record.scalars import as_index
-from .admission import not_in_ub, require_local, require_supported
 from .lanes import Mask, lane_count, repeats_of
+from .support import not_in_ub, require_local, require_supported
 from .tensors import LocalTensor
 
 

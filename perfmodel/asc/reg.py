@@ -13,9 +13,9 @@ from ..isa.casts import RoundMode
 from ..isa.dtypes import DataType
 from ..isa.operations import Operation
 from ..isa.reductions import reduction
-from .admission import checked_cast, comparison, operation_named
 from .enums import CMPMODE
 from .fusion import RegTensor, body
+from .support import checked_cast, comparison, operation_named
 from .tensors import LocalTensor
 
 __all__ = [

@@ -15,17 +15,17 @@ from typing import Any
 import numpy as np
 
 from ..errors import Error
-from ..execute.access import read
-from ..execute.values import bytes_of
 from ..hardware.schema import Simt
+from ..isa.access import read
 from ..isa.dtypes import Array
 from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import Flow
 from ..isa.regions import Region
 from ..isa.threads import ThreadFunction
-from ..record.core import Core, current
+from ..record.recorder import Core, current
 from ..record.scalars import as_index
 from ..record.unknown import UNKNOWN, Unknown
+from ..values.execute import bytes_of
 from .lanes import lane_count
 from .tensors import GlobalTensor, LocalTensor
 

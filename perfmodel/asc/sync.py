@@ -9,8 +9,8 @@ from ..findings import distinct_sites
 from ..isa.instructions import SCALAR, Instruction, Signal
 from ..isa.operations import CLEAN_CACHE, SYNC_ALL
 from ..isa.regions import Region
-from ..record.core import Core, current
-from ..record.launch import suspend
+from ..record.blocks import suspend
+from ..record.recorder import Core, current
 from ..record.scalars import as_index
 from ..record.sites import calling_site
 from .enums import EVENT_PIPES, PIPE_NUMBERS, CacheLine, DcciDst, HardEvent, PipeID

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 from ..arithmetic import round_up
 from ..errors import Error
-from ..execute.access import read
-from ..execute.values import bytes_of, to_scalar
 from ..isa import dtypes
+from ..isa.access import read
 from ..isa.dtypes import DataType
 from ..isa.instructions import SCALAR, Instruction
 from ..isa.operations import GET_VALUE, SET_VALUE
 from ..isa.regions import BLOCK_BYTES, Buffer, Memory, Region
 from ..record.autosync import await_other_pipes
 from ..record.carrier import Carrier
-from ..record.core import Core, current
+from ..record.recorder import Core, current
 from ..record.scalars import as_address, as_index, to_device
 from ..record.sites import calling_site
 from ..record.unknown import UNKNOWN, Unknown
+from ..values.execute import bytes_of
 from .enums import CacheMode, CacheRwMode, TPosition, require_vector_position
 from .naming import assigned_name
 
@@ -309,7 +309,7 @@ def scalar_operand(core: Core, value: Any, dtype: DataType) -> Any:
         )
     if not core.has_values or isinstance(value, Unknown):
         return UNKNOWN
-    return to_scalar(value, dtype)
+    return dtype.scalar(value)
 
 
 def _start_of(key: slice) -> Any:

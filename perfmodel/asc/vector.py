@@ -7,10 +7,10 @@ from typing import Any
 from ..errors import Error
 from ..isa.casts import RoundMode
 from ..isa.operations import VECTOR_OPERATIONS, Operation
-from .admission import checked_cast, operation_named
 from .lanes import Mask
 from .lanewise import issue_lanewise
 from .params import BinaryRepeatParams, CopyRepeatParams, UnaryRepeatParams
+from .support import checked_cast, operation_named
 from .tensors import LocalTensor
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..execute.values import execute
 from ..findings import FindingLog
 from ..isa.instructions import Instruction, Program
-from ..options import Options
+from ..launch.options import Options
+from ..values.execute import execute
 from .cores import check_between_cores
 from .overwrites import Overwrites
 from .pipes import PipeRaces

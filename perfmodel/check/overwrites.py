@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..execute.access import read
-from ..execute.values import bytes_of
 from ..findings import Finding, FindingLog
+from ..isa.access import read
 from ..isa.instructions import MTE2, PIPE_NAMES, Instruction
 from ..isa.operations import Flow
 from ..isa.regions import BLOCK_BYTES, Memory, Region
-from ..options import Options
+from ..launch.options import Options
+from ..values.execute import bytes_of
 from .conflicts import Access, race
 
 

@@ -8,10 +8,10 @@ from ..findings import Finding, FindingLog
 from ..isa.instructions import MTE2, MTE3, PIPE_NAMES, PIPES, SCALAR, VECTOR, Instruction
 from ..isa.operations import CLEAN_CACHE, SET_VALUE, Flow
 from ..isa.regions import REPEAT_BYTES, Memory
-from ..options import Options
+from ..launch.options import Options
 from .conflicts import Access, cleans, commute, race
+from .history import Trail
 from .overwrites import Overwrites
-from .trail import Trail
 
 _Trails = dict[tuple[int, bool], Trail]
 """A memory's trails, by pipe and by whether they write."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..execute.access import read_lanes, write_lanes
 from ..isa import dtypes
+from ..isa.access import read_lanes, write_lanes
 from ..isa.dtypes import Array
 from ..isa.regions import Region
 

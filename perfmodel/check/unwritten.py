@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..execute.access import read_lanes
-from ..execute.values import bytes_of, passes, register_values
 from ..findings import Finding, FindingLog, distinct_sites
+from ..isa.access import read_lanes
 from ..isa.dtypes import Array
 from ..isa.fused import FusedFunction
 from ..isa.instructions import PIPE_NAMES, SCALAR, Instruction, Program
 from ..isa.operations import GET_VALUE, Flow, Operation, Padding
 from ..isa.regions import Buffer, Memory, Region
-from ..options import Options
+from ..launch.options import Options
+from ..values.execute import bytes_of, passes, register_values
 from .conflicts import Access
 from .intervals import gaps
 from .shadow import Shadow, all_defined

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..calibration import validate as validation
+from ..calibration.published import SUITES, published
 from ..errors import Error, one_of, unknown
+from ..files.tables import write_table
 from ..hardware.figures import values_of
 from ..hardware.loading import chip_names, load_chip
-from ..silicon import validate as validation
-from ..silicon.measurements import CACHE_RULES
-from ..silicon.published import SUITES, published
-from ..tables import write_table
+from ..profiles.measurements import CACHE_RULES
 from .printing import announce, as_json, print_table
 
 _WORST = 10
@@ -85,8 +85,8 @@ def validate(
 def calibrate(
     profiles: list[Path], hw: str, l2: str, out: Path, shipped: bool, workers: int | None
 ) -> None:
-    from ..silicon import calibrate as calibration
-    from ..silicon.profiles import measurements_of
+    from ..calibration import calibrate as calibration
+    from ..profiles.reading import measurements_of
 
     one_of("cache rule", l2, CACHE_RULES)
     if shipped:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ..digits import size
 from ..errors import Error
+from ..files.text import read_text, replacing
 from ..hardware.figures import FIGURES, TABLES, values_of
 from ..hardware.loading import chip_names, load_chip
 from ..hardware.platform import read_platform
-from ..textfiles import read_text, replacing
 from .printing import announce, print_paragraph, print_table
 
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..errors import Error, unknown
 from ..isa.dtypes import Array, as_dtype
+from ..launch.options import OPTION_NAMES, Options
 from ..operators.declare import TARGET_KNOBS, Operator, flag_for
-from ..options import OPTION_NAMES, Options
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _RANGE = re.compile(r"(\d+)\.\.(\d+)(?::(\d+))?")

@@ -10,10 +10,10 @@ import pandas as pd
 
 from ..digits import duration, percent
 from ..errors import Error
-from ..silicon import compare as comparing
-from ..silicon.compare import Comparison
-from ..silicon.profiles import HOW_TO_RECORD_SHAPES, PIPES, files_of
-from ..tables import is_parquet, write_table
+from ..files.tables import is_parquet, write_table
+from ..profiles import compare as comparing
+from ..profiles.compare import Comparison
+from ..profiles.reading import HOW_TO_RECORD_SHAPES, PIPES, files_of
 from . import printing
 from .printing import announce, print_paragraph, print_table
 

@@ -14,13 +14,13 @@ import numpy as np
 
 from ..digits import counted, duration, percent, size
 from ..errors import Error, HazardError
+from ..files.tables import write_table
+from ..files.text import replacing
 from ..findings import Finding, describe_all
+from ..launch.result import Result
 from ..operators.lookup import find
 from ..operators.request import Request
 from ..operators.run import run as run_operator
-from ..result import Result
-from ..tables import write_table
-from ..textfiles import replacing
 from .flags import Flags, parse
 from .printing import announce, as_json, print_table
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from ..analysis.accuracy import BOARD_NOISE_PERCENT, median_error
 from ..digits import MILLISECONDS_FROM_US, duration, rounded
 from ..errors import Error, HazardError
+from ..launch.result import Result
 from ..operators.declare import flag_for
-from ..result import Result
 from .search import Choice, Search, Trial
 
 _CANDIDATES = 4

@@ -14,9 +14,9 @@ from ..errors import Error, one_of, unknown
 from ..hardware.figures import FIGURES, TABLES
 from ..hardware.loading import load_chip
 from ..isa.dtypes import Array, as_dtype
+from ..launch.options import CHOICES
 from ..operators.declare import Operator
 from ..operators.request import check_names
-from ..options import CHOICES
 from .points import Point
 from .portable import portable
 

@@ -10,10 +10,10 @@ from typing import Any
 from ..errors import Error, HazardError
 from ..findings import Finding
 from ..isa.dtypes import Array
+from ..launch.result import Result
 from ..operators.request import Request, Shapes
 from ..operators.run import run_request
-from ..record.core import InstructionLimitError
-from ..result import Result
+from ..record.recorder import InstructionLimitError
 from .portable import Portable, restored
 from .workers import FEW_TASKS, Key, local_workers, run_all
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from ..errors import Error
-from ..tables import is_parquet, numbers_in, read_table
-from ..textfiles import check_format
+from ..files.tables import is_parquet, numbers_in, read_table
+from ..files.text import check_format
 
 FORMAT = 1
 _TEXT = ("kernel", "chip", "inputs", "status", "reason", "point")

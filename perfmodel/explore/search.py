@@ -8,9 +8,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ..operators.blame import blaming
+from ..launch.options import CHOICES
 from ..operators.request import Request
-from ..options import CHOICES
+from ..operators.user_code import blaming
 from .points import Outcome, Point, run_points
 from .portable import portable
 

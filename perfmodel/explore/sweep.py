@@ -12,11 +12,11 @@ from typing import Any
 import pandas as pd
 
 from ..errors import Error
+from ..files.tables import is_parquet, write_table
 from ..hardware.loading import DEFAULT_CHIP
 from ..operators.declare import Operator
 from ..operators.lookup import OperatorLike, find
 from ..operators.request import Request, Shapes, as_arrays, check_names
-from ..tables import is_parquet, write_table
 from .grid import Grid, combinations_of, points_of
 from .identity import identities
 from .points import Point, run_points

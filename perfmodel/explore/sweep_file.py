@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import Error, unknown
+from ..files.text import read_toml
 from ..hardware.figures import flatten
-from ..textfiles import read_toml
 
 FORMAT = 1
 _KEYS = ("kernel", "shapes", "dtype", "out", "knobs", "set", "grid")

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ..errors import Error
-from ..result import Result
+from ..launch.result import Result
 from .points import Outcome
 from .results import FORMAT, knob_columns
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from ..errors import Error, unknown
-from ..textfiles import printable, read_toml
+from ..files.text import printable, read_toml
 from .figures import TABLES, build, flatten, values_of
 from .schema import Chip, Evidence, Provenance
 

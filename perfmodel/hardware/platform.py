@@ -12,7 +12,7 @@ from pathlib import Path
 import tomlkit
 
 from ..errors import Error
-from ..textfiles import printable, read_text
+from ..files.text import printable, read_text
 from .figures import build, values_of
 from .loading import FORMAT, architecture_of, chip_names, load_chip
 from .schema import Chip

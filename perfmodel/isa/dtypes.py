@@ -31,6 +31,12 @@ class DataType:
         """Return the bytes in one element."""
         return self.itemsize
 
+    def scalar(self, value: Any) -> Any:
+        """Round a number to this type; integers wrap."""
+        if self.is_int():
+            return np.uint64(int(value) % 2**64).astype(self.numpy)
+        return np.asarray(value).astype(self.numpy)[()]
+
     def is_float(self) -> bool:
         return self.kind == "float"
 

@@ -9,7 +9,7 @@ from .dtypes import DataType
 from .operations import Operation
 
 
-class Step(NamedTuple):
+class RegisterStep(NamedTuple):
     """One arithmetic instruction of the loop's body.
 
     Values are numbered: first the instruction's operands, then the result of each step.
@@ -25,7 +25,7 @@ class Step(NamedTuple):
 class FusedFunction(Operation):
     """The body of the loop. `results` numbers the value stored to each written region."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[RegisterStep, ...]
     results: tuple[int, ...]
     streamed: tuple[bool, ...]
     """For each operand, whether it is loaded in every iteration rather than once."""

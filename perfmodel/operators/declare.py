@@ -14,7 +14,7 @@ from ..asc.kernel import Kernel
 from ..errors import Error, whole_number
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array, DataType, as_dtype
-from ..options import OPTION_NAMES
+from ..launch.options import OPTION_NAMES
 
 LIBRARY = "perfmodel.kernels"
 TARGET_KNOBS = ("cores", "ub_bytes")

@@ -11,8 +11,8 @@ import numpy as np
 from ..digits import counted
 from ..errors import Error
 from ..isa.dtypes import Array
-from .blame import blaming
 from .declare import Domain, Operator, TensorSpec
+from .user_code import blaming
 
 _FLOAT_DOMAIN = (-2.0, 2.0)
 _CHUNK = 1 << 20

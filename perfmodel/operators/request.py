@@ -12,11 +12,11 @@ import numpy as np
 
 from ..errors import Error, unknown, whole_number
 from ..isa.dtypes import Array, DataType, as_dtype
-from ..options import OPTION_NAMES, Options
-from ..record.arrays import as_numpy
-from .blame import blaming
+from ..launch.arrays import as_numpy
+from ..launch.options import OPTION_NAMES, Options
 from .declare import TARGET_KNOBS, Launch, Operator, Target, TensorSpec, flag_for
 from .lookup import OperatorLike, find
+from .user_code import blaming
 
 Shapes = Sequence[int | Sequence[int]]
 

@@ -11,13 +11,13 @@ import psutil
 from ..asc.kernel import address_of
 from ..digits import size
 from ..errors import Error, whole_number
-from ..execute.access import POISON
 from ..isa import dtypes
+from ..isa.access import POISON
 from ..isa.dtypes import Array
 from ..isa.regions import Buffer, Memory
-from ..result import Result
-from ..simulate import simulate
-from ..simulation import Job
+from ..launch.engines import simulate
+from ..launch.job import Job
+from ..launch.result import Result
 from .compare import first_mismatch
 from .declare import Launch, TensorSpec
 from .inputs import generate

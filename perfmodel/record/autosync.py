@@ -6,7 +6,7 @@ import itertools
 
 from ..isa.instructions import PIPES, Instruction, Signal
 from ..isa.regions import Region
-from .core import Core
+from .recorder import Core
 
 
 def await_other_pipes(core: Core, region: Region, *, writing: bool) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import Error
 from ..findings import Site, distinct_sites
 from ..isa.dtypes import DataType
-from .core import current
+from .recorder import current
 from .sites import calling_site
 
 _INT32_LIMIT = 1 << 31

@@ -7,7 +7,7 @@ import traceback
 
 from ..findings import Site
 
-LANGUAGE_PACKAGES = frozenset({"perfmodel.asc", "perfmodel.record", "perfmodel.fast"})
+LANGUAGE_PACKAGES = frozenset({"perfmodel.asc", "perfmodel.record", "perfmodel.sample"})
 
 
 def calling_site(skip: int = 1) -> Site:

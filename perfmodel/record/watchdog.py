@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 
 from ..errors import Error
-from .core import Session
+from .recorder import Session
 
 _SECONDS_PER_INSTRUCTION = 1e-5
 LEAST_SECONDS = 5.0

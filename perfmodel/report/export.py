@@ -11,11 +11,11 @@ from typing import Any
 
 from ..analysis.trace import awaited_signal, pipe_names, require_cores
 from ..errors import Error
+from ..files.tables import write_table
+from ..files.text import replacing
 from ..findings import describe_site
 from ..isa.instructions import PIPES, Clock, Instruction
-from ..result import Result
-from ..tables import write_table
-from ..textfiles import replacing
+from ..launch.result import Result
 from ..timing.timeline import BlockTimeline
 
 FORMAT = 1

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from ..errors import Error, one_of
 from ..explore.results import read_results
 from ..explore.table import tabulate_results
-from ..result import Result
+from ..launch.result import Result
 from . import run_figures, sweep_figures
 from .roofline import draw_roofline
 from .timeline import timeline

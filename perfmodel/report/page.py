@@ -20,8 +20,8 @@ from ..errors import Error
 from ..explore.advice import Advice
 from ..explore.results import knob_columns
 from ..explore.table import knob_text, setting_text, varied_knobs
-from ..result import Result
-from ..textfiles import replacing
+from ..files.text import replacing
+from ..launch.result import Result
 from .figures import Runs, as_table, plot
 from .roofline import CHIP_COLUMNS, MOST_CHIPS
 from .style import shortened

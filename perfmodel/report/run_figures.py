@@ -13,7 +13,7 @@ from ..analysis.summary import PROFILER_NAMES
 from ..analysis.trace import transfers_in
 from ..digits import counted, percent, size
 from ..isa.regions import Buffer
-from ..result import Result
+from ..launch.result import Result
 from .style import BLUE, COLOURS, GREY, ORANGE, PIPE_COLOURS, RED, new_figure, shortened, styled
 
 _KIB = 1024

@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ..digits import rounded
 from ..errors import Error
-from ..textfiles import replacing
+from ..files.text import replacing
 
 P = ParamSpec("P")
 

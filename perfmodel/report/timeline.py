@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from ..analysis.trace import require_cores
-from ..result import Result
+from ..launch.result import Result
 from .style import GREY, PIPE_COLOURS, new_figure, shortened, styled
 
 _TILES = 5

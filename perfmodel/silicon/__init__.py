@@ -1,1 +1,1 @@
-"""Real boards: their published timings, their profiles, and fitting a chip to either."""
+"""Keeps an import path that the manual has given."""

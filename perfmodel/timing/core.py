@@ -18,8 +18,8 @@ from ..hardware.schema import Chip
 from ..isa.fused import FusedFunction
 from ..isa.instructions import MTE2, MTE3, PIPES, SCALAR, VECTOR, Clock, Instruction
 from ..isa.operations import CLEAN_CACHE, SYNC_ALL, Flow
+from .copies import Ports
 from .memory import MemorySystem
-from .ports import Ports
 from .timeline import ISSUE, OWN_PIPE, BlockTimeline, Transfer
 from .vector import VectorUnit
 

@@ -8,7 +8,7 @@ import simpy
 
 from ..isa.instructions import Block, Program
 from ..isa.regions import Buffer
-from ..options import Options
+from ..launch.options import Options
 from . import aicpu
 from .core import Machine, Process, VectorCore
 from .memory import MemorySystem

@@ -8,7 +8,7 @@ from ..arithmetic import ceil_div
 from ..hardware.schema import Chip, OperationCost, Registers, Vector
 from ..isa import dtypes
 from ..isa.dtypes import DataType
-from ..isa.fused import FusedFunction, Step
+from ..isa.fused import FusedFunction, RegisterStep
 from ..isa.instructions import Instruction
 from ..isa.operations import Flow, Operation
 from ..isa.regions import REPEAT_BYTES, Region
@@ -58,7 +58,7 @@ class VectorUnit:
     def _in_registers(self, instruction: Instruction, figures: Registers) -> float:
         """The 950: every call is a loop that loads registers, computes and stores."""
         function = instruction.operation
-        steps: Sequence[Step]
+        steps: Sequence[RegisterStep]
         if isinstance(function, FusedFunction):
             steps, widest = function.steps, function.widest
             pairs = zip(instruction.operands, function.streamed, strict=True)
@@ -117,13 +117,13 @@ def _accesses(region: Region, figures: Vector) -> int:
     return max(banks.busiest_group(banks.first_blocks(region), figures), len(region.axes) // 2 + 1)
 
 
-def _only_step(instruction: Instruction) -> Step:
+def _only_step(instruction: Instruction) -> RegisterStep:
     target = instruction.writes[0].dtype
     data = [region.dtype for region in instruction.reads if region.dtype is not dtypes.bit]
-    return Step(instruction.operation, (), data[0] if data else target, target)
+    return RegisterStep(instruction.operation, (), data[0] if data else target, target)
 
 
-def _widest(step: Step) -> int:
+def _widest(step: RegisterStep) -> int:
     return max(step.source_dtype.itemsize, step.dtype.itemsize)
 
 

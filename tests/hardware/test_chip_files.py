@@ -5,9 +5,9 @@ from files import save
 
 import perfmodel
 from perfmodel import Error
+from perfmodel.files.text import read_toml
 from perfmodel.hardware.figures import FIGURES, TABLES, values_of
 from perfmodel.hardware.loading import chip_names, load_chip, shipped_folder
-from perfmodel.textfiles import read_toml
 
 PARENT = 'inherits = "ascend910b3"\n'
 MINE = PARENT + "[core]\ncount = 8\nclock_mhz = 1650.5\n"

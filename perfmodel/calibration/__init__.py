@@ -1,0 +1,1 @@
+"""Timings published from boards: the error against them, and the fit to them."""

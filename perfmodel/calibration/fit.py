@@ -1,0 +1,223 @@
+"""Fitting a chip's constants to measurements.
+
+A time is nearly linear in a latency, and in the inverse of a rate. So each round simulates how
+every row responds to every constant, and solves that linear model by robust least squares within
+the constants' bounds. The last linear model also gives the fits that leave some rows out.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import lsq_linear
+
+from ..errors import Error
+from ..hardware.figures import FIGURES
+from ..hardware.schema import Chip
+from ..isa.dtypes import Array
+from ..profiles.measurements import PIPES, Measurement
+from ..profiles.replay import Replay, quickly_changed
+from .validate import for_each_case
+
+_ROUNDS = ((0.3, True), (0.2, False), (0.15, True), (0.1, False), (0.1, True), (0.05, False))
+"""How far each round may move a constant, as a share of its range, and whether it probes anew."""
+_QUICK = 3000
+"""A longer replay is probed only on its start, and only in these rounds."""
+_THOROUGH_ROUNDS = (0, 2)
+_NEEDS = {
+    "copy_out": (
+        "mte.out_bytes_per_cycle",
+        "mte.store_latency_ns",
+        "hbm.write_efficiency",
+        "hbm.write_buffer_ns",
+        "hbm.turnaround",
+        "l2.shared_write_ns",
+    ),
+    "fused": ("registers.window", "registers.least_overlap"),
+    "nddma": ("nddma.run_cycles",),
+    "sync_all": ("launch.sync_all_ns",),
+}
+"""Constants that cannot matter to a replay without a certain instruction."""
+_PIPE_WEIGHTS = {"vec": 1.0, "mte2": 0.3, "mte3": 0.3}
+"""Against a known kernel's task time. They tell apart constants that add up to the same total."""
+_SHORTEST_PIPE_US = 1.0
+_PROBE = 0.05
+_OUTLIER = 0.05
+_DETERMINED_WITHIN = 0.25
+_NOISE = 0.03
+_RATES = ("efficiency", "bytes_per_cycle", "window", "overlap")
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A figure that some chips share. Its position runs from 0 to 1 across its bounds."""
+
+    figure: str
+    chips: tuple[str, ...]
+    start: float
+
+    def _ends(self) -> tuple[float, float, float]:
+        bounds = FIGURES[self.figure].fit
+        assert bounds is not None
+        power = -1.0 if self.figure.endswith(_RATES) else 1.0
+        return min(bounds[0], self.start) ** power, max(bounds[2], self.start) ** power, power
+
+    def position(self, value: float) -> float:
+        low, high, power = self._ends()
+        return float((value**power - low) / (high - low))
+
+    def value(self, position: float) -> float:
+        low, high, power = self._ends()
+        return float(f"{(low + position * (high - low)) ** power:.3g}")
+
+
+@dataclass(frozen=True)
+class Fit:
+    unknowns: Sequence[Unknown]
+    rows: Sequence[Measurement]
+    """One for each residual: a task time, or a pipe's time."""
+    weights: Array
+    positions: Array
+    residuals: Array
+    slopes: Array
+    pull: float
+    """Moving a constant across its range costs as much as this error on one row."""
+
+    def figures(self, chip: str, without: Collection[Measurement] = ()) -> dict[str, float]:
+        """Return a chip's fitted figures, or those that a fit without some rows gives."""
+        return _figures(self.unknowns, self.solve(without), chip)
+
+    def solve(self, without: Collection[Measurement] = (), reach: float = _ROUNDS[-1][0]) -> Array:
+        starts = np.array([each.position(each.start) for each in self.unknowns])
+        weights = self.weights * [row not in without for row in self.rows]
+        # What the remaining rows cannot determine must be free to return to where it started.
+        reach = 1.0 if any(row in without for row in self.rows) else reach
+        bounds = np.maximum(self.positions - reach, 0), np.minimum(self.positions + reach, 1)
+        targets, positions = self.slopes @ self.positions - self.residuals, self.positions
+        for damping in (4, 2, 1, 1, 1, 1):
+            misses = (self.slopes @ positions - targets) / (_OUTLIER * damping)
+            scale = weights / np.sqrt(1 + misses**2)
+            matrix = np.vstack([self.slopes * scale[:, None], self.pull * np.eye(len(starts))])
+            positions = lsq_linear(
+                matrix, np.concatenate([targets * scale, self.pull * starts]), bounds, "bvls"
+            ).x
+        return np.asarray(positions)
+
+    def undetermined(self) -> list[Unknown]:
+        """Return the constants that the noise of a board could move by a quarter of their range."""
+        return list(itertools.compress(self.unknowns, self._spreads(()) > _DETERMINED_WITHIN))
+
+    def resting_on(self, rows: Collection[Measurement]) -> list[Unknown]:
+        """Return the constants that some rows determine, and the others together do not."""
+        full, without = self._spreads(()), self._spreads(rows)
+        is_lost = (full <= _DETERMINED_WITHIN) & (without > _DETERMINED_WITHIN)
+        return list(itertools.compress(self.unknowns, is_lost & (without**2 > 2 * full**2)))
+
+    def _spreads(self, without: Collection[Measurement]) -> Array:
+        """Return each constant's standard error, as a share of its range."""
+        slopes = self.slopes * (self.weights * [row not in without for row in self.rows])[:, None]
+        information = slopes.T @ slopes / _NOISE**2 + np.eye(len(self.unknowns))
+        return np.asarray(np.sqrt(np.diag(np.linalg.inv(information))))
+
+
+def fit(
+    weighted: Mapping[Measurement, float],
+    chips: Mapping[str, Chip],
+    unknowns: Sequence[Unknown],
+    pull: float,
+    workers: int | None,
+) -> Fit:
+    positions = np.array([each.position(each.start) for each in unknowns])
+    known: dict[Measurement, Array | None] = dict.fromkeys(weighted)
+    result = None
+    for number, (reach, probes) in enumerate(_ROUNDS):
+        steps = np.where(positions + _PROBE > 1, -_PROBE, _PROBE)
+        tasks = []
+        for row in known:
+            chip = quickly_changed(chips[row.chip], _figures(unknowns, positions, row.chip))
+            changes = _figures(unknowns, positions + steps, row.chip) if probes else {}
+            tasks.append((row, chip, (changes, number in _THOROUGH_ROUNDS)))
+        outcomes = for_each_case(_respond, tasks, workers, f"fitting, round {number + 1}")
+        rows, weights, residuals, slopes = [], [], [], []
+        for row, outcome in zip(list(known), outcomes, strict=True):
+            if not isinstance(outcome, str) and len(outcome) > 1:
+                moved = [
+                    outcome.get(each.figure if row.chip in each.chips else "", outcome[""])
+                    for each in unknowns
+                ]
+                known[row] = (np.array(moved) - outcome[""]).T / steps
+            responses = known[row]
+            if isinstance(outcome, str) or responses is None:
+                del known[row]
+                continue
+            for time_us, response, (truth, weight) in zip(
+                outcome[""], responses, _truths(row), strict=True
+            ):
+                if weight:
+                    rows.append(row)
+                    weights.append(weighted[row] * weight)
+                    residuals.append(time_us / truth - 1)
+                    slopes.append(response / truth)
+        if not rows:
+            raise Error("none of the measurements can be replayed. See why with: perfmodel compare")
+        result = Fit(
+            unknowns,
+            rows,
+            np.array(weights),
+            positions,
+            np.array(residuals),
+            np.array(slopes),
+            pull,
+        )
+        positions = result.solve(reach=reach)
+    assert result is not None
+    return result
+
+
+def _truths(row: Measurement) -> list[tuple[float, float]]:
+    """Return the measured counterpart of each of `Replay.times_us`, with its weight."""
+    truths = [(row.time_us, 1.0)]
+    for pipe in PIPES:
+        time_us = row.pipes_us.get(pipe, 0.0)
+        counts = row.ladder and time_us > _SHORTEST_PIPE_US
+        truths.append((time_us, _PIPE_WEIGHTS[pipe] if counts else 0.0))
+    return truths
+
+
+def _figures(unknowns: Sequence[Unknown], positions: Array, chip: str) -> dict[str, float]:
+    pairs = zip(unknowns, positions, strict=True)
+    return {each.figure: each.value(position) for each, position in pairs if chip in each.chips}
+
+
+def _respond(
+    task: tuple[Measurement, Chip, tuple[dict[str, float], bool]],
+) -> dict[str, Array] | str:
+    """Return the task and pipe times: under "" as they are, then with each change."""
+    measurement, chip, (changes, is_thorough) = task
+    try:
+        replay = Replay.of(measurement, chip, engine="fast")
+    except Error as error:
+        return str(error)
+    names = [
+        instruction.operation.name
+        for _, simulation in replay.parts
+        for block in simulation.program.blocks
+        for instruction in block.instructions
+    ]
+    actual = probe = replay.times_us({})
+    if len(names) > _QUICK:
+        if not is_thorough or "sync_all" in names:
+            return {"": actual}
+        replay = replay.beginning(_QUICK / len(names))
+        probe = replay.times_us({})
+    idle = {figure for name in _NEEDS.keys() - set(names) for figure in _NEEDS[name]}
+    scale = actual / np.where(probe > 0, probe, 1)
+    times = {"": actual}
+    for name in changes.keys() - idle:
+        change = replay.times_us({name: changes[name]}) - probe
+        # A launch is paid once, however little of the run was probed.
+        times[name] = actual + change * (1 if name.startswith("launch.") else scale)
+    return times

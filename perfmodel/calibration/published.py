@@ -1,0 +1,157 @@
+"""The timings that others have published, which ship beside this file under their credits."""
+
+from __future__ import annotations
+
+import csv
+import functools
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..operators.declare import TensorSpec
+from ..profiles.measurements import PIPES, Measurement
+from ..profiles.vendor import Case, UnmodelledError, VendorOp, case_of
+
+KERNELS = "kernels, quality A"
+OTHER_KERNELS = "kernels, quality B and C"
+GIVEN = "kernels, given a measured figure"
+ISOLATED = "operators, isolated"
+UNPUBLISHED = "operators, isolated, sequence unpublished"
+IN_MODEL = "operators, in a model"
+UNKNOWN_CONTEXT = "operators, context unknown"
+LAUNCHES = "empty launches"
+SUITES = (KERNELS, OTHER_KERNELS, GIVEN, ISOLATED, UNPUBLISHED, IN_MODEL, UNKNOWN_CONTEXT, LAUNCHES)
+
+_UNPUBLISHED_SEQUENCES = {
+    *("Expm1", "Rsqrt", "Reciprocal", "Tanh", "RealDiv", "FloorDiv"),
+    *("Transpose", "Slice", "StridedSlice"),
+}
+_LAUNCHED_REPEATEDLY = ("fast_hadamard_a5", "vector_function_gelu")
+_PHYSICAL_UB = {"core.ub_bytes": 256 << 10}
+# The third party's part is no 950PR. These are the rates of its own copy benchmark.
+_HADAMARD_BOARD = {
+    "hbm.peak_gb_s": 2547,
+    "hbm.read_efficiency": 1,
+    "hbm.write_efficiency": 1,
+    "l2.peak_gb_s": 3577 / 2,
+    "l2.write_peak_gb_s": 3577 / 2,
+}
+
+
+@functools.cache
+def published() -> tuple[Measurement, ...]:
+    return (
+        *map(_kernel, _rows("kernels.csv")),
+        *map(_operator, _rows("operators.csv")),
+        *map(_launch, _rows("launches.csv")),
+    )
+
+
+def _rows(name: str) -> Iterator[dict[str, str]]:
+    with Path(__file__).with_name(name).open(encoding="utf-8", newline="") as file:
+        yield from csv.DictReader(file)
+
+
+def _chip(soc: str) -> str:
+    if "Atlas A2" in soc:
+        return "ascend910b1"
+    if soc == "Ascend950DT":
+        return "ascend950dt"
+    if "950" in soc:
+        return "ascend950pr"
+    return soc.replace(" ", "").lower().partition("/")[0]
+
+
+def _pipes(row: dict[str, str]) -> dict[str, float]:
+    return {pipe: float(row[f"{pipe}_us"]) for pipe in PIPES if row[f"{pipe}_us"]}
+
+
+def _kernel(row: dict[str, str]) -> Measurement:
+    pairs = (each.split("=") for each in row["other_knobs"].split(";"))
+    variant: dict[str, Any] = {
+        key: int(value) if value.isdigit() else value
+        for key, value in pairs
+        if not key.startswith("obs_")
+    }
+    family, chip = row["family"], _chip(row["soc"])
+    variant |= {name: row[name] for name in ("kernel", "l2_hint")}
+    variant |= {"tile": int(row["tile_elements"]), "buffer_num": int(row["buffer_num"])}
+    suite = KERNELS if variant.pop("quality") == "A" else OTHER_KERNELS
+    figures: dict[str, Any] = dict(_PHYSICAL_UB) if chip == "ascend950pr" else {}
+    if family == "reg_trait_div" or (family == "floor_mod" and variant["api"] == "simt"):
+        suite, variant["vector_us"] = GIVEN, float(row["vec_us"])
+    if family == "fast_hadamard_a5":
+        suite, figures = GIVEN, figures | _HADAMARD_BOARD
+    spec = TensorSpec([int(size) for size in row["shape"].split("x")], row["dtype"])
+    is_cube = variant.get("core_type") == "AIC"
+    knobs = {"cores": int(row["cores"]), "variant": variant}
+    return Measurement(
+        row["id"],
+        chip,
+        suite,
+        family,
+        float(row["task_us"]),
+        None if is_cube else Case(f"_{family}", (spec,) * int(row["n_inputs"]), knobs),
+        "it ran on the cube cores" if is_cube else "",
+        "warm" if family in _LAUNCHED_REPEATEDLY else "cold",
+        figures,
+        _pipes(row),
+        family,
+        f"{family}, {chip}, {row['shape']}, {variant.get('passes', 1)} passes",
+        row["source"],
+        first_launch=family not in _LAUNCHED_REPEATEDLY,
+    )
+
+
+def _tensors(shapes: str, dtypes: str) -> tuple[TensorSpec, ...]:
+    pairs = zip(shapes.split(";"), dtypes.split(";"), strict=False)
+    return tuple(
+        TensorSpec([int(size) for size in shape.split(",") if size], dtype)
+        for shape, dtype in pairs
+    )
+
+
+def _operator(row: dict[str, str]) -> Measurement:
+    inputs = _tensors(row["input_shapes"], row["input_dtypes"])
+    outputs = _tensors(row["output_shapes"], row["output_dtypes"])
+    case, skipped = None, ""
+    try:
+        if row["core_type"] == "AI_CPU":
+            raise UnmodelledError("the only AI CPU kernel in the library is Add")
+        case = case_of(VendorOp(row["op"], inputs, outputs, json.loads(row["attrs"] or "{}")))
+    except UnmodelledError as reason:
+        skipped = str(reason)
+    context, _, state = row["context"].partition("-")
+    suite = IN_MODEL if row["context"] == "in-model" else UNKNOWN_CONTEXT
+    if context == "isolated":
+        suite = UNPUBLISHED if row["op"] in _UNPUBLISHED_SEQUENCES else ISOLATED
+    return Measurement(
+        row["id"],
+        _chip(row["soc"]),
+        suite,
+        row["op"],
+        float(row["task_us"]),
+        case,
+        skipped,
+        state if context == "isolated" else "busy",
+        {"core.clock_mhz": 1650} if "at 1650 MHz" in row["soc_evidence"] else {},
+        _pipes(row),
+        group=row["input_shapes"].partition(";")[0],
+        source=row["source"],
+    )
+
+
+def _launch(row: dict[str, str]) -> Measurement:
+    chip, case = _chip(row["soc"]), Case("_empty", (), {"cores": int(row["blocks"])})
+    name = f"launch_{chip}_{row['blocks']}"
+    return Measurement(
+        name,
+        chip,
+        LAUNCHES,
+        "launch",
+        float(row["task_us"]),
+        case,
+        group=row["blocks"],
+        source=row["source"],
+    )

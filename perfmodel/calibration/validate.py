@@ -1,0 +1,166 @@
+"""Replaying measurements, and the statistics of how far off the model is."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from ..errors import Error
+from ..explore.progress import progress
+from ..explore.workers import FEW_TASKS, local_workers, run_all
+from ..hardware.schema import Chip
+from ..profiles.measurements import PIPES, Measurement
+from ..profiles.replay import Replay
+
+Outcome = TypeVar("Outcome")
+
+LADDER_STEP = 1.1
+"""Rows of a ladder that differ by more than this factor must be in the board's order."""
+_SIZES = {"under 10 us": 10, "10 to 100 us": 100, "100 us to 1 ms": 1000, "over 1 ms": math.inf}
+_EXACT_UP_TO = 70_000
+"""Sample kernels run exactly up to this many instructions. All else leaves the engine on auto."""
+
+
+def for_each_case(
+    function: Callable[[tuple[Measurement, Chip, Any]], Outcome],
+    tasks: Sequence[tuple[Measurement, Chip, Any]],
+    workers: int | None,
+    title: str,
+) -> list[Outcome | str]:
+    """Apply `function` once to each distinct task. A failure becomes its reason."""
+    keys = [
+        repr((each.case, each.l2, each.first_launch, each.figures, chip.name, extra))
+        for each, chip, extra in tasks
+    ]
+    distinct = dict(zip(keys, tasks, strict=True))
+    outcomes: dict[str, Outcome | str] = {}
+    count = 0 if workers is None and len(distinct) <= FEW_TASKS else local_workers(workers)
+    with progress(title, len(distinct)) as advance:
+        for batch in run_all(function, distinct, _reason, count):
+            outcomes.update(batch)
+            advance(len(batch))
+    return [outcomes[key] for key in keys]
+
+
+def _reason(error: BaseException) -> Any:
+    return str(error).partition("\n")[0]
+
+
+def _predict(
+    task: tuple[Measurement, Chip, Mapping[str, Mapping[str, float]]],
+) -> dict[str, Any] | str:
+    measurement, chip, variations = task
+    prefers_exact = bool(measurement.ladder) and not variations
+    try:
+        replay = Replay.of(measurement, chip, exact_up_to=_EXACT_UP_TO if prefers_exact else 0)
+    except Error as error:
+        return str(_reason(error))
+    board = replay.parts[0][1].options.chip
+    launch_ns = (
+        board.launch.fixed_ns + replay.parts[0][1].program.block_count * board.launch.per_block_ns
+    )
+    moving_ns = replay.figure("requested_bytes") / (board.hbm.peak_gb_s * board.hbm.read_efficiency)
+    row = {
+        "method": replay.method,
+        "predicted_us": replay.time_us(),
+        "baseline_us": (launch_ns + moving_ns) / 1000,
+    }
+    row |= {f"predicted_{pipe}_us": replay.figure(f"aiv_{pipe}_time_us") for pipe in PIPES}
+    return row | {f"{name}_us": replay.time_us(figures) for name, figures in variations.items()}
+
+
+def replay_all(
+    measurements: Sequence[Measurement],
+    chips: Mapping[str, Chip],
+    workers: int | None = None,
+    variations: Callable[[Measurement], Mapping[str, Mapping[str, float]]] = lambda _: {},
+) -> pd.DataFrame:
+    """Return a row for each measurement. `variations` names further sets of figures to try."""
+    runnable = [each for each in measurements if each.case]
+    tasks = [(each, chips[each.chip], variations(each)) for each in runnable]
+    outcomes = dict(
+        zip(runnable, for_each_case(_predict, tasks, workers, "replaying"), strict=True)
+    )
+    rows = []
+    for each in measurements:
+        outcome = outcomes.get(each, each.skipped)
+        row = {name: getattr(each, name) for name in ("name", "suite", "chip", "family", "ladder")}
+        row["size"] = next(name for name, limit in _SIZES.items() if each.time_us < limit)
+        row |= {
+            "measured_us": each.time_us,
+            "predicted_us": math.nan,
+            "baseline_us": math.nan,
+            "skipped": "",
+        }
+        row |= {"skipped": outcome} if isinstance(outcome, str) else outcome
+        row |= {f"measured_{pipe}_us": each.pipes_us.get(pipe, math.nan) for pipe in PIPES}
+        rows.append(row | {"source": each.source})
+    return pd.DataFrame(rows)
+
+
+def errors_of(
+    rows: pd.DataFrame, column: str = "predicted_us", truth: str = "measured_us"
+) -> pd.Series:
+    """Return each row's absolute error in percent."""
+    return 100 * (rows[column] / rows[truth] - 1).abs()
+
+
+def statistics(rows: pd.DataFrame, by: Sequence[str], column: str = "predicted_us") -> pd.DataFrame:
+    """Return the errors of each group, in percent, beside the baseline's median."""
+    keys = [rows[name] for name in by]
+    errors = errors_of(rows, column).groupby(keys, sort=False)
+    table = {
+        "rows": errors.size(),
+        "covered": errors.count(),
+        "median": errors.median(),
+        "p90": errors.quantile(0.9),
+        "worst": errors.max(),
+        "baseline": errors_of(rows, "baseline_us").groupby(keys, sort=False).median(),
+    }
+    return pd.DataFrame(table).reset_index()
+
+
+def pipe_statistics(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the errors of pipe times, where a board reported more than a microsecond."""
+    table = []
+    for (suite, group), pipe in itertools.product(rows.groupby("suite", sort=False), PIPES):
+        known = group[(group[f"measured_{pipe}_us"] > 1) & group["predicted_us"].notna()]
+        if len(known):
+            errors = errors_of(known, f"predicted_{pipe}_us", f"measured_{pipe}_us")
+            table.append(
+                (suite, pipe, len(known), errors.median(), errors.quantile(0.9), errors.max())
+            )
+    return pd.DataFrame(table, columns=["suite", "pipe", "rows", "median", "p90", "worst"])
+
+
+def ladders(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return, for each ladder, its pairs of clearly different rows, and the misordered ones."""
+    table = []
+    steps = rows[(rows["ladder"] != "") & rows["predicted_us"].notna()]
+    for (suite, ladder), group in steps.groupby(["suite", "ladder"], sort=False):
+        pairs = list(_clear_pairs(group))
+        wrong = [
+            f"{fast['name']} < {slow['name']}"
+            for fast, slow in pairs
+            if fast["predicted_us"] >= slow["predicted_us"]
+        ]
+        if pairs:
+            table.append((suite, ladder, len(pairs), len(wrong), ", ".join(wrong[:2])))
+    return pd.DataFrame(table, columns=["suite", "ladder", "pairs", "misordered", "such as"])
+
+
+def _clear_pairs(group: pd.DataFrame) -> Iterator[tuple[dict[Any, Any], dict[Any, Any]]]:
+    for fast, slow in itertools.combinations(
+        group.sort_values("measured_us").to_dict("records"), 2
+    ):
+        if slow["measured_us"] > LADDER_STEP * fast["measured_us"]:
+            yield fast, slow
+
+
+def skipped(rows: pd.DataFrame) -> pd.DataFrame:
+    left_out = rows[rows["skipped"] != ""]
+    return left_out.groupby(["skipped", "family"]).size().rename("rows").reset_index()

@@ -1,0 +1,1 @@
+"""Launches: their options, the device that they run on, and their results."""

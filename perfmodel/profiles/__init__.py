@@ -1,0 +1,1 @@
+"""Profiles from users' boards, and their operators replayed on the model."""

@@ -1,0 +1,43 @@
+"""A time measured on a board, with the run that should predict it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..isa.instructions import MTE2, MTE3, VECTOR
+from ..launch.options import CHOICES
+from .vendor import Case
+
+PIPES = {"vec": VECTOR, "mte2": MTE2, "mte3": MTE3}
+"""The pipes whose busy times a profiler gives, under its names for them."""
+CACHE_RULES = ("auto", *CHOICES["l2"])
+"""A run's `l2` settings. For a profile's operators, ``auto`` is ``busy``."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    name: str
+    chip: str
+    """The shipped chip that it was measured on."""
+    suite: str
+    """The set of rows that it is reported with."""
+    family: str
+    """Its kernel family, or its operator."""
+    time_us: float
+    case: Case | None
+    skipped: str = ""
+    """Why there is no case."""
+    l2: str = "cold"
+    """One of `CACHE_RULES`."""
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    """Figures in which this board differed from the chip file."""
+    pipes_us: Mapping[str, float] = field(default_factory=dict)
+    group: str = ""
+    """Rows of one group are held out together in cross-validation."""
+    ladder: str = ""
+    """Rows of one ladder do the same work in different ways."""
+    source: str = ""
+    first_launch: bool = False
+    """Whether the program launched its kernel only once, so that its code was in no cache."""

@@ -1,0 +1,278 @@
+"""Reading what the vendor's profilers write: op_summary, kernel_details and msprof op folders."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import Error, one_of
+from ..files.tables import numbers_in, read_table
+from ..files.text import printable
+from ..hardware.schema import Chip
+from .measurements import CACHE_RULES, Measurement
+from .vendor import Case, UnmodelledError, VendorOp, case_on, tensors_of
+
+PIPES = ("vec", "scalar", "mte2", "mte3")
+HOW_TO_RECORD_SHAPES = (
+    "Capture with msprof --task-time=l1, or with torch_npu.profiler at ProfilerLevel.Level1."
+)
+
+_TEXT = {
+    "name": ("opname", "name"),
+    "type": ("optype", "type"),
+    "unit": ("tasktype", "acceleratorcore"),
+    "input_shapes": ("inputshapes",),
+    "input_dtypes": ("inputdatatypes",),
+    "output_shapes": ("outputshapes",),
+    "output_dtypes": ("outputdatatypes",),
+    "device": ("deviceid",),
+    "stream": ("streamid",),
+}
+_NUMBERS = {
+    "time_us": ("taskdurationus", "durationus"),
+    "start_us": ("taskstarttimeus", "starttimeus"),
+    "blocks": ("blockdim", "blocknum"),
+    "aiv_time_us": ("aivtimeus",),
+    "aiv_cycles": ("aivtotalcycles",),
+    "clock_mhz": ("currentfreq",),
+    "unprefixed_cycles": ("totalcycles",),
+} | {pipe: (f"aiv{pipe}timeus", f"{pipe}timeus") for pipe in PIPES}
+_COLUMNS = {
+    spelling: column for column, spellings in (_TEXT | _NUMBERS).items() for spelling in spellings
+}
+"""Our name for a column, by the letters and digits of each name that the profilers give it."""
+_IDENTITY = ["type", "unit", "input_shapes", "input_dtypes", "output_shapes", "output_dtypes"]
+_MISSING = ("", "-", "n/a", "#n/a", "na", "nan", "none", "null")
+_FILE_NAMES = re.compile(r"(op_summary|kernel_details|opbasicinfo).*\.csv", re.IGNORECASE)
+_WHAT = "a profile (op_summary*.csv or kernel_details.csv, with its Name and Duration(us) columns)"
+_COUNTER_SLACK = 1.05
+"""A counter that is longer than its task by more than this factor is garbage."""
+
+
+@dataclass(frozen=True, eq=False)
+class Profiled:
+    """All the tasks of one operator type on the same shapes and dtypes. Times are medians."""
+
+    name: str
+    """That of its first task."""
+    unit: str
+    """Where it ran, in the profiler's words, such as AI_VECTOR_CORE."""
+    op: VendorOp
+    case: Case | None
+    skipped: str
+    """Why there is no case."""
+    calls: int
+    time_us: float
+    total_us: float
+    blocks: float
+    pipes_us: Mapping[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    path: Path
+    operators: list[Profiled]
+    tasks: pd.DataFrame
+    """In order of starting: `operator` (a position in `operators`), `stream` and `time_us`."""
+    clock_mhz: float
+    """What the cycle counters show, or NaN."""
+    is_first_generation: bool
+    rows_ignored: int
+    """Rows that are no task, since they have no duration or no operator."""
+
+    def measurements(self, chip: Chip, l2: str) -> list[Measurement]:
+        """Return one measurement for each of `operators`."""
+        one_of("l2 setting", l2, CACHE_RULES)
+        return [
+            Measurement(
+                name=each.name,
+                chip=chip.based_on or chip.name,
+                suite="profile",
+                family=each.op.type,
+                time_us=each.time_us,
+                case=each.case,
+                skipped=each.skipped,
+                l2=l2,
+                pipes_us=each.pipes_us,
+                group="x".join(map(str, each.op.inputs[0].shape)) if each.op.inputs else "",
+                source=str(self.path),
+            )
+            for each in self.operators
+        ]
+
+
+def measurements_of(path: Path, chip: Chip, l2: str) -> list[Measurement]:
+    """Return a measurement for each distinct case of a profile, with its median duration."""
+    return read_profile(path).measurements(chip, l2)
+
+
+def read_profile(path: Path) -> Profile:
+    """Read a profiler's CSV file, or the folder that holds it.
+
+    A capture in which no task has a type is refused.
+    """
+    rows = pd.concat([_read_rows(file) for file in _task_files(path)], ignore_index=True)
+    timed = rows[rows["time_us"] > 0]
+    tasks = timed[timed["type"] != ""]
+    if timed.empty:
+        raise Error(f"{path} has no task with a duration. Profile a run that uses the NPU.")
+    if tasks.empty:
+        raise Error(
+            f"{path} names no operator types or shapes, as a level-0 capture does not. "
+            + HOW_TO_RECORD_SHAPES
+        )
+    tasks = tasks.sort_values("start_us", kind="stable")
+    tasks = tasks.assign(
+        operator=tasks.groupby(_IDENTITY, sort=False).ngroup(),
+        stream=tasks.groupby(["device", "stream"], sort=False).ngroup(),
+    )
+    longest = tasks["time_us"] * _COUNTER_SLACK
+    counters = [*PIPES, "aiv_time_us"]
+    tasks[counters] = tasks[counters].where(tasks[counters].le(longest, axis="index"))
+    return Profile(
+        path,
+        _operators(tasks),
+        tasks[["operator", "stream", "time_us"]],
+        _clock_mhz(tasks),
+        is_first_generation=bool(tasks["unprefixed_cycles"].notna().any()),
+        rows_ignored=len(rows) - len(tasks),
+    )
+
+
+def files_of(path: Path) -> list[Path]:
+    """Return every file that `read_profile` reads."""
+    return [each for file in _task_files(path) for each in (file, *_pipe_files(file))]
+
+
+def _task_files(path: Path) -> list[Path]:
+    """Of a folder, return its one summary, or else every OpBasicInfo file that msprof op left."""
+    if not path.is_dir():
+        return [path]
+    found = sorted(each for each in path.rglob("*") if _FILE_NAMES.fullmatch(each.name))
+    summaries = [each for each in found if not _is_basic_info(each)]
+    if not found:
+        raise Error(f"{path} does not hold {_WHAT}. Give the folder that the profiler wrote.")
+    if len(summaries) > 1:
+        raise Error(
+            f"{path} holds {len(summaries)} profiles, such as {summaries[0]} and "
+            f"{summaries[1]}. Give one of them."
+        )
+    return summaries or found
+
+
+def _pipe_files(path: Path) -> list[Path]:
+    """Return the table of pipe times that belongs to an OpBasicInfo file, if there is one."""
+    if not _is_basic_info(path):
+        return []
+    name = "pipeutilization" + path.name.lower().removeprefix("opbasicinfo")
+    return [each for each in path.parent.glob("*") if each.name.lower() == name]
+
+
+def _is_basic_info(path: Path) -> bool:
+    return path.name.lower().startswith("opbasicinfo")
+
+
+def _read_rows(path: Path) -> pd.DataFrame:
+    rows = _read_columns(path, {"time_us", "name"}, _WHAT)
+    if _is_basic_info(path):
+        # Its Op Type is the kind of core, and only its name tells one kernel from another.
+        rows = rows.assign(type=rows["name"], unit=rows["type"].str.upper())
+    for file in _pipe_files(path):
+        blocks = _read_columns(file, {"aiv_time_us"}, "a table of pipe times")
+        rows = rows.assign(**{pipe: blocks[pipe].mean() for pipe in PIPES})
+    return rows
+
+
+def _column(name: str) -> str | None:
+    return _COLUMNS.get(re.sub("[^a-z0-9]", "", re.sub("[\u00b5\u03bc]", "u", name)))
+
+
+def _read_columns(path: Path, required: set[str], what: str) -> pd.DataFrame:
+    """Return every column that we use, with "" or NaN where the file has no value."""
+
+    def is_header(names: Sequence[str]) -> bool:
+        return required <= set(map(_column, names))
+
+    cells = read_table(path, is_header, what, wanted=_column).rename(columns=_column)
+    cells = cells.loc[:, ~cells.columns.duplicated()]
+    columns: dict[str, Any] = dict.fromkeys(_TEXT, "") | dict.fromkeys(_NUMBERS, math.nan)
+    for name in cells.columns:
+        columns[name] = _texts(cells[name]) if name in _TEXT else numbers_in(cells[name])
+    rows = pd.DataFrame(columns, cells.index)
+    if "time_us" in cells:
+        _check_durations(path, cells["time_us"], rows["time_us"])
+    return rows
+
+
+def _check_durations(path: Path, cells: pd.Series, durations: pd.Series) -> None:
+    """A duration may be missing. One that is there must be a number, or a task would be lost."""
+    unread = cells[~durations.between(0, math.inf, inclusive="left")]
+    wrong = unread[_texts(unread) != ""]
+    if not wrong.empty:
+        raise Error(
+            f"{path}, line {wrong.index[0]}: the duration {wrong.iloc[0]!r} is no number of "
+            "microseconds. Correct it, or delete the row."
+        )
+
+
+def _texts(cells: pd.Series) -> pd.Series:
+    """Strip each distinct cell of its padding, and make it safe to print."""
+    codes, distinct = pd.factorize(cells.to_numpy(dtype=object))
+    texts = [
+        "" if text.lower() in _MISSING else printable(text) for text in map(str.strip, distinct)
+    ]
+    return pd.Series(np.array(texts, dtype=object)[codes], cells.index, dtype=object)
+
+
+def _operators(tasks: pd.DataFrame) -> list[Profiled]:
+    grouped = tasks.groupby("operator")
+    table = pd.concat(
+        [
+            grouped[["name", *_IDENTITY]].first(),
+            grouped[["time_us", "blocks", *PIPES]].median(),
+            grouped["time_us"].agg(calls="size", total_us="sum"),
+        ],
+        axis="columns",
+    )
+    return [_profiled(row) for row in table.to_dict("records")]
+
+
+def _profiled(row: Mapping[Any, Any]) -> Profiled:
+    op, unit = VendorOp(row["type"], (), ()), row["unit"].upper()
+    case, skipped = None, ""
+    try:
+        inputs = tensors_of(row["input_shapes"], row["input_dtypes"])
+        op = VendorOp(op.type, inputs, tensors_of(row["output_shapes"], row["output_dtypes"]))
+        case = case_on(unit, op)
+    except UnmodelledError as reason:
+        skipped = str(reason)
+    pipes_us = {pipe: row[pipe] for pipe in PIPES if not math.isnan(row[pipe])}
+    return Profiled(
+        name=row["name"] or op.type,
+        unit=unit,
+        op=op,
+        case=case,
+        skipped=skipped,
+        calls=row["calls"],
+        time_us=row["time_us"],
+        total_us=row["total_us"],
+        blocks=row["blocks"],
+        pipes_us=pipes_us if any(pipes_us.values()) else {},
+    )
+
+
+def _clock_mhz(tasks: pd.DataFrame) -> float:
+    """Return the median clock. Cycles are summed over blocks, and the time is that of one."""
+    units = [unit for unit in tasks["unit"].unique() if unit.upper() == "AI_VECTOR_CORE"]
+    is_counted = (tasks[["aiv_cycles", "aiv_time_us", "blocks"]] > 0).all(axis="columns")
+    counted = tasks[is_counted & tasks["unit"].isin(units)]
+    clocks = counted["aiv_cycles"] / (counted["aiv_time_us"] * counted["blocks"])
+    known = pd.concat([clocks, tasks["clock_mhz"]]).dropna()
+    return float(known.median()) if len(known) else math.nan

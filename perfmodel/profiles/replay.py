@@ -1,0 +1,182 @@
+"""Predicting a measurement. Its instructions are recorded once, and can be timed on many chips."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..errors import Error
+from ..hardware.figures import with_figures
+from ..hardware.schema import Chip
+from ..isa.dtypes import Array
+from ..launch.engines import simulate
+from ..launch.job import Simulation
+from ..launch.result import Result
+from ..operators.declare import TensorSpec
+from ..operators.request import Request
+from ..operators.run import job_of
+from ..record.recorder import InstructionLimitError
+from ..sample.engine import estimate_instructions, retimed
+from .measurements import PIPES, Measurement
+from .vendor import Case
+
+MOST_INSTRUCTIONS = 1_000_000
+"""A longer run that the fast engine cannot take is extrapolated from two smaller sizes."""
+_SMALL_INSTRUCTIONS = 25_000
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Simulations whose weighted sum predicts a measurement."""
+
+    measurement: Measurement
+    parts: list[tuple[float, Simulation]]
+
+    @classmethod
+    def of(
+        cls, measurement: Measurement, chip: Chip, engine: str = "auto", exact_up_to: int = 0
+    ) -> Replay:
+        """Record a measurement's case. The exact engine is preferred up to `exact_up_to`."""
+        case = measurement.case
+        if case is None:
+            raise Error(measurement.skipped)
+        board = with_figures(chip, measurement.figures)
+        settings = {
+            "hw": board,
+            "engine": engine,
+            "l2": "busy" if measurement.l2 == "auto" else measurement.l2,
+            "first_launch": measurement.first_launch,
+            "max_instructions": MOST_INSTRUCTIONS,
+        }
+        estimate = _estimate(case, settings) if exact_up_to else None
+        if estimate is not None and estimate <= exact_up_to:
+            settings["engine"] = "exact"
+        try:
+            return cls(measurement, [(1.0, _simulate(case, settings))])
+        except InstructionLimitError:
+            return cls(measurement, _extrapolation(case, settings, _SMALL_INSTRUCTIONS))
+
+    def beginning(self, share: float) -> Replay:
+        """Return the replay of the first part of every block."""
+        parts = []
+        for weight, simulation in self.parts:
+            blocks = [
+                replace(
+                    block,
+                    instructions=block.instructions[: math.ceil(share * len(block.instructions))],
+                )
+                for block in simulation.program.blocks
+            ]
+            shorter = replace(simulation, program=replace(simulation.program, blocks=blocks))
+            parts.append((weight, retimed(shorter, simulation.options.chip)))
+        return replace(self, parts=parts)
+
+    @property
+    def method(self) -> str:
+        return self.parts[0][1].engine if len(self.parts) == 1 else "extrapolated"
+
+    def time_us(self, figures: Mapping[str, Any] | None = None) -> float:
+        """Return the prediction, with some figures of the chip changed."""
+        return sum(weight * each.time_us for weight, each in self._retimed(figures or {}))
+
+    def times_us(self, figures: Mapping[str, Any]) -> Array:
+        """Return the task's time, then the mean busy time of each of `PIPES`."""
+        parts = [weight * _times_us(each) for weight, each in self._retimed(figures)]
+        return np.asarray(np.sum(parts, axis=0))
+
+    def _retimed(self, figures: Mapping[str, Any]) -> Iterator[tuple[float, Simulation]]:
+        changes = {
+            name: value for name, value in figures.items() if name not in self.measurement.figures
+        }
+        for weight, simulation in self.parts:
+            chip = quickly_changed(simulation.options.chip, changes)
+            yield weight, retimed(simulation, chip) if changes else simulation
+
+    @cached_property
+    def _summaries(self) -> list[tuple[float, dict[str, Any]]]:
+        return [(weight, Result(simulation, []).summary) for weight, simulation in self.parts]
+
+    def figure(self, name: str) -> float:
+        """Return a figure of the summary that grows with the work, such as a pipe's time."""
+        return float(sum(weight * summary[name] for weight, summary in self._summaries))
+
+
+def _times_us(simulation: Simulation) -> Array:
+    """The same pipe times as in a result's summary, without the cost of building its trace."""
+    busy = dict.fromkeys(PIPES.values(), 0.0)
+    for block in simulation.timeline.blocks:
+        ends = dict.fromkeys(busy, 0.0)
+        for instruction, _, start, end, _, _ in block.steps:
+            if (pipe := instruction.pipe) in busy:
+                weight = instruction.weight * block.block.stands_for
+                busy[pipe] += (end - max(start, ends[pipe])) * weight
+                ends[pipe] = end
+    per_block_us = 1 / (simulation.program.block_count * simulation.options.chip.core.clock_mhz)
+    return np.array([simulation.time_us, *(cycles * per_block_us for cycles in busy.values())])
+
+
+def quickly_changed(chip: Chip, changes: Mapping[str, Any]) -> Chip:
+    """Change figures that are known to be valid, without validating the whole chip again."""
+    sections: dict[str, dict[str, Any]] = {}
+    for name, value in changes.items():
+        section, key = name.split(".")
+        sections.setdefault(section, {})[key] = value
+    return chip.model_copy(
+        update={
+            name: getattr(chip, name).model_copy(update=values) for name, values in sections.items()
+        }
+    )
+
+
+def _request(case: Case, settings: Mapping[str, Any]) -> Request:
+    shapes, dtypes = [spec.shape for spec in case.inputs], [spec.dtype for spec in case.inputs]
+    return Request.of(
+        case.kernel, (), shapes, dtypes or None, {**case.knobs, **settings, "timing_only": True}
+    )
+
+
+def _estimate(case: Case, settings: Mapping[str, Any]) -> float | None:
+    request = _request(case, settings)
+    return estimate_instructions(job_of(request), request.options)
+
+
+def _simulate(case: Case, settings: Mapping[str, Any]) -> Simulation:
+    request = _request(case, settings)
+    return simulate(job_of(request), request.options)
+
+
+def _extrapolation(
+    case: Case, settings: dict[str, Any], budget: float
+) -> list[tuple[float, Simulation]]:
+    """Halve the first axis, and L2 with it, until the run is short; draw a line through two."""
+    rows, chip = case.inputs[0].shape[0], settings["hw"]
+    if "size" in case.knobs:
+        raise Error("it has too many instructions to replay")
+
+    def shrunk(divisor: int) -> tuple[Case, dict[str, Any]]:
+        def smaller(spec: TensorSpec) -> TensorSpec:
+            is_whole = spec.shape[:1] == (rows,) and len(spec.shape) == len(case.inputs[0].shape)
+            return TensorSpec((rows // divisor, *spec.shape[1:]), spec.dtype) if is_whole else spec
+
+        board = quickly_changed(chip, {"l2.bytes": chip.l2.bytes // divisor})
+        return replace(case, inputs=tuple(map(smaller, case.inputs))), settings | {
+            "hw": board,
+            "engine": "exact",
+        }
+
+    divisor = 2
+    while rows // divisor >= 4:
+        estimate = _estimate(*shrunk(divisor))
+        if estimate is not None and estimate <= budget:
+            break
+        divisor *= 2
+    larger, smaller = rows // divisor, rows // (2 * divisor)
+    if not smaller:
+        raise Error("it has too many instructions to replay")
+    reach = (rows - smaller) / (larger - smaller)
+    return [(reach, _simulate(*shrunk(divisor))), (1 - reach, _simulate(*shrunk(2 * divisor)))]
