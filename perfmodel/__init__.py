@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from .version import __version__ as __version__
 
 __all__ = [
     "Advice",
@@ -21,6 +21,7 @@ __all__ = [
     "plot",
     "roofline",
     "run",
+    "sequence",
     "sweep",
     "tiling",
     "tune",
@@ -34,9 +35,11 @@ if TYPE_CHECKING:
     from .explore.sweep import sweep
     from .explore.tune import tune
     from .findings import Finding
+    from .isa.specs import TensorSpec
     from .launch.result import Result
-    from .operators.declare import Launch, Target, TensorSpec, operator
+    from .operators.declare import Launch, Target, operator
     from .operators.run import run, tiling
+    from .operators.sequence import sequence
     from .report.export import export_trace
     from .report.figures import plot, roofline
     from .report.page import write_report
@@ -49,8 +52,10 @@ else:
         "explore.sweep": ["sweep"],
         "explore.tune": ["tune"],
         "findings": ["Finding"],
-        "operators.declare": ["Launch", "Target", "TensorSpec", "operator"],
+        "isa.specs": ["TensorSpec"],
+        "operators.declare": ["Launch", "Target", "operator"],
         "operators.run": ["run", "tiling"],
+        "operators.sequence": ["sequence"],
         "report.export": ["export_trace"],
         "report.figures": ["plot", "roofline"],
         "report.page": ["write_report"],
@@ -58,7 +63,7 @@ else:
     }
 
     def __getattr__(name: str) -> object:
-        if name in ("asc", "kernels", "testing"):
+        if name in ("asc", "host", "kernels", "testing"):
             return importlib.import_module(f".{name}", __name__)
         for home, names in _HOMES.items():
             if name in names:
@@ -66,4 +71,4 @@ else:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return [*__all__, "asc", "kernels", "testing"]
+        return [*__all__, "asc", "host", "kernels", "testing"]

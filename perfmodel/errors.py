@@ -13,6 +13,11 @@ _MOST_CHOICES_LISTED = 12
 class Error(Exception):
     """A refusal. The message names the cause and the fix."""
 
+    @property
+    def cause(self) -> str:
+        """The first sentence, which by convention is the cause without the fix."""
+        return str(self).partition("\n")[0].partition(". ")[0].rstrip(".")
+
 
 class HazardError(Error):
     """The kernel's result on a board would be undefined; ``findings`` says why."""

@@ -12,7 +12,7 @@ from .errors import Error, HazardError
 from .isa.dtypes import as_dtype
 from .isa.regions import BLOCK_BYTES, REPEAT_BYTES
 from .launch.options import Options
-from .launch.result import Result
+from .launch.result import Result, is_faulty
 from .operators.lookup import OperatorLike, find
 from .operators.run import run
 
@@ -65,7 +65,7 @@ def assert_matches(
         result = run(operator, *inputs, **arguments)
     except HazardError as error:
         raise AssertionError(f"{operator.name} with {case}:\n{error}") from None
-    if result._is_faulty:
+    if is_faulty(result):
         problems = [*map(str, result.findings), *filter(None, [result.mismatch])]
         raise AssertionError(f"{operator.name} with {case}:\n" + "\n".join(problems))
     return result

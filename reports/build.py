@@ -62,6 +62,13 @@ def buffering() -> None:
     save(perfmodel.plot(result, "timeline"), HERE / "timeline.png")
 
 
+def sequence() -> None:
+    with perfmodel.sequence("ascend910b3", timing_only=True, l2="busy") as step:
+        hidden = step.run("swish", step.tensor((2048, 7168))).outputs[0]
+        step.run("mul", hidden, step.tensor(hidden.shape))
+    save(perfmodel.plot(step, "timeline"), HERE / "sequence.png")
+
+
 def schedulers() -> None:
     save(perfmodel.plot(swept("schedulers"), "scaling"), HERE / "schedulers.png")
 
@@ -124,6 +131,6 @@ def accuracy() -> None:
 
 
 if __name__ == "__main__":
-    for report in (rooflines, buffering, schedulers, processors, strategies, accuracy):
+    for report in (rooflines, buffering, sequence, schedulers, processors, strategies, accuracy):
         if report.__name__ in sys.argv[1:] or not sys.argv[1:]:
             report()

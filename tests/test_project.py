@@ -1,5 +1,6 @@
 """The manual's examples run, and the package holds what it should."""
 
+import ast
 import contextvars
 import linecache
 import re
@@ -61,3 +62,25 @@ def test_every_public_name_is_in_the_reference():
     for name in perfmodel.__all__:
         assert getattr(perfmodel, name).__doc__
         assert f"`{name}" in reference
+
+
+def test_built_in_kernels_use_only_public_names():
+    modules = {
+        "perfmodel": perfmodel,
+        "perfmodel.asc": perfmodel.asc,
+        "perfmodel.host": perfmodel.host,
+    }
+    public = {name: set(module.__all__) for name, module in modules.items()}
+    public["perfmodel"].add("asc")
+    used = set()
+    for file in (ROOT / "kernels").rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and str(node.module).startswith("perfmodel"):
+                used |= {(node.module, each.name) for each in node.names}
+            elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "asc":
+                used.add(("perfmodel.asc", node.attr))
+    assert {(module, name) for module, name in used if name not in public.get(module, ())} == set()
+    # The helpers are public for the kernels' sake, so none stays that they do not need.
+    assert {name for module, name in used if module == "perfmodel.host"} == public["perfmodel.host"]
+    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    assert [name for name in public["perfmodel.host"] if f"`{name}" not in reference] == []

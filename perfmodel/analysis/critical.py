@@ -2,164 +2,155 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..hardware.schema import Chip
-from ..isa.instructions import PIPES, SCALAR, VECTOR, Instruction
-from ..isa.operations import SYNC_ALL
-from ..launch.job import Simulation
-from ..timing.timeline import ISSUE, OWN_PIPE, BlockTimeline, Step, Transfer
-from .trace import SAME_MOMENT, awaited_signal
+from ..hardware.kinds import PROGRAM
+from ..isa.signals import Signalling
+from ..isa.stream import Row
+from ..timing.timeline import BlockTimeline, Limit, Timed, Timeline
 
-BOUNDS = {
-    "HBM": "memory",
-    "L2": "memory",
-    "the core's copy port": "memory",
-    "vector": "compute",
-    "AI CPU": "compute",
-    "scalar issue": "compute",
-    "cost per copy": "latency",
-    "waiting for a buffer": "latency",
-    "launch": "latency",
-    "uneven cores": "latency",
-}
-"""What can limit a kernel, and the profiler's word for each."""
+HBM = Limit("HBM", "memory")
+L2 = Limit("L2", "memory")
+PORT = Limit("the core's copy port", "memory")
+ISSUE = Limit("scalar issue", "compute")
+BUFFER = Limit("waiting for a buffer", "latency")
+LAUNCH = Limit("launch", "latency")
+UNEVEN = Limit("uneven cores", "latency")
+"""With those of the timing units, these are all that can limit a kernel."""
 
 
 class Stretch(NamedTuple):
-    """A part of the path: what limited it, and the pipe and instruction that spent it."""
+    """A part of the path: what limited it, and the core, pipe and instruction that spent it."""
 
-    limit: str
+    limit: Limit
     cycles: float
-    pipe: int = SCALAR
-    instruction: Instruction | None = None
+    core: int | None = None
+    pipe: str = ""
+    row: Row | None = None
 
 
-def critical_path(simulation: Simulation) -> list[Stretch]:
-    """Return stretches that add up to the run's time."""
-    timeline, chip = simulation.timeline, simulation.options.chip
+class _Place(NamedTuple):
+    """Where the path has got to: it goes on back from `until`, within `step`."""
+
+    block: BlockTimeline
+    step: Timed | None
+    until: float
+
+
+def critical_path(timeline: Timeline) -> list[Stretch]:
+    """Return stretches that add up to the run's time, latest first."""
     last = max(timeline.blocks, key=lambda block: block.end)
-    on_core = [block for block in timeline.blocks if block.core == last.core]
-    stretches = [each for block in on_core for each in _Walk(block, chip).stretches()]
-    worked = sum(block.end - block.start for block in on_core)
-    launch = Stretch("launch", last.end - worked)
-    shares = {block.core: block.block.stands_for for block in timeline.blocks}
-    volumes = _volumes(timeline.blocks)
-    mean = sum(volumes[core] * share for core, share in shares.items()) / sum(shares.values())
-    # Whatever this core does beyond the mean, an even split would have spared it.
-    surplus = max(1 - mean / volumes[last.core], 0) if volumes[last.core] else 0
-    remaining = timeline.cycles - launch.cycles
-    scale = remaining * (1 - surplus) / (sum(each.cycles for each in stretches) or 1)
-    scaled = [each._replace(cycles=each.cycles * scale) for each in stretches]
-    return [launch, Stretch("uneven cores", remaining * surplus), *scaled]
+    stretches: list[Stretch] = []
+    worked = 0.0
+    place: _Place | None = _end_of(last)
+    while place:
+        leg = _Leg(timeline, place)
+        stretches += leg.stretches()
+        worked += place.until - leg.began
+        place = leg.came_from or _block_before(timeline, place.block)
+    launch = Stretch(LAUNCH, last.end - worked)
+    # The fast engine's rows are weighted, so the stretches are scaled to the time that is left.
+    scale = (timeline.cycles - launch.cycles) / (sum(each.cycles for each in stretches) or 1)
+    surplus = _surplus(timeline.blocks)
+    even = [
+        each._replace(cycles=each.cycles * scale * (1 - surplus[each.core])) for each in stretches
+    ]
+    uneven = sum(each.cycles * scale * surplus[each.core] for each in stretches)
+    return [launch, Stretch(UNEVEN, uneven), *even]
 
 
-def _volumes(blocks: list[BlockTimeline]) -> dict[int, float]:
-    """Return the bytes that each core writes, as a measure of its share of the work."""
-    volumes = dict.fromkeys((block.core for block in blocks), 0.0)
+def _end_of(block: BlockTimeline) -> _Place:
+    return _Place(block, max(block.steps, key=lambda step: step.end, default=None), block.end)
+
+
+def _block_before(timeline: Timeline, block: BlockTimeline) -> _Place | None:
+    """Return the end of the block that the same core ran before, if blocks ran in waves."""
+    earlier = reversed(timeline.blocks[: timeline.blocks.index(block)])
+    return next((_end_of(each) for each in earlier if each.core == block.core), None)
+
+
+def _surplus(blocks: list[BlockTimeline]) -> dict[int | None, float]:
+    """Return the share of each core's work that an even split would have spared it.
+
+    The bytes that a core writes stand for its work.
+    """
+    shares = {block.core: block.block.stands_for for block in blocks}
+    volumes = dict.fromkeys(shares, 0.0)
     for block in blocks:
-        for each in block.block.instructions:
-            volumes[block.core] += each.weight * sum(region.nbytes for region in each.writes)
-    return volumes
+        for row, count in Counter(block.block.rows).items():
+            volumes[block.core] += count * row.weight * sum(x.nbytes for x in row.first.writes)
+    mean = sum(volumes[core] * share for core, share in shares.items()) / sum(shares.values())
+    return {core: max(1 - mean / volume, 0) if volume else 0 for core, volume in volumes.items()}
 
 
-def _last_to_end(steps: Iterable[Step | None]) -> Step | None:
-    return max(filter(None, steps), key=_end_of, default=None)
+class _Leg:
+    """The path within one block, back to its start or to a signal that another core raised."""
 
-
-def _end_of(step: Step) -> float:
-    _, _, _, end, _, _ = step
-    return end
-
-
-class _Walk:
-    """One block's path, found by following each instruction back to what it waited for last."""
-
-    def __init__(self, timeline: BlockTimeline, chip: Chip) -> None:
-        self._timeline, self._chip = timeline, chip
-        self._steps: list[list[Step]] = [[] for _ in PIPES]
-        for step in timeline.steps:
-            instruction, *_ = step
-            self._steps[instruction.pipe].append(step)
-        self._positions = {each: number for number, each in enumerate(timeline.block.instructions)}
+    def __init__(self, timeline: Timeline, end: _Place) -> None:
+        self._limits = timeline.limits
+        self._block, self._end = end.block, end
         self._reuses_buffers = False
+        self.began = end.block.start
+        self.came_from: _Place | None = None
 
     def stretches(self) -> list[Stretch]:
         found = list(self._backwards())
         if not self._reuses_buffers:
             return found
         # With buffers to spare, only the busiest pipe would be on the path.
-        by_pipe = dict.fromkeys(PIPES, 0.0)
+        by_pipe = dict.fromkeys(self._block.kind.pipe_names, 0.0)
         for each in found:
             by_pipe[each.pipe] += each.cycles
         busiest = max(by_pipe, key=by_pipe.__getitem__)
         return [
             each
-            if each.pipe == busiest or each.limit in ("HBM", "L2", "uneven cores")
-            else each._replace(limit="waiting for a buffer")
+            if each.pipe == busiest or each.limit in (HBM, L2) or _is_signal(each)
+            else each._replace(limit=BUFFER)
             for each in found
         ]
 
-    def _step(self, pipe: int, number: int) -> Step | None:
-        return self._steps[pipe][number - 1] if number > 0 else None
+    def _stretch(self, limit: Limit, cycles: float, pipe: int, row: Row) -> Stretch:
+        block = self._block
+        return Stretch(limit, cycles * row.weight, block.core, block.kind.pipes[pipe].name, row)
 
     def _backwards(self) -> Iterator[Stretch]:
-        step = _last_to_end(self._timeline.steps)
-        until = self._timeline.end
+        _, step, until = self._end
         while step:
-            instruction, _, start, end, cause, transfer = step
-            pipe = instruction.pipe
-            for limit, cycles in _split(instruction, transfer, min(until, end) - start):
-                yield Stretch(limit, cycles * instruction.weight, pipe, instruction)
-            until = start
-            if pipe == SCALAR or cause == ISSUE:
-                step, until = yield from self._issuing(instruction, start)
-            elif cause == OWN_PIPE:
-                step = self._step(pipe, instruction.number - 1)
-            else:
-                signal = awaited_signal(instruction, cause)
-                self._reuses_buffers |= bool(signal and signal.reason == "buffer")
-                step = self._step(cause, instruction.after[cause])
-
-    def _issuing(
-        self, waiter: Instruction, now: float
-    ) -> Generator[Stretch, None, tuple[Step | None, float]]:
-        """Follow the scalar unit back from `waiter`; return what last held it up, and when."""
-        instructions = self._timeline.block.instructions
-        slack = self._chip.scalar.signal_cycles + SAME_MOMENT
-        for position in range(self._positions[waiter], -1, -1):
-            instruction = instructions[position]
-            step = self._steps[instruction.pipe][instruction.number - 1]
-            if instruction.pipe == SCALAR and instruction is not waiter:
-                return step, now
-            _, issue_cycles, *_ = step
-            now -= issue_cycles
-            yield Stretch("scalar issue", issue_cycles * instruction.weight, SCALAR, instruction)
-            awaited = [self._step(pipe, instruction.issue_after[pipe]) for pipe in PIPES[1:]]
-            oldest_queued = instruction.number - self._chip.core.queue_depth
-            holder = _last_to_end([*awaited, self._step(instruction.pipe, oldest_queued)])
-            if holder and _end_of(holder) >= now - slack:
-                return holder, now
-        return None, now
+            row, pipe = step.row, step.row.first.pipe
+            until = min(until, step.end)
+            if step.raised_by and until > step.raised_by[2] and step.raised_by[1] is not step:
+                self.came_from = _Place(*step.raised_by)
+                self.began = self.came_from.until
+                yield self._stretch(self._limits[row], until - self.began, pipe, row)
+                return
+            for limit, cycles in _split(step, self._limits[row], max(until - step.start, 0)):
+                yield self._stretch(limit, cycles, pipe, row)
+            until = min(until, step.start)
+            if step.after:
+                self._reuses_buffers |= bool(step.wait and step.wait.reason == "buffer")
+                step = step.after
+                continue
+            # It started when it was issued, so follow the program back to what last held that up.
+            while True:
+                until -= step.issue
+                yield self._stretch(ISSUE, step.issue, PROGRAM, step.row)
+                holder, step = step.held_by, step.held_by or step.previous
+                if holder or not step or step.row.first.pipe == PROGRAM:
+                    break
 
 
-def _split(
-    instruction: Instruction, transfer: Transfer | None, cycles: float
-) -> Iterator[tuple[str, float]]:
-    """Divide the first `cycles` of an instruction among their causes."""
-    if instruction.operation is SYNC_ALL:
-        yield "uneven cores", cycles
-        return
-    if transfer is None:
-        yield "vector" if instruction.pipe == VECTOR else "scalar issue", cycles
-        return
-    parts = {
-        "HBM": transfer.hbm_wait,
-        "L2": transfer.l2_wait,
-        "the core's copy port": transfer.streaming,
-    }
-    for limit, part in parts.items():
-        yield limit, min(part, cycles)
-        cycles -= min(part, cycles)
-    yield {SCALAR: "AI CPU", VECTOR: "vector"}.get(instruction.pipe, "cost per copy"), cycles
+def _is_signal(stretch: Stretch) -> bool:
+    return stretch.row is not None and isinstance(stretch.row.first.operation, Signalling)
+
+
+def _split(step: Timed, own: Limit, cycles: float) -> Iterator[tuple[Limit, float]]:
+    """Divide the first `cycles` of an instruction between the memory system and its unit."""
+    if transfer := step.transfer:
+        parts = {HBM: transfer.hbm_wait, L2: transfer.l2_wait, PORT: transfer.streaming}
+        for limit, part in parts.items():
+            if part:
+                yield limit, min(part, cycles)
+            cycles -= min(part, cycles)
+    yield own, cycles

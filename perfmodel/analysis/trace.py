@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ..errors import Error
-from ..findings import Site, describe_site
-from ..isa.instructions import PIPE_NAMES, PIPES, SCALAR, Instruction, Program, Signal
-from ..isa.operations import SYNC_ALL
-from ..launch.job import Simulation
-from ..timing.timeline import ISSUE, BlockTimeline
+from ..findings import describe_site
+from ..hardware.kinds import PROGRAM
+from ..isa.signals import Signalling
+from ..isa.stream import Row
+from ..timing.timeline import BlockTimeline, Timed, Timeline, Transfer
 
-SAME_MOMENT = 1e-6
-"""In cycles: times that differ by less do so only by rounding."""
+_NO_TRAFFIC = Transfer(0.0, 0.0)
 _COLUMNS = {
     "core": int,
     "block": int,
@@ -41,20 +39,14 @@ _COLUMNS = {
 }
 
 
-def trace_of(simulation: Simulation) -> pd.DataFrame:
-    names, source_of = pipe_names(simulation.program), functools.cache(describe_site)
-    slack = simulation.options.chip.scalar.signal_cycles + SAME_MOMENT
-    blocks = simulation.timeline.blocks
-    rows = [row for block in blocks for row in _rows(block, names, source_of, slack)]
+def trace_of(timeline: Timeline) -> pd.DataFrame:
+    facts_of = functools.cache(_facts)
+    rows = [row for block in timeline.blocks for row in _rows(block, facts_of)]
     if not rows:
         return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in _COLUMNS.items()})
     columns = list(_COLUMNS)
     rows.sort(key=itemgetter(columns.index("block"), columns.index("start")))
     return pd.DataFrame(rows, columns=columns)
-
-
-def pipe_names(program: Program) -> Sequence[str]:
-    return PIPE_NAMES if program.processor == "aicore" else ("AICPU",)
 
 
 def transfers_in(trace: pd.DataFrame) -> pd.DataFrame:
@@ -70,57 +62,61 @@ def require_cores(wanted: Iterable[int], present: Sequence[int]) -> None:
             raise Error(f"core {core} is not in the trace. Choose from: {choices}.")
 
 
-def awaited_signal(instruction: Instruction, pipe: int) -> Signal | None:
-    """Return the signal through which an instruction learnt of its last predecessor on `pipe`."""
-    for signal in instruction.signals:
-        if signal.clock and signal.clock[pipe] == instruction.after[pipe]:
-            return signal
-    return None
+class _Facts(NamedTuple):
+    """The columns that follow from a row of the stream."""
+
+    nbytes: int
+    flops: int
+    source: str
 
 
-def _rows(
-    timeline: BlockTimeline, names: Sequence[str], source_of: Callable[[Site], str], slack: float
-) -> Iterator[tuple[Any, ...]]:
-    block, idle_since = timeline.block, [timeline.start] * len(PIPES)
-    ends = [[-math.inf] for _ in PIPES]
-    for instruction, issue, start, end, cause, transfer in timeline.steps:
-        pipe, operation = instruction.pipe, instruction.operation
-        stall, busy = start - idle_since[pipe], end - max(start, idle_since[pipe])
-        idle_since[pipe] = end
-        ends[pipe].append(end)
-        if stall > 0 and cause == ISSUE:
-            # The program itself may have been waiting, as it does at a barrier across all pipes.
-            held_until, holder = max((ends[x][instruction.issue_after[x]], x) for x in PIPES[1:])
-            cause = holder if held_until >= start - issue - slack else cause
-        reason = waited_for = ""
-        if operation is SYNC_ALL:
-            stall, busy, reason, waited_for = busy, 0.0, "barrier", "sync_all"
-        elif stall > 0 and cause >= 0:
-            signal = awaited_signal(instruction, cause)
-            reason, waited_for = (signal.reason, signal.name) if signal else ("data", names[cause])
-        elif stall > 0 and cause == ISSUE:
-            reason, waited_for = "issue", "the scalar unit"
-        regions = instruction.reads + instruction.writes
-        if transfer:
-            nbytes = sum(each.nbytes for each in regions if each.buffer.memory.is_global)
-            traffic = transfer.l2_bytes, transfer.hbm_read_bytes, transfer.hbm_write_bytes
+def _facts(row: Row) -> _Facts:
+    instruction = row.first
+    regions = instruction.reads + instruction.writes
+    counted = [each for each in regions if each.buffer.memory.is_global] or regions[-1:]
+    return _Facts(
+        sum(each.nbytes for each in counted),
+        instruction.operation.flops * instruction.count,
+        describe_site(instruction.site),
+    )
+
+
+def _stall_cause(step: Timed, names: Sequence[str]) -> tuple[str, str]:
+    """Return why a pipe stood idle before an instruction, and what it waited for."""
+    if wait := step.wait:
+        return wait.reason, wait.name
+    if step.awaited:
+        return "data", names[step.awaited.row.first.pipe]
+    was_not_issued = step.after is None and step.row.first.pipe != PROGRAM
+    return ("issue", "the scalar unit") if was_not_issued else ("", "")
+
+
+def _rows(timeline: BlockTimeline, facts_of: Callable[[Row], _Facts]) -> Iterator[tuple[Any, ...]]:
+    block, names = timeline.block, timeline.kind.pipe_names
+    for step in timeline.steps:
+        row, transfer, facts = step.row, step.transfer or _NO_TRAFFIC, facts_of(step.row)
+        operation, stall, busy = row.first.operation, step.start - step.idle_since, step.busy
+        if isinstance(operation, Signalling) and operation.awaits:
+            stall, busy, (reason, waited_for) = busy, 0.0, ("barrier", operation.channel.name)
         else:
-            nbytes, traffic = regions[-1].nbytes if regions else 0, (0.0, 0.0, 0.0)
+            reason, waited_for = _stall_cause(step, names) if stall > 0 else ("", "")
         yield (
             timeline.core,
             block.index,
-            names[pipe],
+            names[row.first.pipe],
             operation.name,
-            start,
-            end,
+            step.start,
+            step.end,
             busy,
-            nbytes,
-            *traffic,
-            operation.flops * instruction.count if pipe != SCALAR or transfer else 0,
-            issue,
+            facts.nbytes,
+            transfer.l2_bytes,
+            transfer.hbm_read_bytes,
+            transfer.hbm_write_bytes,
+            facts.flops,
+            step.issue,
             stall if reason else 0.0,
             reason,
             waited_for,
-            source_of(instruction.site),
-            instruction.weight * block.stands_for,
+            facts.source,
+            row.weight * block.stands_for,
         )

@@ -10,11 +10,14 @@ import pandas as pd
 
 from ..digits import duration, percent, size
 from ..findings import Site, describe_site, source_text
+from ..hardware.kinds import PROGRAM
 from ..isa.fused import FusedFunction
-from ..isa.instructions import MTE2, VECTOR, Instruction
-from ..isa.operations import GET_VALUE
-from ..launch.job import Simulation
-from .critical import BOUNDS, critical_path
+from ..isa.instructions import Instruction
+from ..isa.operations import GET_VALUE, Flow
+from ..isa.stream import Row
+from ..timing.copies import CopyUnit
+from ..timing.timeline import Timeline
+from .critical import critical_path
 from .trace import transfers_in
 
 Key = TypeVar("Key")
@@ -28,20 +31,24 @@ _WORTH_OVERLAPPING = 0.1
 class Verdict:
     """A run's critical path, divided by limit and by source line."""
 
-    def __init__(self, simulation: Simulation) -> None:
-        self._time_us, self._cycles = simulation.time_us, simulation.timeline.cycles or 1
-        self._path = critical_path(simulation)
-        self.limits = _totals((each.limit, each.cycles / self._cycles) for each in self._path)
+    def __init__(self, timeline: Timeline) -> None:
+        self._time_us, self._cycles = timeline.time_us, timeline.cycles or 1
+        self._path = critical_path(timeline)
+        self._kind = timeline.blocks[0].kind
+        self.bounds = dict(each.limit for each in self._path)
+        self.limits = _totals((each.limit.name, each.cycles / self._cycles) for each in self._path)
         """The share of the critical path that each limit takes, greatest first."""
 
     @property
     def limit(self) -> str:
         """The greatest of the limits that make up `bound`."""
-        return next(name for name in self.limits if BOUNDS[name] == self.bound)
+        return next(name for name in self.limits if self.bounds[name] == self.bound)
 
     @property
     def bound(self) -> str:
-        return next(iter(_totals((BOUNDS[name], share) for name, share in self.limits.items())))
+        return next(
+            iter(_totals((self.bounds[name], share) for name, share in self.limits.items()))
+        )
 
     def sentence(self, summary: dict[str, Any], trace: pd.DataFrame) -> str:
         text = (
@@ -49,7 +56,7 @@ class Verdict:
             f"{summary['roof']} roof: {self.bound} bound, by {self.limit} "
             f"({percent(self.limits[self.limit])} of the critical path)."
         )
-        if self.limit == "cost per copy":
+        if self.limit == CopyUnit.limit.name:
             mean = summary["requested_bytes"] / transfers_in(trace)["weight"].sum()
             text += f" The copies average {size(mean)}; fewer and larger ones would be faster."
         if site := self._serialising_read():
@@ -62,22 +69,28 @@ class Verdict:
     def _serialising_read(self) -> Site | None:
         """Return where a scalar read, again and again, keeps copies and arithmetic apart."""
         reads = _totals(
-            (each.site, each.weight)
-            for *_, each in self._path
-            if each and each.operation is GET_VALUE
+            (row.first.site, row.weight)
+            for *_, row in self._path
+            if row and row.first.operation is GET_VALUE
         )
         by_pipe = _totals((each.pipe, each.cycles / self._cycles) for each in self._path)
-        overlappable = min(by_pipe.get(MTE2, 0), by_pipe.get(VECTOR, 0))
+        loading = sum(by_pipe.get(name, 0) for name in self._kind.load_pipes)
+        computing = sum(
+            each.cycles / self._cycles
+            for each in self._path
+            if each.row and each.pipe != self._kind.pipe_names[PROGRAM] and not _is_copy(each.row)
+        )
+        overlappable = min(loading, computing)
         repeated = (site for site, count in reads.items() if count >= _REPEATED_READS)
         return next(repeated, None) if overlappable >= _WORTH_OVERLAPPING else None
 
     def by_line(self) -> pd.DataFrame:
         """Return each line's time, longest first, with the operations that it goes to."""
         spent: dict[Site, list[tuple[str, float]]] = defaultdict(list)
-        for _, cycles, _, instruction in self._path:
-            if instruction:
+        for _, cycles, *_, row in self._path:
+            if row:
                 time_us = cycles / self._cycles * self._time_us
-                spent[instruction.site].append((_operation(instruction), time_us))
+                spent[row.first.site].append((_operation(row.first), time_us))
         times = _totals((site, time_us) for site, parts in spent.items() for _, time_us in parts)
         rows = [
             (describe_site(site), time_us, source_text(site), _shares(_totals(spent[site])))
@@ -92,6 +105,10 @@ def _totals(amounts: Iterable[tuple[Key, float]]) -> dict[Key, float]:
     for key, amount in amounts:
         totals[key] += amount
     return dict(sorted(totals.items(), key=lambda item: -item[1]))
+
+
+def _is_copy(row: Row) -> bool:
+    return row.first.operation.flow in (Flow.COPY, Flow.ATOMIC)
 
 
 def _operation(instruction: Instruction) -> str:

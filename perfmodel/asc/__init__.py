@@ -97,7 +97,16 @@ from .reduce import (
     whole_reduce_sum,
 )
 from .structs import Field, Struct, StructField
-from .sync import Mutex, data_cache_clean_and_invalid, pipe_barrier, set_flag, sync_all, wait_flag
+from .sync import (
+    Mutex,
+    cross_core_set_flag,
+    cross_core_wait_flag,
+    data_cache_clean_and_invalid,
+    pipe_barrier,
+    set_flag,
+    sync_all,
+    wait_flag,
+)
 from .tensors import GlobalAddress, GlobalTensor, LocalTensor
 from .vector import absolute as abs
 from .vector import (
@@ -199,6 +208,8 @@ __all__ = [
     "compare_scalar",
     "copy",
     "create_vec_index",
+    "cross_core_set_flag",
+    "cross_core_wait_flag",
     "data_cache_clean_and_invalid",
     "data_copy",
     "data_copy_pad",

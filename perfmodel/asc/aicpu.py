@@ -10,11 +10,10 @@ from collections.abc import Callable, Sequence
 from typing import ParamSpec, TypeVar
 
 from ..errors import Error
-from ..isa.instructions import SCALAR, Instruction
-from ..isa.operations import Operation
+from ..isa.operations import Operation, indexed_loop
 from ..isa.regions import Region
-from ..record.recorder import current
 from ..record.scalars import as_index
+from .core import current
 from .kernel import Kernel
 from .support import operation_named
 from .tensors import GlobalTensor
@@ -27,7 +26,7 @@ R = TypeVar("R")
 
 def jit(function: Callable[P, R]) -> Kernel[P, R]:
     """Make a kernel that is launched on the AI CPU, as ``kernel[threads](arguments)``."""
-    return Kernel(function, auto_sync=True, index_bits=64, emulate=False, processor="aicpu")
+    return Kernel(function, auto_sync=True, index_bits=64, emulate=False, kind="aicpu")
 
 
 def apply(
@@ -45,7 +44,7 @@ def apply(
     `dst` may be a source, element for element, but may not overlap one in any other way.
     """
     core, sizes = current(), [as_index(size) for size in shape]
-    if core.session.processor != "aicpu":
+    if core.kind.pipe_with("aicpu") is None:
         raise Error("asc.aicpu.apply runs on the AI CPU. Declare the kernel with @asc.aicpu.jit.")
     if len(strides) != len(sources) or any(len(each) != len(sizes) for each in strides):
         raise Error("give each source one stride for each axis of the shape.")
@@ -63,9 +62,9 @@ def apply(
             for size, step in zip(sizes, steps, strict=True)
         )
         reads.append(
-            source._checked(Region.strided(source._buffer, source.dtype, source._address, axes))
+            source.checked(Region.strided(source.buffer, source.dtype, source.address, axes))
         )
-    target = dst._checked(Region(dst._buffer, dst.dtype, dst._address, count * dst.dtype.itemsize))
+    target = dst.checked(Region(dst.buffer, dst.dtype, dst.address, count * dst.dtype.itemsize))
     for region in reads:
         is_alias = (region.low, region.run, region.axes) == (target.low, target.run, ())
         if not is_alias and region.overlap(target):
@@ -73,9 +72,8 @@ def apply(
                 f"the loop writes over part of {region.buffer.name} while it reads it. "
                 "Write the very same elements, or elsewhere."
             )
-    instruction = Instruction(
-        SCALAR, operation_named(operation), (target,), tuple(reads), tuple(reads), count
-    )
-    instruction.indexed_axes = len(sizes) if indexed else 0
+    loop = operation_named(operation)
+    if indexed and sizes:
+        loop = indexed_loop(loop, len(sizes))
     core.session.assumed.add("the AI CPU")
-    core.issue(instruction, for_aicpu=True)
+    core.issue(core.pipe_of["aicpu"], loop, (target,), tuple(reads), tuple(reads), count)

@@ -12,21 +12,21 @@ from ..errors import Error
 from ..isa.casts import RoundMode, convert
 from ..isa.dtypes import DataType
 from ..isa.regions import BLOCK_BYTES
-from ..record.recorder import current
 from ..record.scalars import DeviceInt, Int32, as_index, int32, to_device
 from ..record.unknown import Unknown
+from .core import current
 
 
 def get_block_idx() -> int:
     """Return this block's number, from 0."""
     core = current()
-    return Int32(core.index) if core.session.narrow_integers else core.index
+    return Int32(core.index) if core.narrow_integers else core.index
 
 
 def get_block_num() -> int:
     """Return how many blocks were launched."""
-    session = current().session
-    return Int32(session.block_count) if session.narrow_integers else session.block_count
+    core = current()
+    return Int32(core.session.block_count) if core.narrow_integers else core.session.block_count
 
 
 def get_sub_block_idx() -> int:
@@ -60,7 +60,7 @@ def range(*bounds: int) -> Iterator[int]:
     core = current()
     indexes = builtins.range(*map(as_index, bounds))
     wrap: Callable[[int], int] = int
-    if core.session.narrow_integers:
+    if core.narrow_integers:
         wrap = DeviceInt if DeviceInt in map(type, bounds) else int32
     if core.session.loops:
         return core.session.loops(core, indexes, wrap)
@@ -80,7 +80,7 @@ def scalar_cast(value_in: Any, dtype: DataType, round_mode: RoundMode) -> Any:
     if isinstance(value_in, Unknown):
         return value_in
     converted = convert(np.array([value_in], np.float32), dtype, round_mode, saturate=False)
-    return to_device(converted[0]) if current().session.narrow_integers else converted.item()
+    return to_device(converted[0]) if current().narrow_integers else converted.item()
 
 
 def printf(desc: str, *params: Any) -> None:

@@ -7,11 +7,10 @@ from typing import Any
 from ..arithmetic import round_up
 from ..errors import Error
 from ..isa.dtypes import DataType
-from ..isa.instructions import MTE2, MTE3, VECTOR, Instruction
-from ..isa.operations import ATOMICS, COPY_IN, COPY_OUT, VECTOR_OPERATIONS, Padding
+from ..isa.operations import ATOMICS, COPY_IN, COPY_LOCAL, COPY_OUT, VECTOR_OPERATIONS, Padding
 from ..isa.regions import BLOCK_BYTES, MOST_BURSTS, Axes, Region
-from ..record.recorder import Core, current
 from ..record.scalars import as_index
+from .core import Core, current
 from .nddma import copy_by_nddma
 from .params import (
     DataCopyExtParams,
@@ -56,11 +55,11 @@ def data_copy(
                 f"data_copy moves {length * itemsize - ragged} of the {length * itemsize} bytes "
                 "asked for: whole blocks only.",
                 "use data_copy_pad, which takes any length in bytes.",
-                buffer=dst._buffer.describe(),
+                buffer=dst.buffer.describe(),
             )
             length -= ragged // itemsize
         if length:
-            _issue(core, dst, src, (dst._first(length),), src._first(length), 1)
+            _issue(core, dst, src, (dst.first(length),), src.first(length), 1)
 
 
 def _copy_blocks(core: Core, dst: Tensor, src: Tensor, params: DataCopyParams) -> None:
@@ -133,17 +132,17 @@ def data_copy_pad(
 
 def set_atomic_add(dtype: DataType | None = None) -> None:
     """Make later copies to GM add to what is there, until `set_atomic_none`."""
-    current().atomic = ATOMICS["add"]
+    current().modes.atomic = ATOMICS["add"]
 
 
 def set_atomic_max(dtype: DataType | None = None) -> None:
     """Make later copies to GM keep the greater value, until `set_atomic_none`."""
-    current().atomic = ATOMICS["max"]
+    current().modes.atomic = ATOMICS["max"]
 
 
 def set_atomic_min(dtype: DataType | None = None) -> None:
     """Make later copies to GM keep the lesser value, until `set_atomic_none`."""
-    current().atomic = ATOMICS["min"]
+    current().modes.atomic = ATOMICS["min"]
 
 
 def set_atomic_type(dtype: DataType | None = None) -> None:
@@ -152,7 +151,7 @@ def set_atomic_type(dtype: DataType | None = None) -> None:
 
 def set_atomic_none() -> None:
     """Make later copies to GM overwrite."""
-    current().atomic = None
+    current().modes.atomic = None
 
 
 def _issue(
@@ -164,31 +163,38 @@ def _issue(
     bursts: int,
     fill: Any = None,
 ) -> None:
-    reads = (source,)
+    reads, spaces = (source,), (src.buffer.memory.space, dst.buffer.memory.space)
+    pipe = core.kind.routes.get(spaces)
+    if pipe is None:
+        routes = ", ".join(" to ".join(each) for each in core.kind.routes)
+        raise Error(
+            f"the {core.kind.title} cannot copy from {' to '.join(spaces)}. It has {routes}."
+        )
     if type(src) is GlobalTensor:
         operands = reads if fill is None else (source, fill)
-        copy = Instruction(MTE2, COPY_IN, writes, reads, operands, bursts, 0, src._caching.reads)
+        core.issue(pipe, COPY_IN, writes, reads, operands, bursts, 0, src.caching.reads)
     elif type(dst) is GlobalTensor:
-        if core.atomic and core.chip.rate("atomic", dst.dtype.name) is None:
+        atomic = core.modes.atomic
+        if atomic and core.chip.rate("atomic", dst.dtype.name) is None:
             raise Error(f"{core.chip.name} has no atomic operations on {dst.dtype}. Use float32.")
-        operation = core.atomic or COPY_OUT
-        copy = Instruction(MTE3, operation, writes, reads, reads, bursts, 0, dst._caching.writes)
-    else:
+        core.issue(pipe, atomic or COPY_OUT, writes, reads, reads, bursts, 0, dst.caching.writes)
+    elif "vector" in core.kind.pipes[pipe].units:
         lanes = source.nbytes // src.dtype.itemsize
-        copy = Instruction(VECTOR, VECTOR_OPERATIONS["copy"], writes, reads, reads, lanes)
-    core.issue(copy, 2)
+        core.issue(pipe, VECTOR_OPERATIONS["copy"], writes, reads, reads, lanes)
+    else:
+        core.issue(pipe, COPY_LOCAL, writes, reads, reads, bursts)
 
 
 def _bursts(tensor: Tensor, run: int, axes: Axes, offset: int = 0) -> Region:
-    address = tensor._address + offset
-    buffer, dtype = tensor._buffer, tensor.dtype
+    address = tensor.address + offset
+    buffer, dtype = tensor.buffer, tensor.dtype
     if len(axes) != 1:
         elements = (run // dtype.itemsize, dtype.itemsize)
-        return tensor._checked(Region.strided(buffer, dtype, address, (*axes, elements)))
+        return tensor.checked(Region.strided(buffer, dtype, address, (*axes, elements)))
     [(count, pitch)] = axes  # as in most copies, which are spared the general search for runs
     if count == 1 or pitch == run:
-        return tensor._checked(Region(buffer, dtype, address, count * run))
-    return tensor._checked(Region(buffer, dtype, address, run, axes))
+        return tensor.checked(Region(buffer, dtype, address, count * run))
+    return tensor.checked(Region(buffer, dtype, address, run, axes))
 
 
 def _gaps(

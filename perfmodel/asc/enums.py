@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import Any
-
-from ..errors import Error
-from ..isa.instructions import PIPE_NAMES
 
 
 class TPosition(IntEnum):
@@ -27,11 +23,25 @@ class TPosition(IntEnum):
 class HardEvent(IntEnum):
     """A kind of flag, named by the pipe that sets it and the pipe that waits."""
 
+    MTE2_MTE1 = 0
+    MTE1_MTE2 = 1
+    MTE1_M = 2
+    M_MTE1 = 3
     MTE2_V = 4
     V_MTE2 = 5
     MTE3_V = 6
     V_MTE3 = 7
+    M_V = 8
+    V_M = 9
     V_V = 10
+    MTE3_MTE1 = 11
+    MTE1_MTE3 = 12
+    MTE1_V = 13
+    MTE2_M = 14
+    M_MTE2 = 15
+    V_MTE1 = 16
+    M_FIX = 17
+    FIX_M = 18
     MTE3_MTE2 = 19
     MTE2_MTE3 = 20
     S_V = 21
@@ -40,14 +50,25 @@ class HardEvent(IntEnum):
     MTE2_S = 24
     S_MTE3 = 25
     MTE3_S = 26
+    MTE2_FIX = 27
+    FIX_MTE2 = 28
+    FIX_S = 29
+    M_S = 30
+    FIX_MTE3 = 31
+    MTE1_FIX = 32
+    FIX_MTE1 = 33
+    FIX_FIX = 34
 
 
 class PipeID(IntEnum):
     PIPE_S = 0
     PIPE_V = 1
+    PIPE_M = 2
+    PIPE_MTE1 = 3
     PIPE_MTE2 = 4
     PIPE_MTE3 = 5
     PIPE_ALL = 6
+    PIPE_FIX = 10
 
 
 class CacheMode(IntEnum):
@@ -91,15 +112,3 @@ class SelMode(IntEnum):
     VSEL_CMPMASK_SPR = 0
     VSEL_TENSOR_SCALAR_MODE = 1
     VSEL_TENSOR_TENSOR_MODE = 2
-
-
-EVENT_PIPES = {event: tuple(map(PIPE_NAMES.index, event.name.split("_"))) for event in HardEvent}
-PIPE_NUMBERS = {PipeID[f"PIPE_{name}"]: number for number, name in enumerate(PIPE_NAMES)}
-
-
-def require_vector_position(position: Any) -> None:
-    if position not in (TPosition.VECIN, TPosition.VECOUT, TPosition.VECCALC):
-        raise Error(
-            f"position {getattr(position, 'name', position)} is unsupported: the model has vector "
-            "cores only. Use TPosition.VECIN, VECOUT or VECCALC."
-        )

@@ -11,10 +11,9 @@ from ..errors import Error
 from ..isa import dtypes
 from ..isa.dtypes import DataType
 from ..isa.fused import FusedFunction, RegisterStep
-from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import Flow, Operation
 from ..isa.regions import Region
-from ..record.recorder import Core, current
+from .core import Core, current
 from .lanes import lane_count
 from .support import not_in_ub, require_supported
 from .tensors import LocalTensor, scalar_operand
@@ -69,7 +68,7 @@ class Body:
             raise Error(
                 f"{operation.name} needs registers of one type; a reduced one can only be stored."
             )
-        target = dtypes.bit if operation.cost_name == "compare" else dtype or source
+        target = dtypes.bit if operation.compares else dtype or source
         require_supported(
             self.core, operation, dtypes.uint8 if source is dtypes.bit else source, target
         )
@@ -86,14 +85,14 @@ class Body:
         """Return an element for each lane of the loop, or else the first alone."""
         if type(tensor) is not LocalTensor:
             raise not_in_ub("a fused function")
-        return tensor._first(self.count) if streamed else tensor._first(1, tensor.dtype.itemsize)
+        return tensor.first(self.count) if streamed else tensor.first(1, tensor.dtype.itemsize)
 
     def _operand(self, operand: Any, streamed: bool) -> int:
         self._operands.append(operand)
         self._streamed.append(streamed)
         return len(self._operands) - 1
 
-    def instruction(self) -> Instruction:
+    def issue(self) -> None:
         if not self._writes:
             raise Error("a fused function stores nothing. End it with asc.reg.store_align.")
         reads = tuple([each for each in self._operands if type(each) is Region])
@@ -102,7 +101,8 @@ class Body:
             tuple(self._steps), tuple(self._results), tuple(self._streamed), widest
         )
         operands = tuple(self._operands)
-        return Instruction(VECTOR, function, tuple(self._writes), reads, operands, self.count)
+        pipe = self.core.pipe_of["vector"]
+        self.core.issue(pipe, function, tuple(self._writes), reads, operands, self.count)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -153,4 +153,4 @@ def vf_call(function: Callable[..., object], *args: Any, count: int) -> None:
             function(*args)
         finally:
             _BODY.reset(token)
-        core.issue(traced.instruction())
+        traced.issue()

@@ -6,21 +6,26 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextvars import ContextVar
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from ..errors import Error, one_of, unknown, whole_number
 from ..hardware.loading import DEFAULT_CHIP, ChipLike
 from ..hardware.schema import Chip
-from ..isa.dtypes import Array, DataType, as_dtype
+from ..isa.dtypes import DataType
 from ..isa.regions import Buffer
-from ..launch.arrays import as_numpy, buffers_over, packed, unpack
+from ..isa.specs import TensorSpec
+from ..launch.arrays import as_numpy
+from ..launch.device import Device
 from ..launch.engines import simulate
+from ..launch.gm import Tensor
 from ..launch.job import Job
+from ..launch.layout import Argument, Layout
 from ..launch.options import Options
 from ..launch.result import Result
+from ..launch.sequence import SURROUNDINGS, Surroundings
 from ..record.carrier import Carrier
 from ..record.scalars import to_device
+from .core import Core, Dialect
 from .tensors import GlobalAddress
 
 P = ParamSpec("P")
@@ -45,19 +50,16 @@ _COMPILER_OPTIONS = frozenset(
     ]
 )
 
-DEVICE: ContextVar[Mapping[str, Any]] = ContextVar("device", default={})  # noqa: B039
-"""The settings that `device` and `set_platform` have chosen."""
-
 
 @contextlib.contextmanager
 def device(hw: ChipLike = DEFAULT_CHIP, **settings: Any) -> Iterator[Chip]:
     """Choose the chip, and any other setting of a run, for the launches inside the block."""
     chip = Options.of(hw, **settings).chip
-    token = DEVICE.set({"hw": hw, **settings})
+    token = SURROUNDINGS.set(Surroundings({"hw": hw, **settings}))
     try:
         yield chip
     finally:
-        DEVICE.reset(token)
+        SURROUNDINGS.reset(token)
 
 
 class Kernel(Carrier, Generic[P, R]):
@@ -69,14 +71,14 @@ class Kernel(Carrier, Generic[P, R]):
         auto_sync: bool,
         index_bits: int,
         emulate: bool,
-        processor: str = "aicore",
+        kind: str = "vector",
     ) -> None:
         functools.update_wrapper(self, function)  # first, as it copies the function's attributes
-        self._processor = processor
+        self._kind = kind
         self._function = function
         self._auto_sync = auto_sync
-        self._narrow = one_of("index_bits", str(index_bits), ("32", "64")) == "32"
-        self._emulate = emulate
+        is_narrow = one_of("index_bits", str(index_bits), ("32", "64")) == "32"
+        self._dialect = Dialect(is_narrow, emulate)
         self._signature = inspect.signature(function)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -91,31 +93,32 @@ class Kernel(Carrier, Generic[P, R]):
         )
         return functools.partial(self._launch, blocks)
 
-    def _carried(self) -> Iterable[object]:
+    def carried(self) -> Iterable[object]:
         return (self._function,)
 
     def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Result:
         options = self._options(kwargs)
         bound = self._bind(args, kwargs)
-        arrays = {name: as_numpy(value) for name, value in bound.arguments.items()}
-        given = {name: array for name, array in arrays.items() if array is not None}
-        in_gm = packed(given)
-        buffers = buffers_over(in_gm, with_values=not options.timing_only)
-        for name, buffer in buffers.items():
-            bound.arguments[name] = address_of(buffer, as_dtype(given[name].dtype))
-        job = self._job(blocks, bound.args, bound.kwargs, list(buffers.values()))
-        simulation = simulate(job, options)
-        written = simulation.written_buffers()
-        outputs: list[Array] = []
-        for name, buffer in buffers.items():
-            if buffer in written and not options.timing_only:
-                unpack(name, given, in_gm[name])
-                outputs.append(given[name])
-        return Result(simulation, outputs)
+        sequence = SURROUNDINGS.get().sequence
+        chip_state = sequence.device if sequence else Device(options)
+        arguments = []
+        for name, value in bound.arguments.items():
+            tensor = value if isinstance(value, Tensor) else as_numpy(value)
+            if tensor is not None:
+                arguments.append(Argument(name, TensorSpec(tensor.shape, tensor.dtype), "", tensor))
+        layout = Layout(arguments, chip_state.gm, options)
+        for argument, buffer in zip(arguments, layout.buffers, strict=True):
+            bound.arguments[argument.name] = address_of(buffer, argument.spec.dtype)
+        job = self.job(blocks, bound.args, bound.kwargs, layout.buffers)
+        simulation = simulate(job, options, chip_state)
+        result = Result(simulation, layout.outputs(simulation.program.buffers_written()))
+        if sequence:
+            sequence.results.append(result)
+        return result
 
     def _options(self, kwargs: dict[str, Any]) -> Options:
         """Return the settings of a launch, taking any options out of its keyword arguments."""
-        settings = dict(DEVICE.get())
+        settings = dict(SURROUNDINGS.get().settings)
         for name in kwargs.keys() - self._signature.parameters.keys():
             if name == "auto_sync":
                 settings[name] = kwargs.pop(name)
@@ -138,7 +141,7 @@ class Kernel(Carrier, Generic[P, R]):
                 f"{self._function.__name__}({names}) cannot be launched: {error}."
             ) from None
 
-    def _job(
+    def job(
         self,
         blocks: int,
         args: Sequence[Any],
@@ -150,19 +153,12 @@ class Kernel(Carrier, Generic[P, R]):
         bound = self._bind(args, kwargs)
         for key, value in bound.arguments.items():
             constant = "ConstExpr" in str(self._signature.parameters[key].annotation)
-            if self._narrow and not constant:
+            if self._dialect.narrow_integers and not constant:
                 bound.arguments[key] = to_device(value)
         run = functools.partial(self._function, *bound.args, **bound.kwargs)
-        return Job(
-            name or self._function.__name__,
-            run,
-            blocks,
-            buffers,
-            narrow_integers=self._narrow,
-            emulate=self._emulate,
-            auto_sync=self._auto_sync,
-            processor=self._processor,
-        )
+        start = functools.partial(Core, self._dialect)
+        name = name or self._function.__name__
+        return Job(name, run, start, blocks, buffers, self._kind, self._auto_sync)
 
 
 def address_of(buffer: Buffer, dtype: DataType) -> GlobalAddress:

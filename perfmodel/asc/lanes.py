@@ -12,8 +12,8 @@ from ..errors import Error
 from ..isa import dtypes
 from ..isa.dtypes import Array, DataType
 from ..isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES, Region
-from ..record.recorder import Core, current
 from ..record.scalars import as_index
+from .core import Core, current
 from .enums import MaskMode
 from .tensors import LocalTensor
 
@@ -38,7 +38,7 @@ class Repeats(NamedTuple):
         block_stride = as_index(block_stride) * BLOCK_BYTES
         repeat_stride = as_index(repeat_stride) * BLOCK_BYTES
         per_block = BLOCK_BYTES // dtype.itemsize
-        place = tensor._buffer, dtype, tensor._address + self.first * repeat_stride
+        place = tensor.buffer, dtype, tensor.address + self.first * repeat_stride
         repeats = (self.times, repeat_stride)
         if isinstance(lanes, int) and (block_stride == BLOCK_BYTES or lanes <= per_block):
             region = Region(*place, lanes * dtype.itemsize, (repeats,))
@@ -51,7 +51,7 @@ class Repeats(NamedTuple):
             offsets = block * block_stride + lane * dtype.itemsize
             scatter = np.arange(self.times)[:, None] * repeat_stride + offsets
             region = Region(*place, dtype.itemsize, (), scatter)
-        return tensor._checked(region)
+        return tensor.checked(region)
 
 
 def repeats_of(
@@ -61,11 +61,11 @@ def repeats_of(
     full = REPEAT_BYTES // itemsize
     if is_set_mask:
         if not isinstance(mask, int) and isinstance(mask, Sequence):  # the quick test first
-            core.mask = as_index(mask[0]), as_index(mask[1]) if len(mask) > 1 else 0
+            core.modes.mask = as_index(mask[0]), as_index(mask[1]) if len(mask) > 1 else 0
         else:
-            core.mask = as_index(mask)
-    state = core.mask
-    if core.counter_mode:
+            core.modes.mask = as_index(mask)
+    state = core.modes.mask
+    if core.modes.counts_lanes:
         total = state[0] if isinstance(state, tuple) else state or 0
         if total >= full:
             yield Repeats(0, total // full, full)
@@ -96,8 +96,8 @@ def repeats_of(
 
 def mask_bits(tensor: LocalTensor, count: int, first_byte: int = 0) -> Region:
     """Return the region of `count` comparison results, one bit each."""
-    address = tensor._address + first_byte
-    return tensor._checked(Region(tensor._buffer, dtypes.bit, address, ceil_div(count, 8)))
+    address = tensor.address + first_byte
+    return tensor.checked(Region(tensor.buffer, dtypes.bit, address, ceil_div(count, 8)))
 
 
 def lane_count(count: Any) -> int:
@@ -112,17 +112,17 @@ def lane_count(count: Any) -> int:
 
 def set_mask_count() -> None:
     """Read masks as a total number of elements from now on."""
-    current().counter_mode = True
+    current().modes.counts_lanes = True
 
 
 def set_mask_norm() -> None:
     """Read masks as the lanes of each repeat from now on."""
-    current().counter_mode = False
+    current().modes.counts_lanes = False
 
 
 def reset_mask() -> None:
     """Enable every lane."""
-    current().mask = None
+    current().modes.mask = None
 
 
 def set_vector_mask(
@@ -141,4 +141,6 @@ def set_vector_mask(
         length = numbers[0]
     core = current()
     core.count_call()
-    core.mask = as_index(length) if mask_low is None else (as_index(mask_low), as_index(mask_high))
+    core.modes.mask = (
+        as_index(length) if mask_low is None else (as_index(mask_low), as_index(mask_high))
+    )

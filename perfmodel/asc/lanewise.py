@@ -8,10 +8,9 @@ from typing import Any
 from ..errors import Error
 from ..isa import dtypes
 from ..isa.dtypes import DataType
-from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import VECTOR_OPERATIONS, Flow, Operation
 from ..isa.regions import REPEAT_BYTES, Region
-from ..record.recorder import Core, current
+from .core import Core, current
 from .lanes import Mask, Repeats, lane_count, mask_bits, repeats_of
 from .params import BinaryRepeatParams, UnaryRepeatParams
 from .support import not_in_ub, require_local, require_supported
@@ -44,7 +43,7 @@ def issue_lanewise(
         selector, *operands = operands
         require_local(operation.name, selector)
     dtype = _check_operands(core, operation, dst, operands)
-    compares = operation.cost_name == "compare"
+    compares = operation.compares
     if params is not None:
         widest = dtype.itemsize if compares else max(dtype.itemsize, dst.dtype.itemsize)
         values = [
@@ -52,7 +51,7 @@ def issue_lanewise(
             for each in operands
         ]
         for repeats in repeats_of(core, count, repeat_times, is_set_mask, widest):
-            core.issue(_repeated(operation, dst, selector, values, repeats, params, widest))
+            _issue_repeats(core, operation, dst, selector, values, repeats, params, widest)
         return
     # A bool in this place is the count form's is_set_mask.
     if repeat_times is not None and type(repeat_times) is not bool:
@@ -60,20 +59,21 @@ def issue_lanewise(
     lanes = lane_count(count)
     if not lanes:
         return
-    target = mask_bits(dst, lanes) if compares else dst._first(lanes)
+    target = mask_bits(dst, lanes) if compares else dst.first(lanes)
     sources: list[Any] = [] if selector is None else [mask_bits(selector, lanes)]
     reads = sources.copy()
     for each in operands:
         if type(each) is LocalTensor:
-            region = each._first(lanes)
+            region = each.first(lanes)
             reads.append(region)
             sources.append(region)
         else:
             sources.append(scalar_operand(core, each, dtype))
-    core.issue(Instruction(VECTOR, operation, (target,), tuple(reads), tuple(sources), lanes), 2)
+    core.issue(core.pipe_of["vector"], operation, (target,), tuple(reads), tuple(sources), lanes)
 
 
-def _repeated(
+def _issue_repeats(
+    core: Core,
     operation: Operation,
     dst: LocalTensor,
     selector: LocalTensor | None,
@@ -81,8 +81,8 @@ def _repeated(
     repeats: Repeats,
     params: RepeatParams,
     widest: int,
-) -> Instruction:
-    """Return the instruction for some repeats, whose widest element has `widest` bytes."""
+) -> None:
+    """Issue the instruction for some repeats, whose widest element has `widest` bytes."""
     dst_strides, *source_strides = _strides(params)
     strides = iter(source_strides)
     sources = [] if selector is None else [_repeat_bits(selector, repeats, widest)]
@@ -91,13 +91,14 @@ def _repeated(
         repeats.region(each, *next(strides, dst_strides)) if type(each) is LocalTensor else each
         for each in operands
     ]
-    if operation.cost_name == "compare":
+    if operation.compares:
         target = _repeat_bits(dst, repeats, widest)
     else:
         target = repeats.region(dst, *dst_strides)
     reads = tuple([each for each in sources if type(each) is Region])
     lanes = repeats.times * repeats.width
-    return Instruction(VECTOR, operation, (target,), reads, tuple(sources), lanes, repeats.times)
+    pipe = core.pipe_of["vector"]
+    core.issue(pipe, operation, (target,), reads, tuple(sources), lanes, repeats.times)
 
 
 def _check_operands(
@@ -115,7 +116,7 @@ def _check_operands(
     dtype = dtype or dst.dtype
     if dtype is not dst.dtype:
         is_users_own = operation.name not in VECTOR_OPERATIONS
-        if not (is_users_own or operation.cost_name in ("cast", "compare")):
+        if not (is_users_own or operation.converts or operation.compares):
             raise _mixed_types(operation, dtype, dst.dtype)
     require_supported(core, operation, dtype, dst.dtype)
     return dtype
@@ -147,4 +148,4 @@ def _repeat_bits(tensor: LocalTensor, repeats: Repeats, itemsize: int) -> Region
         raise Error("compare and select take a mask that is a multiple of 8 lanes, or a count.")
     first = mask_bits(tensor, repeats.lanes, repeats.first * pitch)
     axes = ((repeats.times, pitch),)
-    return tensor._checked(Region(first.buffer, dtypes.bit, first.address, first.run, axes))
+    return tensor.checked(Region(first.buffer, dtypes.bit, first.address, first.run, axes))

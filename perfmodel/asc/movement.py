@@ -6,12 +6,10 @@ from typing import Any
 
 from ..errors import Error
 from ..isa import operations
-from ..isa.access import read
-from ..isa.instructions import VECTOR, Instruction
+from ..isa.access import bytes_of, read
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
-from ..record.recorder import Core, current
 from ..record.scalars import as_index
-from ..values.execute import bytes_of
+from .core import Core, current
 from .lanes import Mask, Repeats, lane_count, repeats_of
 from .params import BrcbRepeatParams
 from .support import require_local, require_supported
@@ -41,7 +39,7 @@ def gather(
     if repeat_times is None:
         lanes = lane_count(count)
         if lanes:
-            _gather(core, dst._first(lanes), src, src_offset._first(lanes), base)
+            _gather(core, dst.first(lanes), src, src_offset.first(lanes), base)
         return
     offset_stride = _BLOCKS_PER_REPEAT * src_offset.dtype.itemsize // src.dtype.itemsize
     chosen = count if mask is None else mask
@@ -53,7 +51,7 @@ def gather(
 def _gather(core: Core, target: Region, src: LocalTensor, offsets: Region, base: int) -> None:
     operation, itemsize = operations.gather(base), src.dtype.itemsize
     require_supported(core, operation, src.dtype, src.dtype)
-    reach = (src._buffer.end - src._address) // itemsize
+    reach = (src.buffer.end - src.address) // itemsize
     if core.has_values:
         picked = read(bytes_of(offsets), offsets)
         least, most = int(picked.min()) + base, int(picked.max()) + base
@@ -63,11 +61,13 @@ def _gather(core: Core, target: Region, src: LocalTensor, offsets: Region, base:
                 f"gather reads byte {least if least < 0 else most} of a source of "
                 f"{reach * itemsize} bytes.",
                 "write every offset before the gather, in bytes, and keep them inside the source.",
-                buffer=src._buffer.describe(),
+                buffer=src.buffer.describe(),
             )
         reach = most // itemsize + 1
-    reads = src._first(reach), offsets
-    core.issue(Instruction(VECTOR, operation, (target,), reads, reads, target.nbytes // itemsize))
+    reads = src.first(reach), offsets
+    core.issue(
+        core.pipe_of["vector"], operation, (target,), reads, reads, target.nbytes // itemsize
+    )
 
 
 def brcb(
@@ -83,9 +83,9 @@ def brcb(
     repeats = Repeats(0, lane_count(repeat_times), REPEAT_BYTES // itemsize)
     if repeats.times:
         target = repeats.region(dst, repeat_params.dst_blk_stride, repeat_params.dst_rep_stride)
-        reads = (src0._first(repeats.times * _BLOCKS_PER_REPEAT),)
+        reads = (src0.first(repeats.times * _BLOCKS_PER_REPEAT),)
         core.issue(
-            Instruction(VECTOR, operation, (target,), reads, reads, target.nbytes // itemsize)
+            core.pipe_of["vector"], operation, (target,), reads, reads, target.nbytes // itemsize
         )
 
 
@@ -97,4 +97,4 @@ def create_vec_index(dst: LocalTensor, first_value: Any, count: int) -> None:
     require_supported(core, operation, dst.dtype, dst.dtype)
     if lanes:
         operands = (scalar_operand(core, first_value, dst.dtype),)
-        core.issue(Instruction(VECTOR, operation, (dst._first(lanes),), (), operands, lanes))
+        core.issue(core.pipe_of["vector"], operation, (dst.first(lanes),), (), operands, lanes)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import operator
 
 from ..errors import Error
-from ..isa.instructions import MTE2, Instruction
+from ..hardware.kinds import GM
 from ..isa.operations import NDDMA
 from ..isa.regions import Region
-from ..record.recorder import Core
 from ..record.scalars import as_index
+from .core import Core
 from .params import NdDmaParams
 from .tensors import GlobalTensor, LocalTensor, Tensor, scalar_operand
 
@@ -42,11 +42,11 @@ def copy_by_nddma(core: Core, dst: Tensor, src: Tensor, params: NdDmaParams) -> 
         return
 
     def box(tensor: Tensor, strides: list[int], firsts: list[int], counts: list[int]) -> Region:
-        address = tensor._address + sum(map(operator.mul, strides, firsts)) * itemsize
+        address = tensor.address + sum(map(operator.mul, strides, firsts)) * itemsize
         axes = tuple(
             (count, stride * itemsize) for count, stride in zip(counts, strides, strict=True)
         )
-        return tensor._checked(Region.strided(tensor._buffer, tensor.dtype, address, axes))
+        return tensor.checked(Region.strided(tensor.buffer, tensor.dtype, address, axes))
 
     source = box(src, src_strides, [0] * rank, sizes)
     writes = [box(dst, dst_strides, lefts, sizes)]
@@ -60,6 +60,5 @@ def copy_by_nddma(core: Core, dst: Tensor, src: Tensor, params: NdDmaParams) -> 
     core.session.assumed.add("NDDMA")
     operands = source, scalar_operand(core, params.constant_value, dst.dtype)
     runs = max(source.run_count, writes[0].run_count)
-    core.issue(
-        Instruction(MTE2, NDDMA, tuple(writes), (source,), operands, runs, 0, src._caching.reads)
-    )
+    pipe = core.kind.routes[GM, dst.buffer.memory.space]
+    core.issue(pipe, NDDMA, tuple(writes), (source,), operands, runs, 0, src.caching.reads)

@@ -9,26 +9,24 @@ from typing import NoReturn
 from ..errors import Error
 from ..findings import describe_site
 from ..isa.dtypes import DataType
-from ..isa.instructions import MTE2, MTE3, VECTOR, Signal
 from ..isa.regions import Buffer
 from ..record.carrier import Carrier
-from ..record.recorder import Core, current
+from ..record.ordering import Signal
 from ..record.scalars import as_index
-from ..record.sites import calling_site
-from .enums import HardEvent, TPosition, require_vector_position
+from .core import current
+from .enums import HardEvent, TPosition
 from .naming import assigned_name
 from .tensors import LocalTensor, whole_tensor
 
 _MOST_BUFFERS = 64
 _MOST_HELD_AT_A_POSITION = 8
-_USABLE_EVENT_IDS = range(6)
 
 _ROUTES = {
-    (TPosition.GM, TPosition.VECIN): (MTE2, VECTOR),
-    (TPosition.VECOUT, TPosition.GM): (VECTOR, MTE3),
-    (TPosition.VECIN, TPosition.VECOUT): (MTE2, MTE3),
-    (TPosition.VECOUT, TPosition.VECIN): (MTE3, MTE2),
-    (TPosition.VECCALC, TPosition.VECCALC): (VECTOR, VECTOR),
+    (TPosition.GM, TPosition.VECIN): ("MTE2", "V"),
+    (TPosition.VECOUT, TPosition.GM): ("V", "MTE3"),
+    (TPosition.VECIN, TPosition.VECOUT): ("MTE2", "MTE3"),
+    (TPosition.VECOUT, TPosition.VECIN): ("MTE3", "MTE2"),
+    (TPosition.VECCALC, TPosition.VECCALC): ("V", "V"),
 }
 """For a pair of positions, the pipe that fills a buffer and the pipe that empties it."""
 
@@ -50,25 +48,24 @@ class _Ring:
     ready: deque[tuple[LocalTensor, Signal]] = field(default_factory=deque)
 
     def state(self) -> object:
-        ready = [tensor._buffer.start for tensor, _ in self.ready]
+        ready = [tensor.buffer.start for tensor, _ in self.ready]
         return self.next, [slot.tensor is None for slot in self.slots], ready
 
 
 class _Owner(Carrier):
     """Something that `TPipe.init_buffer` gives UB to."""
 
-    def __init__(self, name: str) -> None:
-        site = calling_site()
-        self._name = (
-            name or assigned_name(site) or f"{type(self).__name__} at {describe_site(site)}"
-        )
-        self._core: Core = current()
+    def __init__(self, name: str, position: TPosition) -> None:
+        self._core = current()
+        self.space = self._core.space_at(position)
+        site = self._core.where()
+        self.name = name or assigned_name(site) or f"{type(self).__name__} at {describe_site(site)}"
 
-    def _receive(self, buffers: list[Buffer]) -> None:
+    def receive(self, buffers: list[Buffer]) -> None:
         raise NotImplementedError
 
     def _uninitialised(self) -> Error:
-        return Error(f"{self._name} has no buffers. Pass it to TPipe.init_buffer first.")
+        return Error(f"{self.name} has no buffers. Pass it to TPipe.init_buffer first.")
 
 
 class TQueBind(_Owner):
@@ -87,19 +84,19 @@ class TQueBind(_Owner):
         *,
         name: str = "",
     ) -> None:
-        super().__init__(name)
+        self._position = dst if src == TPosition.GM else src
+        super().__init__(name, self._position)
         if (src, dst) not in _ROUTES:
             raise Error(f"a queue from {src!r} to {dst!r} is unsupported. Use VECIN to VECOUT.")
-        self._producer, self._consumer = _ROUTES[src, dst]
-        self._position = dst if src == TPosition.GM else src
+        self._producer, self._consumer = map(self._core.kind.pipe_named, _ROUTES[src, dst])
         self._depth = max(as_index(depth), 1)
         self._ring = _Ring()
         self._slots: dict[Buffer, _Slot] = {}
-        self._data_label = f"data in {self._name}"
-        self._buffer_label = f"a free buffer of {self._name}"
+        self._data_label = f"data in {self.name}"
+        self._buffer_label = f"a free buffer of {self.name}"
         self._core.queues.append(self._ring)
 
-    def _receive(self, buffers: list[Buffer]) -> None:
+    def receive(self, buffers: list[Buffer]) -> None:
         self._slots = {buffer: _Slot(buffer) for buffer in buffers}
         self._ring.slots, self._ring.next = list(self._slots.values()), 0
 
@@ -119,10 +116,10 @@ class TQueBind(_Owner):
         if held > _MOST_HELD_AT_A_POSITION:
             core.fail(
                 "sync",
-                f"{self._name} takes buffer {held} at {self._position.name}, where only "
+                f"{self.name} takes buffer {held} at {self._position.name}, where only "
                 f"{_MOST_HELD_AT_A_POSITION} can be held at once; a board hangs.",
                 "merge small buffers into one and address them by offset.",
-                buffer=f"queue {self._name}",
+                buffer=f"queue {self.name}",
             )
         if slot.freed is not None:
             core.ordering.wait(self._producer, slot.freed)
@@ -131,19 +128,19 @@ class TQueBind(_Owner):
 
     def enque(self, tensor: LocalTensor) -> bool:
         """Mark a buffer ready once the producing pipe has finished what it was given so far."""
-        core, ready, buffer = self._core, self._ring.ready, tensor._buffer
-        if buffer not in self._slots or tensor._lease != buffer.lease:
+        core, ready, buffer = self._core, self._ring.ready, tensor.buffer
+        if buffer not in self._slots or tensor.lease != buffer.lease:
             self._not_held(tensor, "enque")
         core.queue_calls += 1
         if len(ready) >= self._depth:
             core.report(
                 "sync",
-                f"enque on {self._name} when it already holds its depth of {self._depth}; a board "
+                f"enque on {self.name} when it already holds its depth of {self._depth}; a board "
                 "drops the tensor.",
                 "deque first, or declare the queue with a greater depth.",
-                buffer=f"queue {self._name}",
+                buffer=f"queue {self.name}",
             )
-            if len(ready) > core.options.max_instructions:
+            if len(ready) > core.session.max_instructions:
                 core.exceed_limit()
         filled = Signal(self._data_label, "data")
         core.ordering.signal(self._producer, filled)
@@ -157,9 +154,9 @@ class TQueBind(_Owner):
         if not ready:
             core.fail(
                 "deadlock",
-                f"deque on {self._name}, which is empty.",
+                f"deque on {self.name}, which is empty.",
                 "enque a tensor before each deque.",
-                buffer=f"queue {self._name}",
+                buffer=f"queue {self.name}",
             )
         tensor, filled = ready.popleft()
         core.ordering.wait(self._consumer, filled)
@@ -167,8 +164,8 @@ class TQueBind(_Owner):
 
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Give a buffer back, to be refilled once the consuming pipe has finished with it."""
-        core, buffer = self._core, tensor._buffer
-        if buffer not in self._slots or tensor._lease != buffer.lease:
+        core, buffer = self._core, tensor.buffer
+        if buffer not in self._slots or tensor.lease != buffer.lease:
             self._not_held(tensor, "free_tensor")
         core.queue_calls += 1
         core.held[self._position] -= 1
@@ -201,18 +198,18 @@ class TQueBind(_Owner):
             raise self._uninitialised()
         self._core.fail(
             "deadlock",
-            f"alloc_tensor spins for ever: all {len(self._slots)} buffers of {self._name} are "
+            f"alloc_tensor spins for ever: all {len(self._slots)} buffers of {self.name} are "
             "taken.",
             "call free_tensor when done with a tensor, or give init_buffer more buffers.",
-            buffer=f"queue {self._name}",
+            buffer=f"queue {self.name}",
         )
 
     def _not_held(self, tensor: LocalTensor, call: str) -> NoReturn:
         self._core.fail(
             "sync",
-            f"{call} on {self._name} is given a tensor that is already freed or not its own.",
+            f"{call} on {self.name} is given a tensor that is already freed or not its own.",
             "pass a tensor from this queue's alloc_tensor or deque, and free it once.",
-            buffer=tensor._buffer.describe(),
+            buffer=tensor.buffer.describe(),
         )
 
 
@@ -222,7 +219,6 @@ class TQue(TQueBind):
     def __init__(
         self, pos: TPosition = TPosition.VECIN, depth: int = 1, mask: int = 0, *, name: str = ""
     ) -> None:
-        require_vector_position(pos)
         src = TPosition.GM if pos == TPosition.VECIN else pos
         dst = TPosition.GM if pos == TPosition.VECOUT else pos
         super().__init__(src, dst, depth, name=name)
@@ -232,11 +228,10 @@ class TBuf(_Owner):
     """Scratch space in UB, with no synchronisation at all."""
 
     def __init__(self, pos: TPosition = TPosition.VECCALC, *, name: str = "") -> None:
-        require_vector_position(pos)
-        super().__init__(name)
+        super().__init__(name, pos)
         self._buffer: Buffer | None = None
 
-    def _receive(self, buffers: list[Buffer]) -> None:
+    def receive(self, buffers: list[Buffer]) -> None:
         [self._buffer] = buffers
 
     def get(self, dtype: DataType, len: int | None = None) -> LocalTensor:
@@ -251,7 +246,7 @@ class TBuf(_Owner):
     def get_with_offset(self, size: int, buf_offset: int, dtype: DataType) -> LocalTensor:
         """Return `size` elements from byte `buf_offset`."""
         tensor = self.get(dtype, size)
-        tensor._address += as_index(buf_offset)
+        tensor.address += as_index(buf_offset)
         return tensor
 
 
@@ -260,7 +255,7 @@ class TPipe(Carrier):
 
     def __init__(self) -> None:
         self._core = current()
-        self._core.pipe = self
+        self._core.tpipe = self
         self._buffer_count = 0
 
     def init_buffer(
@@ -279,40 +274,34 @@ class TPipe(Carrier):
             raise Error("call init_buffer(queue, buffers, bytes) or init_buffer(tbuf, bytes).")
         count, nbytes = as_index(num), as_index(len)
         if count < 1 or nbytes < 0:
-            raise Error(f"{owner._name} cannot have {count} buffers of {nbytes} bytes.")
+            raise Error(f"{owner.name} cannot have {count} buffers of {nbytes} bytes.")
         self._buffer_count += count
         if self._buffer_count > _MOST_BUFFERS:
             self._core.fail(
                 "sync",
-                f"{owner._name} brings the kernel to {self._buffer_count} buffers, and the limit "
+                f"{owner.name} brings the kernel to {self._buffer_count} buffers, and the limit "
                 f"is {_MOST_BUFFERS}.",
                 "use fewer buffers a queue, or merge small ones and address them by offset.",
             )
-        owner._receive(self._core.ub.allocate(owner._name, count, nbytes, calling_site()))
+        core = self._core
+        owner.receive(core.spaces.allocate(owner.space, owner.name, count, nbytes, core.where()))
 
     def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """Return a flag id that is not reserved, without reserving it."""
-        taken = self._core.event_ids.setdefault(event, set())
-        for event_id in _USABLE_EVENT_IDS:
-            if event_id not in taken:
-                return event_id
-        raise Error(
-            f"every {event.name} flag id is taken. Call release_event_id when done with one."
-        )
+        return self._core.flags.free_id(event)
 
     def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """Reserve a flag id until `release_event_id`."""
-        event_id = self.fetch_event_id(event)
-        self._core.event_ids[event].add(event_id)
-        return event_id
+        return self._core.flags.reserve(event)
 
     def release_event_id(self, id: int, event: HardEvent = HardEvent.V_S) -> None:
-        self._core.event_ids.get(event, set()).discard(id)
+        self._core.flags.release(event, id)
 
     def reset(self) -> None:
         """Wait for every pipe, then hand out UB from address 0 again."""
         self._core.drain("TPipe.reset")
-        self._core.ub.used = self._buffer_count = 0
+        self._core.spaces.start_again()
+        self._buffer_count = 0
         self._core.held.clear()
 
     init = destroy = reset
@@ -320,5 +309,5 @@ class TPipe(Carrier):
 
 def get_tpipe_ptr() -> TPipe:
     """Return the kernel's `TPipe`."""
-    pipe: TPipe | None = current().pipe
+    pipe: TPipe | None = current().tpipe
     return pipe or TPipe()

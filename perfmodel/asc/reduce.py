@@ -8,12 +8,11 @@ import numpy as np
 
 from ..arithmetic import ceil_div
 from ..errors import Error
-from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import Operation
 from ..isa.reductions import ReduceOrder, reduction
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
-from ..record.recorder import Core, current
 from ..record.scalars import as_index
+from .core import Core, current
 from .lanes import Mask, lane_count, repeats_of
 from .support import not_in_ub, require_local, require_supported
 from .tensors import LocalTensor
@@ -26,7 +25,7 @@ def _issue(
         raise Error(f"{operation.name} cannot turn {source.dtype} into {target.dtype}. Cast first.")
     require_supported(core, operation, source.dtype, target.dtype)
     lanes = source.nbytes // source.dtype.itemsize
-    core.issue(Instruction(VECTOR, operation, (target,), (source,), (source,), lanes, repeats), 2)
+    core.issue(core.pipe_of["vector"], operation, (target,), (source,), (source,), lanes, repeats)
 
 
 def _per_repeat(
@@ -60,12 +59,12 @@ def _per_repeat(
                 f"the mask leaves a {scope} with no lane before one that has some, which is "
                 "unsupported. Start the source at its first lane, or split the call."
             )
-        address, run = dst._address + repeats.first * pitch, len(groups) * order.width * itemsize
-        target = Region(dst._buffer, dst.dtype, address, run, ((repeats.times, pitch),))
+        address, run = dst.address + repeats.first * pitch, len(groups) * order.width * itemsize
+        target = Region(dst.buffer, dst.dtype, address, run, ((repeats.times, pitch),))
         source = repeats.region(src, block_stride, repeat_stride)
         numbers = () if isinstance(repeats.lanes, int) else tuple(lanes.tolist())
         operation = reduction(scope, kind, groups, order, numbers)
-        _issue(core, operation, dst._checked(target, itemsize), source, repeats.times)
+        _issue(core, operation, dst.checked(target, itemsize), source, repeats.times)
         total += repeats.times
     return total
 
@@ -182,7 +181,7 @@ class _TensorReduction(_Call):
             chosen = count if mask is None else mask
             strides = 1, 1, src_rep_stride
             count = _per_repeat("whole", self._kind, scratch, src, chosen, repeat_time, strides)
-            core.ordering.barrier(VECTOR)
+            core.ordering.barrier(core.pipe_of["vector"])
             src = scratch
         elif repeat_time is True:  # in this place, the count form's cal_index
             cal_index = True
@@ -195,7 +194,7 @@ class _TensorReduction(_Call):
             return
         if cal_index:
             operation = reduction("whole", self._kind, (lanes,), ReduceOrder.ORDER_VALUE_INDEX)
-            _issue(core, operation, dst._first(2, dst.dtype.itemsize), src._first(lanes))
+            _issue(core, operation, dst.first(2, dst.dtype.itemsize), src.first(lanes))
         else:
             _fold(core, self._kind, dst, src, scratch, lanes)
 
@@ -210,15 +209,15 @@ def _fold(
         if type(scratch) is not LocalTensor:
             raise not_in_ub("a reduction")
         whole, rest = divmod(lanes, full)
-        target, source = scratch._first(whole), src._first(whole * full)
+        target, source = scratch.first(whole), src.first(whole * full)
         _issue(core, reduction("whole", kind, (full,)), target, source)
-        core.ordering.barrier(VECTOR)
+        core.ordering.barrier(core.pipe_of["vector"])
         if rest:
-            target, source = scratch[whole:]._first(1, itemsize), src[whole * full :]._first(rest)
+            target, source = scratch[whole:].first(1, itemsize), src[whole * full :].first(rest)
             _issue(core, reduction("whole", kind, (rest,)), target, source)
-            core.ordering.barrier(VECTOR)
+            core.ordering.barrier(core.pipe_of["vector"])
         src, lanes = scratch, ceil_div(lanes, full)
-    _issue(core, reduction("whole", kind, (lanes,)), dst._first(1, itemsize), src._first(lanes))
+    _issue(core, reduction("whole", kind, (lanes,)), dst.first(1, itemsize), src.first(lanes))
 
 
 whole_reduce_max = _RepeatExtreme("max")

@@ -16,16 +16,14 @@ import numpy as np
 
 from ..errors import Error
 from ..hardware.schema import Simt
-from ..isa.access import read
+from ..isa.access import bytes_of, read
 from ..isa.dtypes import Array
-from ..isa.instructions import VECTOR, Instruction
 from ..isa.operations import Flow
 from ..isa.regions import Region
 from ..isa.threads import ThreadFunction
-from ..record.recorder import Core, current
 from ..record.scalars import as_index
 from ..record.unknown import UNKNOWN, Unknown
-from ..values.execute import bytes_of
+from .core import Core, current
 from .lanes import lane_count
 from .tensors import GlobalTensor, LocalTensor
 
@@ -82,12 +80,12 @@ class PerThread:
     An item's number has 64 bits, and a loaded value has the type of its tensor.
     """
 
-    __slots__ = ("_is_data", "_values")
+    __slots__ = ("is_data", "values")
     __array_ufunc__ = None  # so that NumPy scalars defer to it
 
     def __init__(self, values: Any, is_data: bool) -> None:
-        self._values = values
-        self._is_data = is_data
+        self.values = values
+        self.is_data = is_data
 
     __add__, __radd__ = _both_ways(operator.add)
     __sub__, __rsub__ = _both_ways(operator.sub)
@@ -130,7 +128,7 @@ def _remainder(value: Any, quotient: Any, divisor: Any) -> Any:
 def _combine(compute: Callable[..., Any], *operands: Any) -> PerThread:
     """Count one step of arithmetic, and do it for every item."""
     state = _call()
-    is_data = any(isinstance(each, PerThread) and each._is_data for each in operands)
+    is_data = any(isinstance(each, PerThread) and each.is_data for each in operands)
     state.flops += is_data
     if compute not in _DIVISIONS:
         state.instructions += 1
@@ -145,7 +143,7 @@ def _combine(compute: Callable[..., Any], *operands: Any) -> PerThread:
 
 def _values_of(operand: Any) -> Any:
     if isinstance(operand, PerThread):
-        return operand._values
+        return operand.values
     if isinstance(operand, float):
         return float(operand)
     return operand if isinstance(operand, np.generic | Unknown) else as_index(operand)
@@ -164,7 +162,7 @@ def load(tensor: GlobalTensor | LocalTensor, index: PerThread | int) -> PerThrea
             "a SIMT function loads what it has stored. Keep the value, or split the function."
         )
     state.reads.append(region)
-    state.cached &= not isinstance(tensor, GlobalTensor) or tensor._caching.reads
+    state.cached &= not isinstance(tensor, GlobalTensor) or tensor.caching.reads
     values = read(bytes_of(region), region).copy() if state.core.has_values else UNKNOWN
     return PerThread(values, is_data=True)
 
@@ -173,7 +171,7 @@ def store(tensor: GlobalTensor | LocalTensor, index: PerThread | int, value: Any
     """Write one element for each work item. Items that share an element must agree on it."""
     state, region = _call(), _access(tensor, index)
     state.writes.append(region)
-    state.cached &= not isinstance(tensor, GlobalTensor) or tensor._caching.writes
+    state.cached &= not isinstance(tensor, GlobalTensor) or tensor.caching.writes
     if state.core.has_values:
         values = np.asarray(_values_of(value)).astype(tensor.dtype.numpy, copy=False)
         state.stored.append(values)
@@ -212,17 +210,17 @@ def _access(tensor: GlobalTensor | LocalTensor, index: PerThread | int) -> Regio
             f"an index is {indexes.dtype}, not a whole number. Divide with // rather than /."
         )
     first = int(indexes[0])
-    place = tensor._buffer, tensor.dtype, tensor._address + first * itemsize
+    place = tensor.buffer, tensor.dtype, tensor.address + first * itemsize
     steps = indexes.astype(np.int64, copy=False) - first
-    if steps[-1] == state.count - 1 and np.array_equal(steps, state.items._values):
+    if steps[-1] == state.count - 1 and np.array_equal(steps, state.items.values):
         region = Region(*place, state.count * itemsize)
     else:
         steps *= itemsize
         is_near = max(steps.max(), -steps.min()) <= _NEAR_BYTES  # then half the memory will do
         region = Region(*place, itemsize, (), steps.astype(np.int32) if is_near else steps)
     if isinstance(tensor, LocalTensor):
-        return tensor._checked(region, itemsize)
-    return tensor._checked(region)
+        return tensor.checked(region, itemsize)
+    return tensor.checked(region)
 
 
 def call(function: Callable[..., object], *args: Any, count: int, threads: int = 1024) -> None:
@@ -257,12 +255,12 @@ def call(function: Callable[..., object], *args: Any, count: int, threads: int =
     )
     core.session.assumed.add("SIMT")
     writes, reads, values = tuple(state.writes), tuple(state.reads), tuple(state.stored)
-    core.issue(Instruction(VECTOR, operation, writes, reads, values, count, 0, state.cached))
+    core.issue(core.pipe_of["simt"], operation, writes, reads, values, count, 0, state.cached)
 
 
 def _cache_bytes(core: Core, figures: Simt) -> int:
     """Return how much of UB the kernel's buffers leave for caching GM, which must be enough."""
-    size, used = core.ub.memory.size, max((buffer.end for buffer in core.ub.buffers), default=0)
+    size, used = core.chip.core.ub_bytes, core.spaces.extent("UB")
     if size - used < figures.least_cache_bytes:
         core.fail(
             "ub_overflow",

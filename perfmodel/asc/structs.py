@@ -19,7 +19,7 @@ class Field:
     name: str | None = None
     enum: Any = None
 
-    def _convert(self, value: Any) -> Any:
+    def convert(self, value: Any) -> Any:
         return DeviceFloat(value) if self.dtype.is_float() else DeviceInt(value).cast(self.dtype)
 
 
@@ -31,7 +31,7 @@ class StructField:
     default: Struct | None = None
     name: str | None = None
 
-    def _convert(self, value: Any) -> Any:
+    def convert(self, value: Any) -> Any:
         return self.struct_cls() if value is None else value
 
 
@@ -46,4 +46,4 @@ class Struct:
         if strays := sorted(values.keys() - fields.keys()):
             raise unknown(f"field of {type(self).__name__}", strays[0], fields)
         for name, field in fields.items():
-            setattr(self, name, field._convert(values.get(name, field.default)))
+            setattr(self, name, field.convert(values.get(name, field.default)))

@@ -7,7 +7,7 @@ from ..isa import dtypes
 from ..isa.casts import RoundMode, cast_to
 from ..isa.dtypes import DataType
 from ..isa.operations import VECTOR_OPERATIONS, Operation
-from ..record.recorder import Core
+from .core import Core
 from .enums import CMPMODE
 from .tensors import LocalTensor
 
@@ -43,12 +43,15 @@ def require_supported(core: Core, operation: Operation, source: DataType, target
     session, chip = core.session, core.chip
     if key in session.supported:
         return
-    name = operation.cost_name
-    if name == "cast":
+    if operation.converts:
         cost, dtype, what = chip.casts.get(source.name), target, f"cast {source} to"
     else:
-        cost, dtype, what = chip.operations.get(name), source, f"run {operation.name} on"
-    if cost and dtype.name not in cost.cycles and session.emulate and dtype.name in cost.emulated:
+        cost, dtype, what = (
+            chip.operations.get(operation.cost_name),
+            source,
+            f"run {operation.name} on",
+        )
+    if cost and dtype.name not in cost.cycles and core.emulate and dtype.name in cost.emulated:
         session.assumed.add(f"{source} emulation")
     elif not cost or dtype.name not in cost.cycles:
         native = ", ".join(cost.cycles) if cost else ""

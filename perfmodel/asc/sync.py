@@ -2,87 +2,32 @@
 
 from __future__ import annotations
 
-from collections import deque
-
 from ..errors import Error
-from ..findings import distinct_sites
-from ..isa.instructions import SCALAR, Instruction, Signal
-from ..isa.operations import CLEAN_CACHE, SYNC_ALL
+from ..isa.operations import CLEAN_CACHE
 from ..isa.regions import Region
-from ..record.blocks import suspend
-from ..record.recorder import Core, current
 from ..record.scalars import as_index
-from ..record.sites import calling_site
-from .enums import EVENT_PIPES, PIPE_NUMBERS, CacheLine, DcciDst, HardEvent, PipeID
+from .core import Core, current
+from .enums import CacheLine, DcciDst, HardEvent, PipeID
 from .tensors import GlobalTensor, LocalTensor
 
-_FLAG_IDS = range(8)
-_MUTEX_IDS = range(28)
-
-# A flag that points against the flow of data tells its waiter that a buffer is free.
-_BACKWARD = (HardEvent.V_MTE2, HardEvent.MTE3_V, HardEvent.MTE3_MTE2)
-_FLAG_LABELS = {
-    (event, number): (f"flag {event.name} {number}", "buffer" if event in _BACKWARD else "data")
-    for event in HardEvent
-    for number in _FLAG_IDS
-}
-
-
-def _flag(core: Core, event: HardEvent, event_id: int) -> tuple[HardEvent, int]:
-    key = event, as_index(event_id)
-    if key not in _FLAG_LABELS:
-        if isinstance(event, HardEvent):
-            raise Error(f"flag {event.name} has no id {event_id}. Use an id from 0 to 7.")
-        raise Error(f"a flag's event is a HardEvent, such as HardEvent.MTE2_V, not {event!r}.")
-    core.count_call()
-    return key
+_CROSS_CORE_IDS = 16
+_PIPE_NAMES = {pipe: pipe.name.removeprefix("PIPE_") for pipe in PipeID if pipe != PipeID.PIPE_ALL}
 
 
 def set_flag(event: HardEvent, event_id: int = 0) -> None:
     """Raise a flag once everything so far on its source pipe has finished."""
-    core = current()
-    key = _flag(core, event, event_id)
-    early_waits = core.early_waits.get(key)
-    if early_waits:
-        signal = early_waits.popleft()
-    else:
-        signal, site = Signal(*_FLAG_LABELS[key]), calling_site(2)
-        pending = core.flags.setdefault(key, deque())
-        if pending:
-            core.report(
-                "sync",
-                f"{signal.name} is set twice with no wait between, which can hang a board.",
-                "wait for it before setting it again, or use another id.",
-                sites=distinct_sites(pending[-1][1], site),
-            )
-        pending.append((signal, site))
-    core.ordering.signal(EVENT_PIPES[event][0], signal)
+    current().flags.set(event, as_index(event_id))
 
 
 def wait_flag(event: HardEvent, event_id: int = 0) -> None:
     """Hold the destination pipe until the flag is raised, then clear it."""
-    core = current()
-    key = _flag(core, event, event_id)
-    pending = core.flags.get(key)
-    if pending:
-        signal = pending.popleft()[0]
-    else:
-        signal = Signal(*_FLAG_LABELS[key])
-        core.early_waits.setdefault(key, deque()).append(signal)
-    _wait(core, EVENT_PIPES[event][1], signal)
+    current().flags.wait(event, as_index(event_id))
 
 
-def _wait(core: Core, pipe: int, signal: Signal) -> None:
-    if pipe == SCALAR:
-        core.wait_in_program(signal)
-    else:
-        core.ordering.wait(pipe, signal)
-
-
-def _pipe_number(pipe: PipeID) -> int:
-    if pipe not in PIPE_NUMBERS:
+def _pipe_number(core: Core, pipe: PipeID) -> int:
+    if pipe not in _PIPE_NAMES:
         raise Error(f"expected PipeID.PIPE_S, PIPE_MTE2, PIPE_V or PIPE_MTE3, not {pipe!r}.")
-    return PIPE_NUMBERS[pipe]
+    return core.kind.pipe_named(_PIPE_NAMES[pipe])
 
 
 def pipe_barrier(pipe: PipeID) -> None:
@@ -92,7 +37,7 @@ def pipe_barrier(pipe: PipeID) -> None:
     if pipe == PipeID.PIPE_ALL:
         core.drain("barrier PIPE_ALL")
     else:
-        core.ordering.barrier(_pipe_number(pipe))
+        core.ordering.barrier(_pipe_number(core, pipe))
 
 
 def sync_all(
@@ -113,10 +58,38 @@ def sync_all(
         )
     if 0 < expected < launched:
         raise Error("sync_all over only some of the launched cores is unsupported. Use them all.")
-    core.drain("sync_all")
-    core.issue(Instruction(SCALAR, SYNC_ALL, (), (), ()))
-    core.waiting_at = calling_site()
-    suspend()
+    if core.kind.dispatch == "threads":
+        raise Error(f"threads of the {core.kind.title} cannot wait for each other. Launch twice.")
+    core.cross_core.sync_all()
+
+
+def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
+    """Tell other cores that everything so far on `pipe` has finished. This holds nothing up.
+
+    The flag rises once every core of a group has set it: in mode 0 all that were launched, and in
+    mode 1 blocks 0 and 1, 2 and 3, and so on.
+    """
+    core = current()
+    if pipe in (PipeID.PIPE_S, PipeID.PIPE_ALL):
+        raise Error(
+            f"a cross-core flag cannot be set on {PipeID(pipe).name}. Name the pipe whose work the "
+            "other cores need, such as PIPE_MTE3 after a store."
+        )
+    core.cross_core.set(*_cross_core_flag(flag_id, mode_id), _pipe_number(core, pipe))
+
+
+def cross_core_wait_flag(flag_id: int, mode_id: int = 0, pipe: PipeID = PipeID.PIPE_S) -> None:
+    """Wait until a cross-core flag has risen. A 950 holds only `pipe`, and a 910B the program."""
+    core = current()
+    core.cross_core.wait(*_cross_core_flag(flag_id, mode_id), _pipe_number(core, pipe))
+
+
+def _cross_core_flag(flag_id: int, mode_id: int) -> tuple[int, int]:
+    mode = as_index(mode_id)
+    if mode not in (0, 1):
+        meaning = "is between a cube core and vector cores" if mode in (2, 4) else "does not exist"
+        raise Error(f"cross-core mode {mode} {meaning}. Among vector cores, use mode 0 or 1.")
+    return as_index(flag_id) % _CROSS_CORE_IDS, mode  # a board drops the higher bits
 
 
 def data_cache_clean_and_invalid(
@@ -128,8 +101,9 @@ def data_cache_clean_and_invalid(
     tensor = dst if isinstance(dst, GlobalTensor) else dcci_dst
     lines: tuple[Region, ...] = ()
     if entire_type == CacheLine.SINGLE_CACHE_LINE and isinstance(tensor, GlobalTensor):
-        lines = (tensor._element(0),)
-    current().issue(Instruction(SCALAR, CLEAN_CACHE, (), (), lines))
+        lines = (tensor.element(0),)
+    core = current()
+    core.issue(core.pipe_of["scalar"], CLEAN_CACHE, (), (), lines)
 
 
 class Mutex:
@@ -138,30 +112,11 @@ class Mutex:
     @staticmethod
     def lock(pipe: PipeID, mutex_id: int) -> None:
         """Hold `pipe` until the lock's previous holder has unlocked it."""
-        core, number = current(), as_index(mutex_id)
-        if not core.chip.features.mutexes:
-            raise Error(f"{core.chip.name} has no mutexes. Use flags or a TQue.")
-        if number not in _MUTEX_IDS:
-            raise Error(f"mutex ids run from 0 to {_MUTEX_IDS[-1]}, not {number}. Share one id.")
-        core.count_call()
-        previous = core.mutexes.get(number)
-        reason = "buffer" if pipe == PipeID.PIPE_MTE2 else "data"
-        if previous:
-            previous.reason = reason
-            _wait(core, _pipe_number(pipe), previous)
-        core.mutexes[number] = signal = Signal(f"mutex {number}", reason)
-        core.locks.setdefault((pipe, number), deque()).append(signal)
+        core = current()
+        core.mutexes.lock(_pipe_number(core, pipe), as_index(mutex_id))
 
     @staticmethod
     def unlock(pipe: PipeID, mutex_id: int) -> None:
         """Release the lock once everything so far on `pipe` has finished."""
-        core, number = current(), as_index(mutex_id)
-        core.count_call()
-        held = core.locks.get((pipe, number))
-        if not held:
-            core.fail(
-                "sync",
-                f"{pipe.name} unlocks mutex {number}, which it does not hold.",
-                "lock it on the same pipe first.",
-            )
-        core.ordering.signal(_pipe_number(pipe), held.popleft())
+        core = current()
+        core.mutexes.unlock(_pipe_number(core, pipe), as_index(mutex_id))

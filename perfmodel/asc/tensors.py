@@ -7,79 +7,77 @@ from typing import Any, NamedTuple
 
 from ..arithmetic import round_up
 from ..errors import Error
+from ..hardware.kinds import GM
 from ..isa import dtypes
-from ..isa.access import read
+from ..isa.access import bytes_of, read
 from ..isa.dtypes import DataType
-from ..isa.instructions import SCALAR, Instruction
 from ..isa.operations import GET_VALUE, SET_VALUE
 from ..isa.regions import BLOCK_BYTES, Buffer, Memory, Region
 from ..record.autosync import await_other_pipes
 from ..record.carrier import Carrier
-from ..record.recorder import Core, current
 from ..record.scalars import as_address, as_index, to_device
-from ..record.sites import calling_site
 from ..record.unknown import UNKNOWN, Unknown
-from ..values.execute import bytes_of
-from .enums import CacheMode, CacheRwMode, TPosition, require_vector_position
+from .core import Core, current
+from .enums import CacheMode, CacheRwMode, TPosition
 from .naming import assigned_name
 
 _new = object.__new__
 """Makes a view without the checks and the bookkeeping of `__init__`."""
 
-_NOWHERE = Buffer("nowhere", Memory(0, is_global=True), 0, 0)
+_NOWHERE = Buffer("nowhere", Memory(GM, 0), 0, 0)
 """What a `GlobalTensor` points at until `set_global_buffer`."""
 
 
 class GlobalAddress:
     """A pointer into GM, which is what a kernel receives for an array. Add elements to move it."""
 
-    __slots__ = ("_address", "_buffer", "dtype")
+    __slots__ = ("address", "buffer", "dtype")
 
     def __init__(self, buffer: Buffer, dtype: DataType, address: int) -> None:
-        self._buffer = buffer
-        self._address = address
+        self.buffer = buffer
+        self.address = address
         self.dtype = dtype
 
     def __add__(self, elements: int) -> GlobalAddress:
-        moved = self._address + as_address(elements) * self.dtype.itemsize
-        return GlobalAddress(self._buffer, self.dtype, moved)
+        moved = self.address + as_address(elements) * self.dtype.itemsize
+        return GlobalAddress(self.buffer, self.dtype, moved)
 
     __radd__ = __add__
 
     def reinterpret_cast(self, dtype: DataType) -> GlobalAddress:
         """Return the same address as a pointer to another type."""
-        return GlobalAddress(self._buffer, dtype, self._address)
+        return GlobalAddress(self.buffer, dtype, self.address)
 
 
 class _Tensor:
-    __slots__ = ("_address", "_buffer", "_size", "dtype")
+    __slots__ = ("address", "buffer", "dtype", "size")
 
-    _address: int
-    _buffer: Buffer
-    _size: int
+    address: int
+    buffer: Buffer
+    size: int
     dtype: DataType
 
     def get_size(self) -> int:
         """Return the number of elements."""
-        return self._size
+        return self.size
 
-    def _element(self, index: int) -> Region:
+    def element(self, index: int) -> Region:
         raise NotImplementedError
 
     def _load_scalar(self, index: int) -> Any:
-        core, region = current(), self._element(index)
+        core, region = current(), self.element(index)
         await_other_pipes(core, region, writing=False)
-        core.issue(Instruction(SCALAR, GET_VALUE, (), (region,), (region,), 1))
+        core.issue(core.pipe_of["scalar"], GET_VALUE, (), (region,), (region,), 1)
         if not core.has_values:
             return UNKNOWN
         value = read(bytes_of(region), region)[0]
-        return to_device(value) if core.session.narrow_integers else value.item()
+        return to_device(value) if core.narrow_integers else value.item()
 
     def _store_scalar(self, index: int, value: Any) -> None:
-        core, region = current(), self._element(index)
+        core, region = current(), self.element(index)
         await_other_pipes(core, region, writing=True)
         operands = (scalar_operand(core, value, self.dtype),)
-        core.issue(Instruction(SCALAR, SET_VALUE, (region,), (), operands, 1))
+        core.issue(core.pipe_of["scalar"], SET_VALUE, (region,), (), operands, 1)
 
 
 class _Caching(NamedTuple):
@@ -102,32 +100,32 @@ _CACHED = _Caching()
 class GlobalTensor(_Tensor):
     """Elements in GM. ``tensor[offset:]`` is the same tensor from a later element on."""
 
-    __slots__ = ("_caching",)
+    __slots__ = ("caching",)
 
     def __init__(self) -> None:
-        self._buffer, self.dtype, self._address, self._size = _NOWHERE, dtypes.uint8, 0, 0
-        self._caching = _CACHED
+        self.buffer, self.dtype, self.address, self.size = _NOWHERE, dtypes.uint8, 0, 0
+        self.caching = _CACHED
 
     def set_global_buffer(self, buffer: GlobalAddress, buffer_size: int | None = None) -> None:
         """Point the tensor at an address. As on a board, `buffer_size` bounds nothing."""
         if not isinstance(buffer, GlobalAddress):
             raise Error(f"set_global_buffer needs an array argument of the kernel, not {buffer!r}.")
-        self._buffer, self._address, self.dtype = buffer._buffer, buffer._address, buffer.dtype
-        rest = (self._buffer.end - self._address) // self.dtype.itemsize
-        self._size = rest if buffer_size is None else as_index(buffer_size)
-        bypasses = current().options.bypasses(self._buffer.role)
-        if bypasses or self._caching is not _CACHED:
-            self._caching = self._caching.choosing(not bypasses, ~self._caching.hinted)
+        self.buffer, self.address, self.dtype = buffer.buffer, buffer.address, buffer.dtype
+        rest = (self.buffer.end - self.address) // self.dtype.itemsize
+        self.size = rest if buffer_size is None else as_index(buffer_size)
+        bypasses = self.buffer.bypasses_l2
+        if bypasses or self.caching is not _CACHED:
+            self.caching = self.caching.choosing(not bypasses, ~self.caching.hinted)
 
     def set_l2_cache_hint(
         self, mode: CacheMode = CacheMode.CACHE_MODE_NORMAL, rw_mode: CacheRwMode = CacheRwMode.RW
     ) -> None:
         """Choose whether this tensor's reads, writes or both allocate in L2."""
-        caching = self._caching.choosing(mode != CacheMode.CACHE_MODE_DISABLE, rw_mode)
-        self._caching = caching._replace(hinted=caching.hinted | rw_mode)
+        caching = self.caching.choosing(mode != CacheMode.CACHE_MODE_DISABLE, rw_mode)
+        self.caching = caching._replace(hinted=caching.hinted | rw_mode)
 
     def get_phy_addr(self, offset: int = 0) -> GlobalAddress:
-        return GlobalAddress(self._buffer, self.dtype, self._address) + offset
+        return GlobalAddress(self.buffer, self.dtype, self.address) + offset
 
     def get_value(self, offset: int) -> Any:
         """Read one element through the scalar cache."""
@@ -145,25 +143,25 @@ class GlobalTensor(_Tensor):
         else:
             offset = as_address(_start_of(key) if isinstance(key, slice) else key)
         view = _new(GlobalTensor)
-        view._buffer, view.dtype, view._size = self._buffer, self.dtype, self._size - offset
-        view._address = self._address + offset * self.dtype.itemsize
-        view._caching = self._caching
+        view.buffer, view.dtype, view.size = self.buffer, self.dtype, self.size - offset
+        view.address = self.address + offset * self.dtype.itemsize
+        view.caching = self.caching
         return view
 
-    def _element(self, index: int) -> Region:
-        address = self._address + as_address(index) * self.dtype.itemsize
-        return self._checked(Region(self._buffer, self.dtype, address, self.dtype.itemsize))
+    def element(self, index: int) -> Region:
+        address = self.address + as_address(index) * self.dtype.itemsize
+        return self.checked(Region(self.buffer, self.dtype, address, self.dtype.itemsize))
 
-    def _first(self, count: int) -> Region:
+    def first(self, count: int) -> Region:
         """Return the region of the first `count` elements."""
-        buffer, dtype = self._buffer, self.dtype
-        region = Region(buffer, dtype, self._address, count * dtype.itemsize)
+        buffer, dtype = self.buffer, self.dtype
+        region = Region(buffer, dtype, self.address, count * dtype.itemsize)
         is_inside = buffer.start <= region.low and region.high <= buffer.end
-        return region if is_inside else self._checked(region)
+        return region if is_inside else self.checked(region)
 
-    def _checked(self, region: Region) -> Region:
+    def checked(self, region: Region) -> Region:
         """Return `region`, having reported it if it leaves the argument."""
-        if region.low < self._buffer.start or region.high > self._buffer.end:
+        if region.low < self.buffer.start or region.high > self.buffer.end:
             require_bound(self)
             _report_out_of_bounds(
                 region,
@@ -176,53 +174,54 @@ class GlobalTensor(_Tensor):
 class LocalTensor(_Tensor, Carrier):
     """`tile_size` elements of UB from byte `addr`. ``tensor[offset:]`` starts at a later one."""
 
-    __slots__ = ("_lease",)
+    __slots__ = ("lease",)
 
-    _is_constant = False
-    _lease: int
+    is_constant = False
+    lease: int
     """The buffer's lease when this tensor was handed out."""
 
     def __init__(
         self, dtype: DataType, pos: TPosition = TPosition.VECIN, addr: int = 0, tile_size: int = 0
     ) -> None:
-        require_vector_position(pos)
+        core = current()
+        space = core.space_at(pos)
         self.dtype = dtypes.as_dtype(dtype)
-        self._address, self._size, self._lease = as_index(addr), as_index(tile_size), 0
-        if self._address < 0 or self._size < 0:
-            raise Error(
-                f"a LocalTensor of {self._size} elements at byte {self._address} cannot be."
-            )
-        site = calling_site()
-        name = assigned_name(site) or f"at {self._address}"
-        self._buffer = current().ub.at(name, self._address, self._size * self.dtype.itemsize, site)
+        self.address, self.size, self.lease = as_index(addr), as_index(tile_size), 0
+        if self.address < 0 or self.size < 0:
+            raise Error(f"a LocalTensor of {self.size} elements at byte {self.address} cannot be.")
+        site = core.where()
+        name = assigned_name(site) or f"at {self.address}"
+        self.buffer = core.spaces.at(
+            space, name, self.address, self.size * self.dtype.itemsize, site
+        )
 
-    def _carried(self) -> Iterable[object]:
-        return self._buffer, self.dtype, self._address, self._size
+    def carried(self) -> Iterable[object]:
+        return self.buffer, self.dtype, self.address, self.size
 
     def _view(self, dtype: DataType, address: int, size: int) -> LocalTensor:
         view = _new(LocalTensor)
-        view._buffer, view.dtype, view._address = self._buffer, dtype, address
-        view._size, view._lease = size, self._lease
+        view.buffer, view.dtype, view.address = self.buffer, dtype, address
+        view.size, view.lease = size, self.lease
         return view
 
     def reinterpret_cast(self, dtype: DataType) -> LocalTensor:
         """Return the same bytes as elements of another type."""
-        return self._view(dtype, self._address, self.get_length() // dtype.itemsize)
+        return self._view(dtype, self.address, self.get_length() // dtype.itemsize)
 
     def get_length(self) -> int:
         """Return the size in bytes."""
-        return self._size * self.dtype.itemsize
+        return self.size * self.dtype.itemsize
 
     def get_phy_addr(self, offset: int = 0) -> int:
         """Return the byte address in UB."""
-        return self._address + as_index(offset) * self.dtype.itemsize
+        return self.address + as_index(offset) * self.dtype.itemsize
 
     def set_size(self, size: int = 0) -> None:
-        self._size = as_index(size)
+        self.size = as_index(size)
 
     def set_buffer_len(self, data_len: int) -> None:
         """Set the size, in bytes."""
-        self._size = as_index(data_len) // self.dtype.itemsize
+        self.size = as_index(data_len) // self.dtype.itemsize
 
     def get_value(self, index: int) -> Any:
         """Read one element, stalling the scalar unit until it has been written."""
@@ -237,44 +236,44 @@ class LocalTensor(_Tensor, Carrier):
         if not isinstance(key, slice):
             return self._load_scalar(key)
         offset = as_index(_start_of(key))
-        address = self._address + offset * self.dtype.itemsize
-        return self._view(self.dtype, address, self._size - offset)
+        address = self.address + offset * self.dtype.itemsize
+        return self._view(self.dtype, address, self.size - offset)
 
-    def _element(self, index: int) -> Region:
-        address = self._address + as_address(index) * self.dtype.itemsize
-        return self._checked(Region(self._buffer, self.dtype, address, self.dtype.itemsize), 1)
+    def element(self, index: int) -> Region:
+        address = self.address + as_address(index) * self.dtype.itemsize
+        return self.checked(Region(self.buffer, self.dtype, address, self.dtype.itemsize), 1)
 
-    def _first(self, count: int, alignment: int = BLOCK_BYTES) -> Region:
+    def first(self, count: int, alignment: int = BLOCK_BYTES) -> Region:
         """Return the region of the first `count` elements."""
-        buffer, address, dtype = self._buffer, self._address, self.dtype
+        buffer, address, dtype = self.buffer, self.address, self.dtype
         region, nbytes = buffer.recent, count * dtype.itemsize
         if not (
             region and region.low == address and region.run == nbytes and region.dtype is dtype
         ):
             region = Region(buffer, dtype, address, nbytes)
             if address < buffer.start or region.high > buffer.end:
-                return self._checked(region, alignment)
+                return self.checked(region, alignment)
             buffer.recent = region
-        if address % alignment or self._lease != buffer.lease:
-            return self._checked(region, alignment)
+        if address % alignment or self.lease != buffer.lease:
+            return self.checked(region, alignment)
         return region
 
-    def _checked(self, region: Region, alignment: int = BLOCK_BYTES) -> Region:
+    def checked(self, region: Region, alignment: int = BLOCK_BYTES) -> Region:
         """Return `region`, having reported it if it is out of bounds, misaligned or freed."""
-        buffer = self._buffer
+        buffer = self.buffer
         if region.low < buffer.start or region.high > buffer.end:
             _report_out_of_bounds(region, "make the buffer larger, or the count or offset smaller.")
-        if self._address % alignment:
+        if self.address % alignment:
             step = max(alignment // self.dtype.itemsize, 1)
             current().report(
                 "misaligned",
-                f"a UB operand starts at byte {self._address}, not on a multiple of {alignment}.",
+                f"a UB operand starts at byte {self.address}, not on a multiple of {alignment}.",
                 f"keep {self.dtype} offsets to multiples of {step}. Rows copied in are padded to "
-                f"that: the next start is byte {round_up(self._address, alignment)}.",
+                f"that: the next start is byte {round_up(self.address, alignment)}.",
                 buffer=buffer.describe(),
                 byte_range=buffer.relative(region.low, region.high),
             )
-        if self._lease != buffer.lease:
+        if self.lease != buffer.lease:
             current().report(
                 "sync",
                 "a tensor is used after free_tensor gave its buffer back to the queue.",
@@ -290,13 +289,13 @@ Tensor = GlobalTensor | LocalTensor
 def whole_tensor(buffer: Buffer, dtype: DataType) -> LocalTensor:
     """Return all of a UB buffer, valid until a queue takes it back."""
     tensor = _new(LocalTensor)
-    tensor._buffer, tensor.dtype, tensor._address = buffer, dtype, buffer.start
-    tensor._size, tensor._lease = (buffer.end - buffer.start) // dtype.itemsize, buffer.lease
+    tensor.buffer, tensor.dtype, tensor.address = buffer, dtype, buffer.start
+    tensor.size, tensor.lease = (buffer.end - buffer.start) // dtype.itemsize, buffer.lease
     return tensor
 
 
 def require_bound(tensor: Tensor) -> None:
-    if tensor._buffer is _NOWHERE:
+    if tensor.buffer is _NOWHERE:
         raise Error("this GlobalTensor points nowhere. Call set_global_buffer on it first.")
 
 

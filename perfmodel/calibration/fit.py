@@ -202,10 +202,10 @@ def _respond(
     except Error as error:
         return str(error)
     names = [
-        instruction.operation.name
+        row.first.operation.name
         for _, simulation in replay.parts
         for block in simulation.program.blocks
-        for instruction in block.instructions
+        for row in block.rows
     ]
     actual = probe = replay.times_us({})
     if len(names) > _QUICK:

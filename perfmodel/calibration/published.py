@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..operators.declare import TensorSpec
+from ..isa.specs import TensorSpec
 from ..profiles.measurements import PIPES, Measurement
 from ..profiles.vendor import Case, UnmodelledError, VendorOp, case_of
 

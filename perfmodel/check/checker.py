@@ -3,40 +3,43 @@
 from __future__ import annotations
 
 from ..findings import FindingLog
-from ..isa.instructions import Instruction, Program
-from ..launch.options import Options
-from ..values.execute import execute
-from .cores import check_between_cores
+from ..isa.instructions import Instruction
+from ..isa.regions import Buffer
+from .conflicts import Rules
+from .cores import CoreRaces
 from .overwrites import Overwrites
 from .pipes import PipeRaces
 from .unwritten import UnwrittenReads
 
 
 class Checker:
-    """The observer of a session whose hazards are checked."""
+    """Is shown each instruction before it takes effect, and again after.
 
-    def __init__(self, options: Options, findings: FindingLog) -> None:
-        self._options = options
-        self._findings = findings
-        self._overwrites = Overwrites(options, findings)
-        self._races = PipeRaces(options, findings, self._overwrites)
-        self._unwritten = UnwrittenReads(options, findings)
+    It computes no values. Where the launch has them, it looks at memory to rule out false alarms.
+    """
 
-    def apply(self, block: int, instruction: Instruction) -> None:
-        """Check an instruction against those before it, and let it take effect."""
-        self._unwritten.follow(block, instruction)
-        self._races.check(block, instruction)
-        if not self._options.timing_only:
-            execute(instruction, self._options.saturate)
+    def __init__(self, rules: Rules, findings: FindingLog) -> None:
+        self._overwrites = Overwrites(rules, findings)
+        self._pipes = PipeRaces(rules, findings, self._overwrites)
+        self._cores = CoreRaces(rules, findings)
+        self._unwritten = UnwrittenReads(rules, findings)
+
+    def before(self, instruction: Instruction) -> None:
+        """Check an instruction against those before it."""
+        self._unwritten.follow(instruction)
+        self._pipes.check(instruction)
+        self._cores.note(instruction)
+
+    def after(self, _: Instruction) -> None:
         if self._overwrites.noted:
             self._overwrites.judge()
 
     def release(self, block: int) -> None:
         """Forget a block that has returned."""
-        self._races.release(block)
+        self._pipes.release(block)
         self._unwritten.release(block)
 
-    def finish(self, program: Program) -> None:
+    def finish(self, arguments: list[Buffer]) -> None:
         """Report what shows only once every block has returned."""
-        check_between_cores(program, self._options.chip.scalar.cache_line_bytes, self._findings)
-        self._unwritten.finish(program)
+        self._cores.finish()
+        self._unwritten.finish(arguments)

@@ -5,20 +5,34 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..findings import Finding, distinct_sites
-from ..isa.instructions import PIPE_NAMES, Instruction
+from ..hardware.kinds import CoreKind
+from ..isa.instructions import Instruction
 from ..isa.operations import Flow
 from ..isa.regions import Buffer, Region
 
 
+class Rules(NamedTuple):
+    """What the checker must know of a launch."""
+
+    kind: CoreKind
+    line_bytes: int
+    """Of the scalar cache."""
+    auto_sync: bool
+    has_values: bool
+    saturate: bool
+
+    def pipe_of(self, instruction: Instruction) -> str:
+        return self.kind.pipes[instruction.pipe].name
+
+
 class Access(NamedTuple):
-    block: int
     instruction: Instruction
     region: Region
     writes: bool
 
-    def describe(self) -> str:
+    def describe(self, rules: Rules) -> str:
         verb = "writes" if self.writes else "reads"
-        return f"{self.instruction.operation.name} on {PIPE_NAMES[self.instruction.pipe]} {verb}"
+        return f"{self.instruction.operation.name} on {rules.pipe_of(self.instruction)} {verb}"
 
 
 def commute(first: Instruction, second: Instruction) -> bool:
@@ -36,28 +50,28 @@ def cleans(clean: Instruction, stored: Region, line_bytes: int) -> bool:
 
 
 def race(
-    earlier: Access, later: Access, shared: tuple[int, int], cause: str, remedy: str
+    rules: Rules, earlier: Access, later: Access, shared: tuple[int, int], cause: str, remedy: str
 ) -> Finding:
     """Describe two accesses to the bytes `shared` that nothing puts in order."""
     kind = f"{'write' if later.writes else 'read'}-after-{'write' if earlier.writes else 'read'}"
     buffer, other = later.region.buffer, earlier.region.buffer
     if _overlap_by_accident(buffer, other):
         names = " and ".join(sorted((buffer.name, other.name)))
-        cause += f"; {names} overlap in UB"
+        cause += f"; {names} overlap in {buffer.memory.space}"
         remedy = f"move {names} apart: an address is in bytes, a length in elements."
     return Finding(
         "race",
-        f"{kind}: {later.describe()} what {earlier.describe()}, {cause}.",
+        f"{kind}: {later.describe(rules)} what {earlier.describe(rules)}, {cause}.",
         remedy,
         distinct_sites(earlier.instruction.site, later.instruction.site),
-        core=later.block,
-        pipe=PIPE_NAMES[later.instruction.pipe],
+        core=later.instruction.block,
+        pipe=rules.pipe_of(later.instruction),
         buffer=buffer.describe(),
         byte_range=buffer.relative(*shared),
     )
 
 
 def _overlap_by_accident(first: Buffer, second: Buffer) -> bool:
-    """Whether two UB buffers straddle each other, as no view of one within the other would."""
+    """Whether two local buffers straddle each other, as no view of one within the other would."""
     low, high = sorted((first, second), key=lambda each: each.start)
     return not first.memory.is_global and low.start < high.start < low.end < high.end

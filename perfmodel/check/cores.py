@@ -1,61 +1,131 @@
-"""Races between cores on GM. Only `sync_all` orders two cores, so it cuts a run into phases."""
+"""Races between cores on GM, which only signals between them can order.
+
+A signal that every core raises and awaits at once, as `sync_all` does, orders everything before
+it with everything after. So it cuts the run into phases, and only accesses of one phase meet.
+"""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..arithmetic import round_down
 from ..findings import Finding, FindingLog
 from ..isa.dtypes import Array
-from ..isa.instructions import Block, Program
-from ..isa.operations import CLEAN_CACHE, SET_VALUE, SYNC_ALL, Flow
+from ..isa.instructions import Instruction
+from ..isa.operations import CLEAN_CACHE, SET_VALUE, Flow
 from ..isa.regions import Memory, Region
-from .conflicts import Access, cleans, commute, race
+from ..isa.signals import Signalling
+from .conflicts import Access, Rules, cleans, commute, race
 from .intervals import sorted_runs
+from .rivals import Rivals, Run
 
 
-def check_between_cores(program: Program, line_bytes: int, findings: FindingLog) -> None:
-    """Report accesses of two blocks to the same bytes in one phase, where either writes."""
-    if len(program.blocks) < 2:
-        return
-    written = {
-        region.buffer.memory
-        for block in program.blocks
-        for instruction in block.instructions
-        for region in instruction.writes
-        if region.buffer.memory.is_global
-    }
-    groups: dict[tuple[Memory, int], list[Access]] = defaultdict(list)
-    for block in program.blocks:
-        for phase, access in _accesses(block, written, line_bytes):
-            groups[access.region.buffer.memory, phase].append(access)
-    for accesses in groups.values():
-        for finding in _races(accesses, line_bytes):
-            findings.add(finding)
+@dataclass
+class _Accesses:
+    """One block's accesses to GM."""
+
+    phases: list[list[Access]] = field(default_factory=lambda: [[]])
+    cached: list[Access] = field(default_factory=list)
+    """Scalar stores, which may land in any phase until they are cleaned."""
 
 
-def _accesses(block: Block, memories: set[Memory], line_bytes: int) -> Iterator[tuple[int, Access]]:
-    """Yield each access with its phase. A scalar store may land in any, until cleaned."""
-    phase = 0
-    cached: list[Access] = []
-    for instruction in block.instructions:
-        if instruction.operation is SYNC_ALL:
-            phase += 1
-            yield from ((phase, access) for access in cached)
-        elif instruction.operation is CLEAN_CACHE:
-            cached = [each for each in cached if not cleans(instruction, each.region, line_bytes)]
+class CoreRaces:
+    def __init__(self, rules: Rules, findings: FindingLog) -> None:
+        self._rules = rules
+        self._findings = findings
+        self._blocks: dict[int, _Accesses] = defaultdict(_Accesses)
+        self._written: set[Memory] = set()
+        self._cleaned: dict[Instruction, int] = {}
+        """For a scalar store, the number of the instruction that wrote its line back."""
+        self._has_flags = False
+
+    def note(self, instruction: Instruction) -> None:
+        own, operation = self._blocks[instruction.block], instruction.operation
+        if isinstance(operation, Signalling):
+            if operation.raises and operation.awaits:
+                own.phases.append(own.cached.copy())
+            else:
+                self._has_flags = True
+        elif operation is CLEAN_CACHE:
+            for each in own.cached:
+                if cleans(instruction, each.region, self._rules.line_bytes):
+                    self._cleaned[each.instruction] = instruction.number
+            own.cached = [each for each in own.cached if each.instruction not in self._cleaned]
         for regions, writes in ((instruction.reads, False), (instruction.writes, True)):
             for region in regions:
-                if region.buffer.memory in memories:
-                    access = Access(block.index, instruction, region, writes)
-                    yield phase, access
-                    if instruction.operation is SET_VALUE:
-                        line = _written_back(access, line_bytes)
-                        yield phase, line
-                        cached += access, line
+                if region.buffer.memory.is_global:
+                    self._add(own, Access(instruction, region, writes))
+
+    def _add(self, own: _Accesses, access: Access) -> None:
+        own.phases[-1].append(access)
+        if access.writes:
+            self._written.add(access.region.buffer.memory)
+        if access.instruction.operation is SET_VALUE:
+            line = _written_back(access, self._rules.line_bytes)
+            own.phases[-1].append(line)
+            own.cached += access, line
+
+    def finish(self) -> None:
+        """Report accesses of two blocks to the same bytes, unordered, where either writes."""
+        if len(self._blocks) < 2:
+            return
+        groups: dict[tuple[Memory, int], list[Access]] = defaultdict(list)
+        for _, own in sorted(self._blocks.items()):
+            for phase, accesses in enumerate(own.phases):
+                for access in accesses:
+                    if (memory := access.region.buffer.memory) in self._written:
+                        groups[memory, phase].append(access)
+        for accesses in groups.values():
+            for finding in self._races(accesses):
+                self._findings.add(finding)
+
+    def _races(self, accesses: list[Access]) -> Iterator[Finding]:
+        kinds: dict[object, Rivals] = defaultdict(Rivals)
+        reported = set()
+        for start, end, access in _contested_runs(accesses):
+            instruction = access.instruction
+            run = Run(start, end, instruction.block, access, self._done(instruction))
+            for rivals in kinds.values():
+                for rival in rivals.against(run):
+                    pair = instruction, rival.access.instruction.site, rival.access.writes
+                    if pair not in reported and _conflict(rival.access, access):
+                        reported.add(pair)
+                        yield self._race(rival.access, access, (start, min(end, rival.end)))
+            what = instruction.pipe, instruction.operation.name, access.writes
+            kinds[instruction.site, what, _is_whole_line(access)].add(run, self._has_flags)
+
+    def _done(self, instruction: Instruction) -> float:
+        if instruction.operation is SET_VALUE:
+            return self._cleaned.get(instruction, math.inf)
+        return instruction.number
+
+    def _race(self, one: Access, other: Access, shared: tuple[int, int]) -> Finding:
+        first, second = sorted((one, other), key=_writer_first)
+        cores = f"on cores {first.instruction.block} and {second.instruction.block}"
+        cause, line_bytes = f"{cores}, with nothing to order them", self._rules.line_bytes
+        is_scalar = first.instruction.operation is SET_VALUE
+        if is_scalar and first.writes and second.writes:
+            cause = f"{cores}: the scalar cache writes back whole {line_bytes}-byte lines"
+            remedy = (
+                f"keep the cores' scalar stores {line_bytes} bytes apart, or use data_copy_pad."
+            )
+        elif first.writes and second.writes:
+            remedy = "give each core its own bytes (data_copy_pad is exact), or use set_atomic_add."
+        elif is_scalar:
+            remedy = "call data_cache_clean_and_invalid after the store, then sync_all."
+        elif self._has_flags:
+            remedy = (
+                "after the earlier access, call cross_core_set_flag on its pipe; before the later "
+                "one, cross_core_wait_flag on its own."
+            )
+        else:
+            remedy = "put sync_all between the write and the read."
+        return race(self._rules, first, second, shared, cause, remedy)
 
 
 def _written_back(store: Access, line_bytes: int) -> Access:
@@ -70,30 +140,9 @@ def _is_whole_line(access: Access) -> bool:
     return instruction.operation is SET_VALUE and access.region is not instruction.writes[0]
 
 
-def _races(accesses: list[Access], line_bytes: int) -> Iterator[Finding]:
-    # For each kind of access, the runs of two different blocks that reach furthest so far.
-    furthest: dict[object, list[tuple[int, Access]]] = {}
-    reported = set()
-    for start, end, access in _contested_runs(accesses):
-        instruction = access.instruction
-        for rivals in furthest.values():
-            for rival_end, rival in rivals:
-                pair = instruction, rival.instruction.site, rival.writes
-                if rival_end > start and pair not in reported and _conflict(rival, access):
-                    reported.add(pair)
-                    first, second = sorted((rival, access), key=_writer_first)
-                    shared = start, min(end, rival_end)
-                    yield race(first, second, shared, *_explain(first, second, line_bytes))
-        kind = instruction.site, instruction.operation.name, access.writes, _is_whole_line(access)
-        rivals = furthest.setdefault(kind, [])
-        rivals.append((end, access))
-        rivals.sort(key=lambda each: -each[0])
-        rivals[1:] = [each for each in rivals if each[1].block != rivals[0][1].block][:1]
-
-
 def _writer_first(access: Access) -> tuple[bool, int, int]:
     """Order two accesses the same way whichever cores make them, so that their findings fold."""
-    return not access.writes, access.instruction.pipe, access.block
+    return not access.writes, access.instruction.pipe, access.instruction.block
 
 
 def _contested_runs(accesses: list[Access]) -> Iterator[tuple[int, int, Access]]:
@@ -108,7 +157,7 @@ def _contested_runs(accesses: list[Access]) -> Iterator[tuple[int, int, Access]]
         return np.asarray(least != most)
 
     kinds = [_commuting_class(access, number) for number, access in enumerate(accesses)]
-    contested = varies([access.block for access in accesses]) & varies(kinds)
+    contested = varies([access.instruction.block for access in accesses]) & varies(kinds)
     for run in np.flatnonzero(contested[np.cumsum(opens) - 1]):
         yield int(starts[run]), int(ends[run]), accesses[owners[run]]
 
@@ -122,25 +171,6 @@ def _commuting_class(access: Access, number: int) -> int:
 
 
 def _conflict(first: Access, second: Access) -> bool:
-    if first.block == second.block or not (first.writes or second.writes):
-        return False
     if first.writes and second.writes:
         return not commute(first.instruction, second.instruction)
-    return not (_is_whole_line(first) or _is_whole_line(second))
-
-
-def _explain(first: Access, second: Access, line_bytes: int) -> tuple[str, str]:
-    cores = f"on cores {first.block} and {second.block}"
-    is_scalar = first.instruction.operation is SET_VALUE
-    if is_scalar and first.writes and second.writes:
-        return (
-            f"{cores}: the scalar cache writes back whole {line_bytes}-byte lines",
-            f"keep the cores' scalar stores {line_bytes} bytes apart, or use data_copy_pad.",
-        )
-    if first.writes and second.writes:
-        remedy = "give each core its own bytes (data_copy_pad is exact), or use set_atomic_add."
-    elif is_scalar:
-        remedy = "call data_cache_clean_and_invalid after the store, then sync_all."
-    else:
-        remedy = "put sync_all between the write and the read."
-    return f"{cores}, with nothing to order them", remedy
+    return (first.writes or second.writes) and not (_is_whole_line(first) or _is_whole_line(second))

@@ -12,7 +12,7 @@ _MOST_SEARCHED = 32
 """Where more accesses than this may be unfinished, an index says whether to search them."""
 
 
-class Trail:
+class History:
     """The latest access for each footprint and source line, oldest first."""
 
     __slots__ = ("_accesses", "_coverage", "high", "low", "newest")
@@ -25,7 +25,7 @@ class Trail:
         """The number of the last instruction in it."""
 
     def add(self, access: Access) -> None:
-        _, instruction, region, _ = access
+        instruction, region, _ = access
         layout = region.axes if region.scatter is None else id(region)
         key = region.address, region.run, layout, instruction.site, instruction.operation.name
         if self._accesses.pop(key, None) is None and self._coverage is not None:

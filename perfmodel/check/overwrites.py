@@ -8,16 +8,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..findings import Finding, FindingLog
-from ..isa.access import read
-from ..isa.instructions import MTE2, PIPE_NAMES, Instruction
+from ..isa.access import bytes_of, read
+from ..isa.instructions import Instruction
 from ..isa.operations import Flow
 from ..isa.regions import BLOCK_BYTES, Memory, Region
-from ..launch.options import Options
-from ..values.execute import bytes_of
-from .conflicts import Access, race
+from .conflicts import Access, Rules, race
 
 
-class _Doubt(NamedTuple):
+class _Undecided(NamedTuple):
     """Why some bytes are undefined: `earlier` may land on them after a later copy."""
 
     earlier: Access
@@ -27,12 +25,12 @@ class _Doubt(NamedTuple):
 class Overwrites:
     """An overlap is noted before the later copy, judged after it, and settled by what follows."""
 
-    def __init__(self, options: Options, findings: FindingLog) -> None:
+    def __init__(self, rules: Rules, findings: FindingLog) -> None:
         self._findings = findings
-        self._has_values = not options.timing_only
+        self._rules = rules
         self.noted: list[tuple[Access, Access, tuple[int, int], bytes | None]] = []
         """The overlaps of the instruction about to take effect, each with the bytes before it."""
-        self.unsettled: dict[Memory, dict[tuple[int, int], _Doubt]] = {}
+        self.unsettled: dict[Memory, dict[tuple[int, int], _Undecided]] = {}
         """Ranges that either of two copies may have written last: a race once they are read."""
 
     def note(self, earlier: Access, later: Access, shared: tuple[int, int]) -> None:
@@ -40,12 +38,17 @@ class Overwrites:
 
     def judge(self) -> None:
         """Decide on the overlaps noted, now that the later copy has taken effect."""
-        # Oldest first, so that a range's doubt is that of the copy which may finish last.
+        # Oldest first, so that a range is blamed on the copy which may finish last.
         for earlier, later, shared, before in reversed(self.noted):
             if self._is_harmless(earlier, later, shared, before):
                 continue
-            pipe, mine, theirs = PIPE_NAMES[later.instruction.pipe], later.region, earlier.region
+            pipe, mine, theirs = (
+                self._rules.pipe_of(later.instruction),
+                later.region,
+                earlier.region,
+            )
             finding = race(
+                self._rules,
                 earlier,
                 later,
                 shared,
@@ -56,29 +59,29 @@ class Overwrites:
                 self._findings.add(finding)  # the caller reads it
                 continue
             span = max(mine.low, theirs.low), min(mine.high, theirs.high)
-            self.unsettled.setdefault(mine.buffer.memory, {})[span] = _Doubt(earlier, finding)
+            self.unsettled.setdefault(mine.buffer.memory, {})[span] = _Undecided(earlier, finding)
         self.noted.clear()
 
     def settle(self, access: Access) -> None:
-        """Report a read of bytes in doubt, or end the doubt over those that are written anew."""
+        """Report a read of undecided bytes, or settle those that are written anew."""
         region = access.region
-        doubts = self.unsettled[region.buffer.memory]
-        for (low, high), doubt in list(doubts.items()):
+        ranges = self.unsettled[region.buffer.memory]
+        for (low, high), undecided in list(ranges.items()):
             if region.high <= low or high <= region.low:
                 continue
             if not access.writes:
-                if _reads_doubt(region, doubt, low, high):
-                    self._findings.add(doubts.pop((low, high)).finding)
-            elif region.is_contiguous and not _may_overtake(access, doubt.earlier):
-                del doubts[low, high]
+                if _reads_undecided(region, undecided, low, high):
+                    self._findings.add(ranges.pop((low, high)).finding)
+            elif region.is_contiguous and not _may_overtake(access, undecided.earlier):
+                del ranges[low, high]
                 for rest in ((low, region.low), (region.high, high)):
                     if rest[0] < rest[1]:
-                        doubts[rest] = doubt
-        if not doubts:
+                        ranges[rest] = undecided
+        if not ranges:
             del self.unsettled[region.buffer.memory]
 
     def _contents(self, region: Region) -> bytes | None:
-        return read(bytes_of(region), region).tobytes() if self._has_values else None
+        return read(bytes_of(region), region).tobytes() if self._rules.has_values else None
 
     def _is_harmless(
         self, earlier: Access, later: Access, shared: tuple[int, int], before: bytes | None
@@ -90,15 +93,18 @@ class Overwrites:
         return before == self._contents(earlier.region)
 
 
-def _reads_doubt(region: Region, doubt: _Doubt, low: int, high: int) -> bool:
+def _reads_undecided(region: Region, undecided: _Undecided, low: int, high: int) -> bool:
     in_range = region.overlap(Region(region.buffer, region.dtype, low, high - low))
-    return in_range is not None and region.overlap(doubt.earlier.region) is not None
+    return in_range is not None and region.overlap(undecided.earlier.region) is not None
 
 
 def _may_overtake(later: Access, earlier: Access) -> bool:
     """Whether a copy may finish before an earlier one. Across pipes that is a race anyway."""
     pipe = earlier.instruction.pipe
-    is_behind_it = (later.block, later.instruction.pipe) == (earlier.block, pipe)
+    is_behind_it = (later.instruction.block, later.instruction.pipe) == (
+        earlier.instruction.block,
+        pipe,
+    )
     return is_behind_it and later.instruction.after[pipe] < earlier.instruction.number
 
 
@@ -106,7 +112,7 @@ def _presumably_identical(
     earlier: Instruction, later: Instruction, shared: tuple[int, int]
 ) -> bool:
     """Without values: the same load again, or one line redoing part of a block to end a tail."""
-    if later.pipe == MTE2:
+    if later.reads[0].buffer.memory.is_global:
         footprints = [
             [
                 (each.buffer.memory, each.address, each.run, each.axes)

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..findings import Finding, FindingLog, distinct_sites
-from ..isa.access import read_lanes
+from ..isa.access import bytes_of, read_lanes
 from ..isa.dtypes import Array
 from ..isa.fused import FusedFunction
-from ..isa.instructions import PIPE_NAMES, SCALAR, Instruction, Program
+from ..isa.instructions import Instruction
+from ..isa.meaning import passes, register_values
 from ..isa.operations import GET_VALUE, Flow, Operation, Padding
 from ..isa.regions import Buffer, Memory, Region
-from ..launch.options import Options
-from ..values.execute import bytes_of, passes, register_values
-from .conflicts import Access
+from .conflicts import Access, Rules
 from .intervals import gaps
 from .shadow import Shadow, all_defined
 
@@ -26,22 +25,22 @@ _Origin = tuple[Access, tuple[int, int]]
 
 
 class UnwrittenReads:
-    """Keeps a shadow of each UB, and of each GM allocation that may hold undefined lanes."""
+    """Keeps a shadow of each local space, and of what in GM may hold undefined lanes."""
 
-    def __init__(self, options: Options, findings: FindingLog) -> None:
-        self._options = options
+    def __init__(self, rules: Rules, findings: FindingLog) -> None:
+        self._rules = rules
         self._findings = findings
         self._shadows: dict[Memory, Shadow] = {}
-        """For UB, and for an allocation in GM only once it may hold something undefined."""
-        self._ub_of: dict[int, Memory] = {}
+        """An allocation in GM has one only once it may hold something undefined."""
+        self._local: dict[int, list[Memory]] = defaultdict(list)
         self._gm_writes: dict[Memory, list[Region]] = defaultdict(list)
         self._origins: dict[Buffer, _Origin] = {}
         """For a buffer that received undefined lanes, the read of unwritten bytes behind them."""
         self._stored: list[tuple[Access, _Origin]] = []
 
-    def follow(self, block: int, instruction: Instruction) -> None:
+    def follow(self, instruction: Instruction) -> None:
         """Carry undefined lanes from what an instruction reads to what it writes."""
-        reads, flow = instruction.reads, instruction.operation.flow
+        block, reads, flow = instruction.block, instruction.reads, instruction.operation.flow
         if flow is Flow.ATOMIC:
             reads += instruction.writes
         undefined = None
@@ -51,7 +50,7 @@ class UnwrittenReads:
                 undefined = region
                 break
         if undefined:
-            origin = self._origin(Access(block, instruction, undefined, False))
+            origin = self._origin(Access(instruction, undefined, False))
             self._spread(block, instruction, origin)
         else:
             for region in instruction.writes:
@@ -83,7 +82,7 @@ class UnwrittenReads:
             for written in self._gm_writes.get(memory, ()):
                 shadow.define(written)
             if not memory.is_global:
-                self._ub_of[block] = memory
+                self._local[block].append(memory)
         return shadow
 
     def _origin(self, read: Access) -> _Origin:
@@ -97,15 +96,15 @@ class UnwrittenReads:
     def _spread(self, block: int, instruction: Instruction, origin: _Origin) -> None:
         operation = instruction.operation
         if operation is GET_VALUE:
-            self._report(block, instruction, origin, "the scalar unit")
+            self._report(instruction, origin, "the scalar unit")
             return
         for writes, operands, count in passes(instruction):
-            if operation.flow is Flow.THREADS or instruction.pipe == SCALAR:
+            if operation.flow is Flow.THREADS or _computes_in_gm(instruction):
                 results: list[Any] = [np.True_] * len(writes)
             elif operation.flow in (Flow.COPY, Flow.ATOMIC):
                 regions = [operands[0], *(writes if operation.flow is Flow.ATOMIC else ())]
                 results = [np.any([self._lanes(block, each, count) for each in regions], axis=0)]
-            elif operation.cost_name == "logic":  # bit by bit, since its bytes may be a mask
+            elif operation.is_bitwise:  # bit by bit, since its bytes may be a mask
                 sources = [each for each in operands if type(each) is Region]
                 results = [
                     np.bitwise_or.reduce([self._shadow(block, each).bits(each) for each in sources])
@@ -113,13 +112,13 @@ class UnwrittenReads:
             else:
                 results, reduced = self._computed(block, operation, operands, count)
                 if reduced:
-                    self._report(block, instruction, origin, "a reduction")
+                    self._report(instruction, origin, "a reduction")
             for region, lanes in zip(writes, results, strict=False):
                 self._shadow(block, region).mark(region, lanes)
                 if lanes.any():
                     self._origins[region.buffer] = origin
                     if region.buffer.memory.is_global and region.buffer.role != "workspace":
-                        self._stored.append((Access(block, instruction, region, True), origin))
+                        self._stored.append((Access(instruction, region, True), origin))
 
     def _lanes(self, block: int, operand: Any, count: int) -> Any:
         if type(operand) is not Region:
@@ -133,7 +132,7 @@ class UnwrittenReads:
         """Return the undefined lanes of each result, and whether any was fed to a reduction."""
         lanes = [self._lanes(block, each, count) for each in operands]
         values: list[Any] = []
-        if not self._options.timing_only:
+        if self._rules.has_values:
             values = [
                 read_lanes(bytes_of(each), each, count) if type(each) is Region else each
                 for each in operands
@@ -144,7 +143,7 @@ class UnwrittenReads:
             steps = [(step.operation, step.sources) for step in operation.steps]
             results = operation.results
             if values:
-                values = register_values(operation, values, self._options.saturate)
+                values = register_values(operation, values, self._rules.saturate)
         reduced = False
         for step, sources in steps:
             inputs = [lanes[number] for number in sources]
@@ -152,7 +151,7 @@ class UnwrittenReads:
             lanes.append(_through(step, inputs, [values[number] for number in sources if values]))
         return [lanes[number] for number in results], reduced
 
-    def _report(self, block: int, instruction: Instruction, origin: _Origin, sink: str) -> None:
+    def _report(self, instruction: Instruction, origin: _Origin, sink: str) -> None:
         read, byte_range = origin
         buffer = read.region.buffer
         remedy = "cover only the elements that were loaded, or fill the rest first with duplicate."
@@ -164,27 +163,33 @@ class UnwrittenReads:
                 f"{read.instruction.operation.name} reads unwritten bytes, which reach {sink}.",
                 remedy,
                 distinct_sites(read.instruction.site, instruction.site),
-                core=block,
-                pipe=PIPE_NAMES[read.instruction.pipe],
+                core=instruction.block,
+                pipe=self._rules.pipe_of(read.instruction),
                 buffer=buffer.describe(),
                 byte_range=byte_range,
             )
         )
 
     def release(self, block: int) -> None:
-        if block in self._ub_of:
-            del self._shadows[self._ub_of.pop(block)]
+        for memory in self._local.pop(block, ()):
+            del self._shadows[memory]
 
-    def finish(self, program: Program) -> None:
+    def finish(self, arguments: list[Buffer]) -> None:
         """Report the undefined lanes still in an output, and the elements never written."""
         for store, origin in self._stored:
             if not self._shadows[store.region.buffer.memory].is_defined(store.region):
-                self._report(store.block, store.instruction, origin, store.region.buffer.name)
-        for buffer in program.arguments:
+                self._report(store.instruction, origin, store.region.buffer.name)
+        for buffer in arguments:
             if buffer.blank and buffer.role == "output":
                 starts, ends = gaps(self._gm_writes[buffer.memory], buffer.start, buffer.end)
                 if starts.size:
                     self._findings.add(_never_written(buffer, starts, ends))
+
+
+def _computes_in_gm(instruction: Instruction) -> bool:
+    """Such a loop, on the AI CPU, is not followed lane by lane."""
+    is_copy = instruction.operation.flow in (Flow.COPY, Flow.ATOMIC)
+    return instruction.writes[0].buffer.memory.is_global and not is_copy
 
 
 def _through(operation: Operation, lanes: list[Any], values: list[Any]) -> Any:

@@ -40,7 +40,7 @@ Results = Annotated[Path, Argument(help="What sweep wrote, as CSV or Parquet.")]
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from .. import __version__
+        from ..version import __version__
 
         print(__version__)
         raise typer.Exit

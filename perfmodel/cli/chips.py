@@ -8,7 +8,7 @@ from pathlib import Path
 from ..digits import size
 from ..errors import Error
 from ..files.text import read_text, replacing
-from ..hardware.figures import FIGURES, TABLES, values_of
+from ..hardware.figures import COST_TABLES, FIGURES, values_of
 from ..hardware.loading import chip_names, load_chip
 from ..hardware.platform import read_platform
 from .printing import announce, print_paragraph, print_table
@@ -58,7 +58,7 @@ def show_chip(name: str) -> None:
     )
     print()
     rows = []
-    for table in TABLES:
+    for table in COST_TABLES:
         for key, cost in getattr(chip, table).items():
             rates = [f"{dtype} {cycles:g}" for dtype, cycles in cost.cycles.items()]
             rates += [
@@ -66,6 +66,18 @@ def show_chip(name: str) -> None:
             ]
             rows.append((f"{table}.{key}", cost.latency, cited(f"{table}.{key}"), ", ".join(rates)))
     print_table(["instruction", "latency", "evidence", "cycles for 256 bytes"], rows, indent="")
+    print()
+    kinds = [
+        (
+            kind.title,
+            kind.count,
+            cited(f"kinds.{kind.name}"),
+            ", ".join(kind.pipe_names),
+            ", ".join(f"{space.name} {size(space.size)}" for space in kind.spaces),
+        )
+        for kind in map(chip.kind, chip.kinds)
+    ]
+    print_table(["kind of core", "count", "evidence", "pipes", "spaces"], kinds, indent="")
     print("", *(f"[{number}] {source}" for number, source in enumerate(sources, 1)), sep="\n")
 
 

@@ -17,7 +17,7 @@ from ..errors import Error, HazardError
 from ..files.tables import write_table
 from ..files.text import replacing
 from ..findings import Finding, describe_all
-from ..launch.result import Result
+from ..launch.result import Result, is_faulty
 from ..operators.lookup import find
 from ..operators.request import Request
 from ..operators.run import run as run_operator
@@ -45,7 +45,7 @@ def _run(kernel: str, flags: Flags) -> Result:
 def _advice(result: Result) -> list[Advice] | None:
     from ..explore.advice import advise
 
-    if result._is_faulty:
+    if is_faulty(result):
         return None
     print("trying other settings, for advice; this can take a minute", file=sys.stderr)
     return advise(result)
@@ -79,7 +79,7 @@ def run(
         _export(result, trace, cores)
     if out:
         _save(result, document, out, with_outputs=bool(flags.inputs))
-    return int(result._is_faulty)
+    return int(is_faulty(result))
 
 
 def _findings(findings: list[Finding]) -> list[dict[str, Any]]:
@@ -87,7 +87,7 @@ def _findings(findings: list[Finding]) -> list[dict[str, Any]]:
 
 
 def _document(result: Result, advice: list[Advice] | None) -> dict[str, Any]:
-    simulation = result._simulation
+    simulation = result.simulation
     document = {"kernel": simulation.name, "chip": simulation.options.chip.name} | result.summary
     document |= {
         name: getattr(result, name)
@@ -111,7 +111,7 @@ def _level(summary: dict[str, Any], level: str) -> str:
 
 def _print_result(result: Result, advice: list[Advice] | None) -> None:
     blocks = counted(result.summary["blocks"], "block")
-    print(f"{result.verdict}\n{result._title}, {blocks}, {result.engine} engine\n")
+    print(f"{result.verdict}\n{result.simulation.title}, {blocks}, {result.engine} engine\n")
     _print_figures(result)
     _print_lines(result)
     if advice:
@@ -133,8 +133,8 @@ def _print_faults(result: Result) -> None:
 
 
 def _values(result: Result) -> str:
-    options = result._simulation.options
-    if result._hazards:
+    options = result.simulation.options
+    if result.simulation.hazards:
         return "UNDEFINED on a board: see the hazards below"
     if not options.timing_only:
         return _VALUES[result.correct]
@@ -142,7 +142,7 @@ def _values(result: Result) -> str:
 
 
 def _print_figures(result: Result) -> None:
-    summary, limits = result.summary, result._verdict.limits
+    summary, limits = result.summary, result.simulation.verdict.limits
     shares = [f"{name} {percent(share)}" for name, share in limits.items() if share >= _LEAST_SHARE]
     traffic = ", ".join(_level(summary, level) for level in ("hbm", "l2"))
     rows = [
@@ -159,7 +159,9 @@ def _print_lines(result: Result) -> None:
     if lines.empty:
         return
     # Built-in kernels share their helpers, whose code says less than the operations do.
-    details = lines["operations"] if result._is_built_in else lines["code"].str[:_WIDEST_CODE]
+    details = (
+        lines["operations"] if result.simulation.is_built_in else lines["code"].str[:_WIDEST_CODE]
+    )
     print("\ntime by source line, on the critical path")
     print_table((), zip(map(duration, lines["time_us"]), lines["source"], details, strict=True))
 
@@ -247,4 +249,4 @@ def report(subject: str, words: Sequence[str], out: Path, against: str | None, a
         _print_faults(each)
     write_report(result, out, against=other, advice=_advice(result) if advise else None)
     announce(out)
-    return int(result._is_faulty or (other is not None and other._is_faulty))
+    return int(is_faulty(result) or (other is not None and is_faulty(other)))

@@ -13,6 +13,7 @@ from ..digits import MILLISECONDS_FROM_US, duration, rounded
 from ..errors import Error, HazardError
 from ..launch.result import Result
 from ..operators.declare import flag_for
+from ..operators.result import OperatorResult
 from .search import Choice, Search, Trial
 
 _CANDIDATES = 4
@@ -70,15 +71,20 @@ def advise(result: Result, *, workers: int | None = None) -> list[Advice]:
     A gain within the model's error is not advised, nor is a change that brings a hazard. If
     your own kernel has one that the run did not look for, this raises it: a change may hide it.
     """
-    if result._request is None:
+    if not isinstance(result, OperatorResult):
         raise Error("advice needs an operator, whose knobs it can vary. See @perfmodel.operator.")
-    search, options = Search(result._request, workers), result._simulation.options
-    if not (result._is_built_in or options.checks_hazards or options.check == "off"):
+    if result.simulation.in_sequence:
+        raise Error(
+            "advice runs a kernel alone, and this one found L2 as others had left it. Advise on "
+            "perfmodel.run of it, then try the knobs in the sequence."
+        )
+    search, options = Search(result.request, workers), result.simulation.options
+    if not (result.simulation.is_built_in or options.checks_hazards or options.check == "off"):
         (original,) = search.confirm([{}])
         if original.outcome.hazards:
             raise HazardError(original.outcome.hazards)
     # The units of a user's own knobs are theirs to know.
-    phrases = _PHRASES if result._is_built_in else {"cores": _PHRASES["cores"]}
+    phrases = _PHRASES if result.simulation.is_built_in else {"cores": _PHRASES["cores"]}
     least_gain = max(median_error(options.chip, "kernels") or 0, BOARD_NOISE_PERCENT) / 100
     path = [_Stop({}, result.time_us)]
     while step := _best_step(search, path[-1], result.engine):

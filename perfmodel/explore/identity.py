@@ -9,9 +9,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import __version__
 from ..isa.dtypes import Array
 from ..operators.declare import LIBRARY, Operator
+from ..version import __version__
 from .points import Point
 from .portable import captured_values, pickled, users_modules
 

@@ -44,8 +44,13 @@ class Outcome:
     @classmethod
     def of(cls, result: Result) -> Outcome:
         figures = ({} if result.correct is None else {"correct": result.correct}) | result.summary
-        if result._hazards:
-            return cls("hazard", _one_line(result._hazards[0]), figures, hazards=result._hazards)
+        if result.simulation.hazards:
+            return cls(
+                "hazard",
+                _one_line(result.simulation.hazards[0]),
+                figures,
+                hazards=result.simulation.hazards,
+            )
         if result.mismatch:
             return cls("wrong", _one_line(result.mismatch), figures)
         return cls("ok", "", figures)

@@ -38,7 +38,7 @@ def tabulate_results(results: Iterable[Result]) -> pd.DataFrame:
     """Return single runs as a table like a sweep's."""
     return tabulate(
         [
-            row_of(each._simulation.name, each._simulation.options.chip.name, Outcome.of(each))
+            row_of(each.simulation.name, each.simulation.options.chip.name, Outcome.of(each))
             for each in results
         ]
     )

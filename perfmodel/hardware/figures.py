@@ -12,7 +12,8 @@ from pydantic import ValidationError
 from ..errors import Error, unknown
 from .schema import Chip, Provenance, Section
 
-TABLES = ("operations", "casts")
+COST_TABLES = ("operations", "casts")
+TABLES = (*COST_TABLES, "kinds")
 """The sections whose keys are open, and so are not among `FIGURES`."""
 _MOST_PROBLEMS_LISTED = 4
 

@@ -19,6 +19,8 @@ from .schema import Chip, Evidence, Provenance
 
 FORMAT = 1
 DEFAULT_CHIP = "ascend950pr"
+_FOUNDATION = "cores.toml"
+"""The kinds of core, which a file has even if it inherits from nothing."""
 _KEYS = ("format", "inherits", "name", "description")
 _EVIDENCE = get_args(Evidence)
 
@@ -105,9 +107,12 @@ def _read(path: Path, heirs: tuple[Path, ...]) -> _Layers:
         raise Error(f"{path} inherits from itself. Let it inherit from a shipped chip instead.")
     document = read_toml(path, FORMAT)
     parent = document.pop("inherits", None)
-    layers = _Layers()
-    if parent is not None:
-        layers = _read(_parent_of(path, parent), (*heirs, path.resolve()))
+    foundation = shipped_folder() / _FOUNDATION
+    if path == foundation:
+        layers = _Layers()
+    else:
+        inherited = foundation if parent is None else _parent_of(path, parent)
+        layers = _read(inherited, (*heirs, path.resolve()))
     if path.parent == shipped_folder() and path.stem in chip_names():
         layers.based_on = path.stem
     layers.name = printable(str(document.pop("name", path.stem)))

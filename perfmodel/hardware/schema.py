@@ -8,7 +8,17 @@ from __future__ import annotations
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from .kinds import GM, CoreKind, Pipe, Space
 
 Evidence = Literal["documented", "fitted", "assumed"]
 
@@ -29,8 +39,8 @@ def _figure(
     return Field(default, description=meaning, json_schema_extra=extra, **(limits or {"ge": 0}))
 
 
-def _feature(meaning: str) -> Any:
-    return Field(description=meaning, json_schema_extra={"unit": "", "fit": None})
+def _feature(meaning: str, default: Any = ...) -> Any:
+    return Field(default, description=meaning, json_schema_extra={"unit": "", "fit": None})
 
 
 class Section(BaseModel):
@@ -49,6 +59,7 @@ class Features(Section):
     nddma: bool = _feature("has N-dimensional copies, and the loop and compact copy modes")
     simt: bool = _feature("has SIMT threads")
     mutexes: bool = _feature("has buffer mutexes")
+    pipe_waits: bool = _feature("a wait for another core holds one pipe, not the program", False)
 
 
 class Launch(Section):
@@ -71,6 +82,9 @@ class Launch(Section):
     )
     sync_all_ns: float = _figure(
         "ns", "a barrier, after the last core arrives", fit=(200, 1500, 6000)
+    )
+    pair_flag_ns: float = _figure(
+        "ns", "a flag between the two vector cores of an AI Core", default=0.0
     )
 
 
@@ -212,6 +226,37 @@ class OperationCost(Section):
     single_issue: bool = False
 
 
+class PipeEntry(Section):
+    """The fields of `kinds.Pipe`. A string stands for the figure of that name, here and below."""
+
+    units: tuple[str, ...] = ()
+    reaches: tuple[str, ...] = ()
+    """Beside the spaces of its routes."""
+    in_order: bool | str = False
+    auto_barriers: bool = False
+    profiler: str = ""
+
+
+class SpaceEntry(Section):
+    bytes: PositiveInt | str
+    positions: tuple[str, ...] = ()
+
+
+class KindEntry(Section):
+    """A kind of core, as a chip file gives it."""
+
+    title: str
+    count: PositiveInt | str
+    dispatch: Literal["blocks", "threads"] = "blocks"
+    issue_cycles: NonNegativeFloat | str = 0.0
+    flag_cycles: NonNegativeFloat | str = 0.0
+    queue_cycles: NonNegativeFloat | str = 0.0
+    pipes: dict[str, PipeEntry]
+    spaces: dict[str, SpaceEntry] = {}
+    routes: dict[str, dict[str, str]] = {}
+    """By source space and then by target space, the pipe that moves the bytes."""
+
+
 class Provenance(Section):
     evidence: Evidence
     source: str
@@ -235,6 +280,7 @@ class Chip(Section):
     operations: dict[str, OperationCost]
     casts: dict[str, OperationCost]
     """By source type; the keys of `cycles` are the target types."""
+    kinds: dict[str, KindEntry]
     provenance: dict[str, Provenance] = {}
     """By dotted name, such as ``hbm.peak_gb_s``."""
     based_on: str = ""
@@ -252,6 +298,65 @@ class Chip(Section):
             if getattr(self.features, feature) and getattr(self, section) is None:
                 raise ValueError(f"features.{feature} is true, so a [{section}] table is needed")
         return self
+
+    @model_validator(mode="after")
+    def _kinds_are_whole(self) -> Self:
+        for name, entry in self.kinds.items():
+            spaces, pipes = {GM, *map(str.upper, entry.spaces)}, set(map(str.upper, entry.pipes))
+            for source, targets in entry.routes.items():
+                for target, pipe in targets.items():
+                    if not {source.upper(), target.upper()} <= spaces or pipe.upper() not in pipes:
+                        raise ValueError(
+                            f"kinds.{name}.routes.{source}.{target} names a space or a pipe that "
+                            "the kind lacks; add it to its spaces or pipes"
+                        )
+            self.kind(name)
+        return self
+
+    def figure(self, given: Any) -> Any:
+        """Return the figure of a dotted name such as ``core.count``; a number stays as it is."""
+        if not isinstance(given, str):
+            return given
+        section, _, key = given.partition(".")
+        value = getattr(getattr(self, section, None), key, None)
+        if not isinstance(value, int | float):
+            raise ValueError(f"{given!r} is no figure of this chip; perfmodel hw show lists them")
+        return value
+
+    def kind(self, name: str) -> CoreKind:
+        """Return a kind of core, with this chip's figures filled in."""
+        entry = self.kinds[name]
+        # Files are read without regard to the case of their keys, and these names are capitals.
+        numbers = {pipe.upper(): number for number, pipe in enumerate(entry.pipes)}
+        routes = {
+            (source.upper(), target.upper()): numbers[pipe.upper()]
+            for source, targets in entry.routes.items()
+            for target, pipe in targets.items()
+        }
+        pipes = []
+        for (pipe, number), given in zip(numbers.items(), entry.pipes.values(), strict=True):
+            routed = [space for ends, by in routes.items() if by == number for space in ends]
+            reaches = frozenset([*map(str.upper, given.reaches), *routed]) - {GM}
+            in_order = self.figure(given.in_order)
+            pipes.append(
+                Pipe(pipe, given.units, reaches, in_order, given.auto_barriers, given.profiler)
+            )
+        spaces = [
+            Space(space.upper(), self.figure(given.bytes), given.positions)
+            for space, given in entry.spaces.items()
+        ]
+        return CoreKind(
+            name,
+            entry.title,
+            self.figure(entry.count),
+            entry.dispatch,
+            self.figure(entry.issue_cycles),
+            self.figure(entry.flag_cycles),
+            self.figure(entry.queue_cycles),
+            tuple(pipes),
+            tuple(spaces),
+            routes,
+        )
 
     @property
     def cycles_per_ns(self) -> float:

@@ -14,6 +14,13 @@ POISON = 0xFF
 """What memory holds before it is written: NaN in every float type, and -1 as an integer."""
 
 
+def bytes_of(region: Region) -> Array:
+    """Return the whole memory that a region lies in."""
+    data = region.buffer.memory.data
+    assert data is not None
+    return data
+
+
 def read(data: Array, region: Region) -> Array:
     """Return the region's elements. Bytes outside the memory read as poison."""
     view = _view(data, region)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,9 @@ class Flow(enum.Enum):
     THREADS = enum.auto()
     """SIMT threads move elements between addresses that each computes for itself."""
     CONTROL = enum.auto()
-    """No result in memory: a barrier, or a read into a scalar register."""
+    """No result in memory: cleaning a cache, or a read into a scalar register."""
+    SIGNAL = enum.auto()
+    """Cores order each other."""
 
 
 def _unchanged(values: Array) -> Array:
@@ -55,10 +57,34 @@ class Operation:
     flow: Flow = Flow.LANES
     saturating: Callable[..., Any] | None = None
     """What replaces `compute` when the run saturates, if that differs."""
+    accumulates_as: str = ""
+    """For a reduction: the row of the cost table for combining two registers lane by lane."""
     cost_name: str = field(init=False, repr=False)
+    # An operation that borrows a row of the cost table is of that row's class too.
+    converts: bool = field(init=False, repr=False)
+    """Whether its result has another type, so that the chip lists it among its casts."""
+    compares: bool = field(init=False, repr=False)
+    """Whether its result is one bit a lane."""
+    is_bitwise: bool = field(init=False, repr=False)
+    """Whether each bit of its result depends only on the same bit of each operand."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "cost_name", self.costs_as or self.name)
+        row = self.costs_as or self.name
+        classes = {"converts": "cast", "compares": "compare", "is_bitwise": "logic"}
+        vars(self).update({name: row == its for name, its in classes.items()}, cost_name=row)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class IndexedLoop(Operation):
+    """An operation on the AI CPU that works out each element's position axis by axis."""
+
+    axes: int
+
+
+@functools.lru_cache(maxsize=1024)
+def indexed_loop(operation: Operation, axes: int) -> IndexedLoop:
+    given = {each.name: getattr(operation, each.name) for each in fields(operation) if each.init}
+    return IndexedLoop(**given, axes=axes)
 
 
 VECTOR_OPERATIONS: dict[str, Operation] = {}
@@ -142,6 +168,7 @@ _define("copy", _unchanged, flops=0)
 
 COPY_IN = Operation("copy_in", flops=0, flow=Flow.COPY)
 COPY_OUT = Operation("copy_out", flops=0, flow=Flow.COPY)
+COPY_LOCAL = Operation("copy_local", flops=0, flow=Flow.COPY)
 NDDMA = Operation("nddma", flops=0, flow=Flow.COPY)
 ATOMICS = {
     name: Operation(f"atomic_{name}", compute, flops=0, flow=Flow.ATOMIC)
@@ -150,7 +177,6 @@ ATOMICS = {
 GET_VALUE = Operation("get_value", flops=0, flow=Flow.CONTROL)
 SET_VALUE = Operation("set_value", flops=0)
 CLEAN_CACHE = Operation("clean_cache", flops=0, flow=Flow.CONTROL)
-SYNC_ALL = Operation("sync_all", flops=0, flow=Flow.CONTROL)
 
 
 class Padding(enum.Enum):

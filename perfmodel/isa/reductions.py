@@ -75,5 +75,10 @@ def reduction(
         pair = [best, index] if order is ReduceOrder.ORDER_VALUE_INDEX else [index, best]
         return np.column_stack(pair)
 
-    costs_as = f"{scope}_reduce_{'sum' if kind == 'sum' else 'max'}"
-    return Operation(f"{scope}_reduce_{kind}", compute, costs_as=costs_as, flow=Flow.REDUCE)
+    return Operation(
+        f"{scope}_reduce_{kind}",
+        compute,
+        costs_as=f"{scope}_reduce_{'sum' if kind == 'sum' else 'max'}",
+        flow=Flow.REDUCE,
+        accumulates_as="add" if kind == "sum" else "max",
+    )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..hardware.kinds import GM
 from .dtypes import Array, DataType
 
 BLOCK_BYTES = 32
@@ -24,17 +25,31 @@ Axes = tuple[tuple[int, int], ...]
 
 
 @dataclass(eq=False, slots=True)
-class Memory:
-    """One core's UB or one allocation in GM. `data` is None when values are not computed."""
+class Allocation:
+    """A place in GM. L2 knows bytes by their place, which may outlive a launch."""
 
     size: int
-    is_global: bool
-    data: Array | None = None
+
+
+class Memory:
+    """A local space of one core, or an allocation in GM as one launch sees it."""
+
+    __slots__ = ("allocation", "data", "is_global", "size", "space")
+
+    def __init__(
+        self, space: str, size: int, data: Array | None = None, allocation: Allocation | None = None
+    ) -> None:
+        self.space = space
+        self.is_global = space == GM
+        self.size = size
+        self.data = data
+        """Its bytes, or None when values are not computed."""
+        self.allocation = allocation or Allocation(size)
 
 
 @dataclass(eq=False, slots=True)
 class Buffer:
-    """A named stretch of a memory: a kernel argument, or a buffer in UB."""
+    """A named stretch of a memory: a kernel argument, or a buffer in a local space."""
 
     name: str
     memory: Memory
@@ -44,13 +59,20 @@ class Buffer:
     """In GM: ``input``, ``output`` or ``workspace``, where an operator has declared it."""
     blank: bool = False
     """In GM: whether it is known to hold nothing when the kernel starts."""
+    bypasses_l2: bool = False
+    """In GM: whether accesses stay out of L2, unless the kernel says otherwise."""
     lease: int = 0
-    """In UB: how often a queue has taken this buffer back. Older tensors are stale."""
+    """Locally: how often a queue has taken this buffer back. Older tensors are stale."""
     recent: Region | None = field(default=None, repr=False)
-    """In UB: the last contiguous region used within it, which the next tile usually needs again."""
+    """Locally: the last contiguous region used in it, which the next tile usually needs again."""
+    label: str = field(init=False, repr=False)
+    """The same for the corresponding buffers of different blocks."""
+
+    def __post_init__(self) -> None:
+        self.label = f"{self.memory.space} {self.start} {self.name}"
 
     def describe(self) -> str:
-        return f"{'GM' if self.memory.is_global else 'UB'} buffer {self.name}"
+        return f"{self.memory.space} buffer {self.name}"
 
     def relative(self, low: int, high: int) -> tuple[int, int]:
         """Return a range of the memory's bytes counted from the buffer's start, as reports do."""
@@ -123,6 +145,11 @@ class Region:
             count, stride = axes.pop()
             run += (count - 1) * stride
         return Region(self.buffer, self.dtype, self.low, *_merge(run, axes))
+
+    def shifted(self, distance: int) -> Region:
+        """Return the same pattern, `distance` bytes further on."""
+        address = self.address + distance
+        return Region(self.buffer, self.dtype, address, self.run, self.axes, self.scatter)
 
     def slice(self, index: int) -> Region:
         """Return one step of the outermost loop."""

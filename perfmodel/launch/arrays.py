@@ -1,4 +1,4 @@
-"""Placing a caller's arrays in GM."""
+"""A caller's arrays and torch tensors, as contiguous NumPy arrays."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ import numpy as np
 from ..errors import Error
 from ..isa import dtypes
 from ..isa.dtypes import Array
-from ..isa.regions import Buffer, Memory
 
 
 def as_numpy(value: Any) -> Array | None:
@@ -63,27 +62,3 @@ def unpack(name: str, arrays: Mapping[str, Array], copy: Array) -> None:
 
 def _layout(array: Array) -> object:
     return array.ctypes.data, array.shape, array.strides, array.dtype
-
-
-def buffers_over(arrays: Mapping[str, Array], *, with_values: bool) -> dict[str, Buffer]:
-    """Give each contiguous array a buffer. Arrays that overlap share one memory."""
-    spans = {
-        name: (array.ctypes.data, array.ctypes.data + array.nbytes)
-        for name, array in arrays.items()
-    }
-    groups: list[list[str]] = []
-    for name in sorted(spans, key=spans.__getitem__):
-        if groups and spans[name][0] < max(spans[other][1] for other in groups[-1]):
-            groups[-1].append(name)
-        else:
-            groups.append([name])
-    buffers = {}
-    for group in groups:
-        base = spans[group[0]][0]
-        memory = Memory(max(spans[name][1] for name in group) - base, is_global=True)
-        if with_values:
-            first = arrays[group[0]].reshape(-1).view(np.uint8)
-            memory.data = np.lib.stride_tricks.as_strided(first, (memory.size,), (1,))
-        for name in group:
-            buffers[name] = Buffer(name, memory, spans[name][0] - base, spans[name][1] - base)
-    return {name: buffers[name] for name in arrays}

@@ -6,18 +6,19 @@ import contextlib
 import functools
 import gc
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ..check.checker import Checker
+from ..check.conflicts import Rules
 from ..errors import HazardError
-from ..isa.instructions import Program
-from ..record.blocks import record
+from ..findings import Finding
 from ..record.recorder import InstructionLimitError
-from ..sample.engine import estimate_instructions, run_fast
 from ..sample.survey import NotApplicable
-from ..timing.engine import run_timing
-from .job import Job, Simulation
+from ..values.execute import execute
+from .device import Device
+from .fast import estimate_instructions, run_fast
+from .job import Job
 from .options import Options
+from .simulation import Simulation
 
 _SMALL_BYTES = 1 << 22
 """Runs on less data than this start without an estimate of their size."""
@@ -25,33 +26,43 @@ _FEW_INSTRUCTIONS = 8000
 """Runs with fewer are quick enough on the exact engine."""
 
 
-def simulate(job: Job, options: Options) -> Simulation:
+def simulate(job: Job, options: Options, device: Device | None = None) -> Simulation:
     """Run a job on the engine that suits it, and raise its hazards unless told only to warn."""
-    options = replace(options, auto_sync=options.auto_sync and job.auto_sync)
+    device = device or Device(options)
     with _collector_paused():
-        simulation = _on_best_engine(job, options)
-    if options.check == "off":
-        simulation.findings = []
-    elif options.check != "warn" and not all(each.is_warning for each in simulation.findings):
-        raise HazardError(simulation.findings)
+        simulation = _on_best_engine(job, options, device)
+    simulation.in_sequence = device.gm.is_lasting
     return simulation
 
 
-def _on_best_engine(job: Job, options: Options) -> Simulation:
+def _on_best_engine(job: Job, options: Options, device: Device) -> Simulation:
     is_small = sum(buffer.end - buffer.start for buffer in job.arguments) < _SMALL_BYTES
     estimated = functools.cache(lambda: 0 if is_small else estimate_instructions(job, options))
     may_skip = options.engine == "auto" and options.timing_only and not options.checks_hazards
     obstacle = None
     if options.engine == "fast" or (may_skip and _is_many(estimated())):
         try:
-            return run_fast(job, options)
+            if device.gm.is_lasting:
+                raise NotApplicable("later launches need the contents of L2")
+            simulation = run_fast(job, options)
         except NotApplicable as reason:
             obstacle = str(reason)
+        else:
+            simulation.findings = _reported(simulation.findings, options)
+            return simulation
     _require_within_limit(estimated(), options.max_instructions, obstacle)
-    simulation = _exact(job, options)
+    simulation = _exact(job, options, device)
     if obstacle:
         simulation.notes.append(f"The exact engine ran, because {obstacle}.")
     return simulation
+
+
+def _reported(findings: list[Finding], options: Options) -> list[Finding]:
+    if options.check == "off":
+        return []
+    if options.check != "warn" and not all(each.is_warning for each in findings):
+        raise HazardError(findings)
+    return findings
 
 
 def _require_within_limit(estimate: float | None, limit: int, obstacle: str | None) -> None:
@@ -74,17 +85,26 @@ def _is_many(instructions: float | None) -> bool:
     return instructions is None or instructions >= _FEW_INSTRUCTIONS
 
 
-def _exact(job: Job, options: Options) -> Simulation:
+def _exact(job: Job, options: Options, device: Device) -> Simulation:
+    """Record every block, showing each instruction to the checker and the values; then time it."""
     session = job.session(options)
-    checker = Checker(options, session.findings) if options.checks_hazards else None
-    session.observer = checker
-    blocks = record(session, job.run, range(job.block_count))
-    program = Program(blocks, job.arguments, job.block_count, job.processor)
+    values = [functools.partial(execute, saturate=options.saturate)] if session.has_values else []
+    checker = None
+    if options.checks_hazards:
+        line_bytes = options.chip.scalar.cache_line_bytes
+        rules = Rules(
+            session.kind, line_bytes, session.auto_sync, session.has_values, options.saturate
+        )
+        checker = Checker(rules, session.findings)
+        session.on_return = checker.release
+    session.readers = [checker.before, *values, checker.after] if checker else values
+    program = job.record(session)
     if checker:
-        checker.finish(program)
-    timeline = run_timing(program, options)
-    findings = list(session.findings)
-    return Simulation(job.name, options, program, timeline, findings, "exact", session.assumed)
+        checker.finish(job.arguments)
+    # Before the timing, so that a refused launch leaves the device as it was.
+    findings = _reported(list(session.findings), options)
+    timeline = device.time(job.name, program)
+    return Simulation(job.name, options, timeline, findings, "exact", session.assumed)
 
 
 @contextlib.contextmanager

@@ -1,15 +1,14 @@
-"""What goes into a simulation and what comes out, before any analysis."""
+"""What a front end hands over to be launched."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 
-from ..findings import Finding
-from ..isa.instructions import Program
 from ..isa.regions import Buffer
-from ..record.recorder import Session
-from ..timing.timeline import Timeline
+from ..isa.stream import Program
+from ..record.blocks import Start, record
+from ..record.session import Session
 from .options import Options
 
 
@@ -19,41 +18,25 @@ class Job:
 
     name: str
     run: Callable[[], object]
+    start: Start
     block_count: int
     arguments: list[Buffer]
-    narrow_integers: bool = True
-    emulate: bool = False
+    kind: str
+    """The chip's name for the kind of core that runs it."""
     auto_sync: bool = True
-    processor: str = "aicore"
 
     def session(self, options: Options) -> Session:
         return Session(
-            options, self.block_count, self.narrow_integers, self.emulate, self.processor
+            options.chip,
+            options.chip.kind(self.kind),
+            self.block_count,
+            has_values=not options.timing_only,
+            auto_sync=options.auto_sync and self.auto_sync,
+            max_instructions=options.max_instructions,
         )
 
-
-@dataclass(eq=False)
-class Simulation:
-    """A job's instructions, their times, and what is wrong with them."""
-
-    name: str
-    options: Options
-    program: Program
-    timeline: Timeline
-    findings: list[Finding]
-    engine: str
-    assumed: set[str]
-    """What the run used whose cost on this chip is assumed, not measured."""
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def time_us(self) -> float:
-        return self.timeline.cycles / self.options.chip.core.clock_mhz
-
-    def written_buffers(self) -> set[Buffer]:
-        return {
-            region.buffer
-            for block in self.program.blocks
-            for instruction in block.instructions
-            for region in instruction.writes
-        }
+    def record(self, session: Session, indexes: Collection[int] | None = None) -> Program:
+        """Run the kernel as every block, or as some of them."""
+        chosen = range(self.block_count) if indexes is None else indexes
+        blocks = record(session, self.start, self.run, chosen)
+        return Program(blocks, list(session.rows.values()), self.arguments, self.block_count)

@@ -6,11 +6,13 @@ import ml_dtypes
 import numpy as np
 
 from ..findings import describe_site, source_text
+from ..hardware.kinds import GM
 from ..isa import dtypes
 from ..isa.dtypes import Array, as_dtype
-from ..isa.instructions import Instruction, Program
+from ..isa.instructions import Instruction
 from ..isa.operations import Flow
 from ..isa.regions import Buffer, Region
+from ..isa.stream import Program, Row
 from .request import Request
 
 _CHUNK = 1 << 18
@@ -20,13 +22,13 @@ def first_mismatch(
     request: Request,
     program: Program,
     inputs: list[Array],
-    buffers: list[Buffer],
     outputs: list[Array],
 ) -> str | None:
-    """Describe the first of `outputs`, held in `buffers`, that differs from the reference."""
+    """Describe the first of `outputs` that differs from the reference."""
     operator = request.operator
     assert operator.reference is not None
     expected = request.evaluate(operator.reference, inputs)
+    buffers = [buffer for buffer in program.arguments if buffer.role == "output"]
     if len(expected) != len(outputs):
         return f"there are {len(outputs)} outputs, but the reference gives {len(expected)}."
     magnitudes = request.evaluate(operator.magnitude, inputs) if operator.magnitude else None
@@ -95,30 +97,38 @@ def _describe_mismatch(
 
 def _history(program: Program, element: Region) -> str:
     for block in reversed(program.blocks):
-        position = _last_writer(block.instructions, len(block.instructions), element)
+        stream = list(block)
+        position = _last_writer(stream, element)
         if position is None:
             continue
-        writer = block.instructions[position]
-        story = f"\n  written on core {block.index} by {_describe(writer)}"
-        if writer.operation.flow in (Flow.COPY, Flow.ATOMIC):
-            source = _source_byte(writer, element)
-            origin = _last_writer(block.instructions, position, source)
+        writer, address = stream[position]
+        story = f"\n  written on core {block.index} by {_describe(writer.first)}"
+        if writer.first.operation.flow in (Flow.COPY, Flow.ATOMIC):
+            target = writer.moved(writer.first.writes[0], address)
+            source = _source_byte(target, writer.first.reads[0], element)
+            origin = _last_writer(stream[:position], source)
             if origin is not None:
-                story += f"\n  from the result of {_describe(block.instructions[origin])}"
+                story += f"\n  from the result of {_describe(stream[origin][0].first)}"
         return story
     return "\n  no instruction wrote it"
 
 
-def _last_writer(instructions: list[Instruction], before: int, element: Region) -> int | None:
-    for position in range(before - 1, -1, -1):
-        if any(element.overlap(region) for region in instructions[position].writes):
-            return position
+def _last_writer(stream: list[tuple[Row, int]], element: Region) -> int | None:
+    space = element.buffer.memory.space
+    for position, (row, address) in reversed(list(enumerate(stream))):
+        for region in row.first.writes:
+            if region.buffer.memory.space != space:
+                continue
+            # Blocks share their rows, so a row's local buffers may be those of another block.
+            buffer = element.buffer if space == GM else region.buffer
+            same_bytes = Region(buffer, element.dtype, element.address, element.run)
+            if same_bytes.overlap(row.moved(region, address)):
+                return position
     return None
 
 
-def _source_byte(copy: Instruction, element: Region) -> Region:
+def _source_byte(target: Region, source: Region, element: Region) -> Region:
     """Return the byte that a copy took an element's first byte from."""
-    target, source = copy.writes[0], copy.reads[0]
     into_runs = element.low - target.starts()
     run = int(np.flatnonzero((into_runs >= 0) & (into_runs < target.run))[-1])
     run, offset = divmod(run * target.run + int(into_runs[run]), source.run)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -11,39 +10,15 @@ from typing import Any
 import numpy as np
 
 from ..asc.kernel import Kernel
-from ..errors import Error, whole_number
+from ..errors import Error
 from ..hardware.schema import Chip
-from ..isa.dtypes import Array, DataType, as_dtype
+from ..isa.dtypes import Array
+from ..isa.specs import TensorSpec
 from ..launch.options import OPTION_NAMES
 
 LIBRARY = "perfmodel.kernels"
 TARGET_KNOBS = ("cores", "ub_bytes")
 _RESERVED = OPTION_NAMES | {"shapes", "dtype", "seed", "grid", "out", "workers", "cluster"}
-
-
-@dataclass(frozen=True, init=False)
-class TensorSpec:
-    """A tensor's shape and type, which is all that a host side sees of it."""
-
-    shape: tuple[int, ...]
-    dtype: DataType
-
-    def __init__(self, shape: int | Sequence[int], dtype: Any) -> None:
-        sizes = shape if isinstance(shape, Sequence) and not isinstance(shape, str) else [shape]
-        checked = tuple(whole_number("each size of a shape", size, 0) for size in sizes)
-        object.__setattr__(self, "shape", checked)
-        object.__setattr__(self, "dtype", as_dtype(dtype))
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
-
-    def __str__(self) -> str:
-        return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
 
 
 @dataclass(frozen=True)
@@ -100,7 +75,11 @@ class Operator:
     domain: Domain | Sequence[Domain] | None
     inputs: Callable[[Mapping[str, Any]], Sequence[str]] | None
     adapt: Adapter | None
-    declared_in: str
+
+    @property
+    def declared_in(self) -> str:
+        """Its module. A helper that builds a host side gives it that of the user's function."""
+        return str(getattr(self.host, "__module__", ""))
 
     @property
     def is_built_in(self) -> bool:
@@ -135,14 +114,6 @@ DECLARED: list[Operator] = []
 def flag_for(knob: str) -> str:
     """Return a knob's name on the command line."""
     return f"--{knob.replace('_', '-')}"
-
-
-def _declaring_module() -> str:
-    """Return the module being run, which may have had its host side built by a library helper."""
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_name != "<module>":
-        frame = frame.f_back
-    return str(frame.f_globals.get("__name__")) if frame else ""
 
 
 def operator(
@@ -189,7 +160,6 @@ def operator(
             domain=domain,
             inputs=inputs,
             adapt=adapt,
-            declared_in=_declaring_module(),
         )
         _check_knobs(made)
         DECLARED.append(made)

@@ -7,15 +7,27 @@ import numbers
 from typing import Any
 
 import numpy as np
+import psutil
 
-from ..digits import counted
+from ..digits import counted, size
 from ..errors import Error
 from ..isa.dtypes import Array
-from .declare import Domain, Operator, TensorSpec
+from ..isa.specs import TensorSpec
+from .declare import Domain, Operator
 from .user_code import blaming
 
 _FLOAT_DOMAIN = (-2.0, 2.0)
 _CHUNK = 1 << 20
+
+
+def require_memory(needed: int) -> None:
+    """Refuse, before allocating anything, tensors that this machine cannot hold."""
+    available = psutil.virtual_memory().available
+    if needed > available:
+        raise Error(
+            f"the tensors need {size(needed)}, and this machine has {size(available)} free. "
+            "Use timing_only=True (--timing-only), which allocates none, or a smaller shape."
+        )
 
 
 def generate(operator: Operator, specs: list[TensorSpec], seed: int) -> list[Array]:
@@ -29,10 +41,10 @@ def generate(operator: Operator, specs: list[TensorSpec], seed: int) -> list[Arr
             f"{counted(len(domains), 'domain')}. Give one for each input, or one for all."
         )
     with blaming(f"the domain of {operator.name}"):
-        return [_draw(generator, spec, each) for spec, each in zip(specs, domains, strict=True)]
+        return [draw(generator, spec, each) for spec, each in zip(specs, domains, strict=True)]
 
 
-def _draw(generator: np.random.Generator, spec: TensorSpec, domain: Domain | None) -> Array:
+def draw(generator: np.random.Generator, spec: TensorSpec, domain: Domain | None) -> Array:
     storage = spec.dtype.numpy
     if callable(domain):
         return np.asarray(domain(generator, spec)).astype(storage, copy=False).reshape(spec.shape)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..asc.kernel import Kernel
 from ..errors import Error, unknown
-from ..record.blocks import located
+from ..record.sites import located
 from .declare import DECLARED, LIBRARY, Operator
 
 OperatorLike = str | Operator

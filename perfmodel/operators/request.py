@@ -12,9 +12,11 @@ import numpy as np
 
 from ..errors import Error, unknown, whole_number
 from ..isa.dtypes import Array, DataType, as_dtype
+from ..isa.specs import TensorSpec
 from ..launch.arrays import as_numpy
+from ..launch.gm import Tensor
 from ..launch.options import OPTION_NAMES, Options
-from .declare import TARGET_KNOBS, Launch, Operator, Target, TensorSpec, flag_for
+from .declare import TARGET_KNOBS, Launch, Operator, Target, flag_for
 from .lookup import OperatorLike, find
 from .user_code import blaming
 
@@ -27,7 +29,7 @@ class Request:
 
     operator: Operator
     specs: list[TensorSpec]
-    arrays: list[Array] | None
+    arrays: list[Any] | None
     knobs: dict[str, Any]
     options: Options
 
@@ -50,7 +52,7 @@ class Request:
             if shapes is not None:
                 raise Error("give either input arrays or shapes, not both.")
             arrays = as_arrays(inputs)
-            if operator.adapt:
+            if operator.adapt and not any(isinstance(each, Tensor) for each in arrays):
                 arrays, knobs = operator.adapt(arrays, knobs)
         known = {*knobs, *operator.defaults, *TARGET_KNOBS}
         for name in operator.knobs:
@@ -120,20 +122,18 @@ def check_names(operator: Operator, names: Iterable[str]) -> None:
             raise unknown(f"knob of {operator.name}", name, valid)
 
 
-def as_arrays(inputs: Sequence[Any]) -> list[Array]:
+def as_arrays(inputs: Sequence[Any]) -> list[Any]:
     """Return the inputs as arrays. A Python number takes the type of the first array."""
-    arrays = [as_numpy(each) for each in inputs]
+    arrays = [each if isinstance(each, Tensor) else as_numpy(each) for each in inputs]
     first = next((each for each in arrays if each is not None), None)
-    converted = []
+    converted: list[Array | Tensor] = []
     for value, array in zip(inputs, arrays, strict=True):
         if array is not None:
-            converted.append(
-                array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
-            )
+            converted.append(array)
         elif isinstance(value, np.generic):
             converted.append(np.asarray(value))
         elif isinstance(value, int | float) and first is not None:
-            converted.append(_number_as(value, first.dtype))
+            converted.append(_number_as(value, as_dtype(first.dtype).numpy))
         else:
             raise Error(
                 f"an input must be a NumPy array, not {type(value).__name__}. "
@@ -158,7 +158,7 @@ def _specs_of_arrays(arrays: list[Array], dtype: Any) -> list[TensorSpec]:
         for spec, each in zip(specs, _dtype_of_each(dtype, len(specs)), strict=True)
     ]
     for spec, array in zip(named, arrays, strict=True):
-        if spec.dtype.numpy != array.dtype:
+        if spec.dtype.numpy != as_dtype(array.dtype).numpy:
             raise Error(
                 f"dtype is {spec.dtype}, but an input is {array.dtype}. Convert it, or drop dtype."
             )

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from ..errors import Error
-from ..record.blocks import located
+from ..record.sites import located
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ..operators.declare import TensorSpec
+from ..isa.specs import TensorSpec
 from .reading import Profile, Profiled
 from .vendor import Case, Shape, runs_on_vector_cores
 

@@ -129,8 +129,7 @@ def _predict(chip: Chip, l2: str, case: Case) -> _Prediction:
     try:
         replay = Replay.of(unmeasured, chip, engine="fast")
     except Error as error:
-        cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
-        return _Prediction(reason=f"the model refuses it: {cause}")
+        return _Prediction(reason=f"the model refuses it: {error.cause}")
     _, simulation = replay.parts[0]
     time_us, summary = replay.time_us(), Result(simulation, []).summary
     roof_us = time_us * summary["percent_of_roof"] / 100

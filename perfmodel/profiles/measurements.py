@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..isa.instructions import MTE2, MTE3, VECTOR
 from ..launch.options import CHOICES
 from .vendor import Case
 
-PIPES = {"vec": VECTOR, "mte2": MTE2, "mte3": MTE3}
+PIPES = ("vec", "mte2", "mte3")
 """The pipes whose busy times a profiler gives, under its names for them."""
 CACHE_RULES = ("auto", *CHOICES["l2"])
 """A run's `l2` settings. For a profile's operators, ``auto`` is ``busy``."""

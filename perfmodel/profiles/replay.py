@@ -10,18 +10,20 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.summary import pipe_times_us
 from ..errors import Error
 from ..hardware.figures import with_figures
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
+from ..isa.specs import TensorSpec
+from ..launch.device import Device
 from ..launch.engines import simulate
-from ..launch.job import Simulation
+from ..launch.fast import estimate_instructions, retimed
 from ..launch.result import Result
-from ..operators.declare import TensorSpec
+from ..launch.simulation import Simulation
 from ..operators.request import Request
 from ..operators.run import job_of
 from ..record.recorder import InstructionLimitError
-from ..sample.engine import estimate_instructions, retimed
 from .measurements import PIPES, Measurement
 from .vendor import Case
 
@@ -65,14 +67,14 @@ class Replay:
         """Return the replay of the first part of every block."""
         parts = []
         for weight, simulation in self.parts:
-            blocks = [
-                replace(
-                    block,
-                    instructions=block.instructions[: math.ceil(share * len(block.instructions))],
+            program, blocks = simulation.program, []
+            for block in program.blocks:
+                kept = math.ceil(share * len(block.rows))
+                blocks.append(
+                    replace(block, rows=block.rows[:kept], addresses=block.addresses[:kept])
                 )
-                for block in simulation.program.blocks
-            ]
-            shorter = replace(simulation, program=replace(simulation.program, blocks=blocks))
+            timeline = replace(simulation.timeline, program=replace(program, blocks=blocks))
+            shorter = replace(simulation, timeline=timeline)
             parts.append((weight, retimed(shorter, simulation.options.chip)))
         return replace(self, parts=parts)
 
@@ -107,17 +109,8 @@ class Replay:
 
 
 def _times_us(simulation: Simulation) -> Array:
-    """The same pipe times as in a result's summary, without the cost of building its trace."""
-    busy = dict.fromkeys(PIPES.values(), 0.0)
-    for block in simulation.timeline.blocks:
-        ends = dict.fromkeys(busy, 0.0)
-        for instruction, _, start, end, _, _ in block.steps:
-            if (pipe := instruction.pipe) in busy:
-                weight = instruction.weight * block.block.stands_for
-                busy[pipe] += (end - max(start, ends[pipe])) * weight
-                ends[pipe] = end
-    per_block_us = 1 / (simulation.program.block_count * simulation.options.chip.core.clock_mhz)
-    return np.array([simulation.time_us, *(cycles * per_block_us for cycles in busy.values())])
+    busy_us = pipe_times_us(simulation.timeline)
+    return np.array([simulation.time_us, *(busy_us[pipe] for pipe in PIPES)])
 
 
 def quickly_changed(chip: Chip, changes: Mapping[str, Any]) -> Chip:
@@ -142,12 +135,12 @@ def _request(case: Case, settings: Mapping[str, Any]) -> Request:
 
 def _estimate(case: Case, settings: Mapping[str, Any]) -> float | None:
     request = _request(case, settings)
-    return estimate_instructions(job_of(request), request.options)
+    return estimate_instructions(job_of(request, None, Device(request.options))[0], request.options)
 
 
 def _simulate(case: Case, settings: Mapping[str, Any]) -> Simulation:
     request = _request(case, settings)
-    return simulate(job_of(request), request.options)
+    return simulate(job_of(request, None, Device(request.options))[0], request.options)
 
 
 def _extrapolation(

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import Error
 from ..isa.dtypes import as_dtype
-from ..operators.declare import TensorSpec
+from ..isa.specs import TensorSpec
 from ..operators.lookup import library
 
 Shape = tuple[int, ...]

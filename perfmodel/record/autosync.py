@@ -1,37 +1,36 @@
-"""The flags that the compiler puts between the scalar unit and the other pipes."""
+"""The flags that the compiler puts between the program and the other pipes."""
 
 from __future__ import annotations
 
-import itertools
-
-from ..isa.instructions import PIPES, Instruction, Signal
+from ..hardware.kinds import PROGRAM
 from ..isa.regions import Region
-from .recorder import Core
+from .ordering import Signal
+from .recorder import Recorder
 
 
-def await_other_pipes(core: Core, region: Region, *, writing: bool) -> None:
+def await_other_pipes(recorder: Recorder, region: Region, *, writing: bool) -> None:
     """Before a scalar access, make the program wait for the instructions that it depends on."""
-    if not core.options.auto_sync:
+    if not recorder.session.auto_sync:
         return
-    ordering = core.ordering
-    for blockage in ordering.blocked.values():
-        if any(_depends(region, writing, held) for held in blockage.instructions):
-            core.deadlock()
-    known = ordering.scalar_clock
-    waiting = {pipe for pipe in PIPES[1:] if ordering.issued[pipe] > known[pipe]}
+
+    def depends(writes: tuple[Region, ...], reads: tuple[Region, ...]) -> bool:
+        return any(region.overlap(other) for other in (writes + reads if writing else writes))
+
+    ordering = recorder.ordering
+    while any(depends(*held) for each in ordering.blocked.values() for held in each.held):
+        recorder.stall()
+    known = ordering.clocks[PROGRAM]
+    waiting = {pipe for pipe in range(1, len(known)) if ordering.issued[pipe] > known[pipe]}
+    signals = []
     # Older ones have long finished, and the checker assumes these flags in any case.
-    recent = len(PIPES) * core.chip.core.queue_depth if waiting else 0
-    for earlier in itertools.islice(reversed(core.block.instructions), recent):
+    for earlier in reversed(recorder.recent) if waiting else ():
         pipe = earlier.pipe
-        if pipe in waiting and earlier.number > known[pipe] and _depends(region, writing, earlier):
-            clock = list(earlier.after)
-            clock[pipe] = earlier.number
+        is_open = pipe in waiting and earlier.number > known[pipe]
+        if is_open and depends(earlier.writes, earlier.reads):
             signal = Signal(f"scalar access to {region.buffer.name}", "data")
-            signal.clock = clock[0], clock[1], clock[2], clock[3]
-            core.wait_in_program(signal)
+            signal.clock, signal.heard = list(earlier.after), earlier.heard
+            signal.clock[pipe] = earlier.number
+            signals.append(signal)
             waiting.remove(pipe)
-
-
-def _depends(region: Region, writing: bool, earlier: Instruction) -> bool:
-    touched = earlier.writes + earlier.reads if writing else earlier.writes
-    return any(region.overlap(other) for other in touched)
+    for signal in signals:
+        recorder.wait_in_program(signal)

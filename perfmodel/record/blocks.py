@@ -1,89 +1,92 @@
-"""Runs every block of a launch, suspending each at `sync_all` until the others arrive."""
+"""Runs every block of a launch, each for as long as it can before it needs the others."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
+from typing import NoReturn
 
 import numpy as np
 from greenlet import greenlet
 
-from ..errors import Error, HazardError
-from ..findings import Finding, describe_site, source_text
-from ..isa.instructions import Block
-from .recorder import CURRENT, Core, Session
-from .sites import raising_site
+from ..errors import HazardError
+from ..findings import Finding
+from ..isa.stream import Block
+from .recorder import CURRENT, Awaited, Recorder
+from .session import Session
+from .sites import located
 from .watchdog import watching
 
-
-def record(session: Session, kernel: Callable[[], object], indexes: Iterable[int]) -> list[Block]:
-    """Run `kernel` as each of the blocks in `indexes`, and return their instruction streams."""
-    with watching(session):
-        return _interleave(session, kernel, indexes)
+Start = Callable[[Session, int], Recorder]
+"""Makes the recorder of a block, which a front end extends with the state of its language."""
 
 
-def _interleave(
-    session: Session, kernel: Callable[[], object], indexes: Iterable[int]
+def record(
+    session: Session, start: Start, kernel: Callable[[], object], indexes: Collection[int]
 ) -> list[Block]:
+    """Run `kernel` as each of the blocks in `indexes`, and return their streams."""
+    if len(indexes) < session.block_count:
+        session.exchange.absent = set(range(session.block_count)).difference(indexes)
     blocks = []
-    waiting: list[tuple[Core, greenlet]] = []
-    for index in indexes:
-        core = Core(session, index)
-        blocks.append(core.block)
-        task = greenlet(_run)
-        task.switch(core, kernel)
-        if not task.dead:
-            waiting.append((core, task))
-    while waiting:
-        _check_barrier(session, [core for core, _ in waiting], blocks)
-        for _, task in waiting:
-            task.switch()
-        waiting = [(core, task) for core, task in waiting if not task.dead]
+    # A kernel is plain Python and never yields, so one that has to wait is parked in a greenlet.
+    suspended: dict[Recorder, greenlet] = {}
+    with watching(session):
+        for index in indexes:
+            recorder, task = start(session, index), greenlet(_run)
+            blocks.append(recorder.block)
+            task.switch(recorder, kernel)
+            if not task.dead:
+                suspended[recorder] = task
+        while suspended:
+            for recorder in _able_to_go_on(session, list(suspended)):
+                suspended[recorder].switch()
+                if suspended[recorder].dead:
+                    del suspended[recorder]
     return blocks
 
 
-def suspend() -> None:
-    """Hand control to the next block; this returns when all have reached the barrier."""
-    scheduler = greenlet.getcurrent().parent
-    assert scheduler is not None
-    scheduler.switch()
-
-
-def _run(core: Core, kernel: Callable[[], object]) -> None:
-    CURRENT.set(core)  # each greenlet has a context of its own
+def _run(recorder: Recorder, kernel: Callable[[], object]) -> None:
+    CURRENT.set(recorder)  # each greenlet has a context of its own
     try:
         with np.errstate(all="ignore"):
             kernel()
-        core.finish()
+        recorder.finish()
     except HazardError:
         raise
     except Exception as error:
-        raise located(error, "the kernel") from error
+        raise located(error, "the kernel", recorder.site) from error
 
 
-def located(error: Exception, culprit: str) -> Error:
-    """Restate an exception from a user's code as a refusal that names the line."""
-    site = raising_site(error)
-    place = f"\n  {describe_site(site)}: {source_text(site)}" if site else ""
-    if isinstance(error, Error):
-        return type(error)(f"{error}{place}")
-    return Error(f"{culprit} raised {type(error).__name__}: {error}{place}")
+def _able_to_go_on(session: Session, suspended: list[Recorder]) -> list[Recorder]:
+    ready = []
+    for recorder in suspended:
+        if arrived := [each for each in recorder.awaited if not each.shared.missing]:
+            _require_resident(session, recorder, arrived[0])
+            ready.append(recorder)
+    ready = ready or [recorder for recorder in suspended if recorder.can_run_ahead]
+    if not ready:
+        awaited = suspended[0].awaited[0]
+        channel, missing = awaited.shared.channel, _ranges(sorted(awaited.shared.missing))
+        _deadlock(suspended[0], awaited, f"cores {missing} never {channel.act}.", channel.remedy)
+    return ready
 
 
-def _check_barrier(session: Session, arrived: list[Core], blocks: list[Block]) -> None:
-    missing = sorted({block.index for block in blocks} - {core.index for core in arrived})
-    cores = session.options.chip.core.count
-    if missing:
-        message = f"cores {_ranges(missing)} never reach the sync_all that the others wait at."
-        remedy = "call sync_all on every core, the same number of times, even on idle cores."
-    elif session.block_count > cores:
-        late = _ranges(list(range(cores, session.block_count)))
-        message = f"blocks {late} never reach sync_all: they start only when a core is free."
-        remedy = f"launch at most {cores} blocks, one for each core of the chip."
-    else:
-        return
-    sites = (arrived[0].waiting_at,) if arrived[0].waiting_at else ()
-    session.findings.add(Finding("deadlock", message, remedy, sites, arrived[0].index, "S"))
-    raise HazardError(list(session.findings))
+def _require_resident(session: Session, recorder: Recorder, awaited: Awaited) -> None:
+    """Blocks can wait for each other only if they all have a core at once."""
+    group, cores = awaited.shared.group, session.kind.count
+    if len(group) > cores:
+        _deadlock(
+            recorder,
+            awaited,
+            f"blocks {_ranges(list(group[cores:]))} never reach {awaited.shared.channel.name}: "
+            "they start only when a core is free.",
+            f"launch at most {cores} blocks, one for each core of the chip.",
+        )
+
+
+def _deadlock(recorder: Recorder, awaited: Awaited, message: str, remedy: str) -> NoReturn:
+    findings, pipe = recorder.session.findings, recorder.kind.pipes[awaited.pipe].name
+    findings.add(Finding("deadlock", message, remedy, (awaited.site,), recorder.index, pipe))
+    raise HazardError(list(findings))
 
 
 def _ranges(numbers: list[int]) -> str:

@@ -11,9 +11,9 @@ class Carrier:
 
     __slots__ = ()
 
-    _is_constant: ClassVar[bool] = True
-    """Whether `_carried` gives the same objects for as long as this one lives."""
+    is_constant: ClassVar[bool] = True
+    """Whether `carried` gives the same objects for as long as this one lives."""
 
-    def _carried(self) -> Iterable[object]:
+    def carried(self) -> Iterable[object]:
         """Return what decides its future behaviour, apart from any state that the core lists."""
         return (id(self),)

@@ -1,4 +1,4 @@
-"""Turns signals between the pipes of a core into a vector clock on every instruction."""
+"""Turns signals between the pipes of a core into a vector clock for every instruction."""
 
 from __future__ import annotations
 
@@ -6,88 +6,97 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from ..findings import Site
-from ..isa.instructions import MTE2, MTE3, PIPES, SCALAR, VECTOR, Clock, Instruction, Signal
-from .sites import calling_site
+from ..hardware.kinds import PROGRAM
+from ..isa.dtypes import Array
+from ..isa.regions import Region
+
+
+class Signal:
+    """One raising of a flag, a queue slot or a mutex. `clock` is None until it is raised."""
+
+    __slots__ = ("clock", "heard", "name", "reason")
+
+    def __init__(self, name: str, reason: str) -> None:
+        self.name = name
+        self.reason = reason
+        """What a pipe that waits for it lacks: ``data``, ``buffer`` or a ``barrier``."""
+        self.clock: list[int] | None = None
+        self.heard: Array | None = None
 
 
 class Blockage(NamedTuple):
-    """A pipe that waits for a signal which the program has not raised so far."""
+    """A pipe that waits for a signal which has not been raised so far."""
 
     signal: Signal
     site: Site
     backlog: list[Callable[[], None]]
     """What the pipe has been given since, to be done when the signal is raised."""
-    instructions: list[Instruction]
-    """The instructions among that."""
+    held: list[tuple[tuple[Region, ...], tuple[Region, ...]]]
+    """What each instruction among that writes and reads."""
 
 
 class Ordering:
-    """Hands instructions to `commit` in an order that the hardware could run them in.
+    """What each pipe knows to have finished.
 
-    That is program order, except that a pipe which waits for a signal before the program has
-    raised it holds its work back until then.
+    Work takes effect in program order, except that a pipe which waits for a signal before the
+    program has raised it holds its work back until then. Either is an order that hardware could
+    run it in.
     """
 
-    def __init__(self, commit: Callable[[Instruction], None]) -> None:
-        self._commit = commit
-        self._clocks: list[Clock] = [(0, 0, 0, 0)] * len(PIPES)
-        self._awaited: list[tuple[Signal, ...]] = [()] * len(PIPES)
-        self.issued = [0] * len(PIPES)
+    def __init__(self, width: int, where: Callable[[], Site]) -> None:
+        self._where = where
+        self.issued = [0] * width
+        # Instructions keep these, so a clock that advances is replaced and not changed.
+        self.clocks = [[0] * width] * width
+        self.heard: list[Array | None] = [None] * width
+        """For each pipe, the clock of every block, as far as signals between cores have told."""
+        self.news: list[dict[int, Signal]] = [{} for _ in range(width)]
+        """For each pipe, where its clock has advanced since its last instruction, and by what."""
         self.blocked: dict[int, Blockage] = {}
-        self.scalar_clock = self._clocks[SCALAR]
-        """What the program itself has waited for."""
 
-    def place(self, instruction: Instruction) -> None:
-        """Give an instruction its number and its clock, and commit it."""
-        pipe = instruction.pipe
+    def in_turn(self, pipe: int, action: Callable[[], None]) -> None:
+        """Do something on a pipe: now, or once it is no longer held."""
         if pipe in self.blocked:
-            self.blocked[pipe].instructions.append(instruction)
-            self.blocked[pipe].backlog.append(partial(self.place, instruction))
-            return
-        self.issued[pipe] = instruction.number = self.issued[pipe] + 1
-        instruction.after = self._clocks[pipe]
-        instruction.signals = self._awaited[pipe]
-        self._awaited[pipe] = ()
-        self._commit(instruction)
+            self.blocked[pipe].backlog.append(partial(self.in_turn, pipe, action))
+        else:
+            action()
 
     def signal(self, pipe: int, signal: Signal) -> None:
         """Raise `signal` once everything so far on `pipe` has finished."""
-        blocked = self.blocked
-        if pipe in blocked:
-            blocked[pipe].backlog.append(partial(self.signal, pipe, signal))
+        if pipe in self.blocked:
+            self.blocked[pipe].backlog.append(partial(self.signal, pipe, signal))
             return
-        scalar, loads, computes, stores = self._clocks[pipe]
-        issued = self.issued[pipe]
-        signal.clock = (
-            issued if pipe == SCALAR else scalar,
-            issued if pipe == MTE2 else loads,
-            issued if pipe == VECTOR else computes,
-            issued if pipe == MTE3 else stores,
-        )
-        if blocked:
-            self._release(signal)
+        signal.clock = clock = self.clocks[pipe].copy()
+        clock[pipe] = self.issued[pipe]
+        signal.heard = self.heard[pipe]
+        if self.blocked:
+            self.release(signal)
 
     def wait(self, pipe: int, signal: Signal, site: Site | None = None) -> None:
         """Hold whatever comes next on `pipe` until `signal` is raised."""
-        theirs = signal.clock
         if pipe in self.blocked:
-            site = site or calling_site()
-            self.blocked[pipe].backlog.append(partial(self.wait, pipe, signal, site))
-        elif theirs is None:
-            self.blocked[pipe] = Blockage(signal, site or calling_site(), [], [])
-        else:
-            # The pipe-by-pipe maximum, written out: this runs for every flag and queue call.
-            a, b, c, d = mine = self._clocks[pipe]
-            w, x, y, z = theirs
-            merged = (a if a > w else w, b if b > x else x, c if c > y else y, d if d > z else z)
-            if merged != mine:
-                self._clocks[pipe] = merged
-                self._awaited[pipe] += (signal,)
-            if pipe == SCALAR:  # nothing is issued to any pipe while the program waits
-                self.scalar_clock = self._clocks[SCALAR]
-                for other in PIPES[1:]:
-                    self.wait(other, signal)
+            self.blocked[pipe].backlog.append(
+                partial(self.wait, pipe, signal, site or self._where())
+            )
+            return
+        if signal.clock is None:
+            self.blocked[pipe] = Blockage(signal, site or self._where(), [], [])
+            return
+        known = merged = self.clocks[pipe]
+        for other, count in enumerate(signal.clock):
+            if count > known[other]:
+                if merged is known:
+                    merged = self.clocks[pipe] = known.copy()
+                merged[other] = count
+                self.news[pipe][other] = signal
+        if signal.heard is not self.heard[pipe]:
+            self.heard[pipe] = joined(self.heard[pipe], signal.heard)
+        if pipe == PROGRAM:  # nothing is issued to any pipe while the program waits
+            for other in range(1, len(known)):
+                self.wait(other, signal)
 
     def barrier(self, pipe: int) -> None:
         """Hold whatever comes next on `pipe` until everything so far on it has finished."""
@@ -95,10 +104,18 @@ class Ordering:
         self.signal(pipe, signal)
         self.wait(pipe, signal)
 
-    def _release(self, signal: Signal) -> None:
+    def release(self, signal: Signal) -> None:
+        """Let the pipes go on that were held for a signal which has now been raised."""
         for pipe, blockage in list(self.blocked.items()):
             if blockage.signal is signal and self.blocked.get(pipe) is blockage:
                 del self.blocked[pipe]
                 self.wait(pipe, signal)
                 for action in blockage.backlog:
                     action()
+
+
+def joined(mine: Array | None, theirs: Array | None) -> Array | None:
+    """Return all that either has heard. Pipes that know the same come to share one array."""
+    if mine is None or theirs is None:
+        return theirs if mine is None else mine
+    return theirs if (theirs >= mine).all() else np.maximum(mine, theirs)

@@ -1,29 +1,35 @@
-"""The state of one block while its kernel runs: what the kernel language acts on."""
+"""One block while its kernel runs: what a front end tells of its calls becomes its stream."""
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NoReturn, Protocol
+from typing import Any, NamedTuple, NoReturn
+
+from greenlet import greenlet
 
 from ..errors import Error, HazardError
-from ..findings import Finding, FindingLog, Site
-from ..isa.instructions import PIPE_NAMES, PIPES, SCALAR, Block, Instruction, Signal
+from ..findings import Finding, Site
+from ..hardware.kinds import PROGRAM
+from ..isa.instructions import Clock, Instruction
 from ..isa.operations import Operation
-from ..launch.options import Options
-from ..values.execute import execute
-from .ordering import Ordering
+from ..isa.regions import Region
+from ..isa.signals import Signalling
+from ..isa.stream import Block
+from .crossing import CoreSignal
+from .ordering import Ordering, Signal
+from .rows import row_of
+from .session import Session
 from .sites import calling_site
-from .spaces import UnifiedBuffer
+from .spaces import LocalSpaces
 
-CURRENT: ContextVar[Core] = ContextVar("core")
+CURRENT: ContextVar[Recorder] = ContextVar("recorder")
 
 
-def current() -> Core:
-    """Return the core whose kernel is running."""
+def current() -> Recorder:
+    """Return the block whose kernel is running."""
     try:
         return CURRENT.get()
     except LookupError:
@@ -36,160 +42,202 @@ class InstructionLimitError(Error):
     """The kernel did more than `max_instructions` allows."""
 
 
-class Observer(Protocol):
-    """Stands between instructions and memory."""
+class Awaited(NamedTuple):
+    """A signal from other cores that a pipe is held for."""
 
-    def apply(self, block: int, instruction: Instruction) -> None:
-        """Let an instruction take effect."""
-
-    def release(self, block: int) -> None:
-        """Take note that a block has returned."""
-
-
-class Queue(Protocol):
-    def state(self) -> object:
-        """Return what decides the queue's future behaviour, for comparing loop iterations."""
+    shared: CoreSignal
+    local: Signal
+    pipe: int
+    site: Site
 
 
-@dataclass(eq=False)
-class Session:
-    """What the blocks of one launch share."""
-
-    options: Options
-    block_count: int
-    narrow_integers: bool = False
-    """Whether run-time integers are 32 bits wide, as they are in pyasc."""
-    emulate: bool = False
-    """Whether calls may use types that only a software sequence provides."""
-    processor: str = "aicore"
-    observer: Observer | None = None
-    loops: Callable[[Core, range, Callable[[int], int]], Iterator[Any]] | None = None
-    """Chooses which iterations of an `asc.range` loop run; None runs them all."""
-    findings: FindingLog = field(default_factory=FindingLog)
-    supported: set[object] = field(default_factory=set)
-    assumed: set[str] = field(default_factory=set)
-    """Parts of the chip in use whose costs nobody has measured."""
-    instructions: int = 0
-
-
-class Core:
-    """One block as its kernel runs: its UB, its stream so far, and its flags and modes."""
+class Recorder:
+    """Knows pipes, spaces and order, and nothing of what a call means."""
 
     def __init__(self, session: Session, index: int) -> None:
-        options = session.options
         self.session = session
-        self.options = options
-        self.chip = options.chip
+        self.chip = session.chip
+        self.kind = session.kind
+        self.has_values = session.has_values
         self.index = index
-        self.has_values = not options.timing_only
-        self._on_aicpu = session.processor == "aicpu"
-        self.ub = UnifiedBuffer(self.chip.core.ub_bytes, self.has_values)
-        self.block = Block(index, buffers=self.ub.buffers)
-        self.ordering = Ordering(_committer(session, self.block))
+        self.spaces = LocalSpaces(self.kind, self.has_values)
+        self.block = Block(index, self.kind.name, self.spaces.buffers)
+        self.ordering = Ordering(len(self.kind.pipes), self.where)
+        self.site: Site | None = None
+        """The source line of the calls to come, where a front end states it."""
         self.flag_calls = 0
         self.queue_calls = 0
-        """Calls since the last instruction that cost scalar time, but are no instructions."""
+        """Calls since the last instruction that cost the program time, but are no instructions."""
         self.weight = 1.0
-        # What the language keeps between calls. Flags are keyed by event and id, locks by pipe
-        # and mutex, held buffers by position, and reserved flag ids by event.
-        self.flags: dict[tuple[int, int], deque[tuple[Signal, Site]]] = {}
-        self.early_waits: dict[tuple[int, int], deque[Signal]] = {}
-        self.mutexes: dict[int, Signal] = {}
-        self.locks: dict[tuple[int, int], deque[Signal]] = {}
-        self.held: dict[int, int] = defaultdict(int)
-        self.event_ids: dict[int, set[int]] = {}
-        self.queues: list[Queue] = []
-        self.pipe: Any = None
-        self.atomic: Operation | None = None
-        self.mask: int | tuple[int, int] | None = None
-        self.counter_mode = False
-        self.waiting_at: Site | None = None
-        """The `sync_all` at which this block is suspended."""
-
-    def state(self) -> object:
-        """Return what the language carries from one iteration of a loop to the next."""
-        return (
-            [queue.state() for queue in self.queues],
-            {key: len(pending) for key, pending in self.flags.items() if pending},
-            {key: len(held) for key, held in self.locks.items() if held},
-            list(self.ordering.blocked),
-            (self.atomic, self.mask, self.counter_mode, len(self.ub.buffers)),
+        self.recent: deque[Instruction] = deque(
+            maxlen=len(self.kind.pipes) * self.chip.core.queue_depth
         )
+        """The latest instructions. Older ones have long finished, since queues are finite."""
+        self.awaited: list[Awaited] = []
+        self.can_run_ahead = False
+        """While suspended: whether only a pipe is held, so that the program could go on."""
+        self._program_clock: Clock = self.ordering.clocks[PROGRAM]
 
-    def issue(self, instruction: Instruction, depth: int = 1, for_aicpu: bool = False) -> None:
-        """Append an instruction to the stream, and apply it if values are computed.
+    def where(self) -> Site:
+        """Return the source line of the call being made."""
+        return self.site or calling_site()
 
-        The search for the kernel's line starts `depth` calls above the caller, to save time.
-        """
-        if self.ub.beyond:
+    def issue(
+        self,
+        pipe: int,
+        operation: Operation,
+        writes: tuple[Region, ...],
+        reads: tuple[Region, ...],
+        operands: tuple[Any, ...],
+        count: int = 0,
+        repeats: int = 0,
+        cached: bool = True,
+    ) -> None:
+        """Give a pipe an instruction. The arguments are the fields of `Instruction`."""
+        if self.spaces.beyond:
             # Reported at first use rather than at allocation, so that the list is complete.
-            raise HazardError([self.ub.overflow(self.index)])
-        if self._on_aicpu and not for_aicpu:
-            raise Error("the AI CPU has no UB and no pipes. Use asc.aicpu.apply on GlobalTensors.")
-        session = self.session
+            raise HazardError([self.spaces.overflow(self.index)])
+        session, ordering = self.session, self.ordering
         session.instructions += 1
-        if session.instructions > self.options.max_instructions:
+        if session.instructions > session.max_instructions:
             self.exceed_limit()
-        instruction.site = calling_site(2 + depth)
-        instruction.flag_calls, instruction.queue_calls = self.flag_calls, self.queue_calls
+        site = self.site or calling_site()
+        work = pipe, operation, writes, reads, operands, count, repeats, cached, site
+        calls = self.flag_calls, self.queue_calls, ordering.clocks[PROGRAM]
         self.flag_calls = self.queue_calls = 0
-        instruction.weight = self.weight
+        if pipe not in ordering.blocked:
+            self._commit(work, *calls)
+            return
+        ordering.in_turn(pipe, partial(self._commit, work, *calls))
+        ordering.blocked[pipe].held.append((writes, reads))
+        depth = self.chip.core.queue_depth
+        while pipe in ordering.blocked and len(ordering.blocked[pipe].held) > depth:
+            self.stall()
+
+    def _commit(
+        self, work: tuple[Any, ...], flag_calls: int, queue_calls: int, program_clock: Clock
+    ) -> None:
+        """Give an instruction its place in the order, add it to the stream and show it."""
+        ordering, session, pipe = self.ordering, self.session, work[0]
+        issued, after, news = ordering.issued, ordering.clocks[pipe], ordering.news[pipe]
+        # Waits are counted back from the present, so that they are the same in every iteration.
+        waits: tuple[Any, ...] = ()
+        if news:
+            waits = tuple([(n, issued[n] - after[n], by.name, by.reason) for n, by in news.items()])
+            news.clear()
+        issue_waits = () if program_clock is self._program_clock else self._waited(program_clock)
+        issued[pipe] += 1
+        instruction = Instruction(*work, self.index, issued[pipe], after, ordering.heard[pipe])  # type: ignore[call-arg]
+        issue = flag_calls, queue_calls, waits, issue_waits, self.weight
+        row, address = row_of(session.rows, self.kind, instruction, issue)
+        self.block.rows.append(row)
+        self.block.addresses.append(address)
+        self.recent.append(instruction)
+        for reader in session.readers:
+            reader(instruction)
+
+    def _waited(self, clock: Clock) -> tuple[tuple[int, int], ...]:
+        """Return what the program has waited for since the previous instruction."""
+        known, issued = self._program_clock, self.ordering.issued
+        waits = [(n, issued[n] - count) for n, count in enumerate(clock) if count > known[n]]
+        if waits:  # an instruction that was held back has an older clock
+            self._program_clock = clock
+        return tuple(waits)
+
+    def signal_cores(self, pipe: int, operation: Signalling) -> None:
+        """Raise a signal between cores from a pipe, hold that pipe for one, or both."""
+        session, ordering, channel = self.session, self.ordering, operation.channel
+        self.issue(pipe, operation, (), (), ())
+        if operation.raises:
+            shared = session.exchange.next(channel, self.index, session.block_count, raising=True)
+            ordering.in_turn(pipe, partial(self._raise, pipe, shared, ordering.issued[PROGRAM]))
+        if not operation.awaits:
+            return
+        shared = session.exchange.next(channel, self.index, session.block_count, raising=False)
+        local = Signal(channel.name, "barrier")
+        self.awaited.append(Awaited(shared, local, pipe, self.where()))
+        if pipe == PROGRAM:
+            self.wait_in_program(local)
+        else:
+            ordering.wait(pipe, local)
+            # Letting the others catch up first keeps this block's stream in program order.
+            self._suspend(can_run_ahead=True)
+
+    def _raise(self, pipe: int, shared: CoreSignal, scalar_accesses: int) -> None:
         ordering = self.ordering
-        instruction.issue_after = ordering.scalar_clock
-        ordering.place(instruction)
-        if instruction.pipe in ordering.blocked:
-            held = ordering.blocked[instruction.pipe].instructions
-            if len(held) > self.chip.core.queue_depth:  # so the program stops here for good
-                self.deadlock()
+        clock = list(ordering.clocks[pipe])
+        # The program's own accesses were over before it issued the raising.
+        clock[PROGRAM], clock[pipe] = scalar_accesses, ordering.issued[pipe]
+        shared.join(self.index, clock, ordering.heard[pipe], self.session.block_count)
 
-    def count_call(self) -> None:
-        """Count a flag, mutex or barrier call."""
-        self.flag_calls += 1
-        if self.flag_calls > self.options.max_instructions:
-            self.exceed_limit()
+    def stall(self) -> None:
+        """Wait for other cores to release a held pipe. The program itself no longer can."""
+        if not self.awaited:
+            self.deadlock()
+        self._suspend(can_run_ahead=False)
 
-    def iterate(self, indexes: range, wrap: Callable[[int], int]) -> Iterator[int]:
-        """Run a loop in full. It may be longer than the limit, so long as it breaks out early."""
-        yield from map(wrap, indexes[: self.options.max_instructions])
-        if len(indexes) > self.options.max_instructions:
-            self.exceed_limit()
-
-    def exceed_limit(self) -> NoReturn:
-        raise InstructionLimitError(
-            f"the kernel passed the limit of {self.options.max_instructions:,} instructions on "
-            f"core {self.index}. If a loop never ends, mend it; otherwise use a larger tile, or "
-            "raise max_instructions (--max-instructions)."
-        )
+    def _suspend(self, can_run_ahead: bool) -> None:
+        self.can_run_ahead = can_run_ahead
+        scheduler = greenlet.getcurrent().parent
+        assert scheduler is not None
+        scheduler.switch()
+        for awaited in [each for each in self.awaited if not each.shared.missing]:
+            self.awaited.remove(awaited)
+            shared, local = awaited.shared, awaited.local
+            assert shared.heard is not None
+            # The signal tells of this block's own pipes too, though it replaces no flag from S.
+            local.clock, local.heard = [0, *shared.heard[self.index, 1:].tolist()], shared.heard
+            self.ordering.release(local)
 
     def drain(self, name: str) -> None:
         """Make the program wait until every pipe is idle."""
-        for pipe in PIPES:
+        for pipe in range(len(self.kind.pipes)):
             signal = Signal(name, "barrier")
             self.ordering.signal(pipe, signal)
             self.wait_in_program(signal)
 
     def wait_in_program(self, signal: Signal) -> None:
-        """Make the scalar unit wait. It cannot go on to raise a signal that is still down."""
-        self.ordering.wait(SCALAR, signal)
-        if SCALAR in self.ordering.blocked:
-            self.deadlock()
+        """Make the program wait. It cannot go on to raise a signal that is still down."""
+        self.ordering.wait(PROGRAM, signal)
+        while PROGRAM in self.ordering.blocked:
+            self.stall()
+
+    def count_call(self) -> None:
+        """Count a flag, mutex or barrier call."""
+        self.flag_calls += 1
+        if self.flag_calls > self.session.max_instructions:
+            self.exceed_limit()
+
+    def iterate(self, indexes: range, wrap: Callable[[int], int]) -> Iterator[int]:
+        """Run a loop in full. It may be longer than the limit, so long as it breaks out early."""
+        yield from map(wrap, indexes[: self.session.max_instructions])
+        if len(indexes) > self.session.max_instructions:
+            self.exceed_limit()
+
+    def exceed_limit(self) -> NoReturn:
+        raise InstructionLimitError(
+            f"the kernel passed the limit of {self.session.max_instructions:,} instructions on "
+            f"core {self.index}. If a loop never ends, mend it; otherwise use a larger tile, or "
+            "raise max_instructions (--max-instructions)."
+        )
 
     def deadlock(self) -> NoReturn:
         """Report the earliest wait that nothing will end."""
         pipe, blockage = next(iter(self.ordering.blocked.items()))
+        name = self.kind.pipes[pipe].name
         self.fail(
             "deadlock",
-            f"{PIPE_NAMES[pipe]} waits for {blockage.signal.name}, which is never set, or only "
+            f"{name} waits for {blockage.signal.name}, which is never set, or only "
             "by work that this wait holds up.",
             "set it before this wait. If a loop starts by waiting, set the flag once before the "
             "loop and wait once after it.",
             sites=(blockage.site,),
-            pipe=PIPE_NAMES[pipe],
+            pipe=name,
         )
 
     def report(self, kind: str, message: str, remedy: str, **details: Any) -> None:
         """Note a mistake at the kernel's current line, and carry on."""
-        details.setdefault("sites", (calling_site(),))
+        details.setdefault("sites", (self.where(),))
         self.session.findings.add(Finding(kind, message, remedy, core=self.index, **details))
 
     def fail(self, kind: str, message: str, remedy: str, **details: Any) -> NoReturn:
@@ -199,48 +247,11 @@ class Core:
 
     def finish(self) -> None:
         """Check the state in which the kernel returned."""
-        if self.ub.beyond:
-            raise HazardError([self.ub.overflow(self.index)])
-        if self.ordering.blocked:
-            self.deadlock()
-        if self.session.observer:
-            self.session.observer.release(self.index)
-        self.ub.memory.data = None  # the stream outlives the block, and must not keep its bytes
-        self._report_leftovers()
-
-    def _report_leftovers(self) -> None:
-        for pending in self.flags.values():
-            for signal, site in pending:
-                self.report(
-                    "sync",
-                    f"{signal.name} is left set, and would leak into the next kernel.",
-                    "wait for it once more before the kernel returns.",
-                    sites=(site,),
-                )
-        for (_, number), held in self.locks.items():
-            if held:
-                self.report(
-                    "sync",
-                    f"mutex {number} is left locked, and would block the next kernel.",
-                    "unlock it on the same pipe before the kernel returns.",
-                    sites=(),
-                    buffer=f"mutex {number}",
-                )
-
-
-def _committer(session: Session, block: Block) -> Callable[[Instruction], None]:
-    """Return what appends an instruction to a block's stream and lets it take effect."""
-    append, options = block.instructions.append, session.options
-    apply: Callable[[Instruction], None]
-    if session.observer:
-        apply = partial(session.observer.apply, block.index)
-    elif options.timing_only:
-        return append
-    else:
-        apply = partial(execute, saturate=options.saturate)
-
-    def commit(instruction: Instruction) -> None:
-        append(instruction)
-        apply(instruction)
-
-    return commit
+        if self.spaces.beyond:
+            raise HazardError([self.spaces.overflow(self.index)])
+        while self.ordering.blocked:
+            self.stall()
+        if self.session.on_return:
+            self.session.on_return(self.index)
+        self.spaces.discard_values()
+        self.recent.clear()

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import Error
 from ..findings import Site, distinct_sites
 from ..isa.dtypes import DataType
-from .recorder import current
+from .recorder import CURRENT, current
 from .sites import calling_site
 
 _INT32_LIMIT = 1 << 31
@@ -111,7 +111,12 @@ def int32(value: int) -> Int32:
     """Return `value` in 32 bits, wrapped if need be."""
     if -_INT32_LIMIT <= value < _INT32_LIMIT:
         return Int32(value)
-    return _overflowed(int(value), int(value), calling_site())
+    return _overflowed(int(value), int(value), _where())
+
+
+def _where() -> Site:
+    recorder = CURRENT.get(None)  # arguments are converted before any block starts
+    return recorder.where() if recorder else calling_site()
 
 
 def _overflowed(value: int, exact: int, site: Site) -> Overflowed:
@@ -166,7 +171,7 @@ def as_index(value: Any) -> int:
             "overflow",
             f"32-bit arithmetic gives {value.exact}, which wraps; the index becomes {int(value)}.",
             "widen before multiplying, with index.cast(asc.int64), or pass np.int64 arguments.",
-            sites=distinct_sites(value.site, calling_site()),
+            sites=distinct_sites(value.site, _where()),
         )
     try:
         return int(operator.index(value))

@@ -1,4 +1,4 @@
-"""The layout of one core's UB."""
+"""The layout of one core's local spaces, such as UB."""
 
 from __future__ import annotations
 
@@ -8,55 +8,79 @@ import numpy as np
 
 from ..arithmetic import round_up
 from ..findings import Finding, Site
+from ..hardware.kinds import CoreKind
 from ..isa.access import POISON
 from ..isa.regions import BLOCK_BYTES, Buffer, Memory
 
 
-class UnifiedBuffer:
+class LocalSpaces:
     """Buffers are laid out even if they do not fit, so that the report can list them all."""
 
-    def __init__(self, size: int, with_values: bool) -> None:
-        self.memory = Memory(size, False, np.full(size, POISON, np.uint8) if with_values else None)
+    def __init__(self, kind: CoreKind, with_values: bool) -> None:
+        self.memories = {
+            name: Memory(name, size, np.full(size, POISON, np.uint8) if with_values else None)
+            for name, size, _ in kind.spaces
+        }
         self.buffers: list[Buffer] = []
-        self.used = 0
-        self.beyond: Site | None = None
-        """Where the first buffer that does not fit was asked for."""
-        self._placed: dict[tuple[int, int], Buffer] = {}
+        self.beyond: tuple[Memory, Site] | None = None
+        """The first space that has overflowed, and where that buffer was asked for."""
+        self._used: Counter[str] = Counter()
+        self._placed: dict[tuple[str, int, int], Buffer] = {}
 
-    def allocate(self, name: str, count: int, nbytes: int, site: Site) -> list[Buffer]:
+    def allocate(self, space: str, name: str, count: int, nbytes: int, site: Site) -> list[Buffer]:
         """Take `count` buffers from the end of those taken so far."""
-        size = round_up(nbytes, BLOCK_BYTES)
-        first, self.used = self.used, self.used + count * size
+        size, first = round_up(nbytes, BLOCK_BYTES), self._used[space]
+        self._used[space] += count * size
         names = [name] if count == 1 else [f"{name}[{slot}]" for slot in range(count)]
-        return [self._add(name, first + slot * size, size, site) for slot, name in enumerate(names)]
+        return [
+            self._add(space, name, first + slot * size, size, site)
+            for slot, name in enumerate(names)
+        ]
 
-    def at(self, name: str, address: int, nbytes: int, site: Site) -> Buffer:
+    def at(self, space: str, name: str, address: int, nbytes: int, site: Site) -> Buffer:
         """Return the buffer that the kernel placed at an address of its own choosing."""
         size = round_up(nbytes, BLOCK_BYTES)
-        if (address, size) not in self._placed:
-            self._placed[address, size] = self._add(name, address, size, site)
-        return self._placed[address, size]
+        if (space, address, size) not in self._placed:
+            self._placed[space, address, size] = self._add(space, name, address, size, site)
+        return self._placed[space, address, size]
 
-    def _add(self, name: str, start: int, size: int, site: Site) -> Buffer:
-        buffer = Buffer(name, self.memory, start, start + size)
+    def start_again(self) -> None:
+        """Hand out every space from address 0 again."""
+        self._used.clear()
+
+    def extent(self, space: str) -> int:
+        """Return where the highest buffer of a space ends."""
+        return max((each.end for each in self.buffers if each.memory.space == space), default=0)
+
+    def discard_values(self) -> None:
+        """The stream outlives the block, and must not keep its bytes."""
+        for memory in self.memories.values():
+            memory.data = None
+
+    def _add(self, space: str, name: str, start: int, size: int, site: Site) -> Buffer:
+        buffer = Buffer(name, self.memories[space], start, start + size)
         self.buffers.append(buffer)
-        if buffer.end > self.memory.size and self.beyond is None:
-            self.beyond = site
+        if buffer.end > buffer.memory.size and self.beyond is None:
+            self.beyond = buffer.memory, site
         return buffer
 
     def overflow(self, core: int) -> Finding:
-        """Describe a layout that does not fit."""
-        groups = Counter((each.name.split("[")[0], each.end - each.start) for each in self.buffers)
-        needed = max(buffer.end for buffer in self.buffers)
+        """Describe the layout that does not fit."""
+        assert self.beyond is not None
+        memory, site = self.beyond
+        buffers = [each for each in self.buffers if each.memory is memory]
+        groups = Counter((each.name.split("[")[0], each.end - each.start) for each in buffers)
+        needed = self.extent(memory.space)
         listing = "".join(
             f"\n    {name}: {count} x {size} B = {count * size} B"
             for (name, size), count in groups.items()
         )
         return Finding(
             "ub_overflow",
-            f"the buffers need {needed} B, but the limit of UB is {self.memory.size} B:{listing}",
-            f"shrink the tile to {self.memory.size * 100 // needed} % of its size or less, "
+            f"the buffers need {needed} B, but the limit of {memory.space} is {memory.size} B:"
+            f"{listing}",
+            f"shrink the tile to {memory.size * 100 // needed} % of its size or less, "
             "or use fewer buffers.",
-            (self.beyond,) if self.beyond else (),
+            (site,),
             core=core,
         )

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 
 from ..errors import Error
-from .recorder import Session
+from .session import Session
 
 _SECONDS_PER_INSTRUCTION = 1e-5
 LEAST_SECONDS = 5.0
@@ -32,7 +32,7 @@ def watching(session: Session) -> Iterator[None]:
 
     The allowance is processor time, so a kernel paused in a debugger is left alone.
     """
-    allowance = max(session.options.max_instructions * _SECONDS_PER_INSTRUCTION, LEAST_SECONDS)
+    allowance = max(session.max_instructions * _SECONDS_PER_INSTRUCTION, LEAST_SECONDS)
     thread, done = ctypes.c_ulong(threading.get_ident()), threading.Event()
 
     def watch() -> None:

@@ -5,117 +5,155 @@ from __future__ import annotations
 import itertools
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..analysis.trace import awaited_signal, pipe_names, require_cores
+from ..analysis.trace import require_cores
 from ..errors import Error
 from ..files.tables import write_table
 from ..files.text import replacing
 from ..findings import describe_site
-from ..isa.instructions import PIPES, Clock, Instruction
+from ..isa.signals import Signalling
 from ..launch.result import Result
-from ..timing.timeline import BlockTimeline
+from ..launch.sequence import Timetable
+from ..timing.timeline import BlockTimeline, Timed
 
 FORMAT = 1
 Event = dict[str, Any]
-Spans = list[list[tuple[int, int]]]
-"""For each pipe, where the slice of each of its instructions begins and ends, in nanoseconds."""
+
+
+class _Slice(NamedTuple):
+    """An instruction as it is drawn, in nanoseconds."""
+
+    lane: Event
+    begin: int
+    end: int
+    start_cycle: int
 
 
 def export_trace(
-    result: Result, path: str | os.PathLike[str], *, cores: Iterable[int] | None = None
+    result: Result | Timetable, path: str | os.PathLike[str], *, cores: Iterable[int] | None = None
 ) -> None:
-    """Write a result's trace, or that of some cores, as ``.json``, ``.csv`` or ``.parquet``."""
+    """Write the trace of a result or a sequence, or of some cores, as JSON, CSV or Parquet."""
     path, suffix = Path(path), Path(path).suffix.lower()
     if suffix not in (".json", ".csv", ".parquet"):
         raise Error(f"{path} must end in .json (for Perfetto), .csv or .parquet.")
-    present = sorted({block.core for block in result._simulation.timeline.blocks})
+    launches = [(result, 0.0)] if isinstance(result, Result) else _launches_of(result)
+    blocks = [(each, at) for launch, at in launches for each in launch.simulation.timeline.blocks]
+    present = sorted({block.core for block, _ in blocks})
     chosen = set(present if cores is None else cores)
     require_cores(chosen, present)
     if suffix != ".json":
-        write_table(result.trace[result.trace["core"].isin(chosen)].assign(format=FORMAT), path)
+        trace = result.trace
+        write_table(trace[trace["core"].isin(chosen)].assign(format=FORMAT), path)
         return
-    text = json.dumps(_chrome_trace(result, chosen), separators=(",", ":"))
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
-
-
-def _chrome_trace(result: Result, cores: set[int]) -> dict[str, Any]:
-    simulation = result._simulation
-    lanes, flow_ids = pipe_names(simulation.program), itertools.count(1)
-    events = [event for core in sorted(cores) for event in _names(core, lanes)]
-    for block in simulation.timeline.blocks:
-        if block.core in cores:
-            events += _events(block, simulation.options.chip.core.clock_mhz, flow_ids)
+    clock_mhz = launches[0][0].simulation.options.chip.core.clock_mhz
+    events = _chrome_events([each for each in blocks if each[0].core in chosen], clock_mhz)
+    if isinstance(result, Timetable):
+        events += _launch_events(launches, clock_mhz)
+    title = result.title if isinstance(result, Timetable) else result.simulation.title
     about = {
         "format": FORMAT,
-        "run": result._title,
+        "run": title,
         "time_us": result.time_us,
         "notes": result.notes,
     }
-    return {"traceEvents": events, "displayTimeUnit": "ns", "otherData": about}
+    document = {"traceEvents": events, "displayTimeUnit": "ns", "otherData": about}
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(document, separators=(",", ":")), encoding="utf-8")
 
 
-def _lane(core: int, pipe: int) -> Event:
+def _launches_of(sequence: Timetable) -> list[tuple[Result, float]]:
+    sequence.require_launches()
+    return list(zip(sequence.results, sequence.starts, strict=True))
+
+
+def _launch_events(launches: list[tuple[Result, float]], clock_mhz: float) -> Iterator[Event]:
+    lane = {"pid": 1, "tid": 2}
+    yield {"ph": "M", "name": "process_name", **lane, "args": {"name": "launches"}}
+    for result, start in launches:
+        begin = round(start / clock_mhz * 1000)
+        end = round((start + result.simulation.timeline.cycles) / clock_mhz * 1000) - 1
+        timing = {"ts": begin / 1000, "dur": (end - begin) / 1000}
+        yield {"ph": "X", "name": result.simulation.name, "cat": "launch", **lane, **timing}
+
+
+def _chrome_events(blocks: list[tuple[BlockTimeline, float]], clock_mhz: float) -> list[Event]:
+    """Return a process for each core, a lane for each of its pipes, and their slices."""
+    names = list(dict.fromkeys(name for block, _ in blocks for name in block.kind.pipe_names))
     # Perfetto keeps id 0 for the idle task, and wants thread ids that no two processes share.
-    return {"pid": (core + 1) * 10, "tid": (core + 1) * 10 + pipe + 1}
-
-
-def _names(core: int, lanes: Sequence[str]) -> Iterator[Event]:
-    yield {"ph": "M", "name": "process_name", **_lane(core, 0), "args": {"name": f"core {core}"}}
-    for pipe, name in enumerate(lanes):
-        yield {"ph": "M", "name": "thread_name", **_lane(core, pipe), "args": {"name": name}}
-
-
-def _events(block: BlockTimeline, clock_mhz: float, flow_ids: Iterator[int]) -> Iterator[Event]:
-    spans = _spans(block, clock_mhz)
-    known: list[Clock] = [(0, 0, 0, 0)] * len(PIPES)
-    for instruction, _, start, *_ in block.steps:
-        pipe, lane = instruction.pipe, _lane(block.core, instruction.pipe)
-        begin, end = spans[pipe][instruction.number - 1]
-        yield {
-            "ph": "X",
-            "name": instruction.operation.name,
-            "cat": "instruction",
-            **lane,
-            "ts": begin / 1000,
-            "dur": (end - begin) / 1000,
-            "args": {
-                "source": describe_site(instruction.site),
-                "start_cycle": round(start),
-                "weight": instruction.weight,
-            },
+    spacing = max(10, len(names) + 1)
+    lanes = {
+        (block.core, name): {
+            "pid": (block.core + 1) * spacing,
+            "tid": (block.core + 1) * spacing + names.index(name) + 1,
         }
-        for name, setter, set_at in _waits(instruction, known[pipe], spans):
-            flow = {"name": name, "cat": "signal", "id": next(flow_ids)}
-            yield {"ph": "s", **flow, **_lane(block.core, setter), "ts": set_at / 1000}
-            yield {"ph": "f", "bp": "e", **flow, **lane, "ts": max(begin, set_at) / 1000}
-        known[pipe] = instruction.after
-
-
-def _spans(block: BlockTimeline, clock_mhz: float) -> Spans:
-    """Slices on a lane may not overlap, so a copy is drawn from when its predecessor ends."""
-    spans: Spans = [[] for _ in PIPES]
-    for instruction, _, start, end, *_ in block.steps:
-        earlier = spans[instruction.pipe]
-        begin = max(round(start / clock_mhz * 1000), earlier[-1][1] if earlier else 0)
-        earlier.append((begin, max(round(end / clock_mhz * 1000), begin + 1)))
-    return spans
-
-
-def _waits(instruction: Instruction, known: Clock, spans: Spans) -> Iterator[tuple[str, int, int]]:
-    """Yield each signal that told a pipe more than it had `known`, with who set it and when."""
-    ends = {
-        pipe: spans[pipe][count - 1][1]
-        for pipe, count in enumerate(instruction.after)
-        if pipe != instruction.pipe and count > known[pipe]
+        for block, _ in blocks
+        for name in block.kind.pipe_names
     }
-    seen = set()
-    # A signal also carries what its setter waited for; the setter is the pipe that ended last.
-    for pipe in sorted(ends, key=lambda each: -ends[each]):
-        signal = awaited_signal(instruction, pipe)
-        if signal and signal not in seen:
-            seen.add(signal)
-            yield signal.name, pipe, ends[pipe] - 1  # within the slice, for the arrow to bind
+    events: list[Event] = []
+    for (core, name), lane in lanes.items():
+        if name == names[0]:
+            events.append(
+                {"ph": "M", "name": "process_name", **lane, "args": {"name": f"core {core}"}}
+            )
+        events.append({"ph": "M", "name": "thread_name", **lane, "args": {"name": name}})
+    slices: dict[Timed, _Slice] = {}
+    for block, offset in blocks:
+        own = [lanes[block.core, name] for name in block.kind.pipe_names]
+        slices |= _slices(block, own, offset, clock_mhz)
+    flow_ids = itertools.count(1)
+    for step, (lane, begin, end, start_cycle) in slices.items():
+        instruction = step.row.first
+        source, weight = describe_site(instruction.site), step.row.weight
+        events.append(
+            {
+                "ph": "X",
+                "name": instruction.operation.name,
+                "cat": "instruction",
+                **lane,
+                "ts": begin / 1000,
+                "dur": (end - begin) / 1000,
+                "args": {"source": source, "start_cycle": start_cycle, "weight": weight},
+            }
+        )
+    for block, _ in blocks:
+        for name, setter, waiter in _arrows(block):
+            if setter in slices:
+                set_at = slices[setter].end - 1  # within the slice, for the arrow to bind
+                flow = {"name": name, "cat": "signal", "id": next(flow_ids)}
+                seen_at = max(slices[waiter].begin, set_at)
+                events += [
+                    {"ph": "s", **flow, **slices[setter].lane, "ts": set_at / 1000},
+                    {"ph": "f", "bp": "e", **flow, **slices[waiter].lane, "ts": seen_at / 1000},
+                ]
+    return events
+
+
+def _slices(
+    block: BlockTimeline, lanes: list[Event], offset: float, clock_mhz: float
+) -> dict[Timed, _Slice]:
+    """Slices on a lane may not overlap, so a copy is drawn from when its predecessor ends."""
+    slices, drawn_until = {}, [0] * len(lanes)
+    for step in block.steps:
+        pipe, start = step.row.first.pipe, step.start + offset
+        begin = max(round(start / clock_mhz * 1000), drawn_until[pipe])
+        drawn_until[pipe] = max(round((step.end + offset) / clock_mhz * 1000), begin + 1)
+        slices[step] = _Slice(lanes[pipe], begin, drawn_until[pipe], round(start))
+    return slices
+
+
+def _arrows(block: BlockTimeline) -> Iterator[tuple[str, Timed, Timed]]:
+    """Yield each signal that told a pipe something new, with who set it and who waited."""
+    issued: list[list[Timed]] = [[] for _ in block.kind.pipes]
+    for step in block.in_program_order():
+        pipe, operation = step.row.first.pipe, step.row.first.operation
+        told = [(wait.name, issued[wait.pipe][-1 - wait.lag]) for wait in step.row.waits]
+        told = [each for each in told if each[1].row.first.pipe != pipe]
+        # A signal also carries what its setter waited for; the setter is the pipe that ended last.
+        for name, setter in dict(sorted(told, key=lambda each: each[1].end)).items():
+            yield name, setter, step
+        if step.raised_by and step.raised_by[1] is not step and isinstance(operation, Signalling):
+            yield operation.channel.name, step.raised_by[1], step
+        issued[pipe].append(step)

@@ -15,11 +15,13 @@ from ..errors import Error, one_of
 from ..explore.results import read_results
 from ..explore.table import tabulate_results
 from ..launch.result import Result
+from ..launch.sequence import Timetable
 from . import run_figures, sweep_figures
 from .roofline import draw_roofline
+from .sequence_timeline import sequence_timeline
 from .timeline import timeline
 
-Runs = Result | Sequence[Result] | pd.DataFrame | str | os.PathLike[str]
+Runs = Result | Timetable | Sequence[Result] | pd.DataFrame | str | os.PathLike[str]
 
 _OF_A_RUN: dict[str, Callable[..., Figure]] = {
     "timeline": timeline,
@@ -38,7 +40,8 @@ def plot(runs: Runs, kind: str, **options: Any) -> Figure:
     """Return a matplotlib figure.
 
     Of a result: ``timeline`` (option `core`), ``ub``, ``traffic``, ``balance``. Of a sweep or
-    its file: ``heatmap`` (options `x`, `y`) and ``scaling`` (`x`). Of either: ``roofline``.
+    its file: ``heatmap`` (options `x`, `y`) and ``scaling`` (`x`). Of a sequence:
+    ``timeline`` (`core`). Of any of them: ``roofline``.
     """
     kinds = _OF_A_RUN | OF_A_TABLE
     draw = kinds[one_of("kind of plot", kind, list(kinds))]
@@ -48,6 +51,10 @@ def plot(runs: Runs, kind: str, **options: Any) -> Figure:
             raise Error(f"a {kind} plot has no option {name}. Leave it out.")
     if kind in OF_A_TABLE:
         return draw(as_table(runs), **options)
+    if isinstance(runs, Timetable):
+        if kind != "timeline":
+            raise Error(f"a {kind} plot shows one launch. Pass one of the sequence's results.")
+        return sequence_timeline(runs, **options)
     if not isinstance(runs, Result):
         raise Error(f"a {kind} plot shows one run. Pass the result of perfmodel.run.")
     return draw(runs, **options)
@@ -65,6 +72,9 @@ def as_table(runs: Runs) -> pd.DataFrame:
         if runs.empty or not {"time_us", "status", "kernel"} <= set(runs.columns):
             raise Error("this table holds no runs. Pass what perfmodel.sweep returned.")
         return runs.reset_index(drop=True)
+    if isinstance(runs, Timetable):
+        runs.require_launches()
+        runs = runs.results
     results = list(runs) if isinstance(runs, Iterable) else [runs]
     if not results or not all(isinstance(each, Result) for each in results):
         raise Error("expected a result, a list of results, a sweep's table, or its path.")

@@ -14,7 +14,6 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from .. import __version__
 from ..digits import counted, duration, percent, rounded
 from ..errors import Error
 from ..explore.advice import Advice
@@ -22,6 +21,9 @@ from ..explore.results import knob_columns
 from ..explore.table import knob_text, setting_text, varied_knobs
 from ..files.text import replacing
 from ..launch.result import Result
+from ..launch.sequence import Timetable
+from ..operators.result import OperatorResult
+from ..version import __version__
 from .figures import Runs, as_table, plot
 from .roofline import CHIP_COLUMNS, MOST_CHIPS
 from .style import shortened
@@ -49,6 +51,8 @@ def write_report(
     if isinstance(runs, Result):
         shown = [_run(each) for each in (runs, against) if each is not None]
         ratio = rounded(runs.time_us / against.time_us) if against else None
+    elif isinstance(runs, Timetable):
+        raise Error("a report shows one launch. Pass one of the sequence's results.")
     elif against or advice:
         raise Error("only the report of a single result takes `against` or `advice`.")
     else:
@@ -78,14 +82,15 @@ def _table(table: pd.DataFrame, most: int = _MOST_ROWS) -> Section:
 
 
 def _run(result: Result) -> dict[str, Any]:
-    options = result._simulation.options
+    options = result.simulation.options
     settings: dict[str, Any] = {}
-    if request := result._request:
+    if isinstance(result, OperatorResult):
+        request = result.request
         # A built-in kernel has many knobs, and its tiling says what it chose for them.
-        settings |= request.knobs if result._is_built_in else request.knob_values
+        settings |= request.knobs if result.simulation.is_built_in else request.knob_values
     settings |= {"l2": options.l2, "l2_bypass": options.l2_bypass, "engine": result.engine}
     return {
-        "title": result._title,
+        "title": result.simulation.title,
         "settings": ", ".join(f"{name}={value}" for name, value in settings.items()),
         "verdict": result.verdict,
         "correct": result.correct,
@@ -98,7 +103,7 @@ def _run(result: Result) -> dict[str, Any]:
 
 
 def _sections(result: Result) -> dict[str, Section]:
-    summary, limits = result.summary, result._verdict.limits
+    summary, limits = result.summary, result.simulation.verdict.limits
     shares = [(name, percent(share)) for name, share in limits.items() if share >= _LEAST_SHARE]
     pipes = [
         (name, summary[f"aiv_{key}_time_us"], percent(summary[f"aiv_{key}_ratio"]))

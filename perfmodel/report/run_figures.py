@@ -7,14 +7,27 @@ import math
 from collections import defaultdict
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..analysis.summary import PROFILER_NAMES
+from ..analysis.summary import column_of
 from ..analysis.trace import transfers_in
 from ..digits import counted, percent, size
+from ..hardware.kinds import Space
 from ..isa.regions import Buffer
 from ..launch.result import Result
-from .style import BLUE, COLOURS, GREY, ORANGE, PIPE_COLOURS, RED, new_figure, shortened, styled
+from .style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    MARKERS,
+    ORANGE,
+    RED,
+    new_figure,
+    pipe_colours,
+    shortened,
+    styled,
+)
 
 _KIB = 1024
 _MOST_BUFFER_ROWS = 24
@@ -25,16 +38,33 @@ _LEAST_CORE_SLOTS = 8
 
 @styled
 def ub_map(result: Result) -> Figure:
-    """Draw the UB of the block with most buffers, with a row for each queue or tensor."""
-    buffers = max((block.buffers for block in result._simulation.program.blocks), key=len)
-    limit = result._simulation.options.chip.core.ub_bytes
+    """Draw the local spaces of the block with most buffers, with a row for each queue or tensor."""
+    block = max(result.simulation.timeline.blocks, key=lambda each: len(each.block.buffers))
+    spaces = {
+        space: [each for each in block.block.buffers if each.memory.space == space.name]
+        for space in block.kind.spaces
+    }
+    heights = [1.1 + 0.25 * max(len(_by_name(buffers)), 1) for buffers in spaces.values()]
+    figure = new_figure(10, sum(heights) or 0.6)
+    if not spaces:
+        figure.suptitle(f"The {block.kind.title} has no local memory")
+        return figure
+    panels = figure.subplots(len(spaces), squeeze=False, height_ratios=heights)[:, 0]
+    for axes, (space, buffers) in zip(panels, spaces.items(), strict=True):
+        _draw_space(axes, space, buffers)
+    return figure
+
+
+def _by_name(buffers: list[Buffer]) -> list[tuple[str, list[Buffer]]]:
     by_name = defaultdict(list)
     for buffer in buffers:
         by_name[buffer.name.partition("[")[0]].append(buffer)
-    rows = list(by_name.items())[:_MOST_BUFFER_ROWS]
+    return list(by_name.items())[:_MOST_BUFFER_ROWS]
+
+
+def _draw_space(axes: Axes, space: Space, buffers: list[Buffer]) -> None:
+    rows, limit = _by_name(buffers), space.size
     height = max(len(rows), 1)
-    figure = new_figure(10, 1.1 + 0.25 * height)
-    axes = figure.subplots()
     for row, ((_, own), colour) in enumerate(zip(rows, itertools.cycle(COLOURS), strict=False)):
         spans = [(buffer.start / _KIB, (buffer.end - buffer.start) / _KIB) for buffer in own]
         axes.broken_barh(
@@ -46,9 +76,8 @@ def ub_map(result: Result) -> Figure:
     axes.set(xlim=(0, 1.02 * limit / _KIB), ylim=(height - 0.5, -0.5), xlabel="address (KiB)")
     used = max((buffer.end for buffer in buffers), default=0)
     axes.set_title(
-        f"UB: {size(used)} of {size(limit)} in use ({percent(used / limit)})", loc="left"
+        f"{space.name}: {size(used)} of {size(limit)} in use ({percent(used / limit)})", loc="left"
     )
-    return figure
 
 
 def _sizes(buffers: list[Buffer]) -> str:
@@ -62,13 +91,14 @@ def _sizes(buffers: list[Buffer]) -> str:
 def traffic(result: Result) -> Figure:
     """Draw the bytes that flow each way between HBM, L2 and the cores."""
     summary, transfers = result.summary, transfers_in(result.trace)
-    stores = transfers[transfers["pipe"] == "MTE3"]
+    kind = result.simulation.timeline.blocks[0].kind
+    stores = transfers[transfers["pipe"].isin(kind.store_pipes)]
     stored = float(stores["bytes"] @ stores["weight"])
     figure = new_figure(10, 1.6)
     axes = figure.subplots()
     axes.set(xlim=(0, 10), ylim=(0.2, 1.8))
     axes.set_axis_off()
-    user = "UB" if result._simulation.program.processor == "aicore" else "AI CPU"
+    user = ", ".join(space.name for space in kind.spaces) or kind.title
     boxes = {
         "HBM": f"{percent(summary['hbm_gb_s'] / summary['hbm_peak_gb_s'])} of its peak",
         "L2": f"{percent(summary['l2_gb_s'] / summary['l2_peak_gb_s'])} of its peak",
@@ -78,12 +108,13 @@ def traffic(result: Result) -> Figure:
     for centre, (name, detail) in zip((1, 5, 9), boxes.items(), strict=True):
         axes.text(centre, 1, f"{name}\n{detail}", ha="center", va="center", bbox=frame)
     # The trace does not tell the reads of the other pipes from their writes.
-    inward = "requested" if set(transfers["pipe"]) <= {"MTE2", "MTE3"} else "read and written"
+    are_copies = set(transfers["pipe"]) <= {*kind.load_pipes, *kind.store_pipes}
+    inward = "requested" if are_copies else "read and written"
     flows = [
         (3, 1, f"{size(summary['hbm_read_bytes'])} read"),
         (3, -1, f"{size(summary['hbm_write_bytes'])} written back"),
         (7, 1, f"{size(summary['requested_bytes'] - stored)} {inward}"),
-        (7, -1, f"{size(stored)} stored by MTE3"),
+        (7, -1, f"{size(stored)} stored by copies"),
     ]
     for centre, direction, text in flows:
         height = 1 + 0.25 * direction
@@ -103,11 +134,13 @@ def balance(result: Result) -> Figure:
     axes = figure.subplots()
     places = np.arange(len(cores))
     axes.bar(places, cores["time_us"], 0.8, color="#dddddd", label="whole core")
-    for pipe, marker in (("MTE2", "o"), ("V", "s"), ("MTE3", "D")):
-        busy_us = cores.get(f"{PROFILER_NAMES[pipe]}_us")
-        if busy_us is not None:
-            colour = PIPE_COLOURS[pipe]
-            axes.plot(places, busy_us, marker, markersize=3.5, color=colour, label=f"{pipe} busy")
+    kind = result.simulation.timeline.blocks[0].kind
+    for pipe, marker in zip(kind.pipes[1:], itertools.cycle(MARKERS), strict=False):
+        if column_of(pipe) in cores:
+            colour, label = pipe_colours(kind)[pipe.name], f"{pipe.name} busy"
+            axes.plot(
+                places, cores[column_of(pipe)], marker, markersize=3.5, color=colour, label=label
+            )
     step = math.ceil(len(cores) / _MOST_CORE_TICKS)
     axes.set_xticks(places[::step], [str(core) for core in cores["core"][::step]])
     axes.set_xlim(-0.7, max(len(cores), _LEAST_CORE_SLOTS) - 0.3)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ParamSpec
@@ -15,6 +16,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from ..digits import rounded
 from ..errors import Error
 from ..files.text import replacing
+from ..hardware.kinds import CoreKind
 
 P = ParamSpec("P")
 
@@ -29,7 +31,7 @@ BLUE, ORANGE, GREEN, PURPLE, SKY, RED, YELLOW = COLOURS = (
 )
 GREY = "#666666"
 MARKERS = "osD^vP*"
-PIPE_COLOURS = {"S": PURPLE, "MTE2": SKY, "V": ORANGE, "MTE3": GREEN, "AICPU": ORANGE}
+_PIPE_COLOURS = (PURPLE, SKY, ORANGE, GREEN, YELLOW, RED, BLUE)
 
 _SETTINGS: Any = {
     "font.size": 9,
@@ -39,6 +41,10 @@ _SETTINGS: Any = {
     "legend.frameon": False,
     "text.parse_math": False,  # a name with dollar signs is still a name
 }
+
+
+def pipe_colours(kind: CoreKind) -> dict[str, str]:
+    return dict(zip(kind.pipe_names, itertools.cycle(_PIPE_COLOURS), strict=False))
 
 
 def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:

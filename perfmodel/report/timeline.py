@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from ..analysis.trace import require_cores
+from ..hardware.kinds import CoreKind
 from ..launch.result import Result
-from .style import GREY, PIPE_COLOURS, new_figure, shortened, styled
+from .style import GREY, new_figure, pipe_colours, shortened, styled
 
 _TILES = 5
 _MOST_INSTRUCTIONS = 150
@@ -27,23 +28,26 @@ Span = tuple[float, float]
 @styled
 def timeline(result: Result, core: int | None = None) -> Figure:
     """Draw `core`, or else the first core of the trace."""
-    rows, clock = _rows_of_core(result.trace, core), result._simulation.options.chip.core.clock_mhz
+    rows, clock = _rows_of_core(result.trace, core), result.simulation.options.chip.core.clock_mhz
     figure = new_figure(10, 3)
     axes = figure.subplots()
     axes.set_xlabel("simulated time (us)" if result.engine == "fast" else "time since launch (us)")
     if rows.empty:
         axes.set_title("the kernel issues no instructions")
         return figure
-    begin, end = _window(rows)
-    pipes = [pipe for pipe in PIPE_COLOURS if (rows["pipe"] == pipe).any()]
+    kind = result.simulation.timeline.blocks[0].kind
+    colours, (begin, end) = pipe_colours(kind), _window(rows, kind)
+    pipes = [pipe for pipe in colours if (rows["pipe"] == pipe).any()]
     axes.set(xlim=(begin / clock, end / clock), ylim=(len(pipes) - 0.5, -0.5))
     axes.set_yticks(range(len(pipes)), pipes)
-    axes.set_title(f"Core {rows['core'].iloc[0]} of {shortened(result._title, 100)}", loc="left")
+    axes.set_title(
+        f"Core {rows['core'].iloc[0]} of {shortened(result.simulation.title, 100)}", loc="left"
+    )
     shown = rows[(rows["end"] > begin) & (rows["start"] - rows["stall"] < end)]
     for row in shown.to_dict("records"):
         lane, finish = pipes.index(row["pipe"]), row["end"] / clock
         start = finish - row["busy"] / clock
-        _bar(axes, lane, (start, finish), [row["op"]], PIPE_COLOURS[row["pipe"]])
+        _bar(axes, lane, (start, finish), [row["op"]], colours[row["pipe"]])
         if row["stall_reason"]:
             words, hatch = _STALLS[row["stall_reason"]]
             labels = [f"waits for {row['waited_for']}", words, row["stall_reason"]]
@@ -67,9 +71,9 @@ def _rows_of_core(trace: pd.DataFrame, core: int | None) -> pd.DataFrame:
     return trace[trace["core"] == core]
 
 
-def _window(rows: pd.DataFrame) -> Span:
+def _window(rows: pd.DataFrame, kind: CoreKind) -> Span:
     """Choose the cycles to show: a stretch from the middle of a long run, or all of a short one."""
-    stores = rows.loc[rows["pipe"] == "MTE3", "end"].to_numpy()
+    stores = rows.loc[rows["pipe"].isin(kind.store_pipes), "end"].to_numpy()
     begin, end = rows["start"].min(), rows["end"].max()
     if len(stores) > 2 * _TILES:
         first = (len(stores) - _TILES) // 2

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..arithmetic import ceil_div
-from ..isa.operations import SYNC_ALL
-from ..record.recorder import Core
+from ..isa.operations import Flow
+from ..record.recorder import Recorder as Core
 from .index import LONGEST_PERIOD, SPAN, Dependence, LoopIndex
 from .state import Snapshots
 
@@ -64,13 +64,13 @@ class Sampler:
             yield observed()  # the first iteration defines the body's variables
             loop.iteration += 1
             loop.horizon, loop.period = len(indexes), 1
-            anchor, issued = loop.iteration, len(core.block.instructions)
+            anchor, issued = loop.iteration, len(core.block.rows)
             period = yield from self._find_period(core, loop, observed)
             if period is None:
                 failures += 1
                 continue
-            body = core.block.instructions[issued:]
-            if not body or any(each.operation is SYNC_ALL for each in body):
+            body = core.block.rows[issued:]
+            if not body or any(each.first.operation.flow is Flow.SIGNAL for each in body):
                 break
             for _ in self._thin(core, loop, period, anchor):
                 yield plain()
@@ -81,14 +81,14 @@ class Sampler:
         self, core: Core, loop: Dependence, index: Callable[[], LoopIndex]
     ) -> Generator[LoopIndex, None, int | None]:
         """Run iterations until the kernel is as it was, and return how many, if it ever is."""
-        language, python = core.state(), self._snapshots.take()
+        language, python = core.state(), self._snapshots.take()  # type: ignore[attr-defined]
         for period in range(1, LONGEST_PERIOD + 1):
             yield index()
             loop.iteration += 1
             if loop.horizon <= loop.iteration:
                 break
             # The cheaper comparisons come first.
-            is_steady = not period % loop.period and core.state() == language
+            is_steady = not period % loop.period and core.state() == language  # type: ignore[attr-defined]
             if is_steady and self._snapshots.take() == python:
                 return period
         return None

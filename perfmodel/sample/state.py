@@ -18,7 +18,7 @@ from ..isa.dtypes import DataType
 from ..isa.operations import Operation
 from ..isa.regions import Buffer
 from ..record.carrier import Carrier
-from ..record.recorder import Core
+from ..record.recorder import Recorder
 from ..record.sites import LANGUAGE_PACKAGES
 from ..record.unknown import Unknown
 from .index import SPAN, LoopIndex, MovingAddress
@@ -31,7 +31,7 @@ _CONSTANT = (
     Operation,
     Section,
     Buffer,
-    Core,
+    Recorder,
     Unknown,
     np.ufunc,
 )
@@ -58,7 +58,7 @@ class Snapshots:
         """Flatten what the kernel's frames can reach. Equal snapshots behave alike from here."""
         tokens: list[object] = []
         seen: dict[int, object] = {}
-        frame: types.FrameType | None = sys._getframe(1)
+        frame: types.FrameType | None = sys._getframe(1)  # noqa: SLF001
         while frame:
             if frame.f_globals.get("__package__") not in LANGUAGE_PACKAGES:
                 self._walk(frame.f_locals.values(), tokens, seen)
@@ -101,7 +101,7 @@ def _reader(kind: Any) -> tuple[Reader, bool]:
         if issubclass(kind, bases):
             return read, is_frozen
     if issubclass(kind, Carrier):
-        return kind._carried, kind._is_constant
+        return kind.carried, kind.is_constant
     slots = [
         member
         for base in kind.__mro__

@@ -7,23 +7,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..isa.instructions import PIPES, Block, Instruction
 from ..isa.operations import Flow
 from ..isa.regions import Memory
+from ..isa.signals import Signalling
+from ..isa.stream import Block, Row
 
 _ALIKE = 0.015
 """Blocks whose work differs by less than this share count as alike."""
 _MOST_REUSE = 0.02
 _MOST_KINDS = 12
+_PIPES = 8
 
 
 class NotApplicable(Exception):
     """The fast engine cannot be trusted with this run; the message says why."""
 
 
-def volume_of(instruction: Instruction) -> int:
+def volume_of(row: Row) -> int:
     """Return the bytes of an instruction's first operand, as a measure of its work."""
-    regions = instruction.reads or instruction.writes
+    regions = row.first.reads or row.first.writes
     return regions[0].nbytes if regions else 0
 
 
@@ -39,23 +41,29 @@ class Work:
 
     @classmethod
     def of(cls, block: Block) -> Work:
-        amounts = [0.0] * (2 * len(PIPES))
+        amounts = [0.0] * (2 * _PIPES)
         sequence: dict[object, None] = {}
-        for instruction in block.instructions:
+        for row in block.rows:
+            instruction = row.first
+            if (
+                isinstance(instruction.operation, Signalling)
+                and instruction.operation.name != "sync_all"
+            ):
+                raise NotApplicable("it has cross-core flags")
             if instruction.operation.flow is Flow.THREADS:
                 raise NotApplicable("SIMT threads choose their own addresses")
             sequence[instruction.site, instruction.operation.name, instruction.cached] = None
-            amounts[instruction.pipe] += instruction.weight
-            amounts[len(PIPES) + instruction.pipe] += instruction.weight * volume_of(instruction)
+            amounts[instruction.pipe] += row.weight
+            amounts[_PIPES + instruction.pipe] += row.weight * volume_of(row)
         return cls(block.index, tuple(sequence), tuple(amounts))
 
     @property
     def instructions(self) -> float:
-        return sum(self.amounts[: len(PIPES)])
+        return sum(self.amounts[:_PIPES])
 
     @property
     def volume(self) -> float:
-        return sum(self.amounts[len(PIPES) :])
+        return sum(self.amounts[_PIPES:])
 
     def resembles(self, other: Work) -> bool:
         pairs = zip(self.amounts, other.amounts, strict=True)
@@ -106,19 +114,18 @@ def _runs_in_gm(blocks: list[Block]) -> dict[Memory, list[tuple[int, int, float]
     runs: dict[Memory, list[tuple[int, int, float]]] = defaultdict(list)
     for block in blocks:
         loaded = set()
-        for instruction in block.instructions:
-            for region in instruction.reads + instruction.writes:
-                memory = region.buffer.memory
+        for row, address in block:
+            for first in row.first.reads + row.first.writes:
+                memory = first.buffer.memory
                 if not memory.is_global:
                     continue
+                region = row.moved(first, address)
                 footprint = memory, region.low, region.high
-                if region in instruction.reads:
+                if first in row.first.reads:
                     loaded.add(footprint)
                 elif footprint in loaded:
                     continue  # an update in place hits whatever else is left out
                 compact = region.compact()
                 starts = [compact.low] if compact.is_contiguous else compact.starts().tolist()
-                runs[memory] += [
-                    (start, start + compact.run, instruction.weight) for start in starts
-                ]
+                runs[memory] += [(start, start + compact.run, row.weight) for start in starts]
     return runs

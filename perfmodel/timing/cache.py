@@ -9,7 +9,7 @@ import numpy as np
 
 from ..hardware.schema import L2
 from ..isa.dtypes import Array
-from ..isa.regions import Buffer, Memory, Region
+from ..isa.regions import Allocation, Buffer, Region
 
 _ABSENT, _CLEAN, _DIRTY = 0, 1, 2
 _ALL_CLEAN, _ALL_DIRTY = bytes([_CLEAN]), bytes([_DIRTY])
@@ -30,11 +30,13 @@ class _Sectors:
 
 
 class Cache:
-    def __init__(self, figures: L2) -> None:
+    def __init__(self, figures: L2, is_busy: bool = False) -> None:
+        """It starts empty or, if it `is_busy`, full of the results of other kernels."""
+        self._is_busy = is_busy
         self._sector = figures.sector_bytes
         self._capacity = figures.bytes * figures.usable_fraction
         self._room = self._capacity
-        self._memories: dict[Memory, _Sectors] = {}
+        self._memories: dict[Allocation, _Sectors] = {}
         self._ranges: deque[tuple[_Sectors, slice | Array, float]] = deque()
         self._patterns: dict[object, Array] = {}
         self._leaving = 0.0
@@ -43,7 +45,10 @@ class Cache:
     def warm(self, buffers: list[Buffer]) -> None:
         """Make the buffers resident and clean, in order, as far as they fit."""
         for buffer in buffers:
-            sectors, step = self._sectors_of(buffer.memory), _WARM_RANGE_BYTES // self._sector or 1
+            sectors, step = (
+                self._sectors_of(buffer.memory.allocation),
+                _WARM_RANGE_BYTES // self._sector or 1,
+            )
             last = -(-buffer.end // self._sector)
             for first in range(buffer.start // self._sector, last, step):
                 count = min(step, last - first, int(self._room // self._sector))
@@ -53,6 +58,11 @@ class Cache:
                     sectors.array[first : first + count] = _CLEAN
                     self._admit(sectors, slice(first, first + count), count * self._sector)
 
+    def dirty_bytes(self) -> int:
+        """Return how much is still to be written back."""
+        dirty = sum(np.count_nonzero(each.array == _DIRTY) for each in self._memories.values())
+        return int(dirty) * self._sector
+
     def access(
         self, region: Region, allocate: bool, writing: bool, scale: float
     ) -> tuple[int, int, float]:
@@ -61,8 +71,14 @@ class Cache:
         An access that stands for `scale` alike ones takes that much room, and is told its own
         share of the evictions.
         """
+        if writing and self._is_busy:
+            # Each byte written pushes out one of those results, which pays for its own write-back.
+            nbytes, missing, _ = self.access(region, allocate, False, scale)
+            return nbytes, missing, nbytes
         size = self._sector
-        sectors = self._memories.get(region.buffer.memory) or self._sectors_of(region.buffer.memory)
+        sectors = self._memories.get(region.buffer.memory.allocation) or self._sectors_of(
+            region.buffer.memory.allocation
+        )
         first, last = region.low // size, -(-region.high // size)
         if not region.axes and region.scatter is None and 0 <= first < last <= sectors.count:
             # The usual cases, without NumPy: one stretch is missing, or nothing is.
@@ -91,7 +107,7 @@ class Cache:
                 evicted = self._admit(sectors, absent, absent.size * size * scale)
         return touched.size * size, absent.size * size, evicted / scale
 
-    def _sectors_of(self, memory: Memory) -> _Sectors:
+    def _sectors_of(self, memory: Allocation) -> _Sectors:
         if memory not in self._memories:
             self._memories[memory] = _Sectors(-(-memory.size // self._sector))
         return self._memories[memory]

@@ -3,44 +3,53 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 from ..hardware.schema import Chip, Nddma
-from ..isa.instructions import MTE2, VECTOR, Instruction
+from ..isa.instructions import Instruction
 from ..isa.operations import NDDMA, Flow
 from ..isa.regions import BLOCK_BYTES, Region
+from ..isa.stream import Row
 from .memory import NO_PORT, MemorySystem, Port
-from .simt import run_threads
-from .timeline import Transfer
+from .timeline import BlockTimeline, Limit, Transfer
+from .unit import Shared, Unit
 
 
-class Ports:
-    def __init__(self, chip: Chip, memory: MemorySystem, core: int, share: float) -> None:
-        self._chip = chip
-        self._memory = memory
-        self._core = core
-        self._share = share
+class CopyUnit(Unit):
+    limit = Limit("cost per copy", "latency")
+
+    def __init__(self, chip: Chip, memory: MemorySystem) -> None:
+        super().__init__(chip, memory)
         self._in_cycles = 1 / chip.mte.in_bytes_per_cycle
         self._out_cycles = 1 / chip.mte.out_bytes_per_cycle
         self._least, self._per_burst = chip.mte.min_cycles, chip.mte.burst_cycles
         self._least_of_one = max(self._least, self._per_burst)
         self._sector, self._line = chip.l2.sector_bytes, chip.l2.line_bytes
 
-    def transfer(self, now: float, instruction: Instruction) -> Transfer:
-        """Start an instruction that touches GM."""
-        memory, nddma = self._memory, self._chip.nddma
-        access = instruction.cached, self._share, instruction.weight, self._core
-        if instruction.pipe == VECTOR:
-            return run_threads(now, instruction, self._chip, memory, access)
-        if instruction.pipe == MTE2:
-            region = instruction.reads[0].compact()
-            if instruction.operation is NDDMA and nddma:
-                return memory.load(
-                    now, region, self._nddma_port(instruction, region, nddma), access
-                )
-            return memory.load(
-                now, region, self._port(instruction, region, self._in_cycles), access
-            )
-        region = instruction.writes[0].compact()
+    def takes(self, instruction: Instruction) -> bool:
+        return any(each.buffer.memory.is_global for each in instruction.reads + instruction.writes)
+
+    def cost(self, row: Row) -> Shared:
+        if row.first.reads[0].buffer.memory.is_global:
+            return partial(self._load, row, row.first.reads[0].compact())
+        return partial(self._store, row, row.first.writes[0].compact())
+
+    def _load(
+        self, row: Row, first: Region, now: float, address: int, block: BlockTimeline
+    ) -> Transfer:
+        instruction, region = row.first, first.shifted(address - row.address)
+        access = instruction.cached, block.block.stands_for, row.weight, block.core
+        if instruction.operation is NDDMA and self.chip.nddma:
+            port = self._nddma_port(instruction, region, self.chip.nddma)
+        else:
+            port = self._port(instruction, region, self._in_cycles)
+        return self.memory.load(now, region, port, access)
+
+    def _store(
+        self, row: Row, first: Region, now: float, address: int, block: BlockTimeline
+    ) -> Transfer:
+        memory, instruction, region = self.memory, row.first, first.shifted(address - row.address)
+        access = instruction.cached, block.block.stands_for, row.weight, block.core
         port = self._port(instruction, region, self._out_cycles)
         if instruction.operation.flow is not Flow.ATOMIC:
             return memory.store(now, region, port, access)
@@ -83,11 +92,11 @@ class Ports:
             return 0.0
         step = math.gcd(self._sector, *(stride for _, stride in region.axes))
         aligned_share = 0 if region.low % step else step / self._sector
-        return region.run_count * (1 - aligned_share) * self._chip.mte.misaligned_bytes
+        return region.run_count * (1 - aligned_share) * self.chip.mte.misaligned_bytes
 
     def _short(self, region: Region, cached: bool) -> float:
         """Return the time, in bytes, lost to bursts that are shorter than a line."""
         if region.run >= self._line:
             return 0.0
-        hbm = self._chip.hbm
+        hbm = self.chip.hbm
         return region.run_count * (hbm.short_burst_bytes if cached else hbm.uncached_burst_bytes)

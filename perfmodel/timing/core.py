@@ -1,217 +1,227 @@
-"""One vector core running one block: scalar issue into in-order MTE2, vector and MTE3 queues.
+"""One core running one block: a program that issues instructions into in-order pipes.
 
-Only an access to GM depends on other cores, so only that waits for a SimPy event. Everything
-else is settled by arithmetic as soon as the instructions that it follows have their end times.
+An instruction starts when it has been issued, its pipe is free, and the instructions that its
+flags name have ended. All that is known within the core, so the core works ahead of SimPy's
+clock by plain arithmetic. Only two things depend on other cores, and so wait for that clock: an
+access to the shared memory, which must reach it in order of time, and a signal between cores.
 """
 
 from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
 
 import simpy
 
+from ..hardware.kinds import PROGRAM
 from ..hardware.schema import Chip
-from ..isa.fused import FusedFunction
-from ..isa.instructions import MTE2, MTE3, PIPES, SCALAR, VECTOR, Clock, Instruction
-from ..isa.operations import CLEAN_CACHE, SYNC_ALL, Flow
-from .copies import Ports
+from ..isa.signals import Signalling
 from .memory import MemorySystem
-from .timeline import ISSUE, OWN_PIPE, BlockTimeline, Transfer
-from .vector import VectorUnit
+from .plans import Plan, Plans
+from .signals import Arrival, Signals
+from .timeline import BlockTimeline, Timed, Transfer
+from .unit import Fixed
 
 Process = Generator[simpy.Event, Any, None]
+
+_UNKNOWN = math.inf
+"""The start or the end of an instruction, until it has been worked out."""
+
+_Queued = tuple[Timed, Plan, int, list[tuple[Timed, float]]]
+"""An issued instruction, its plan, its address, and whom it waits for, with each flag's delay."""
 
 
 @dataclass(frozen=True)
 class Machine:
-    """What the cores of one simulation share."""
+    """What the cores of one launch share."""
 
     env: simpy.Environment
     chip: Chip
     memory: MemorySystem
-    vector: VectorUnit
-    barrier: Callable[[], simpy.Event]
+    signals: Signals
     code_fetch: float | None
     """The cycles to fetch one call's code, or None if the instruction caches hold the kernel."""
 
 
-class VectorCore:
-    def __init__(self, machine: Machine, timeline: BlockTimeline, first_on_core: bool) -> None:
-        chip, start = machine.chip, timeline.start
+class Core:
+    def __init__(
+        self, machine: Machine, plans: Plans, timeline: BlockTimeline, is_cold: bool
+    ) -> None:
+        """A core `is_cold` if it has yet to touch GM, and to fetch any code that it lacks."""
         self._machine = machine
+        self._plans = plans
         self._timeline = timeline
-        self._steps = timeline.steps
-        self._instructions = timeline.block.instructions
-        self._ports = Ports(chip, machine.memory, timeline.core, timeline.block.stands_for)
-        self._needs_translation = first_on_core
-        self._signal_cycles = [
-            [0 if source == pipe else chip.scalar.signal_cycles for source in PIPES]
-            for pipe in PIPES
-        ]
-        self._code_fetch = machine.code_fetch if first_on_core else None
+        self._needs_translation = is_cold
+        self._code_fetch = machine.code_fetch if is_cold else None
         self._fetched: set[object] = set()
-        self._next = 0
-        self._queues: list[deque[tuple[Instruction, float, float]]] = [deque() for _ in PIPES]
-        self._free_at = [start] * len(PIPES)
-        self._ends = [[-math.inf] for _ in PIPES]
-        """For each pipe, element n is when its first n instructions have finished."""
-        self._heads: list[tuple[float, int] | None] = [None] * len(PIPES)
-        """When the first instruction in each queue can start, and what it waited for last."""
-        self._scalar_clock: Clock = (0, 0, 0, 0)
-        self._cached_lines: set[object] = set()
-        self._at_barrier = False
-        self._issue_awaits = SCALAR, 0
-        """The pipe and the instruction whose end frees a place in a full queue."""
+        self._depth = machine.chip.core.queue_depth
+        self._stream = iter(timeline.block)
+        self._upcoming = next(self._stream, None)
+        self._latest: Timed | None = None
+        self._obstacle: Timed | None = None
+        """The instruction whose end the program needs before it can issue more."""
+        pipes = range(len(timeline.kind.pipes))
+        self._issued: list[list[Timed]] = [[] for _ in pipes]
+        self._queues: list[deque[_Queued]] = [deque() for _ in pipes]
+        self._retired: list[Timed | None] = [None for _ in pipes]
+        self._free_at = [timeline.start for _ in pipes]
+        self._awaited: dict[int, Arrival] = {}
+        """For a pipe whose first instruction waits for other cores, the signal."""
 
     def run(self) -> Process:
-        env, heads, queues = self._machine.env, self._heads, self._queues
-        vector, gap = self._machine.vector, self._machine.chip.vector.gap_cycles
-        threads = Flow.THREADS
+        env, queues, awaited = self._machine.env, self._queues, self._awaited
         while True:
-            if self._issue_awaits[1] < len(self._ends[self._issue_awaits[0]]):
+            # Do all that needs nobody else. Each pipe is then empty, waits for another pipe, or
+            # has at its head an instruction that needs the clock. Take the earliest of those.
+            pipe, start = self._work_ahead()
+            pending = [each.event for each in awaited.values() if not each.event.processed]
+            if start == _UNKNOWN and not pending:
+                break
+            if start == _UNKNOWN:
+                yield from self._sleep_until_signalled(pending)
+                continue
+            if start > env.now:
+                alarm = env.timeout(start - env.now)
+                yield env.any_of([alarm, *pending]) if pending else alarm
+                if not alarm.processed:  # a signal came first, and may start something earlier
+                    continue
+            _, plan, address, _ = queues[pipe][0]
+            if self._needs_translation:
+                self._needs_translation = False
+                share = self._timeline.block.stands_for
+                yield env.timeout(self._machine.memory.translate(env.now, share) - env.now)
+                start = env.now
+            assert callable(plan.cost)
+            transfer = plan.cost(start, address, self._timeline)
+            self._retire(pipe, transfer.released, transfer.end, transfer)
+        ends = (step.end for step in self._retired if step)
+        self._timeline.end = max([self._free_at[PROGRAM], *ends])
+
+    def _sleep_until_signalled(self, pending: list[simpy.Event]) -> Process:
+        # Cores that a signal wakes together go on in the order in which they began to wait.
+        env = self._machine.env
+        since = min(self._queues[pipe][0][0].start for pipe in self._awaited)
+        if since > env.now and len(pending) == 1:
+            yield env.timeout(since - env.now)
+        yield env.any_of(pending)
+
+    def _work_ahead(self) -> tuple[int, float]:
+        """Issue and retire what arithmetic can. Return the pipe and start of the next access."""
+        moved = True
+        while moved:
+            if self._upcoming and (self._obstacle is None or self._obstacle.end != _UNKNOWN):
                 self._issue()
-            pipe, start = SCALAR, math.inf
-            for candidate in (VECTOR, MTE2, MTE3):
-                if queues[candidate] and (head := heads[candidate] or self._settle(candidate)):
-                    if candidate == VECTOR and queues[VECTOR][0][0].operation.flow is not threads:
-                        end = head[0] + vector.cycles(queues[VECTOR][0][0])
-                        self._retire(VECTOR, end + gap, end, None)
+            moved, earliest, earliest_start = False, PROGRAM, _UNKNOWN
+            for pipe, queue in enumerate(self._queues):
+                while queue:
+                    step, plan, _, needs = queue[0]
+                    if step.start == _UNKNOWN and not self._find_start(pipe, step, needs):
                         break
-                    if head[0] < start:
-                        pipe, start = candidate, head[0]
-            else:
-                if pipe != SCALAR:
-                    if start > (now := env.now):
-                        yield env.timeout(start - now)
-                    if self._needs_translation:
-                        yield from self._translate()
-                        start = env.now
-                    transfer = self._ports.transfer(start, queues[pipe][0][0])
-                    self._retire(pipe, transfer.released, transfer.end, transfer)
-                elif self._at_barrier:
-                    yield from self._meet()
-                else:
-                    break
-        self._timeline.end = max(self._free_at[SCALAR], *(ends[-1] for ends in self._ends))
+                    cost = plan.cost
+                    if type(cost) is Fixed:
+                        end = step.start + cost.cycles
+                        self._retire(pipe, end + cost.gap, end, None)
+                    elif type(cost) is not Signalling:
+                        if step.start < earliest_start:
+                            earliest, earliest_start = pipe, step.start
+                        break
+                    elif not self._signal(pipe, step, cost):
+                        break
+                    moved = True
+        return earliest, earliest_start
 
     def _issue(self) -> None:
-        """Run the scalar unit until it needs an end time that is not known yet."""
-        chip, instructions, ends = self._machine.chip, self._instructions, self._ends
-        scalar, depth = chip.scalar, chip.core.queue_depth
-        now, position, total = self._free_at[SCALAR], self._next, len(instructions)
-        while position < total and not self._at_barrier:
-            instruction = instructions[position]
-            pipe, cause = instruction.pipe, OWN_PIPE
-            if instruction.issue_after is not self._scalar_clock:
-                awaited = self._after(instruction.issue_after, SCALAR, now, cause)
-                if awaited is None:
+        """Run the program until it needs the end of an instruction that is not known yet."""
+        issued, now = self._issued, self._free_at[PROGRAM]
+        while self._upcoming:
+            row, address = self._upcoming
+            plan = self._plans[row]
+            pipe, held_by, ready = plan.pipe, None, now
+            for other, back, delay in plan.issue_waits:
+                if (reached := issued[other][back].end + delay) > ready:
+                    held_by, ready = issued[other][back], reached
+            waited = held_by is not None
+            own = issued[pipe]
+            if len(own) >= self._depth and own[-self._depth].end > ready:  # its queue is full
+                held_by, ready, waited = own[-self._depth], own[-self._depth].end, False
+            if ready == _UNKNOWN:
+                self._obstacle = held_by
+                break
+            cycles = plan.issue_cycles
+            if self._code_fetch and pipe != PROGRAM and plan.code not in self._fetched:
+                self._fetched.add(plan.code)
+                cycles += self._code_fetch
+            now = ready + cycles
+            step = Timed()
+            step.row, step.previous, step.raised_by = row, self._latest, None
+            step.held_by, step.waited_to_issue = held_by, waited
+            step.issue, step.issued = cycles, now
+            step.start = step.end = _UNKNOWN
+            needs = [(issued[other][back], delay) for other, back, delay in plan.waits]
+            own.append(step)
+            self._queues[pipe].append((step, plan, address, needs))
+            self._latest, self._upcoming = step, next(self._stream, None)
+            if pipe == PROGRAM:
+                step.start, step.after = now, None
+                if type(plan.cost) is Signalling:
+                    self._obstacle = step
                     break
-                now, cause = awaited
-                self._scalar_clock = instruction.issue_after
-            cycles = (
-                instruction.flag_calls * scalar.flag_cycles
-                + instruction.queue_calls * scalar.queue_cycles
-            )
-            if pipe == SCALAR:
-                now = self._run_scalar(instruction, now + cycles, cycles, cause)
-            else:
-                oldest = instruction.number - depth
-                if oldest > 0:  # the queue is full until that one has finished
-                    if oldest >= len(ends[pipe]):
-                        self._issue_awaits = pipe, oldest
-                        break
-                    if ends[pipe][oldest] > now:
-                        now = ends[pipe][oldest]
-                cycles += scalar.issue_cycles
-                if self._code_fetch and self._misses_code(instruction):
-                    cycles += self._code_fetch
-                now += cycles
-                self._queues[pipe].append((instruction, now, cycles))
-            position += 1
-        self._free_at[SCALAR], self._next = now, position
+                now = self._run_in_program(step, plan, address)
+        self._free_at[PROGRAM] = now
 
-    def _misses_code(self, instruction: Instruction) -> bool:
-        """Return whether this is the first time that a call's code runs."""
-        operation = instruction.operation
-        code = (
-            instruction.site,
-            operation if isinstance(operation, FusedFunction) else operation.name,
-        )
-        is_new = code not in self._fetched
-        self._fetched.add(code)
-        return is_new
-
-    def _run_scalar(
-        self, instruction: Instruction, start: float, cycles: float, cause: int
-    ) -> float:
-        chip, end = self._machine.chip, start
-        if instruction.operation is SYNC_ALL:
-            self._at_barrier = True
-        elif instruction.operation is CLEAN_CACHE:
-            self._cached_lines.clear()
-            end += chip.mte.store_latency_ns * chip.cycles_per_ns
+    def _run_in_program(self, step: Timed, plan: Plan, address: int) -> float:
+        """Run one of the program's own instructions. These take no share of the bandwidth."""
+        cost = plan.cost
+        if type(cost) is Fixed:
+            self._retire(PROGRAM, step.start + cost.cycles, step.start + cost.cycles, None)
         else:
-            end += chip.scalar.ub_access_cycles
-            region = (instruction.reads or instruction.writes)[0]
-            line = region.buffer.memory, region.low // chip.scalar.cache_line_bytes
-            if region.buffer.memory.is_global and line not in self._cached_lines:
-                self._cached_lines.add(line)
-                end += self._machine.memory.scalar_latency(region)
-        self._ends[SCALAR].append(end)
-        self._steps.append((instruction, cycles, start, end, cause, None))
-        return end
+            assert callable(cost)
+            transfer = cost(step.start, address, self._timeline)
+            self._retire(PROGRAM, transfer.released, transfer.end, transfer)
+        return step.end
 
-    def _settle(self, pipe: int) -> tuple[float, int] | None:
-        """Work out when a queue's first instruction can start, if that is known yet."""
-        instruction, issued, _ = self._queues[pipe][0]
-        free_at = self._free_at[pipe]
-        if issued > free_at:
-            head = self._after(instruction.after, pipe, issued, ISSUE)
-        else:
-            head = self._after(instruction.after, pipe, free_at, OWN_PIPE)
-        self._heads[pipe] = head
-        return head
+    def _find_start(self, pipe: int, step: Timed, needs: list[tuple[Timed, float]]) -> bool:
+        """Work out when the head of a queue starts. Return whether that is known yet."""
+        start, after = self._free_at[pipe], self._retired[pipe]
+        if step.issued > start:
+            start, after = step.issued, None
+        step.waited_for_flag = False
+        for other, delay in needs:
+            if other.end + delay > start:
+                start, after, step.waited_for_flag = other.end + delay, other, True
+        step.start, step.after = start, after
+        return start != _UNKNOWN
 
-    def _after(self, clock: Clock, pipe: int, start: float, cause: int) -> tuple[float, int] | None:
-        """Delay `start` until `clock` is reached, and name the pipe that came last if one did."""
-        _, loads, computes, stores = clock
-        _, load_ends, compute_ends, store_ends = self._ends
-        if loads >= len(load_ends) or computes >= len(compute_ends) or stores >= len(store_ends):
-            return None
-        _, from_loads, from_computes, from_stores = self._signal_cycles[pipe]
-        if (reached := load_ends[loads] + from_loads) > start:
-            start, cause = reached, MTE2
-        if (reached := compute_ends[computes] + from_computes) > start:
-            start, cause = reached, VECTOR
-        if (reached := store_ends[stores] + from_stores) > start:
-            start, cause = reached, MTE3
-        return start, cause
+    def _signal(self, pipe: int, step: Timed, operation: Signalling) -> bool:
+        """Raise a signal between cores, or wait for one. Return whether the pipe can go on."""
+        signals, timeline = self._machine.signals, self._timeline
+        if pipe not in self._awaited:
+            released, last = step.start, self._retired[pipe]
+            if operation.raises:
+                if last and last.end > step.start:  # it follows earlier copies, but holds nothing
+                    step.start, step.after, step.waited_for_flag = last.end, last, False
+                signals.raise_at(step.start, operation.channel, timeline, step)
+            if not operation.awaits:
+                self._retire(pipe, released, step.start, None)
+                return True
+            self._awaited[pipe] = signals.awaited(operation.channel, timeline)
+        arrival = self._awaited[pipe]
+        if not arrival.event.processed:
+            return False
+        del self._awaited[pipe]
+        if arrival.time > step.start:
+            step.raised_by = arrival.raised_last
+        end = max(step.start, arrival.time)
+        self._retire(pipe, end, end, None)
+        return True
 
     def _retire(self, pipe: int, released: float, end: float, transfer: Transfer | None) -> None:
-        instruction, _, cycles = self._queues[pipe].popleft()
-        head, ends = self._heads[pipe], self._ends[pipe]
-        assert head is not None
-        if end < ends[-1]:  # a pipe finishes in order
-            end = ends[-1]
-        ends.append(end)
-        self._free_at[pipe], self._heads[pipe] = released, None
-        self._steps.append((instruction, cycles, head[0], end, head[1], transfer))
-
-    def _translate(self) -> Process:
-        env, share = self._machine.env, self._timeline.block.stands_for
-        self._needs_translation = False
-        yield env.timeout(self._machine.memory.translate(env.now, share) - env.now)
-
-    def _meet(self) -> Process:
-        """Wait at `sync_all`, whose step is the last one so far because the pipes have drained."""
-        env = self._machine.env
-        yield env.timeout(max(self._free_at[SCALAR] - env.now, 0))
-        yield self._machine.barrier()
-        instruction, cycles, start, _, cause, _ = self._steps[-1]
-        self._steps[-1] = instruction, cycles, start, env.now, cause, None
-        self._free_at[SCALAR] = self._ends[SCALAR][-1] = env.now
-        self._at_barrier = False
+        step, last = self._queues[pipe].popleft()[0], self._retired[pipe]
+        step.idle_since = idle_since = last.end if last else self._timeline.start
+        step.end = end if end > idle_since else idle_since  # a pipe finishes in order
+        step.transfer = transfer
+        self._free_at[pipe], self._retired[pipe] = released, step
+        self._timeline.steps.append(step)

@@ -7,7 +7,7 @@ ends, so a copy costs one SimPy event, and cores fall out of step as they do on 
 from __future__ import annotations
 
 from ..hardware.schema import Chip
-from ..isa.regions import Memory, Region
+from ..isa.regions import Allocation, Region
 from .cache import Cache
 from .hbm import Hbm
 from .timeline import Transfer
@@ -18,18 +18,16 @@ bytes, that its misaligned bursts and its short ones waste."""
 NO_PORT: Port = (0.0, 0.0, 0.0, 0.0)
 Access = tuple[bool, float, float, int]
 """Whether an access allocates in L2, the cores and the iterations it stands for, and its core."""
-_Claims = dict[tuple[Memory, int], tuple[float, int, float]]
+_Claims = dict[tuple[Allocation, int], tuple[float, int, float]]
 """For a place in GM: when its last access ends, whose that is, and when the next has its turn."""
 
 _MOST_CLAIMS = 4096
 
 
 class MemorySystem:
-    def __init__(self, chip: Chip, is_busy: bool) -> None:
-        """L2 `is_busy` if earlier kernels have filled it: each byte written then displaces one."""
-        self._is_busy = is_busy
+    def __init__(self, chip: Chip, cache: Cache) -> None:
         clock, l2 = chip.cycles_per_ns, chip.l2
-        self.cache = Cache(l2)
+        self.cache = cache
         self.hbm = Hbm(chip)
         self._translation = chip.launch.first_access_ns * clock
         self._read_cycles = clock / (l2.peak_gb_s * l2.efficiency)
@@ -58,7 +56,7 @@ class MemorySystem:
         cached, share, weight, core = access
         touched, missing, evicted = self.cache.access(region, cached, False, share * weight)
         conflict, turn = 0.0, now
-        key = region.buffer.memory, region.low
+        key = region.buffer.memory.allocation, region.low
         rival = self._loading.get(key)
         if rival and rival[0] > now and rival[1] != core:
             conflict = region.run_count * -(-region.run // self._line) * self._same_line * share
@@ -92,9 +90,7 @@ class MemorySystem:
         """Serve a write. It is posted: it waits for HBM only beyond the write buffer."""
         least, per_byte, misaligned, short = port
         cached, share, weight, _ = access
-        touched, _, written = self.cache.access(region, cached, not self._is_busy, share * weight)
-        if self._is_busy:
-            written = touched
+        touched, _, written = self.cache.access(region, cached, True, share * weight)
         l2_begin = begin = now if now > self._write_free else self._write_free
         self._write_free = begin + (touched + misaligned) * self._write_cycles * share
         busy = written
@@ -124,7 +120,7 @@ class MemorySystem:
     def _merge(self, now: float, region: Region, access: Access) -> float:
         """Return the wait of a write to part of a sector: cores take turns at a line."""
         _, share, _, core = access
-        key = region.buffer.memory, region.low // self._line
+        key = region.buffer.memory.allocation, region.low // self._line
         _, writer, free_at = self._merging.get(key, (now, core, now))
         done = max(now, free_at) + (0 if writer == core else self._shared_write * share)
         if len(self._merging) > _MOST_CLAIMS:

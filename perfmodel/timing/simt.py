@@ -9,15 +9,32 @@ from ..hardware.schema import Chip, Simt, Vector
 from ..isa.dtypes import Array
 from ..isa.instructions import Instruction
 from ..isa.regions import Region
+from ..isa.stream import Row
 from ..isa.threads import ThreadFunction
 from .memory import NO_PORT, Access, MemorySystem
-from .timeline import Transfer
+from .timeline import BlockTimeline, Limit, Transfer
+from .unit import Shared, Unit
 
 _SUB_BANK_BYTES = 8
 _BANKS_A_GROUP = 2
 
 
-def run_threads(
+class SimtUnit(Unit):
+    limit = Limit("vector", "compute")
+
+    def takes(self, instruction: Instruction) -> bool:
+        return isinstance(instruction.operation, ThreadFunction)
+
+    def cost(self, row: Row) -> Shared:
+        # Each call has a function of its own, so its row has no other instruction or address.
+        def run(now: float, _: int, block: BlockTimeline) -> Transfer:
+            access = row.first.cached, 1.0, 1.0, block.core
+            return _run_threads(now, row.first, self.chip, self.memory, access)
+
+        return run
+
+
+def _run_threads(
     now: float, instruction: Instruction, chip: Chip, memory: MemorySystem, access: Access
 ) -> Transfer:
     """A function is as slow as the slowest of issue, requests, load latency and memory."""

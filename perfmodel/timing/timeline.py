@@ -5,25 +5,32 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..isa.instructions import Block, Instruction
+from ..hardware.kinds import CoreKind
+from ..hardware.schema import Chip
+from ..isa.stream import Block, Program, Row, Wait
 
-ISSUE, OWN_PIPE = -1, -2
-"""What an instruction waited for last, when that is not another pipe."""
+
+class Limit(NamedTuple):
+    """Something that can set a kernel's time, and the profiler's word for its class."""
+
+    name: str
+    bound: str
+    """``memory``, ``compute`` or ``latency``."""
 
 
 class Transfer(NamedTuple):
-    """The memory system's answer to one access."""
+    """The answer to an instruction whose time depends on the state of the memory system."""
 
     released: float
     """When the pipe may start its next instruction."""
     end: float
-    l2_bytes: float
-    hbm_read_bytes: float
-    hbm_write_bytes: float
-    hbm_wait: float
+    l2_bytes: float = 0.0
+    hbm_read_bytes: float = 0.0
+    hbm_write_bytes: float = 0.0
+    hbm_wait: float = 0.0
     """Cycles spent queueing for HBM, or on latency that its load added."""
-    l2_wait: float
-    streaming: float
+    l2_wait: float = 0.0
+    streaming: float = 0.0
     """Cycles that the bytes alone need at the port; the remainder is the cost of a copy."""
 
     @classmethod
@@ -34,23 +41,97 @@ class Transfer(NamedTuple):
         )
 
 
-Step = tuple[Instruction, float, float, float, int, Transfer | None]
-"""An instruction, the scalar cycles that issued it, its start, its end, what it waited for
-last, and its traffic."""
+class Timed:
+    """One instruction's times, and what set them."""
+
+    __slots__ = (
+        "after",
+        "end",
+        "held_by",
+        "idle_since",
+        "issue",
+        "issued",
+        "previous",
+        "raised_by",
+        "row",
+        "start",
+        "transfer",
+        "waited_for_flag",
+        "waited_to_issue",
+    )
+
+    row: Row
+    previous: Timed | None
+    """The instruction before it in the program, on whichever pipe."""
+    held_by: Timed | None
+    """The instruction whose end the program waited for last, before it issued this."""
+    waited_to_issue: bool
+    """Whether the program asked for that wait, rather than finding this pipe's queue full."""
+    issue: float
+    """The program's cycles for issuing it."""
+    issued: float
+    after: Timed | None
+    """The instruction whose end let it start, on its own pipe or through a flag; or None if it
+    started as soon as it was issued."""
+    waited_for_flag: bool
+    """Whether it was a flag that made it wait for `after`."""
+    idle_since: float
+    """When the instruction before it on its pipe ended."""
+    start: float
+    end: float
+    transfer: Transfer | None
+    raised_by: tuple[BlockTimeline, Timed, float] | None
+    """For a wait that a signal between cores ended: who raised that last, and when."""
+
+    @property
+    def awaited(self) -> Timed | None:
+        """The instruction that a flag, queue or barrier made it wait for last, if any did."""
+        if self.after:
+            return self.after if self.waited_for_flag else None
+        # The program itself may have been waiting, as it does at a barrier across all pipes.
+        return self.held_by if self.waited_to_issue else None
+
+    @property
+    def wait(self) -> Wait | None:
+        """That flag, queue or barrier, unless its pipe had already heard of the instruction."""
+        pipe = self.awaited.row.first.pipe if self.awaited else None
+        return next((each for each in self.row.waits if each.pipe == pipe), None)
+
+    @property
+    def busy(self) -> float:
+        """The part of its time that no earlier instruction of its pipe covers."""
+        return self.end - max(self.start, self.idle_since)
 
 
 @dataclass(eq=False)
 class BlockTimeline:
     block: Block
+    kind: CoreKind
     core: int
     start: float
     end: float = 0.0
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Timed] = field(default_factory=list)
+    """In order on each pipe, and after whatever they waited for."""
+
+    def in_program_order(self) -> list[Timed]:
+        following = {step.previous: step for step in self.steps}
+        ordered = [following[None]] if following else []
+        while len(ordered) < len(following):
+            ordered.append(following[ordered[-1]])
+        return ordered
 
 
 @dataclass(eq=False)
 class Timeline:
+    program: Program
+    chip: Chip
     blocks: list[BlockTimeline]
+    limits: dict[Row, Limit]
+    """For each row, what its unit's time counts as."""
     cycles: float
     skipped_cycles: float = 0.0
     """The part of `cycles` that iterations left out by the fast engine would have taken."""
+
+    @property
+    def time_us(self) -> float:
+        return self.cycles / self.chip.core.clock_mhz

@@ -5,46 +5,41 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..arithmetic import ceil_div
-from ..hardware.schema import Chip, OperationCost, Registers, Vector
+from ..hardware.schema import OperationCost, Registers, Vector
 from ..isa import dtypes
 from ..isa.dtypes import DataType
 from ..isa.fused import FusedFunction, RegisterStep
 from ..isa.instructions import Instruction
 from ..isa.operations import Flow, Operation
 from ..isa.regions import REPEAT_BYTES, Region
+from ..isa.stream import Row
 from . import banks
+from .timeline import Limit
+from .unit import Fixed, Unit
 
 _PIPELINED_CYCLES = 2
 """Slower instructions than this run in a unit of their own and leave the issue port free."""
 
 
-class VectorUnit:
-    def __init__(self, chip: Chip) -> None:
-        self._chip = chip
-        self._known: dict[object, float] = {}
+class VectorUnit(Unit):
+    limit = Limit("vector", "compute")
 
-    def cycles(self, instruction: Instruction) -> float:
-        regions = instruction.writes + instruction.reads
-        layout = [(each.address, each.axes, each.dtype) for each in regions]
-        key = (instruction.operation, instruction.count, instruction.repeats, *layout)
-        cycles = self._known.get(key)
-        if cycles is None:
-            registers = self._chip.registers
-            if registers and self._chip.features.register_vectors:
-                cycles = self._in_registers(instruction, registers)
-            else:
-                cycles = self._in_memory(instruction)
-            self._known[key] = cycles
-        return cycles
+    def cost(self, row: Row) -> Fixed:
+        registers = self.chip.registers
+        if registers and self.chip.features.register_vectors:
+            cycles = self._in_registers(row.first, registers)
+        else:
+            cycles = self._in_memory(row.first)
+        return Fixed(cycles, self.chip.vector.gap_cycles)
 
     def _cost(
         self, operation: Operation, source: DataType, target: DataType
     ) -> tuple[OperationCost, float]:
         """Return an operation's row of the cost table, and its cycles for these types."""
-        if operation.cost_name == "cast":
-            cost, name = self._chip.casts[source.name], target.name
+        if operation.converts:
+            cost, name = self.chip.casts[source.name], target.name
         else:
-            cost = self._chip.operations[operation.cost_name]
+            cost = self.chip.operations[operation.cost_name]
             name = "uint8" if source is dtypes.bit else source.name
         return cost, cost.cycles.get(name) or cost.emulated[name]
 
@@ -52,7 +47,7 @@ class VectorUnit:
         """The 910B: a fixed part, then a rate for each repeat that bank conflicts can raise."""
         step = _only_step(instruction)
         cost, rate = self._cost(step.operation, step.source_dtype, step.dtype)
-        rate = max(rate, banks.cycles_per_repeat(instruction, self._chip.vector))
+        rate = max(rate, banks.cycles_per_repeat(instruction, self.chip.vector))
         return cost.latency + rate * _iterations(instruction, _widest(step))
 
     def _in_registers(self, instruction: Instruction, figures: Registers) -> float:
@@ -80,7 +75,7 @@ class VectorUnit:
             if step.operation.flow is Flow.REDUCE and isinstance(function, FusedFunction):
                 # The loop accumulates lane by lane, and the lanes are folded once at its end.
                 drain = max(drain, cost.latency)
-                cost = self._chip.operations["add" if "sum" in step.operation.name else "max"]
+                cost = self.chip.operations[step.operation.accumulates_as]
                 carried = max(carried, cost.latency)
             if cost.single_issue:
                 single += rate
@@ -104,7 +99,7 @@ class VectorUnit:
 
     def _memory_cycles(self, loads: list[Region], stores: list[Region], figures: Registers) -> int:
         """Return the cycles for one iteration's loads and stores. Loads of one address merge."""
-        vector = self._chip.vector
+        vector = self.chip.vector
         distinct = {(region.address, region.axes): region for region in loads}.values()
         reads, writes = (
             sum(_accesses(region, vector) for region in regions) for regions in (distinct, stores)

@@ -36,7 +36,7 @@ LARGE = {"shapes": [(8192, 8192)], "timing_only": True}
 def test_the_limit_is_named(kernel, arguments, bound, limit):
     result = perfmodel.run(kernel, **arguments)
     assert (result.bound, result.summary["limit"]) == (bound, limit)
-    assert sum(result._verdict.limits.values()) == pytest.approx(1)
+    assert sum(result.simulation.verdict.limits.values()) == pytest.approx(1)
     assert f"{bound} bound, by {limit}" in result.verdict
 
 
@@ -71,7 +71,7 @@ def test_a_single_buffer_shows_on_the_critical_path():
         )
         for count in (1, 2)
     )
-    waiting = [each._verdict.limits.get("waiting for a buffer", 0) for each in (one, two)]
+    waiting = [each.simulation.verdict.limits.get("waiting for a buffer", 0) for each in (one, two)]
     assert waiting[0] > 0.2 > waiting[1]
 
 
@@ -115,7 +115,8 @@ def test_a_scalar_read_that_keeps_the_pipes_apart_is_named(reads):
 
 
 def test_several_kinds_of_latency_together_outweigh_a_larger_single_limit():
-    verdict = perfmodel.run("add", shapes=[(64,)])._verdict
+    verdict = perfmodel.run("add", shapes=[(64,)]).simulation.verdict
+    verdict.bounds |= {"HBM": "memory", "waiting for a buffer": "latency"}
     verdict.limits = {"HBM": 0.4, "cost per copy": 0.35, "waiting for a buffer": 0.25}
     assert (verdict.bound, verdict.limit) == ("latency", "cost per copy")
 

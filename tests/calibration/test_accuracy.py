@@ -9,7 +9,7 @@ from perfmodel.calibration import calibrate, published, validate
 from perfmodel.cli import main
 from perfmodel.hardware.figures import with_figures
 from perfmodel.hardware.loading import load_chip
-from perfmodel.operators.declare import TensorSpec
+from perfmodel.isa.specs import TensorSpec
 from perfmodel.profiles.measurements import Measurement
 from perfmodel.profiles.replay import Replay
 from perfmodel.profiles.vendor import Case

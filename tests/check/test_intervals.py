@@ -5,7 +5,7 @@ from perfmodel.check.intervals import Coverage, gaps
 from perfmodel.isa import dtypes
 from perfmodel.isa.regions import Buffer, Memory, Region
 
-BUFFER = Buffer("x", Memory(100, is_global=True), 0, 100)
+BUFFER = Buffer("x", Memory("GM", 100), 0, 100)
 LAYOUTS = st.tuples(st.integers(0, 40), st.integers(1, 6), st.integers(1, 4), st.integers(0, 12))
 
 

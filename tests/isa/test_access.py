@@ -5,7 +5,7 @@ from perfmodel.isa import dtypes
 from perfmodel.isa.access import read_lanes, write_lanes
 from perfmodel.isa.regions import Buffer, Memory, Region
 
-BUFFER = Buffer("x", Memory(32, is_global=True), 0, 32)
+BUFFER = Buffer("x", Memory("GM", 32), 0, 32)
 
 
 @pytest.mark.parametrize(

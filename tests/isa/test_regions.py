@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from perfmodel.isa import dtypes
 from perfmodel.isa.regions import Buffer, Memory, Region
 
-BUFFER = Buffer("x", Memory(1000, is_global=True), 0, 1000)
+BUFFER = Buffer("x", Memory("GM", 1000), 0, 1000)
 AXES = st.lists(st.tuples(st.integers(1, 4), st.integers(-12, 12)), max_size=3).map(tuple)
 
 
@@ -58,5 +58,5 @@ def test_a_strided_view_keeps_its_order_when_runs_are_merged(axes):
 
 
 def test_different_memories_never_overlap():
-    elsewhere = Buffer("y", Memory(1000, is_global=True), 0, 1000)
+    elsewhere = Buffer("y", Memory("GM", 1000), 0, 1000)
     assert not Region(BUFFER, dtypes.uint8, 0, 8).overlap(Region(elsewhere, dtypes.uint8, 0, 8))

@@ -1,5 +1,7 @@
 """Short ways to write and launch the small kernels that tests need."""
 
+import copy
+
 import numpy as np
 
 import perfmodel
@@ -92,3 +94,14 @@ def ramp(count, dtype=np.float32):
 
 def zeros(count, dtype=np.float32):
     return np.zeros(count, dtype)
+
+
+def instructions_of(block):
+    """Return a recorded block's instructions, each with its own addresses in GM."""
+    instructions = []
+    for row, address in block:
+        instruction = copy.copy(row.first)
+        instruction.reads = tuple(row.moved(each, address) for each in row.first.reads)
+        instruction.writes = tuple(row.moved(each, address) for each in row.first.writes)
+        instructions.append(instruction)
+    return instructions

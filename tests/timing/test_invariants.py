@@ -23,7 +23,7 @@ def test_nothing_goes_faster_than_the_hardware(kernel, length, l2_bytes, hbm, **
     arguments = {"shapes": [(length,)], "dtype": "float16", "set": figures, **knobs}
     result = perfmodel.run(kernel, timing_only=True, **arguments)
     trace, summary = result.trace, result.summary
-    depth = result._simulation.options.chip.core.queue_depth
+    depth = result.simulation.options.chip.core.queue_depth
 
     for (_, pipe), rows in trace.groupby(["core", "pipe"]):
         starts, ends = np.sort(rows["start"]), np.sort(rows["end"])

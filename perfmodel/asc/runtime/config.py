@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import enum
 
+from ...errors import Error
 from ...hardware.loading import load_chip
-from ..kernel import DEVICE
+from ...launch.sequence import SURROUNDINGS
 
 
 class Backend(enum.Enum):
@@ -39,4 +40,8 @@ def set_platform(
     """Launch later kernels on `soc_version`. Without one, the chip stays as it is."""
     if soc_version is not None:
         name = soc_version.value if isinstance(soc_version, Platform) else soc_version
-        DEVICE.set({**DEVICE.get(), "hw": load_chip(name)})
+        chip, around = load_chip(name), SURROUNDINGS.get()
+        if not around.sequence:
+            SURROUNDINGS.set(around._replace(settings={**around.settings, "hw": chip}))
+        elif chip.name != around.sequence.options.chip.based_on:
+            raise Error(f"a sequence cannot move to {chip.name}. Pass that to perfmodel.sequence.")

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from workbench import instructions_of
 
 import perfmodel
 from perfmodel.isa.dtypes import as_dtype
@@ -133,7 +134,7 @@ def test_gelu_is_the_published_chain_and_fusing_it_saves_time():
         perfmodel.run("gelu", fuse=fuse, timing_only=True, engine="exact", **request)
         for fuse in (True, False)
     )
-    chain = unfused._simulation.program.blocks[0].instructions[1:9]
+    chain = instructions_of(unfused.simulation.program.blocks[0])[1:9]
     expected = ["mul", "mul", "muls", "add", "muls", "exp", "adds", "div"]
     assert [each.operation.name for each in chain] == expected
     assert fused.time_us < unfused.time_us

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from workbench import instructions_of
 
 import perfmodel
 from perfmodel import asc, kernels
@@ -75,7 +76,7 @@ def test_compound_16_bit_formulas_round_once(statements, dtype, knobs):
 
 
 def operations(result):
-    return [each.operation.name for each in result._simulation.program.blocks[0].instructions]
+    return [each.operation.name for each in instructions_of(result.simulation.program.blocks[0])]
 
 
 def test_inputs_bind_in_order_of_appearance_and_named_values_are_temporaries():
@@ -88,7 +89,7 @@ def test_assigning_to_an_input_overwrites_it_in_gm_but_not_in_the_callers_array(
     x = np.ones(100, np.float32)
     result = perfmodel.run("expr", x, x * 2, expr="x = x + y", mem_policy="manual")
     assert (result.outputs[0] == 3).all() and (x == 1).all()
-    load, *_, store = result._simulation.program.blocks[0].instructions
+    load, *_, store = instructions_of(result.simulation.program.blocks[0])
     assert store.writes[0].buffer.memory is load.reads[0].buffer.memory
 
 

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from workbench import instructions_of
 
 import perfmodel
 from perfmodel import kernels
@@ -50,7 +51,7 @@ def run(case):
 def issued(result):
     """Return the operation and the slots of each copy and vector instruction of core 0."""
     pitch = result.tiling["UB_TILE_SIZE"]
-    instructions = result._simulation.program.blocks[0].instructions
+    instructions = instructions_of(result.simulation.program.blocks[0])
     return [
         (
             each.operation.name,

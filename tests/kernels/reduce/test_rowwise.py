@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from workbench import instructions_of
 
 import perfmodel
 
@@ -72,8 +73,8 @@ def test_weights_for_every_row(tile, mode):
 
 def test_shared_weights_are_loaded_once():
     result = run("rms_norm", shapes=[(8, 64), (64,)], tile=64, cores=1)
-    (block,) = result._simulation.program.blocks
-    sources = [each.reads[0].buffer.name for each in block.instructions if each.reads]
+    (block,) = result.simulation.program.blocks
+    sources = [each.reads[0].buffer.name for each in instructions_of(block) if each.reads]
     assert (sources.count("x"), sources.count("weight")) == (8, 1)
 
 

@@ -5,9 +5,9 @@ import math
 from pathlib import Path
 
 import pytest
+from workbench import instructions_of
 
 import perfmodel
-from perfmodel.isa.instructions import MTE2, MTE3
 
 GOLDEN = Path(__file__).parents[2] / "golden"
 
@@ -51,9 +51,12 @@ def test_keys_of_the_vendors_own_tests(case):
         assert restricted(plan(kernel, case["input"]), case["expect"]) == case["expect"]
 
 
+MTE2, MTE3 = 1, 3
+
+
 def copies(block, pipe, role):
     side = "reads" if pipe == MTE2 else "writes"
-    found = [getattr(each, side)[0] for each in block.instructions if each.pipe == pipe]
+    found = [getattr(each, side)[0] for each in instructions_of(block) if each.pipe == pipe]
     return [region for region in found if region.buffer.role == role]
 
 
@@ -73,7 +76,7 @@ def test_the_reported_plan_is_the_one_that_runs(shape, axes, dtype):
     settings = {"shapes": [shape], "dtype": dtype, "axes": axes, "cores": 8}
     result = perfmodel.run("reduce_prod", timing_only=True, engine="exact", **settings)
     assert result.tiling == perfmodel.tiling("reduce_prod", **settings)
-    tiling, blocks = result.tiling["tiling"], result._simulation.program.blocks
+    tiling, blocks = result.tiling["tiling"], result.simulation.program.blocks
     loads = [copies(block, MTE2, "input") for block in blocks]
     itemsize = loads[0][0].dtype.itemsize
     assert len(blocks) == result.tiling["blockDim"]
@@ -83,7 +86,7 @@ def test_the_reported_plan_is_the_one_that_runs(shape, axes, dtype):
     assert loads[0][0].nbytes // itemsize % tiling["ubFactorR"] == 0
     buffer = blocks[0].buffers[0]
     assert buffer.end - buffer.start == tiling["basicBlock"]
-    names = [each.operation.name for each in blocks[0].instructions]
+    names = [each.operation.name for each in instructions_of(blocks[0])]
     grouped = tiling["groupR"] > 1
     assert names.count("sync_all") == grouped
     assert all(bool(copies(block, MTE3, "workspace")) == grouped for block in blocks)
@@ -93,14 +96,14 @@ def test_the_reported_plan_is_the_one_that_runs(shape, axes, dtype):
 @pytest.mark.parametrize(("shape", "axes", "step"), [((300, 1000), 1, 1000), ((2, 9000), (), 1)])
 def test_a_tile_has_the_reported_step(shape, axes, step):
     result = perfmodel.run("reduce_sum", shapes=[shape], axes=axes, cores=4, timing_only=True)
-    first = copies(result._simulation.program.blocks[0], MTE2, "input")[0]
+    first = copies(result.simulation.program.blocks[0], MTE2, "input")[0]
     assert first.nbytes == result.tiling["tiling"]["ubFactorA"] * step * 2
 
 
 def test_only_the_rows_of_a_group_are_allocated():
     result = perfmodel.run("reduce_sum", shapes=[(5000, 100)], axes=0, cores=6, timing_only=True)
     (workspace,) = [
-        each for each in result._simulation.program.arguments if each.role == "workspace"
+        each for each in result.simulation.program.arguments if each.role == "workspace"
     ]
     assert workspace.end - workspace.start == result.tiling["tiling"]["groupR"] * 512
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from workbench import instructions_of
 
 import perfmodel
 
@@ -79,8 +80,8 @@ def test_the_builtin_tile_follows_ub():
 
 def test_a_chosen_tile_and_core_count_are_honoured_at_four_instructions_a_tile():
     result = timed(shapes=[(9 * 4096,)], tile=4096, cores=8, engine="exact")
-    blocks = result._simulation.program.blocks
-    assert [len(block.instructions) for block in blocks] == [8] + [4] * 7
+    blocks = result.simulation.program.blocks
+    assert [len(instructions_of(block)) for block in blocks] == [8] + [4] * 7
 
 
 @pytest.mark.parametrize("scheduler", SCHEDULERS)

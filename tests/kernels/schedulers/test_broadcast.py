@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from workbench import instructions_of
 
 import perfmodel
 
@@ -31,8 +32,8 @@ KNOBS = {
 
 
 def copies_in(result, name):
-    blocks = result._simulation.program.blocks
-    instructions = [each for block in blocks for each in block.instructions]
+    blocks = result.simulation.program.blocks
+    instructions = [each for block in blocks for each in instructions_of(block)]
     return [
         each
         for each in instructions

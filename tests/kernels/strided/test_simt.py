@@ -33,7 +33,8 @@ def picking(position):
 def bytes_read(position, **knobs):
     """Return what the loads ask of L2, given that the stores are dense."""
     result = launch(picking(position), **knobs)
-    ((*_, transfer),) = result._simulation.timeline.blocks[0].steps
+    [step] = result.simulation.timeline.blocks[0].steps
+    transfer = step.transfer
     return transfer.l2_bytes - result.outputs[0].nbytes
 
 

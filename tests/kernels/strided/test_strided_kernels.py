@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
+from workbench import instructions_of
 
 import perfmodel
 
@@ -102,7 +103,7 @@ def operations(result):
 
 
 def instructions(result):
-    return [each for block in result._simulation.program.blocks for each in block.instructions]
+    return [each for block in result.simulation.program.blocks for each in instructions_of(block)]
 
 
 @pytest.mark.parametrize("last_stride", [1, 5])

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import itertools
 import statistics
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 from ..errors import Error
 from ..hardware.schema import Chip
-from ..isa.instructions import Block, Program
-from ..isa.operations import SYNC_ALL
-from ..launch.job import Job, Simulation
-from ..launch.options import Options
-from ..record.blocks import record
-from ..record.recorder import InstructionLimitError, Session
-from ..timing.engine import run_timing
+from ..isa.operations import Flow
+from ..isa.stream import Block, Program
+from ..record.recorder import InstructionLimitError
+from ..record.session import Session
+from ..sample.loops import Sampler
+from ..sample.survey import NotApplicable, Work, choose_stand_ins, require_streaming, volume_of
 from ..timing.timeline import Timeline
-from .loops import Sampler
-from .survey import NotApplicable, Work, choose_stand_ins, require_streaming, volume_of
+from .device import Device
+from .job import Job
+from .options import Options
+from .simulation import Simulation
 
 _STAND_INS = 8
 _SAMPLES = 32
@@ -37,7 +38,7 @@ def estimate_instructions(job: Job, options: Options) -> float | None:
         _, blocks = _record(job, options, Sampler(), sample)
     except Error:  # the run proper will report it, if it was not ours
         return None
-    counts = [sum(each.weight for each in block.instructions) for block in blocks]
+    counts = [sum(each.weight for each in block.rows) for block in blocks]
     return statistics.median_low(counts) * job.block_count
 
 
@@ -59,18 +60,21 @@ def run_fast(job: Job, options: Options) -> Simulation:
         raise NotApplicable("its loops cannot be followed") from error
     for block in blocks:
         block.stands_for = shares[block.index]
-    program = Program(blocks, job.arguments, job.block_count)
+    program = Program(
+        blocks,
+        [*{row: None for block in blocks for row in block.rows}],
+        job.arguments,
+        job.block_count,
+    )
     timeline = _timed(program, options)
-    simulated = sum(len(block.instructions) for block in blocks)
+    simulated = sum(len(block.rows) for block in blocks)
     note = (
         f"The fast engine simulated {len(blocks)} of {job.block_count} cores and {simulated:,} of "
         f"{sum(work.instructions for work in works):,.0f} instructions. The trace holds only "
         "those, back to back; its weight column says how many each stands for."
     )
     findings = list(survey.findings)
-    return Simulation(
-        job.name, options, program, timeline, findings, "fast", survey.assumed, [note]
-    )
+    return Simulation(job.name, options, timeline, findings, "fast", survey.assumed, [note])
 
 
 def retimed(simulation: Simulation, chip: Chip) -> Simulation:
@@ -80,8 +84,8 @@ def retimed(simulation: Simulation, chip: Chip) -> Simulation:
 
 
 def _timed(program: Program, options: Options) -> Timeline:
-    timeline = run_timing(program, options)
-    if any(each.weight > 1 for block in program.blocks for each in block.instructions):
+    timeline = Device(options).time("", program)
+    if any(each.weight > 1 for block in program.blocks for each in block.rows):
         timeline.skipped_cycles = _skipped_cycles(timeline)
         timeline.cycles += timeline.skipped_cycles
     return timeline
@@ -92,7 +96,7 @@ def _require_plain_launch(job: Job, options: Options) -> None:
         "values are computed": not options.timing_only,
         "hazards are checked": options.checks_hazards,
         "L2 starts warm": options.l2 == "warm",
-        "it runs on the AI CPU": job.processor != "aicore",
+        "it runs on the AI CPU": options.chip.kind(job.kind).dispatch == "threads",
         "its blocks run in waves": job.block_count > options.chip.core.count,
     }
     for reason, applies in obstacles.items():
@@ -101,11 +105,11 @@ def _require_plain_launch(job: Job, options: Options) -> None:
 
 
 def _record(
-    job: Job, options: Options, sampler: Sampler, indexes: Iterable[int]
+    job: Job, options: Options, sampler: Sampler, indexes: Collection[int]
 ) -> tuple[Session, list[Block]]:
     session = job.session(options)
     session.loops = sampler
-    return session, record(session, job.run, indexes)
+    return session, job.record(session, indexes).blocks
 
 
 def _record_stand_ins(
@@ -118,7 +122,7 @@ def _record_stand_ins(
     thinning = max(steady / _SAMPLES, 1)
     while True:
         _, blocks = _record(job, options, Sampler(thinning, _MARGIN, _BURST), shares)
-        kept = [sum(map(volume_of, block.instructions)) for block in blocks]
+        kept = [sum(map(volume_of, block.rows)) for block in blocks]
         distortions = [
             abs(part / max(kept) - full / max(whole))
             for part, full in zip(kept, whole, strict=True)
@@ -134,12 +138,13 @@ def _skipped_cycles(timeline: Timeline) -> float:
     changes = []
     for block in timeline.blocks:
         now, share = block.start, block.block.stands_for
-        ends = {instruction: end for instruction, _, _, end, *_ in block.steps}
+        steps = sorted(block.steps, key=lambda step: step.issued)
         stretches = itertools.groupby(
-            block.block.instructions, lambda each: 0 if each.operation is SYNC_ALL else each.weight
+            steps,
+            lambda each: 0 if each.row.first.operation.flow is Flow.SIGNAL else each.row.weight,
         )
         for weight, instructions in stretches:
-            end = max(now, *(ends[each] for each in instructions))
+            end = max(now, *(each.end for each in instructions))
             if weight:
                 changes += [(now, share, share * weight), (end, -share, -share * weight)]
             now = end

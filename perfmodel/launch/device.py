@@ -1,0 +1,45 @@
+"""A chip in some state: where tensors lie, what L2 holds, and whose code the cores have."""
+
+from __future__ import annotations
+
+from ..isa.regions import Allocation
+from ..isa.stream import Program
+from ..timing.cache import Cache
+from ..timing.engine import run_timing
+from ..timing.timeline import Timeline
+from .gm import GlobalMemory
+from .options import Options
+
+
+class Device:
+    """Starts in the state that `options` name. A lone launch has one to itself."""
+
+    def __init__(self, options: Options, *, is_lasting: bool = False) -> None:
+        self._options = options
+        self.gm = GlobalMemory(is_lasting)
+        self.cache = Cache(options.chip.l2, is_busy=options.l2 == "busy")
+        self._used: set[Allocation] = set()
+        self._kernels: set[str] = set()
+
+    def time(self, name: str, program: Program) -> Timeline:
+        """Time the launch of a kernel, and keep the state in which it leaves the chip."""
+        if self._options.l2 == "warm":
+            # Nobody knows a sequence's inputs at its start, so each is warmed when it first shows.
+            self.cache.warm(
+                [
+                    buffer
+                    for buffer in program.buffers_read()
+                    if buffer.role in ("", "input") and buffer.memory.allocation not in self._used
+                ]
+            )
+        timeline = run_timing(program, self._options.chip, self.cache, self._code_fetch(name))
+        self._used.update(buffer.memory.allocation for buffer in program.arguments)
+        self._kernels.add(name)
+        return timeline
+
+    def _code_fetch(self, name: str) -> float | None:
+        options, chip = self._options, self._options.chip
+        if options.first_launch and name not in self._kernels:
+            return chip.launch.code_fetch_ns * chip.cycles_per_ns
+        # The other kernels of a model push code out of the instruction caches, but not out of L2.
+        return chip.l2.latency_ns * chip.cycles_per_ns if options.l2 == "busy" else None

@@ -1,0 +1,83 @@
+"""A whole sequence on one clock: its launches, and what one core's pipes and HBM did in them."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..analysis.trace import require_cores
+from ..digits import duration
+from ..isa.dtypes import Array
+from ..launch.sequence import Timetable
+from .style import BLUE, GREY, ORANGE, new_figure, pipe_colours, shortened, styled
+
+_BINS = 120
+_CHARACTERS_ACROSS = 150
+
+
+@styled
+def sequence_timeline(sequence: Timetable, core: int | None = None) -> Figure:
+    """Draw the pipes of `core`, or else of the first core of the trace."""
+    trace, chip = sequence.trace, sequence.options.chip
+    present = sorted(set(trace["core"])) or [0]
+    core = present[0] if core is None else core
+    require_cores([core], present)
+    clock, total_us = chip.core.clock_mhz, sequence.time_us
+    figure = new_figure(10, 4.2)
+    pipes, hbm = figure.subplots(2, sharex=True, height_ratios=(3, 2))
+    pipes.set_title(
+        f"Core {core} in {shortened(sequence.title, 90)}: {duration(total_us)}", loc="left"
+    )
+    colours: dict[str, str] = {}
+    for result in sequence.results:
+        colours = pipe_colours(result.simulation.timeline.blocks[0].kind) | colours
+    own = trace[trace["core"] == core]
+    lanes = [name for name in colours if (own["pipe"] == name).any()]
+    for lane, name in enumerate(lanes, 1):
+        rows = own[own["pipe"] == name]
+        spans = np.column_stack([rows["end"] - rows["busy"], rows["busy"]]) / clock
+        pipes.broken_barh(spans.tolist(), (lane - 0.35, 0.7), facecolor=colours[name], linewidth=0)
+    pipes.set_yticks(range(len(lanes) + 1), ["launch", *lanes])
+    pipes.set(xlim=(0, total_us), ylim=(len(lanes) + 0.5, -0.5))
+    _draw_launches(sequence, pipes, hbm)
+    edges = np.linspace(0, total_us, _BINS + 1)
+    read, written = (
+        _gb_s(trace, f"hbm_{way}_bytes", edges * clock, clock) for way in ("read", "write")
+    )
+    hbm.stairs(read, edges, fill=True, color=BLUE, label="read")
+    hbm.stairs(read + written, edges, baseline=read, fill=True, color=ORANGE, label="written back")
+    hbm.axhline(chip.hbm.peak_gb_s, color=GREY, linestyle="--", linewidth=0.8, label="peak")
+    hbm.set(xlabel="time since the first launch (us)", ylabel="HBM, all cores (GB/s)")
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+def _draw_launches(sequence: Timetable, pipes: Axes, hbm: Axes) -> None:
+    clock, shades = sequence.options.chip.core.clock_mhz, itertools.cycle(("#e4e4e4", "#c8c8c8"))
+    for result, start, shade in zip(sequence.results, sequence.starts, shades, strict=False):
+        begin, name = start / clock, result.simulation.name
+        pipes.broken_barh([(begin, result.time_us)], (-0.35, 0.7), facecolor=shade)
+        room = result.time_us / sequence.time_us * _CHARACTERS_ACROSS
+        labels = (f"{name}, {duration(result.time_us)}", name)
+        label = next((each for each in labels if len(each) < room), "")
+        pipes.text(begin + result.time_us / 2, 0, label, ha="center", va="center", size=8)
+        for axes in (pipes, hbm):
+            axes.axvline(begin, color=GREY, linewidth=0.5)
+
+
+def _gb_s(trace: pd.DataFrame, column: str, edges: Array, clock_mhz: float) -> Array:
+    """Spread each copy's bytes evenly over its time, and return the rate between the edges."""
+    rows = trace[trace[column] > 0]
+    if rows.empty:
+        return np.zeros(len(edges) - 1)
+    rates = (rows[column] / (rows["end"] - rows["start"])).to_numpy()
+    moments = np.concatenate([rows["start"], rows["end"]])
+    order = np.argsort(moments)
+    moments, rate = moments[order], np.cumsum(np.concatenate([rates, -rates])[order])
+    moved = np.concatenate(([0], np.cumsum(rate[:-1] * np.diff(moments))))
+    per_cycle: Array = np.diff(np.interp(edges, moments, moved)) / np.diff(edges)
+    return per_cycle * clock_mhz / 1000

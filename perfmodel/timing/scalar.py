@@ -1,0 +1,44 @@
+"""The scalar unit's accesses to single elements, and its cache of GM."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from ..hardware.schema import Chip
+from ..isa.operations import CLEAN_CACHE
+from ..isa.stream import Row
+from .memory import MemorySystem
+from .timeline import BlockTimeline, Limit, Transfer
+from .unit import Fixed, Shared, Unit
+
+
+class ScalarUnit(Unit):
+    limit = Limit("scalar issue", "compute")
+
+    def __init__(self, chip: Chip, memory: MemorySystem) -> None:
+        super().__init__(chip, memory)
+        self._lines: dict[BlockTimeline, set[object]] = defaultdict(set)
+        """The lines in each block's cache."""
+
+    def cost(self, row: Row) -> Fixed | Shared:
+        instruction, figures = row.first, self.chip.scalar
+        if instruction.operation is CLEAN_CACHE:
+            return self._clean
+        [region] = instruction.reads or instruction.writes
+        if not region.buffer.memory.is_global:
+            return Fixed(figures.ub_access_cycles)
+
+        def access(now: float, address: int, block: BlockTimeline) -> Transfer:
+            end = now + figures.ub_access_cycles
+            line = region.buffer.memory.allocation, address // figures.cache_line_bytes
+            if line not in self._lines[block]:
+                self._lines[block].add(line)
+                end += self.memory.scalar_latency(row.moved(region, address))
+            return Transfer(end, end)
+
+        return access
+
+    def _clean(self, now: float, _: int, block: BlockTimeline) -> Transfer:
+        self._lines[block].clear()
+        end = now + self.chip.mte.store_latency_ns * self.chip.cycles_per_ns
+        return Transfer(end, end)
