@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -29,6 +28,8 @@ class Stretch(NamedTuple):
     core: int | None = None
     pipe: str = ""
     row: Row | None = None
+    weight: float = 1.0
+    """How many instructions that one stands for."""
 
 
 class _Place(NamedTuple):
@@ -43,14 +44,16 @@ def critical_path(timeline: Timeline) -> list[Stretch]:
     """Return stretches that add up to the run's time, latest first."""
     last = max(timeline.blocks, key=lambda block: block.end)
     stretches: list[Stretch] = []
-    worked = 0.0
+    worked = left_out = 0.0
     place: _Place | None = _end_of(last)
     while place:
         leg = _Leg(timeline, place)
         stretches += leg.stretches()
         worked += place.until - leg.began
-        place = leg.came_from or _block_before(timeline, place.block)
-    launch = Stretch(LAUNCH, last.end - worked)
+        block, place = place.block, leg.came_from or _block_before(timeline, place.block)
+        if place and not leg.came_from:  # the blocks that it stands for had to wait for a core too
+            left_out += (block.start - place.until) * (block.stands_for - 1)
+    launch = Stretch(LAUNCH, last.end - worked + left_out)
     # The fast engine's rows are weighted, so the stretches are scaled to the time that is left.
     scale = (timeline.cycles - launch.cycles) / (sum(each.cycles for each in stretches) or 1)
     surplus = _surplus(timeline.blocks)
@@ -76,12 +79,12 @@ def _surplus(blocks: list[BlockTimeline]) -> dict[int | None, float]:
 
     The bytes that a core writes stand for its work.
     """
-    shares = {block.core: block.block.stands_for for block in blocks}
-    volumes = dict.fromkeys(shares, 0.0)
+    volumes = dict.fromkeys((block.core for block in blocks), 0.0)
     for block in blocks:
-        for row, count in Counter(block.block.rows).items():
-            volumes[block.core] += count * row.weight * sum(x.nbytes for x in row.first.writes)
-    mean = sum(volumes[core] * share for core, share in shares.items()) / sum(shares.values())
+        for row, count in block.block.counts().items():
+            written = sum(region.nbytes for region in row.first.writes)
+            volumes[block.core] += count * block.stands_for * written
+    mean = sum(volumes.values()) / len(volumes)
     return {core: max(1 - mean / volume, 0) if volume else 0 for core, volume in volumes.items()}
 
 
@@ -111,9 +114,10 @@ class _Leg:
             for each in found
         ]
 
-    def _stretch(self, limit: Limit, cycles: float, pipe: int, row: Row) -> Stretch:
-        block = self._block
-        return Stretch(limit, cycles * row.weight, block.core, block.kind.pipes[pipe].name, row)
+    def _stretch(self, limit: Limit, cycles: float, pipe: int, step: Timed) -> Stretch:
+        block, weight = self._block, step.weight * self._block.stands_for
+        name = block.kind.pipes[pipe].name
+        return Stretch(limit, cycles * weight, block.core, name, step.row, weight)
 
     def _backwards(self) -> Iterator[Stretch]:
         _, step, until = self._end
@@ -123,10 +127,10 @@ class _Leg:
             if step.raised_by and until > step.raised_by[2] and step.raised_by[1] is not step:
                 self.came_from = _Place(*step.raised_by)
                 self.began = self.came_from.until
-                yield self._stretch(self._limits[row], until - self.began, pipe, row)
+                yield self._stretch(self._limits[row], until - self.began, pipe, step)
                 return
             for limit, cycles in _split(step, self._limits[row], max(until - step.start, 0)):
-                yield self._stretch(limit, cycles, pipe, row)
+                yield self._stretch(limit, cycles, pipe, step)
             until = min(until, step.start)
             if step.after:
                 self._reuses_buffers |= bool(step.wait and step.wait.reason == "buffer")
@@ -135,7 +139,7 @@ class _Leg:
             # It started when it was issued, so follow the program back to what last held that up.
             while True:
                 until -= step.issue
-                yield self._stretch(ISSUE, step.issue, PROGRAM, step.row)
+                yield self._stretch(ISSUE, step.issue, PROGRAM, step)
                 holder, step = step.held_by, step.held_by or step.previous
                 if holder or not step or step.row.first.pipe == PROGRAM:
                     break

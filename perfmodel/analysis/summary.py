@@ -67,10 +67,8 @@ def summarise(timeline: Timeline, trace: pd.DataFrame) -> dict[str, Any]:
 def _block_durations_us(timeline: Timeline) -> list[tuple[float, float]]:
     """Return each simulated block's duration, with the number of blocks that it stands for."""
     clock = timeline.chip.core.clock_mhz
-    longest = max(block.end - block.start for block in timeline.blocks)
-    stretch = 1 + timeline.skipped_cycles / longest if longest else 1
     return [
-        ((each.end - each.start) * stretch / clock, each.block.stands_for)
+        ((each.end - each.start + each.skipped_cycles) / clock, each.stands_for)
         for each in timeline.blocks
     ]
 
@@ -81,13 +79,13 @@ def pipe_times_us(timeline: Timeline) -> dict[str, float]:
     for block in timeline.blocks:
         cycles = [0.0] * len(block.kind.pipes)
         for step in block.steps:
-            operation, weight = step.row.first.operation, step.row.weight
+            operation, weight = step.row.first.operation, step.weight
             cycles[PROGRAM] += step.issue * weight
             if operation.flow is not Flow.SIGNAL:
                 cycles[step.row.first.pipe] += step.busy * weight
         for pipe, own in zip(block.kind.pipes, cycles, strict=True):
             if pipe.profiler:
-                busy[pipe.profiler] = busy.get(pipe.profiler, 0.0) + own * block.block.stands_for
+                busy[pipe.profiler] = busy.get(pipe.profiler, 0.0) + own * block.stands_for
     per_block_us = 1 / (timeline.program.block_count * timeline.chip.core.clock_mhz)
     return {name: cycles * per_block_us for name, cycles in busy.items()}
 
@@ -99,7 +97,7 @@ def dirty_bytes(timeline: Timeline) -> float:
         stores = [block.kind.pipe_named(name) for name in block.kind.store_pipes]
         for step in block.steps:
             if step.transfer:
-                weight = step.row.weight * block.block.stands_for
+                weight = step.weight * block.stands_for
                 stored += step.transfer.l2_bytes * weight if step.row.first.pipe in stores else 0
                 written_back += step.transfer.hbm_write_bytes * weight
     outputs = [each for each in timeline.program.arguments if each.role != "input"]
@@ -135,11 +133,10 @@ def cores_of(timeline: Timeline, trace: pd.DataFrame) -> pd.DataFrame:
     import pandas as pd
 
     blocks = timeline.blocks
-    table = pd.DataFrame(_block_durations_us(timeline), columns=["time_us", "stands_for"])
-    table["core"] = [block.core for block in blocks]
-    table = table.groupby("core").agg({"time_us": "sum", "stands_for": "first"})
-    own_weight = trace["weight"] / trace["core"].map(table["stands_for"])
-    busy = trace["busy"] * own_weight / timeline.chip.core.clock_mhz
+    table = pd.DataFrame({"time_us": [us * share for us, share in _block_durations_us(timeline)]})
+    table = table.groupby(pd.Series([block.core for block in blocks], name="core")).sum()
+    table["stands_for"] = 1  # every core is simulated, but programs may read this column
+    busy = trace["busy"] * trace["weight"] / timeline.chip.core.clock_mhz
     by_pipe = busy.groupby([trace["core"], trace["pipe"]]).sum().unstack()
     named = by_pipe.rename(columns={pipe.name: column_of(pipe) for pipe in blocks[0].kind.pipes})
     return table.join(named).fillna(0.0).reset_index()

@@ -118,5 +118,5 @@ def _rows(timeline: BlockTimeline, facts_of: Callable[[Row], _Facts]) -> Iterato
             reason,
             waited_for,
             facts.source,
-            row.weight * block.stands_for,
+            step.weight * timeline.stands_for,
         )

@@ -69,8 +69,8 @@ class Verdict:
     def _serialising_read(self) -> Site | None:
         """Return where a scalar read, again and again, keeps copies and arithmetic apart."""
         reads = _totals(
-            (row.first.site, row.weight)
-            for *_, row in self._path
+            (row.first.site, weight)
+            for *_, row, weight in self._path
             if row and row.first.operation is GET_VALUE
         )
         by_pipe = _totals((each.pipe, each.cycles / self._cycles) for each in self._path)
@@ -87,7 +87,7 @@ class Verdict:
     def by_line(self) -> pd.DataFrame:
         """Return each line's time, longest first, with the operations that it goes to."""
         spent: dict[Site, list[tuple[str, float]]] = defaultdict(list)
-        for _, cycles, *_, row in self._path:
+        for _, cycles, *_, row, _ in self._path:
             if row:
                 time_us = cycles / self._cycles * self._time_us
                 spent[row.first.site].append((_operation(row.first), time_us))

@@ -12,7 +12,7 @@ from ..errors import Error
 from ..isa.casts import RoundMode, convert
 from ..isa.dtypes import DataType
 from ..isa.regions import BLOCK_BYTES
-from ..record.scalars import DeviceInt, Int32, as_index, int32, to_device
+from ..record.scalars import DeviceInt, Int32, as_index, as_number, int32, to_device
 from ..record.unknown import Unknown
 from .core import current
 
@@ -20,7 +20,8 @@ from .core import current
 def get_block_idx() -> int:
     """Return this block's number, from 0."""
     core = current()
-    return Int32(core.index) if core.narrow_integers else core.index
+    index = Int32(core.index) if core.narrow_integers else core.index
+    return core.session.predictor.block_index(index) if core.session.predictor else index
 
 
 def get_block_num() -> int:
@@ -56,15 +57,14 @@ def ascend_is_aic() -> bool:
 
 
 def range(*bounds: int) -> Iterator[int]:
-    """Loop like Python's `range`, letting the fast engine skip iterations that are alike."""
+    """Loop like Python's `range`, but with an index of the device's width, and a body to predict."""
     core = current()
-    indexes = builtins.range(*map(as_index, bounds))
     wrap: Callable[[int], int] = int
     if core.narrow_integers:
-        wrap = DeviceInt if DeviceInt in map(type, bounds) else int32
-    if core.session.loops:
-        return core.session.loops(core, indexes, wrap)
-    return core.iterate(indexes, wrap)
+        wrap = DeviceInt if DeviceInt in (type(as_number(each)) for each in bounds) else int32
+    if core.session.predictor:
+        return core.session.predictor.iterate(core, bounds, wrap)
+    return core.iterate(builtins.range(*map(as_index, bounds)), wrap)
 
 
 static_range = builtins.range

@@ -84,14 +84,13 @@ class Core(Recorder):
         )
 
     def state(self) -> object:
-        """Return what the language carries from one iteration of a loop to the next."""
         modes = self.modes
         return (
             [queue.state() for queue in self.queues],
             self.flags.state(),
             self.mutexes.state(),
-            list(self.ordering.blocked),
-            (modes.atomic, modes.mask, modes.counts_lanes, len(self.spaces.buffers)),
+            super().state(),
+            (modes.atomic, modes.mask, modes.counts_lanes),
         )
 
     def finish(self) -> None:

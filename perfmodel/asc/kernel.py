@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from ..errors import Error, one_of, unknown, whole_number
@@ -23,7 +23,6 @@ from ..launch.layout import Argument, Layout
 from ..launch.options import Options
 from ..launch.result import Result
 from ..launch.sequence import SURROUNDINGS, Surroundings
-from ..record.carrier import Carrier
 from ..record.scalars import to_device
 from .core import Core, Dialect
 from .tensors import GlobalAddress
@@ -62,7 +61,7 @@ def device(hw: ChipLike = DEFAULT_CHIP, **settings: Any) -> Iterator[Chip]:
         SURROUNDINGS.reset(token)
 
 
-class Kernel(Carrier, Generic[P, R]):
+class Kernel(Generic[P, R]):
     """A device function. Call it from a kernel, or launch it as ``kernel[cores](arguments)``."""
 
     def __init__(
@@ -93,9 +92,6 @@ class Kernel(Carrier, Generic[P, R]):
         )
         return functools.partial(self._launch, blocks)
 
-    def carried(self) -> Iterable[object]:
-        return (self._function,)
-
     def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Result:
         options = self._options(kwargs)
         bound = self._bind(args, kwargs)
@@ -109,7 +105,7 @@ class Kernel(Carrier, Generic[P, R]):
         layout = Layout(arguments, chip_state.gm, options)
         for argument, buffer in zip(arguments, layout.buffers, strict=True):
             bound.arguments[argument.name] = address_of(buffer, argument.spec.dtype)
-        job = self.job(blocks, bound.args, bound.kwargs, layout.buffers)
+        job = self.job(blocks, bound.args, bound.kwargs, layout)
         simulation = simulate(job, options, chip_state)
         result = Result(simulation, layout.outputs(simulation.program.buffers_written()))
         if sequence:
@@ -146,10 +142,10 @@ class Kernel(Carrier, Generic[P, R]):
         blocks: int,
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
-        buffers: list[Buffer],
+        layout: Layout,
         name: str = "",
     ) -> Job:
-        """Describe a launch whose arrays have already become addresses in `buffers`."""
+        """Describe a launch whose arrays have already become addresses in `layout`."""
         bound = self._bind(args, kwargs)
         for key, value in bound.arguments.items():
             constant = "ConstExpr" in str(self._signature.parameters[key].annotation)
@@ -158,7 +154,9 @@ class Kernel(Carrier, Generic[P, R]):
         run = functools.partial(self._function, *bound.args, **bound.kwargs)
         start = functools.partial(Core, self._dialect)
         name = name or self._function.__name__
-        return Job(name, run, start, blocks, buffers, self._kind, self._auto_sync)
+        return Job(
+            name, run, start, blocks, layout.buffers, self._kind, self._auto_sync, layout.inputs()
+        )
 
 
 def address_of(buffer: Buffer, dtype: DataType) -> GlobalAddress:

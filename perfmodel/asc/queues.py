@@ -10,7 +10,6 @@ from ..errors import Error
 from ..findings import describe_site
 from ..isa.dtypes import DataType
 from ..isa.regions import Buffer
-from ..record.carrier import Carrier
 from ..record.ordering import Signal
 from ..record.scalars import as_index
 from .core import current
@@ -52,7 +51,7 @@ class _Ring:
         return self.next, [slot.tensor is None for slot in self.slots], ready
 
 
-class _Owner(Carrier):
+class _Owner:
     """Something that `TPipe.init_buffer` gives UB to."""
 
     def __init__(self, name: str, position: TPosition) -> None:
@@ -250,7 +249,7 @@ class TBuf(_Owner):
         return tensor
 
 
-class TPipe(Carrier):
+class TPipe:
     """Hands out UB, from address 0 upwards, and flag ids."""
 
     def __init__(self) -> None:

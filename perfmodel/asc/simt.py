@@ -16,7 +16,6 @@ import numpy as np
 
 from ..errors import Error
 from ..hardware.schema import Simt
-from ..isa.access import bytes_of, read
 from ..isa.dtypes import Array
 from ..isa.operations import Flow
 from ..isa.regions import Region
@@ -163,8 +162,8 @@ def load(tensor: GlobalTensor | LocalTensor, index: PerThread | int) -> PerThrea
         )
     state.reads.append(region)
     state.cached &= not isinstance(tensor, GlobalTensor) or tensor.caching.reads
-    values = read(bytes_of(region), region).copy() if state.core.has_values else UNKNOWN
-    return PerThread(values, is_data=True)
+    known = state.core.contents(region)
+    return PerThread(UNKNOWN if known is None else known.copy(), is_data=True)
 
 
 def store(tensor: GlobalTensor | LocalTensor, index: PerThread | int, value: Any) -> None:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..arithmetic import round_up
 from ..errors import Error
 from ..hardware.kinds import GM
 from ..isa import dtypes
-from ..isa.access import bytes_of, read
 from ..isa.dtypes import DataType
 from ..isa.operations import GET_VALUE, SET_VALUE
 from ..isa.regions import BLOCK_BYTES, Buffer, Memory, Region
 from ..record.autosync import await_other_pipes
-from ..record.carrier import Carrier
 from ..record.scalars import as_address, as_index, to_device
 from ..record.unknown import UNKNOWN, Unknown
 from .core import Core, current
@@ -68,9 +65,10 @@ class _Tensor:
         core, region = current(), self.element(index)
         await_other_pipes(core, region, writing=False)
         core.issue(core.pipe_of["scalar"], GET_VALUE, (), (region,), (region,), 1)
-        if not core.has_values:
+        known = core.contents(region)
+        if known is None:
             return UNKNOWN
-        value = read(bytes_of(region), region)[0]
+        value = known[0]
         return to_device(value) if core.narrow_integers else value.item()
 
     def _store_scalar(self, index: int, value: Any) -> None:
@@ -112,7 +110,7 @@ class GlobalTensor(_Tensor):
             raise Error(f"set_global_buffer needs an array argument of the kernel, not {buffer!r}.")
         self.buffer, self.address, self.dtype = buffer.buffer, buffer.address, buffer.dtype
         rest = (self.buffer.end - self.address) // self.dtype.itemsize
-        self.size = rest if buffer_size is None else as_index(buffer_size)
+        self.size = rest if buffer_size is None else as_address(buffer_size)
         bypasses = self.buffer.bypasses_l2
         if bypasses or self.caching is not _CACHED:
             self.caching = self.caching.choosing(not bypasses, ~self.caching.hinted)
@@ -171,12 +169,11 @@ class GlobalTensor(_Tensor):
         return region
 
 
-class LocalTensor(_Tensor, Carrier):
+class LocalTensor(_Tensor):
     """`tile_size` elements of UB from byte `addr`. ``tensor[offset:]`` starts at a later one."""
 
     __slots__ = ("lease",)
 
-    is_constant = False
     lease: int
     """The buffer's lease when this tensor was handed out."""
 
@@ -194,9 +191,6 @@ class LocalTensor(_Tensor, Carrier):
         self.buffer = core.spaces.at(
             space, name, self.address, self.size * self.dtype.itemsize, site
         )
-
-    def carried(self) -> Iterable[object]:
-        return self.buffer, self.dtype, self.address, self.size
 
     def _view(self, dtype: DataType, address: int, size: int) -> LocalTensor:
         view = _new(LocalTensor)
@@ -246,14 +240,12 @@ class LocalTensor(_Tensor, Carrier):
     def first(self, count: int, alignment: int = BLOCK_BYTES) -> Region:
         """Return the region of the first `count` elements."""
         buffer, address, dtype = self.buffer, self.address, self.dtype
-        region, nbytes = buffer.recent, count * dtype.itemsize
-        if not (
-            region and region.low == address and region.run == nbytes and region.dtype is dtype
-        ):
-            region = Region(buffer, dtype, address, nbytes)
+        region = buffer.regions.get((address, count, dtype))
+        if region is None:
+            region = Region(buffer, dtype, address, count * dtype.itemsize)
             if address < buffer.start or region.high > buffer.end:
                 return self.checked(region, alignment)
-            buffer.recent = region
+            buffer.regions[address, count, dtype] = region
         if address % alignment or self.lease != buffer.lease:
             return self.checked(region, alignment)
         return region

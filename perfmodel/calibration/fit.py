@@ -204,8 +204,8 @@ def _respond(
     names = [
         row.first.operation.name
         for _, simulation in replay.parts
-        for block in simulation.program.blocks
-        for row in block.rows
+        for block in simulation.timeline.blocks
+        for row in (step.row for step in block.steps)
     ]
     actual = probe = replay.times_us({})
     if len(names) > _QUICK:

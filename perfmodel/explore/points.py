@@ -70,9 +70,14 @@ def run_points(
 def _evaluate(point: Point) -> Outcome:
     try:
         request = Request.of(
-            restored(point.kernel), point.inputs, point.shapes, point.dtype, point.settings
+            restored(point.kernel),
+            point.inputs,
+            point.shapes,
+            point.dtype,
+            point.settings,
+            point.seed,
         )
-        return Outcome.of(run_request(request, point.seed))
+        return Outcome.of(run_request(request))
     except InstructionLimitError as error:
         return Outcome("infeasible", _one_line(error), is_too_long=True)
     except HazardError as error:

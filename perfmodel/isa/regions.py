@@ -63,8 +63,8 @@ class Buffer:
     """In GM: whether accesses stay out of L2, unless the kernel says otherwise."""
     lease: int = 0
     """Locally: how often a queue has taken this buffer back. Older tensors are stale."""
-    recent: Region | None = field(default=None, repr=False)
-    """Locally: the last contiguous region used in it, which the next tile usually needs again."""
+    regions: dict[object, Region] = field(default_factory=dict, repr=False)
+    """Locally: the regions used in it so far, which every tile needs again."""
     label: str = field(init=False, repr=False)
     """The same for the corresponding buffers of different blocks."""
 
@@ -86,7 +86,18 @@ class Region:
     footprints of one element a run, that `scatter` lists. All lie in ``low <= byte < high``.
     """
 
-    __slots__ = ("address", "axes", "buffer", "dtype", "high", "low", "nbytes", "run", "scatter")
+    __slots__ = (
+        "address",
+        "axes",
+        "buffer",
+        "dtype",
+        "form",
+        "high",
+        "low",
+        "nbytes",
+        "run",
+        "scatter",
+    )
 
     def __init__(
         self,
@@ -104,6 +115,8 @@ class Region:
         self.high = address + run
         self.axes = axes
         self.scatter = scatter
+        self.form: object = None
+        """For a local region, once recorded: what stands for it in the key of a row."""
         if axes:
             for count, stride in axes:
                 self.nbytes *= count

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ..isa.regions import Allocation
 from ..isa.stream import Program
+from ..sample.skipping import Skipper
 from ..timing.cache import Cache
-from ..timing.engine import run_timing
+from ..timing.engine import Engine
 from ..timing.timeline import Timeline
 from .gm import GlobalMemory
 from .options import Options
@@ -21,7 +22,7 @@ class Device:
         self._used: set[Allocation] = set()
         self._kernels: set[str] = set()
 
-    def time(self, name: str, program: Program) -> Timeline:
+    def time(self, name: str, program: Program, options: Options, samples: bool) -> Timeline:
         """Time the launch of a kernel, and keep the state in which it leaves the chip."""
         if self._options.l2 == "warm":
             # Nobody knows a sequence's inputs at its start, so each is warmed when it first shows.
@@ -32,7 +33,13 @@ class Device:
                     if buffer.role in ("", "input") and buffer.memory.allocation not in self._used
                 ]
             )
-        timeline = run_timing(program, self._options.chip, self.cache, self._code_fetch(name))
+        chip, code_fetch = self._options.chip, self._code_fetch(name)
+        engine = Engine(program, chip, self.cache, code_fetch, is_watched=samples)
+        if samples:
+            timeline = Skipper(engine, self.gm.is_lasting, options.max_instructions).run()
+        else:
+            timeline = engine.finish()
+        self.gm.computed.update(buffer.memory.allocation for buffer in program.buffers_written())
         self._used.update(buffer.memory.allocation for buffer in program.arguments)
         self._kernels.add(name)
         return timeline

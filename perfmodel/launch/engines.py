@@ -1,60 +1,54 @@
-"""One launch from start to end: choose an engine, record the instructions, check and time them."""
+"""One launch from start to end: record its instructions, report what is wrong, and time them."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import gc
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ..check.checker import Checker
-from ..check.conflicts import Rules
 from ..errors import HazardError
 from ..findings import Finding
-from ..record.recorder import InstructionLimitError
-from ..sample.survey import NotApplicable
-from ..values.execute import execute
+from ..hardware.schema import Chip
+from ..isa.stream import Program
+from ..timing.timeline import Timeline
 from .device import Device
-from .fast import estimate_instructions, run_fast
 from .job import Job
 from .options import Options
+from .recording import Recordings, require_within_limit
 from .simulation import Simulation
 
-_SMALL_BYTES = 1 << 22
-"""Runs on less data than this start without an estimate of their size."""
 _FEW_INSTRUCTIONS = 8000
 """Runs with fewer are quick enough on the exact engine."""
 
 
-def simulate(job: Job, options: Options, device: Device | None = None) -> Simulation:
+def simulate(job: Job, options: Options, device: Device) -> Simulation:
     """Run a job on the engine that suits it, and raise its hazards unless told only to warn."""
-    device = device or Device(options)
+    is_bare = options.timing_only and not options.checks_hazards
+    may_sample = options.engine == "fast" or (options.engine == "auto" and is_bare)
     with _collector_paused():
-        simulation = _on_best_engine(job, options, device)
+        recording = Recordings(job, options).best(may_sample)
+        # Before the timing, so that a refused launch leaves the device as it was.
+        findings = _reported(recording.findings, options)
+        length = recording.program.length
+        samples = may_sample and (options.engine == "fast" or length >= _FEW_INSTRUCTIONS)
+        if not samples:
+            require_within_limit(length, options.max_instructions)
+        timeline = device.time(job.name, recording.program, options, samples)
+    engine = "fast" if timeline.gaps or not recording.is_proved else "exact"
+    simulation = Simulation(job.name, options, timeline, findings, engine, recording.assumed)
+    simulation.notes += [*_note_on_sampling(timeline, samples), *recording.notes]
     simulation.in_sequence = device.gm.is_lasting
     return simulation
 
 
-def _on_best_engine(job: Job, options: Options, device: Device) -> Simulation:
-    is_small = sum(buffer.end - buffer.start for buffer in job.arguments) < _SMALL_BYTES
-    estimated = functools.cache(lambda: 0 if is_small else estimate_instructions(job, options))
-    may_skip = options.engine == "auto" and options.timing_only and not options.checks_hazards
-    obstacle = None
-    if options.engine == "fast" or (may_skip and _is_many(estimated())):
-        try:
-            if device.gm.is_lasting:
-                raise NotApplicable("later launches need the contents of L2")
-            simulation = run_fast(job, options)
-        except NotApplicable as reason:
-            obstacle = str(reason)
-        else:
-            simulation.findings = _reported(simulation.findings, options)
-            return simulation
-    _require_within_limit(estimated(), options.max_instructions, obstacle)
-    simulation = _exact(job, options, device)
-    if obstacle:
-        simulation.notes.append(f"The exact engine ran, because {obstacle}.")
-    return simulation
+def retimed(simulation: Simulation, chip: Chip, program: Program | None = None) -> Simulation:
+    """Time the same instructions, or others, on a chip that differs only in speed."""
+    options = replace(simulation.options, chip=chip)
+    program, samples = program or simulation.program, simulation.engine == "fast"
+    with _collector_paused():
+        timeline = Device(options).time(simulation.name, program, options, samples)
+    return replace(simulation, options=options, timeline=timeline)
 
 
 def _reported(findings: list[Finding], options: Options) -> list[Finding]:
@@ -65,46 +59,16 @@ def _reported(findings: list[Finding], options: Options) -> list[Finding]:
     return findings
 
 
-def _require_within_limit(estimate: float | None, limit: int, obstacle: str | None) -> None:
-    """Refuse a run too long for the exact engine. `obstacle` is why the fast one cannot take it."""
-    if estimate is None or estimate <= limit:
-        return
-    engines = (
-        f"The exact engine is needed, because {obstacle}."
-        if obstacle
-        else "Timing-only runs on the fast engine have no such limit."
-    )
-    raise InstructionLimitError(
-        f"this run has about {estimate:,.0f} instructions, and the limit is {limit:,}. {engines} "
-        "Use a larger tile or a smaller shape, or raise max_instructions (--max-instructions); "
-        "a million take about 1 GB."
-    )
-
-
-def _is_many(instructions: float | None) -> bool:
-    return instructions is None or instructions >= _FEW_INSTRUCTIONS
-
-
-def _exact(job: Job, options: Options, device: Device) -> Simulation:
-    """Record every block, showing each instruction to the checker and the values; then time it."""
-    session = job.session(options)
-    values = [functools.partial(execute, saturate=options.saturate)] if session.has_values else []
-    checker = None
-    if options.checks_hazards:
-        line_bytes = options.chip.scalar.cache_line_bytes
-        rules = Rules(
-            session.kind, line_bytes, session.auto_sync, session.has_values, options.saturate
+def _note_on_sampling(timeline: Timeline, was_tried: bool) -> Iterator[str]:
+    if timeline.gaps:
+        simulated = sum(len(block.steps) for block in timeline.blocks)
+        yield (
+            f"The fast engine simulated {simulated:,} of {timeline.program.length:,} instructions. "
+            "The trace holds only those, back to back; its weight column says how many each "
+            "stands for."
         )
-        checker = Checker(rules, session.findings)
-        session.on_return = checker.release
-    session.readers = [checker.before, *values, checker.after] if checker else values
-    program = job.record(session)
-    if checker:
-        checker.finish(job.arguments)
-    # Before the timing, so that a refused launch leaves the device as it was.
-    findings = _reported(list(session.findings), options)
-    timeline = device.time(job.name, program)
-    return Simulation(job.name, options, timeline, findings, "exact", session.assumed)
+    elif was_tried:
+        yield "Every instruction was simulated, because no steady stretch was long enough to skip."
 
 
 @contextlib.contextmanager

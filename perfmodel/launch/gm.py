@@ -62,6 +62,8 @@ class GlobalMemory:
     def __init__(self, is_lasting: bool) -> None:
         self.is_lasting = is_lasting
         """Whether later launches may come with other parts of the same arrays."""
+        self.computed: set[Allocation] = set()
+        """What launches have written, whose contents a timing-only run does not have."""
         self._known: list[tuple[Array, Allocation]] = []
         """Holding the bytes also keeps the host from using their addresses again."""
 

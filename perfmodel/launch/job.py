@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
+from ..isa.dtypes import Array
 from ..isa.regions import Buffer
-from ..isa.stream import Program
-from ..record.blocks import Start, record
+from ..record.blocks import Start
 from ..record.session import Session
 from .options import Options
 
@@ -24,6 +24,10 @@ class Job:
     kind: str
     """The chip's name for the kind of core that runs it."""
     auto_sync: bool = True
+    inputs: Mapping[Buffer, Callable[[], Array]] = field(default_factory=dict)
+    """For each argument whose contents a timing-only run may read, what makes its bytes."""
+    is_regular: bool = False
+    """A promise that its loops and its blocks differ only by what their indexes tell."""
 
     def session(self, options: Options) -> Session:
         return Session(
@@ -34,9 +38,3 @@ class Job:
             auto_sync=options.auto_sync and self.auto_sync,
             max_instructions=options.max_instructions,
         )
-
-    def record(self, session: Session, indexes: Collection[int] | None = None) -> Program:
-        """Run the kernel as every block, or as some of them."""
-        chosen = range(self.block_count) if indexes is None else indexes
-        blocks = record(session, self.start, self.run, chosen)
-        return Program(blocks, list(session.rows.values()), self.arguments, self.block_count)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class Argument:
     overwrites: int | None = None
     """The position of the input whose place an output takes."""
     zeroed: bool = False
+    generate: Callable[[], Array] | None = None
+    """Makes the values of an input that was given without any."""
 
 
 class Layout:
@@ -107,6 +110,15 @@ class Layout:
         aliases = [name for name, place in self._places.items() if place.allocation is allocation]
         return bool(argument.role) or any(self._packed[name].flags.writeable for name in aliases)
 
+    def inputs(self) -> dict[Buffer, Callable[[], Array]]:
+        """Return what makes the bytes of each argument whose contents are known beforehand."""
+        return {
+            buffer: cache(partial(_bytes_of, argument))
+            for buffer, argument in zip(self.buffers, self._arguments, strict=True)
+            if (isinstance(argument.given, np.ndarray) or argument.generate)
+            and buffer.memory.allocation not in self._gm.computed
+        }
+
     def outputs(self, written: list[Buffer]) -> list[Array | Tensor]:
         """Return an operator's outputs, or the arguments that a bare kernel has `written`."""
         if not (self._has_values or self._gm.is_lasting):
@@ -126,3 +138,11 @@ class Layout:
         if data is None:
             return Tensor(spec, buffer.memory.allocation, buffer.start)
         return data[buffer.start : buffer.end].view(spec.dtype.numpy).reshape(spec.shape)
+
+
+def _bytes_of(argument: Argument) -> Array:
+    array = argument.given
+    if not isinstance(array, np.ndarray):
+        assert argument.generate is not None
+        array = argument.generate()
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)

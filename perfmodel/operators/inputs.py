@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from ..digits import counted, size
 from ..errors import Error
 from ..isa.dtypes import Array
 from ..isa.specs import TensorSpec
-from .declare import Domain, Operator
+from .declare import Domain
+from .request import Request
 from .user_code import blaming
 
 _FLOAT_DOMAIN = (-2.0, 2.0)
@@ -30,8 +32,22 @@ def require_memory(needed: int) -> None:
         )
 
 
-def generate(operator: Operator, specs: list[TensorSpec], seed: int) -> list[Array]:
-    generator = np.random.default_rng(seed)
+def generate(request: Request) -> list[Array]:
+    """Return every input, drawn one after another from the request's seed."""
+    return _draw_some(request, range(len(request.specs)), np.random.default_rng(request.seed))
+
+
+def generate_one(request: Request, position: int) -> Array:
+    """Return one input: the same as `generate` gives, unless large ones come before it."""
+    if sum(spec.size for spec in request.specs[:position]) <= _CHUNK:
+        return _draw_some(request, range(position + 1), np.random.default_rng(request.seed))[-1]
+    return _draw_some(request, [position], np.random.default_rng([request.seed, position]))[0]
+
+
+def _draw_some(
+    request: Request, positions: Iterable[int], generator: np.random.Generator
+) -> list[Array]:
+    operator, specs = request.operator, request.specs
     domain: Any = operator.domain
     is_shared = domain is None or callable(domain) or isinstance(domain[0], numbers.Real)
     domains = [domain] * len(specs) if is_shared else domain
@@ -41,7 +57,7 @@ def generate(operator: Operator, specs: list[TensorSpec], seed: int) -> list[Arr
             f"{counted(len(domains), 'domain')}. Give one for each input, or one for all."
         )
     with blaming(f"the domain of {operator.name}"):
-        return [draw(generator, spec, each) for spec, each in zip(specs, domains, strict=True)]
+        return [draw(generator, specs[each], domains[each]) for each in positions]
 
 
 def draw(generator: np.random.Generator, spec: TensorSpec, domain: Domain | None) -> Array:

@@ -32,6 +32,8 @@ class Request:
     arrays: list[Any] | None
     knobs: dict[str, Any]
     options: Options
+    seed: int = 0
+    """For inputs that are generated."""
 
     @classmethod
     def of(
@@ -41,6 +43,7 @@ class Request:
         shapes: Shapes | None,
         dtype: Any,
         settings: Mapping[str, Any],
+        seed: int = 0,
     ) -> Request:
         operator = find(kernel)
         check_names(operator, settings)
@@ -67,7 +70,7 @@ class Request:
             raise Error(
                 f"{operator.name} takes {len(names)} inputs ({', '.join(names)}), not {len(specs)}."
             )
-        return cls(operator, specs, arrays, knobs, options)
+        return cls(operator, specs, arrays, knobs, options, whole_number("seed", seed, 0))
 
     @cached_property
     def target(self) -> Target:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..asc.kernel import address_of
-from ..errors import whole_number
 from ..isa import dtypes
 from ..isa.specs import TensorSpec
 from ..launch.device import Device
@@ -14,7 +15,7 @@ from ..launch.engines import simulate
 from ..launch.job import Job
 from ..launch.layout import Argument, Layout
 from ..launch.result import Result
-from .inputs import generate, require_memory
+from .inputs import generate, generate_one, require_memory
 from .lookup import OperatorLike
 from .request import Request, Shapes
 from .result import OperatorResult
@@ -34,7 +35,7 @@ def run(
     `kernel` is a built-in's name, ``"file.py:name"``, or an operator. `knobs` are the
     operator's own, `cores`, and the settings of a run such as `hw` and `timing_only`.
     """
-    return run_request(Request.of(kernel, inputs, shapes, dtype, knobs), seed)
+    return run_request(Request.of(kernel, inputs, shapes, dtype, knobs, seed))
 
 
 def tiling(
@@ -49,13 +50,13 @@ def tiling(
     return Request.of(kernel, inputs, shapes, dtype, knobs).tiling()
 
 
-def run_request(request: Request, seed: int = 0, device: Device | None = None) -> OperatorResult:
+def run_request(request: Request, device: Device | None = None) -> OperatorResult:
     launch, inputs = request.launch, request.arrays
     device = device or Device(request.options)
     if not request.options.timing_only:
         generated = () if inputs else request.specs
         require_memory(launch.workspace + sum(x.nbytes for x in (*generated, *launch.outputs)))
-        inputs = inputs or generate(request.operator, request.specs, whole_number("seed", seed, 0))
+        inputs = inputs or generate(request)
     job, layout = job_of(request, inputs, device)
     simulation = simulate(job, request.options, device)
     simulation.notes[:0] = launch.notes
@@ -68,8 +69,10 @@ def job_of(request: Request, inputs: Sequence[Any] | None, device: Device) -> tu
     launch, names = request.launch, request.operator.input_names(request.knobs)
     given = inputs or [None] * len(names)
     arguments = [
-        Argument(name, spec, "input", tensor)
-        for name, spec, tensor in zip(names, request.specs, given, strict=True)
+        Argument(name, spec, "input", tensor, generate=partial(generate_one, request, position))
+        for position, (name, spec, tensor) in enumerate(
+            zip(names, request.specs, given, strict=True)
+        )
     ]
     for position, spec in enumerate(launch.outputs):
         name = "output" if len(launch.outputs) == 1 else f"output{position}"
@@ -81,6 +84,6 @@ def job_of(request: Request, inputs: Sequence[Any] | None, device: Device) -> tu
     layout = Layout(arguments, device.gm, request.options)
     addresses = map(address_of, layout.buffers, [each.spec.dtype for each in arguments])
     job = launch.kernel.job(
-        launch.blocks, [*addresses, *launch.args], {}, layout.buffers, request.operator.name
+        launch.blocks, [*addresses, *launch.args], {}, layout, request.operator.name
     )
-    return job, layout
+    return replace(job, is_regular=request.operator.is_built_in), layout

@@ -47,8 +47,8 @@ class Sequence(Timetable):
         **knobs: Any,
     ) -> Result:
         """Launch an operator next, with the arguments of `perfmodel.run`."""
-        request = Request.of(kernel, inputs, shapes, dtype, self.settings_with(knobs))
-        result = run_request(request, seed, self.device)
+        request = Request.of(kernel, inputs, shapes, dtype, self.settings_with(knobs), seed)
+        result = run_request(request, self.device)
         _ = result.mismatch  # compared now, since a later launch may overwrite the arrays
         self.results.append(result)
         return result

@@ -17,12 +17,12 @@ from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.specs import TensorSpec
 from ..launch.device import Device
-from ..launch.engines import simulate
-from ..launch.fast import estimate_instructions, retimed
+from ..launch.engines import retimed
+from ..launch.recording import Recordings
 from ..launch.result import Result
 from ..launch.simulation import Simulation
 from ..operators.request import Request
-from ..operators.run import job_of
+from ..operators.run import job_of, run_request
 from ..record.recorder import InstructionLimitError
 from .measurements import PIPES, Measurement
 from .vendor import Case
@@ -67,15 +67,13 @@ class Replay:
         """Return the replay of the first part of every block."""
         parts = []
         for weight, simulation in self.parts:
-            program, blocks = simulation.program, []
-            for block in program.blocks:
-                kept = math.ceil(share * len(block.rows))
-                blocks.append(
-                    replace(block, rows=block.rows[:kept], addresses=block.addresses[:kept])
-                )
-            timeline = replace(simulation.timeline, program=replace(program, blocks=blocks))
-            shorter = replace(simulation, timeline=timeline)
-            parts.append((weight, retimed(shorter, simulation.options.chip)))
+            blocks = [
+                replace(block, parts=[block.between(0, math.ceil(share * block.length))])
+                for block in simulation.program.blocks
+                if block.length
+            ]
+            shorter = replace(simulation.program, blocks=blocks)
+            parts.append((weight, retimed(simulation, simulation.options.chip, shorter)))
         return replace(self, parts=parts)
 
     @property
@@ -135,12 +133,12 @@ def _request(case: Case, settings: Mapping[str, Any]) -> Request:
 
 def _estimate(case: Case, settings: Mapping[str, Any]) -> float | None:
     request = _request(case, settings)
-    return estimate_instructions(job_of(request, None, Device(request.options))[0], request.options)
+    return Recordings(job_of(request, None, Device(request.options))[0], request.options).estimate()
 
 
 def _simulate(case: Case, settings: Mapping[str, Any]) -> Simulation:
     request = _request(case, settings)
-    return simulate(job_of(request, None, Device(request.options))[0], request.options)
+    return run_request(request).simulation
 
 
 def _extrapolation(

@@ -13,8 +13,16 @@ def await_other_pipes(recorder: Recorder, region: Region, *, writing: bool) -> N
     if not recorder.session.auto_sync:
         return
 
+    memory, low, high = region.buffer.memory, region.low, region.high
+    is_untouched = memory.is_global and memory not in recorder.session.rows.written
+    if is_untouched and not writing and not recorder.ordering.blocked:
+        return  # a read of an input, which is the usual case
+
     def depends(writes: tuple[Region, ...], reads: tuple[Region, ...]) -> bool:
-        return any(region.overlap(other) for other in (writes + reads if writing else writes))
+        for other in writes + reads if writing else writes:
+            if other.low < high and low < other.high and region.overlap(other):
+                return True
+        return False
 
     ordering = recorder.ordering
     while any(depends(*held) for each in ordering.blocked.values() for held in each.held):
@@ -23,13 +31,17 @@ def await_other_pipes(recorder: Recorder, region: Region, *, writing: bool) -> N
     waiting = {pipe for pipe in range(1, len(known)) if ordering.issued[pipe] > known[pipe]}
     signals = []
     # Older ones have long finished, and the checker assumes these flags in any case.
-    for earlier in reversed(recorder.recent) if waiting else ():
-        pipe = earlier.pipe
-        is_open = pipe in waiting and earlier.number > known[pipe]
-        if is_open and depends(earlier.writes, earlier.reads):
+    for (pipe, _, writes, reads, *_), (_, number, after, heard) in reversed(recorder.recent):
+        if not waiting:
+            break
+        if pipe not in waiting:
+            continue
+        if number <= known[pipe]:
+            waiting.remove(pipe)
+        elif depends(writes, reads):
             signal = Signal(f"scalar access to {region.buffer.name}", "data")
-            signal.clock, signal.heard = list(earlier.after), earlier.heard
-            signal.clock[pipe] = earlier.number
+            signal.clock, signal.heard = list(after), heard
+            signal.clock[pipe] = number
             signals.append(signal)
             waiting.remove(pipe)
     for signal in signals:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 import numpy as np
@@ -21,11 +21,9 @@ Start = Callable[[Session, int], Recorder]
 
 
 def record(
-    session: Session, start: Start, kernel: Callable[[], object], indexes: Collection[int]
+    session: Session, start: Start, kernel: Callable[[], object], indexes: Iterable[int]
 ) -> list[Block]:
     """Run `kernel` as each of the blocks in `indexes`, and return their streams."""
-    if len(indexes) < session.block_count:
-        session.exchange.absent = set(range(session.block_count)).difference(indexes)
     blocks = []
     # A kernel is plain Python and never yields, so one that has to wait is parked in a greenlet.
     suspended: dict[Recorder, greenlet] = {}

@@ -13,6 +13,8 @@ from greenlet import greenlet
 from ..errors import Error, HazardError
 from ..findings import Finding, Site
 from ..hardware.kinds import PROGRAM
+from ..isa.access import bytes_of, read
+from ..isa.dtypes import Array
 from ..isa.instructions import Clock, Instruction
 from ..isa.operations import Operation
 from ..isa.regions import Region
@@ -20,10 +22,11 @@ from ..isa.signals import Signalling
 from ..isa.stream import Block
 from .crossing import CoreSignal
 from .ordering import Ordering, Signal
-from .rows import row_of
+from .rows import Place, Work
 from .session import Session
 from .sites import calling_site
 from .spaces import LocalSpaces
+from .tape import Tape
 
 CURRENT: ContextVar[Recorder] = ContextVar("recorder")
 
@@ -68,8 +71,8 @@ class Recorder:
         self.flag_calls = 0
         self.queue_calls = 0
         """Calls since the last instruction that cost the program time, but are no instructions."""
-        self.weight = 1.0
-        self.recent: deque[Instruction] = deque(
+        self.tape = Tape()
+        self.recent: deque[tuple[Work, Place]] = deque(
             maxlen=len(self.kind.pipes) * self.chip.core.queue_depth
         )
         """The latest instructions. Older ones have long finished, since queues are finite."""
@@ -103,43 +106,49 @@ class Recorder:
             self.exceed_limit()
         site = self.site or calling_site()
         work = pipe, operation, writes, reads, operands, count, repeats, cached, site
-        calls = self.flag_calls, self.queue_calls, ordering.clocks[PROGRAM]
+        flag_calls, queue_calls, clock = self.flag_calls, self.queue_calls, ordering.clocks[PROGRAM]
         self.flag_calls = self.queue_calls = 0
         if pipe not in ordering.blocked:
-            self._commit(work, *calls)
+            self._commit(work, flag_calls, queue_calls, clock)
             return
-        ordering.in_turn(pipe, partial(self._commit, work, *calls))
+        ordering.in_turn(pipe, partial(self._commit, work, flag_calls, queue_calls, clock))
         ordering.blocked[pipe].held.append((writes, reads))
         depth = self.chip.core.queue_depth
         while pipe in ordering.blocked and len(ordering.blocked[pipe].held) > depth:
             self.stall()
 
-    def _commit(
-        self, work: tuple[Any, ...], flag_calls: int, queue_calls: int, program_clock: Clock
-    ) -> None:
+    def _commit(self, work: Work, flag_calls: int, queue_calls: int, program_clock: Clock) -> None:
         """Give an instruction its place in the order, add it to the stream and show it."""
-        ordering, session, pipe = self.ordering, self.session, work[0]
+        ordering, session, tape, pipe = self.ordering, self.session, self.tape, work[0]
         issued, after, news = ordering.issued, ordering.clocks[pipe], ordering.news[pipe]
         # Waits are counted back from the present, so that they are the same in every iteration.
         waits: tuple[Any, ...] = ()
-        if news:
-            waits = tuple([(n, issued[n] - after[n], by.name, by.reason) for n, by in news.items()])
-            news.clear()
+        for other, signal in news.items():
+            lag = issued[other] - after[other]
+            if tape.gaps:
+                lag += tape.skipped_since(other, after[other])
+            waits += other, lag, signal.name, signal.reason
+        news.clear()
         issue_waits = () if program_clock is self._program_clock else self._waited(program_clock)
         issued[pipe] += 1
-        instruction = Instruction(*work, self.index, issued[pipe], after, ordering.heard[pipe])  # type: ignore[call-arg]
-        issue = flag_calls, queue_calls, waits, issue_waits, self.weight
-        row, address = row_of(session.rows, self.kind, instruction, issue)
-        self.block.rows.append(row)
-        self.block.addresses.append(address)
-        self.recent.append(instruction)
-        for reader in session.readers:
-            reader(instruction)
+        place = self.index, issued[pipe], after, ordering.heard[pipe]
+        row, address = session.rows.find(work, place, (flag_calls, queue_calls, issue_waits, waits))
+        tape.rows.append(row)
+        tape.addresses.append(address)
+        self.recent.append((work, place))
+        if session.readers:
+            instruction = Instruction(*work, *place)
+            for reader in session.readers:
+                reader(instruction)
 
     def _waited(self, clock: Clock) -> tuple[tuple[int, int], ...]:
         """Return what the program has waited for since the previous instruction."""
         known, issued = self._program_clock, self.ordering.issued
-        waits = [(n, issued[n] - count) for n, count in enumerate(clock) if count > known[n]]
+        waits = [
+            (pipe, issued[pipe] - count + self.tape.skipped_since(pipe, count))
+            for pipe, count in enumerate(clock)
+            if count > known[pipe]
+        ]
         if waits:  # an instruction that was held back has an older clock
             self._program_clock = clock
         return tuple(waits)
@@ -202,6 +211,20 @@ class Recorder:
         while PROGRAM in self.ordering.blocked:
             self.stall()
 
+    def contents(self, region: Region) -> Array | None:
+        """Return the elements of a region, if the run has them."""
+        if self.has_values:
+            return read(bytes_of(region), region)
+        session = self.session
+        known = session.peek(region) if session.peek else None
+        if known is not None and session.predictor:
+            session.predictor.depends_on_data()
+        return known
+
+    def state(self) -> object:
+        """Return what, beside the kernel's own variables, an iteration leaves for the next."""
+        return list(self.ordering.blocked), len(self.spaces.buffers)
+
     def count_call(self) -> None:
         """Count a flag, mutex or barrier call."""
         self.flag_calls += 1
@@ -253,5 +276,6 @@ class Recorder:
             self.stall()
         if self.session.on_return:
             self.session.on_return(self.index)
+        self.block.parts = self.tape.closed()
         self.spaces.discard_values()
         self.recent.clear()

@@ -1,68 +1,79 @@
-"""Finding the row of an instruction among those of its launch."""
+"""The distinct rows of a launch."""
 
 from __future__ import annotations
 
-import copy
 from typing import Any
 
 from ..errors import Error
+from ..findings import Site
 from ..hardware.kinds import CoreKind
-from ..isa.instructions import Instruction
-from ..isa.regions import Region
+from ..isa.dtypes import Array
+from ..isa.instructions import Clock, Instruction
+from ..isa.operations import Operation
+from ..isa.regions import Memory, Region
 from ..isa.stream import Row, Wait
 
-
-def row_of(
-    rows: dict[object, Row], kind: CoreKind, instruction: Instruction, issue: tuple[Any, ...]
-) -> tuple[Row, int]:
-    """Return an instruction's row and its address. `issue` holds the row's remaining fields."""
-    key = [
-        instruction.operation,
-        instruction.site,
-        instruction.pipe,
-        instruction.count,
-        instruction.repeats,
-        instruction.cached,
-        len(instruction.writes),
-        issue,
-    ]
-    address = None
-    for region in instruction.writes + instruction.reads:
-        buffer = region.buffer
-        if buffer.memory.is_global:
-            if address is None:
-                address = region.address
-            layout = region.axes if region.scatter is None else region
-            key += buffer, region.dtype, region.address - address, region.run, layout
-        else:
-            # Each block has buffers of its own, so these go by name.
-            pattern = region.axes if region.scatter is None else region.scatter.tobytes()
-            key += buffer.label, region.dtype, region.address, region.run, pattern
-    row = rows.get(found := tuple(key))
-    if row is None:
-        row = rows[found] = _new_row(kind, instruction, address or 0, *issue)
-    return row, address or 0
+# This is the innermost loop of recording, so an `Instruction` is made only for a reader or a new
+# row. Until then its fields are these two plain tuples, in the same order.
+Work = tuple[
+    int, Operation, tuple[Region, ...], tuple[Region, ...], tuple[Any, ...], int, int, bool, Site
+]
+Place = tuple[int, int, Clock, Array | None]
+Issue = tuple[int, int, tuple[tuple[int, int], ...], tuple[Any, ...]]
+"""A row's flag calls, queue calls and issue waits, then the fields of its waits end to end."""
 
 
-def _new_row(
-    kind: CoreKind,
-    instruction: Instruction,
-    address: int,
-    flag_calls: int,
-    queue_calls: int,
-    waits: tuple[tuple[int, int, str, str], ...],
-    issue_waits: tuple[tuple[int, int], ...],
-    weight: float,
-) -> Row:
-    pipe = kind.pipes[instruction.pipe]
-    for region in instruction.writes + instruction.reads:
-        memory = region.buffer.memory
-        if not memory.is_global and memory.space not in pipe.reaches:
-            raise Error(
-                f"{instruction.operation.name} runs on {pipe.name}, which cannot reach "
-                f"{region.buffer.describe()}. Copy the data to {' or '.join(sorted(pipe.reaches))}."
-            )
-    first = copy.copy(instruction)
-    first.operands = tuple(each if type(each) is Region else None for each in first.operands)
-    named = tuple(Wait(*wait) for wait in sorted(waits))
-    return Row(first, address, flag_calls, queue_calls, named, issue_waits, weight)
+class Rows:
+    def __init__(self, kind: CoreKind) -> None:
+        self._kind = kind
+        self._rows: dict[object, Row] = {}
+        self._forms: dict[object, int] = {}
+        self.written: set[Memory] = set()
+        """The memories in GM that any row writes."""
+
+    def all(self) -> list[Row]:
+        return list(self._rows.values())
+
+    def find(self, work: Work, place: Place, issue: Issue) -> tuple[Row, int]:
+        """Return an instruction's row, and its address."""
+        pipe, operation, writes, reads, _, count, repeats, cached, site = work
+        key: tuple[Any, ...] = operation, site, pipe, count, repeats, cached, len(writes), issue
+        address = None
+        for region in writes + reads:
+            if region.form is not None:
+                key += (region.form,)
+            elif region.buffer.memory.is_global:
+                if address is None:
+                    address = region.address
+                layout = region.axes if region.scatter is None else region
+                key += region.buffer, region.dtype, region.address - address, region.run, layout
+            else:
+                key += (self._form_of(region),)
+        row = self._rows.get(key)
+        if row is None:
+            row = self._rows[key] = self._new(Instruction(*work, *place), address or 0, issue)
+        return row, address or 0
+
+    def _form_of(self, region: Region) -> int:
+        """Number a local region. Each block has buffers of its own, so these go by their labels."""
+        layout = region.axes if region.scatter is None else region.scatter.tobytes()
+        key = region.buffer.label, region.dtype, region.address, region.run, layout
+        region.form = number = self._forms.setdefault(key, len(self._forms))
+        return number
+
+    def _new(self, first: Instruction, address: int, issue: Issue) -> Row:
+        pipe = self._kind.pipes[first.pipe]
+        for region in first.writes + first.reads:
+            memory = region.buffer.memory
+            if not memory.is_global and memory.space not in pipe.reaches:
+                raise Error(
+                    f"{first.operation.name} runs on {pipe.name}, which cannot reach "
+                    f"{region.buffer.describe()}. Copy the data to "
+                    f"{' or '.join(sorted(pipe.reaches))}."
+                )
+        self.written.update(x.buffer.memory for x in first.writes if x.buffer.memory.is_global)
+        first.operands = tuple(each if type(each) is Region else None for each in first.operands)
+        flag_calls, queue_calls, issue_waits, flat = issue
+        width = len(Wait._fields)
+        waits = sorted(Wait(*flat[start : start + width]) for start in range(0, len(flat), width))
+        return Row(first, address, flag_calls, queue_calls, tuple(waits), issue_waits)

@@ -181,11 +181,15 @@ def as_index(value: Any) -> int:
         ) from None
 
 
+def as_number(value: Any) -> Any:
+    """Return the number that a loop's index holds at present; anything else is left alone."""
+    return value.as_address() if hasattr(value, "as_address") else value
+
+
 def as_address(value: Any) -> int:
-    """Return an offset into GM. Unlike other indexes, it may move in a loop that is skipped."""
+    """Return an offset into GM. Unlike other indexes, it may move in a loop that is predicted."""
     if type(value) is int:
         return value
     if not hasattr(value, "as_address"):
         return as_index(value)
-    address: int = value.as_address()
-    return as_index(address) if type(address) is Overflowed else address
+    return as_index(value.as_address())

@@ -7,6 +7,10 @@ from typing import Any, NoReturn
 from ..errors import Error
 
 
+class ValuesNeededError(Error):
+    """A timing-only run has come to depend on a value that it does not have."""
+
+
 class Unknown:
     """A value that a timing-only run did not compute. Arithmetic on it gives it back."""
 
@@ -29,9 +33,9 @@ class Unknown:
     __rdivmod__ = __divmod__
 
     def _refuse(self) -> NoReturn:
-        raise Error(
-            "a branch or an address depends on a value from get_value, which a timing-only run "
-            "does not compute. Run with values instead."
+        raise ValuesNeededError(
+            "a branch or an address depends on a value that a kernel computed, which a timing-only "
+            "run does not have: it reads only inputs. Run with values instead."
         )
 
     __bool__ = __index__ = __float__ = __hash__ = _refuse

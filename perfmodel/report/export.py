@@ -106,7 +106,7 @@ def _chrome_events(blocks: list[tuple[BlockTimeline, float]], clock_mhz: float) 
     flow_ids = itertools.count(1)
     for step, (lane, begin, end, start_cycle) in slices.items():
         instruction = step.row.first
-        source, weight = describe_site(instruction.site), step.row.weight
+        source, weight = describe_site(instruction.site), step.weight
         events.append(
             {
                 "ph": "X",

@@ -144,7 +144,7 @@ def balance(result: Result) -> Figure:
     step = math.ceil(len(cores) / _MOST_CORE_TICKS)
     axes.set_xticks(places[::step], [str(core) for core in cores["core"][::step]])
     axes.set_xlim(-0.7, max(len(cores), _LEAST_CORE_SLOTS) - 0.3)
-    axes.set(xlabel="stand-in core" if result.engine == "fast" else "core", ylabel="time (us)")
+    axes.set(xlabel="core", ylabel="time (us)")
     axes.set_title(
         f"Core balance: the mean is {percent(result.summary['balance'])} of the slowest core",
         loc="left",

@@ -1,1 +1,1 @@
-"""The fast engine: the same timing model, given a few of the cores and a few of the iterations."""
+"""Doing less: iterations that are predicted and not run, and time that is not simulated."""

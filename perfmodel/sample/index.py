@@ -3,6 +3,10 @@
 Arithmetic keeps track of how a value moves with the iteration. A remainder tells the loop its
 period, a comparison tells it the iteration at which the answer changes, and any other use tells
 it that no iteration may be skipped. So skipping never rests on iterations merely looking alike.
+
+Nested loops are followed at once, and the blocks of a launch count as the outermost loop. Each
+loop's horizon is worked out with the others standing still. That is enough, because a linear
+value has its extremes at the ends of a stretch, and both ends of every stretch are run.
 """
 
 from __future__ import annotations
@@ -14,7 +18,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..arithmetic import ceil_div
-from ..record.scalars import Overflowed
 
 LONGEST_PERIOD = 8
 SPAN = math.lcm(*range(1, LONGEST_PERIOD + 1))
@@ -32,21 +35,27 @@ class Dependence:
     """The first iteration that may differ from those observed."""
 
 
-class MovingAddress(int):
-    """An offset into GM that came from the index. It is expected to differ between iterations."""
+Slopes = dict[Dependence, int]
 
-    __slots__ = ()
 
-    def __add__(self, other: int) -> MovingAddress:
-        return MovingAddress(int(self) + int(other))
+def moving(value: int, slopes: Slopes) -> Any:
+    """Return an index, or a plain number if it moves with no loop."""
+    slopes = {loop: slope for loop, slope in slopes.items() if slope}
+    return LoopIndex(value, slopes) if slopes else value
 
-    def __mul__(self, other: int) -> MovingAddress:
-        return MovingAddress(int(self) * int(other))
 
-    def __rsub__(self, other: int) -> MovingAddress:
-        return MovingAddress(int(other) - int(self))
+def taken_apart(number: Any) -> tuple[Any, Slopes]:
+    return (number.value, number.slopes) if type(number) is LoopIndex else (number, {})
 
-    __radd__ = __add__
+
+def _summed(mine: Slopes, theirs: Slopes, sign: int) -> Slopes:
+    return mine | {loop: mine.get(loop, 0) + sign * slope for loop, slope in theirs.items()}
+
+
+def _changes_after(loop: Dependence, distance: int, slope: int) -> None:
+    """Bring a horizon in to where a value of this slope has moved by `distance`."""
+    iterations = ceil_div(distance * SPAN, abs(slope))
+    loop.horizon = min(loop.horizon, loop.iteration + max(iterations, 1))
 
 
 _Method = Callable[["LoopIndex", Any], Any]
@@ -65,41 +74,34 @@ def _reflected(compute: Callable[[Any, Any], Any]) -> _Method:
 
 
 class LoopIndex:
-    """An integer that gains `slope` every `SPAN` iterations of `loop`."""
+    """An integer that gains a loop's slope every `SPAN` iterations of that loop."""
 
-    __slots__ = ("_skipped", "_value", "loop", "slope")
+    __slots__ = ("_moved", "_value", "slopes")
     __array_ufunc__ = None  # so that NumPy scalars defer to it
 
-    def __init__(self, value: int, slope: int, loop: Dependence) -> None:
+    def __init__(self, value: int, slopes: Slopes) -> None:
         self._value = value
-        self._skipped = loop.skipped
-        self.slope = slope
-        self.loop = loop
+        self.slopes = slopes
+        self._moved = self._skipped()
+
+    def _skipped(self) -> int:
+        return sum([slope * loop.skipped for loop, slope in self.slopes.items()])
 
     @property
     def value(self) -> int:
         """The value, moved on by whatever has been skipped since it was computed."""
-        skipped = self.loop.skipped - self._skipped
-        return self._value + self.slope * skipped // SPAN if skipped else self._value
-
-    def _like(self, value: int, slope: int) -> Any:
-        return LoopIndex(value, slope, self.loop) if slope else value
-
-    def _parts(self, other: Any) -> tuple[Any, int]:
-        """Return another operand's value, and its slope in this loop."""
-        if type(other) is not LoopIndex:
-            return other, 0
-        return (other.value, other.slope) if other.loop is self.loop else (other.escape(), 0)
+        moved = self._skipped() - self._moved
+        return self._value + moved // SPAN if moved else self._value
 
     def escape(self) -> int:
         """Return the plain value, for a use that cannot be followed."""
-        self.loop.horizon = 0
+        for loop in self.slopes:
+            loop.horizon = 0
         return self.value
 
     def as_address(self) -> int:
-        """Return the value for use as an offset into GM. An overflow stays one."""
-        value = self.value
-        return value if isinstance(value, Overflowed) else MovingAddress(value)
+        """Return the value for use as an offset into GM, which is free to move."""
+        return self.value
 
     def __index__(self) -> int:
         return int(self.escape())
@@ -114,10 +116,10 @@ class LoopIndex:
         return repr(self.escape())
 
     def __add__(self, other: Any) -> Any:
-        value, slope = self._parts(other)
+        value, slopes = taken_apart(other)
         if not isinstance(value, int):
             return self.escape() + value
-        return self._like(self.value + value, self.slope + slope)
+        return moving(self.value + value, _summed(self.slopes, slopes, 1))
 
     def __neg__(self) -> Any:
         return self * -1
@@ -137,7 +139,8 @@ class LoopIndex:
     def __mul__(self, other: Any) -> Any:
         if not isinstance(other, int):
             return self.escape() * other
-        return self._like(self.value * other, self.slope * int(other))
+        factor = int(other)
+        return moving(self.value * other, {x: each * factor for x, each in self.slopes.items()})
 
     def __lshift__(self, bits: int) -> Any:
         return self * (1 << bits)
@@ -154,15 +157,19 @@ class LoopIndex:
     def __divmod__(self, divisor: Any) -> tuple[Any, Any]:
         if not isinstance(divisor, int) or divisor <= 0:
             return self.escape() // divisor, self.value % divisor
-        loop, value, step = self.loop, self.value, int(divisor)
+        value, step = self.value, int(divisor)
         quotient, remainder = value // divisor, value % divisor
-        period = math.lcm(loop.period, step * SPAN // math.gcd(self.slope, step * SPAN))
-        if period <= LONGEST_PERIOD:
-            loop.period = period
-            return self._like(quotient, self.slope // step), remainder
-        to_wrap = step - int(remainder) if self.slope > 0 else int(remainder) + 1
-        self._changes_after(to_wrap, self.slope)
-        return quotient, self._like(remainder, self.slope)
+        in_quotient, in_remainder = {}, {}
+        for loop, slope in self.slopes.items():
+            period = math.lcm(loop.period, step * SPAN // math.gcd(slope, step * SPAN))
+            if period <= LONGEST_PERIOD:  # the remainder soon comes round again
+                loop.period, in_quotient[loop] = period, slope // step
+            else:  # the quotient stands still until the remainder wraps
+                in_remainder[loop] = slope
+                _changes_after(
+                    loop, step - int(remainder) if slope > 0 else int(remainder) + 1, slope
+                )
+        return moving(quotient, in_quotient), moving(remainder, in_remainder)
 
     def __floordiv__(self, divisor: Any) -> Any:
         return divmod(self, divisor)[0]
@@ -181,24 +188,18 @@ class LoopIndex:
     __rlshift__, __rrshift__ = _reflected(operator.lshift), _reflected(operator.rshift)
     __rdivmod__ = _reflected(divmod)
 
-    def _changes_after(self, distance: int, slope: int) -> None:
-        """Bring the horizon in to where a value of this slope has moved by `distance`."""
-        loop = self.loop
-        iterations = ceil_div(distance * SPAN, abs(slope))
-        loop.horizon = min(loop.horizon, loop.iteration + max(iterations, 1))
-
     def _compare(self, other: Any, relation: Callable[[Any, Any], bool]) -> bool:
-        value, slope = self._parts(other)
+        value, slopes = taken_apart(other)
         if not isinstance(value, int):
             return relation(self.escape(), value)
-        gap, slope = int(self.value) - int(value), self.slope - slope
+        gap = int(self.value) - int(value)
         answer = relation(gap, 0)
-        if slope and gap * slope <= 0:  # the two are level, or will be
-            onward = 1 if slope > 0 else -1
-            if relation(0, 0) != answer:
-                self._changes_after(abs(gap), slope)
-            elif relation(onward, 0) != answer:
-                self._changes_after(abs(gap) + 1, slope)
+        for loop, slope in _summed(self.slopes, slopes, -1).items():
+            if slope and gap * slope <= 0:  # the two are level, or will be
+                if relation(0, 0) != answer:
+                    _changes_after(loop, abs(gap), slope)
+                elif relation(1 if slope > 0 else -1, 0) != answer:
+                    _changes_after(loop, abs(gap) + 1, slope)
         return answer
 
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
@@ -211,4 +212,4 @@ class LoopIndex:
 
     def cast(self, dtype: Any) -> Any:
         value: Any = self.value
-        return float(self) if dtype.is_float() else self._like(value.cast(dtype), self.slope)
+        return float(self) if dtype.is_float() else moving(value.cast(dtype), self.slopes)

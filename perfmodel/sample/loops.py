@@ -1,119 +1,206 @@
-"""Runs an `asc.range` loop by sampling its steady state.
+"""Predicts the iterations of `asc.range` loops, and whole blocks, in place of running them.
 
-The first iterations run as they are, and show whether the loop has a steady state. After that a
-few evenly spread iterations run, each weighted by how many it stands for, and then the last few.
+A loop runs with a symbolic index until two periods in a row have issued the same rows. The index
+then says for how long that holds. All but the last of those periods are written into the stream as
+a repeat, and the last is run, to see that it is as predicted.
+
+That follows the index, but not whatever else a kernel's Python may keep from one iteration to the
+next. So a prediction is only as good as a promise that there is nothing else, or a check.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from ..arithmetic import ceil_div
-from ..isa.operations import Flow
-from ..record.recorder import Recorder as Core
-from .index import LONGEST_PERIOD, SPAN, Dependence, LoopIndex
-from .state import Snapshots
+import numpy as np
 
-_SHORTEST_LOOP = 12
-_ATTEMPTS = 3
-"""How often a loop may fail to show a steady state before it is run in full."""
+from ..errors import Error
+from ..findings import Site
+from ..isa.stream import Block, Part, has_signals
+from ..record.recorder import Recorder
+from ..record.scalars import as_index
+from .index import LONGEST_PERIOD, SPAN, Dependence, moving, taken_apart
+
+_SHORTEST_LOOP = 8
+_LONGEST_BODY = 1 << 17
+"""A repeat holds its body written out, with any inner repeats, so that must stay small."""
+_ATTEMPTS = 4
+"""How often in a row a loop may fail to show a steady state before it is run in full."""
 
 
-@dataclass(eq=False)
-class Sampler:
-    """A session's way through loops. By default it runs as little as it can, for a survey."""
+class MispredictedError(Error):
+    """The kernel did something that its indexes had not told of."""
 
-    thinning: float = math.inf
-    """Of this many iterations in a steady state, one is run."""
-    margin: int = 0
-    """Iterations run unweighted at each end, while the pipeline fills and drains."""
-    burst: int = 1
-    """Iterations sampled in a row, at least."""
-    longest: int = 0
-    """The most iterations in any steady stretch that was thinned."""
-    _snapshots: Snapshots = field(default_factory=Snapshots)
-    _sampling: set[Core] = field(default_factory=set)
 
-    def __call__(self, core: Core, indexes: range, wrap: Callable[[int], int]) -> Iterator[Any]:
-        position = 0
-        if len(indexes) >= _SHORTEST_LOOP and core not in self._sampling:  # outermost loop only
-            self._sampling.add(core)
+class _Mark(NamedTuple):
+    """How far a block had got when an iteration began."""
+
+    position: int
+    issued: list[int]
+    state: object
+
+
+class Predictor:
+    def __init__(self) -> None:
+        self.sites: dict[Site, None] = {}
+        """The loops in which iterations were predicted."""
+        self._blocks: Dependence | None = None
+        self._open: list[Dependence] = []
+        self._unconfirmed = 0
+
+    def require_finished(self) -> None:
+        if self._unconfirmed:
+            raise MispredictedError("a loop was left for a reason that its index did not give.")
+
+    def block_index(self, index: int) -> Any:
+        return moving(index, {self._blocks: SPAN}) if self._blocks else index
+
+    def depends_on_data(self) -> None:
+        for loop in filter(None, [self._blocks, *self._open]):
+            loop.horizon = 0
+
+    def iterate(
+        self, recorder: Recorder, bounds: Sequence[Any], wrap: Callable[[int], int]
+    ) -> Iterator[Any]:
+        start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+        step, (first, slopes) = as_index(step), taken_apart(start)
+        if step <= 0 or len(bounds) > 3:
+            yield from recorder.iterate(range(*map(as_index, bounds)), wrap)
+            return
+        # Both bounds may move with outer loops, so long as the number of iterations does not.
+        count = max(as_index((stop - start + step - 1) // step), 0)
+        indexes = range(as_index(first), as_index(first) + count * step, step)
+        loop = Dependence()
+        if count >= _SHORTEST_LOOP:
+            own = slopes | {loop: step * SPAN}
+            self._open.append(loop)
             try:
-                position = yield from self._sample(core, indexes, wrap)
+                yield from self._stretches(
+                    recorder, loop, count, lambda: moving(wrap(indexes[loop.iteration]), own)
+                )
             finally:
-                self._sampling.remove(core)
-                core.weight = 1.0
-        yield from core.iterate(indexes[position:], wrap)
+                self._open.remove(loop)
+        for index in recorder.iterate(indexes[loop.iteration :], wrap):
+            yield moving(index, slopes) if slopes else index
 
-    def _sample(
-        self, core: Core, indexes: range, wrap: Callable[[int], int]
-    ) -> Generator[Any, None, int]:
-        """Run steady stretches one after another, and return where the plain run takes over."""
-        loop, failures = Dependence(), 0
-
-        def plain() -> int:
-            return wrap(indexes[loop.iteration])
-
-        def observed() -> LoopIndex:
-            return LoopIndex(plain(), indexes.step * SPAN, loop)
-
-        while failures < _ATTEMPTS and len(indexes) - loop.iteration >= _SHORTEST_LOOP:
-            yield observed()  # the first iteration defines the body's variables
-            loop.iteration += 1
-            loop.horizon, loop.period = len(indexes), 1
-            anchor, issued = loop.iteration, len(core.block.rows)
-            period = yield from self._find_period(core, loop, observed)
-            if period is None:
+    def _stretches(
+        self, recorder: Recorder, loop: Dependence, count: int, index: Callable[[], Any]
+    ) -> Iterator[Any]:
+        """Run steady stretches one after another, for as long as there seem to be any."""
+        failures, site = 0, recorder.where()
+        while failures < _ATTEMPTS and count - loop.iteration >= _SHORTEST_LOOP:
+            loop.horizon, loop.period = count, 1
+            found = yield from _observe(recorder, loop, index)
+            if found is None:
                 failures += 1
                 continue
-            body = core.block.rows[issued:]
-            if not body or any(each.first.operation.flow is Flow.SIGNAL for each in body):
-                break
-            for _ in self._thin(core, loop, period, anchor):
-                yield plain()
-            failures = 0
-        return loop.iteration
-
-    def _find_period(
-        self, core: Core, loop: Dependence, index: Callable[[], LoopIndex]
-    ) -> Generator[LoopIndex, None, int | None]:
-        """Run iterations until the kernel is as it was, and return how many, if it ever is."""
-        language, python = core.state(), self._snapshots.take()  # type: ignore[attr-defined]
-        for period in range(1, LONGEST_PERIOD + 1):
-            yield index()
-            loop.iteration += 1
-            if loop.horizon <= loop.iteration:
-                break
-            # The cheaper comparisons come first.
-            is_steady = not period % loop.period and core.state() == language  # type: ignore[attr-defined]
-            if is_steady and self._snapshots.take() == python:
-                return period
-        return None
-
-    def _thin(self, core: Core, loop: Dependence, period: int, anchor: int) -> Iterator[None]:
-        """Step `loop.iteration` through the samples of a steady stretch, to its horizon."""
-
-        def run(iterations: int) -> Iterator[None]:
-            for _ in range(iterations):
-                yield
+            period, began, body = found
+            skipped = int(loop.horizon - loop.iteration) // period - 1
+            if skipped < 1:
+                continue
+            tape = recorder.tape
+            tape.note_gap(began.issued, body.rows, skipped)
+            loop.iteration += skipped * period
+            loop.skipped += skipped * period
+            last_began = tape.length
+            self._unconfirmed += 1
+            for _ in range(period):
+                yield index()
                 loop.iteration += 1
+            self._unconfirmed -= 1
+            repeat, last = body._replace(times=skipped + 3), tape.since(last_began)
+            expected = repeat.addresses + (repeat.times - 1) * repeat.strides
+            if last.rows != repeat.rows or not np.array_equal(last.addresses, expected):
+                raise MispredictedError("a loop depends on more than its index.")
+            tape.replace_since(began.position, repeat)
+            self.sites[site], failures = None, 0
 
-        horizon = int(loop.horizon)
-        yield from run(min(max(anchor + self.margin - loop.iteration, 0), horizon - loop.iteration))
-        periods = (horizon - self.margin - loop.iteration) // period
-        per_burst = ceil_div(self.burst, period)
-        bursts = max(round(periods / self.thinning / per_burst), 1)
-        spare = periods - bursts * per_burst
-        if spare > 0:
-            self.longest = max(self.longest, periods * period)
-            core.weight = periods / (bursts * per_burst)
-            for burst in range(bursts):
-                jump = (spare * (burst + 1) // bursts - spare * burst // bursts) * period
-                loop.iteration += jump
-                loop.skipped += jump
-                yield from run(per_burst * period)
-            core.weight = 1.0
-        yield from run(horizon - loop.iteration)
+    def blocks(self, count: int, recorded: list[Block], predicted: list[Block]) -> Iterator[int]:
+        """Yield the blocks to record, each of which joins `recorded`; add the rest to `predicted`."""
+        loop = self._blocks = Dependence(horizon=count)
+        observed = 0
+        while loop.iteration < count:
+            yield loop.iteration
+            loop.iteration, observed = loop.iteration + 1, observed + 1
+            period = loop.period
+            skipped = int(loop.horizon - loop.iteration) // period - 1
+            if skipped >= 1 and observed >= 2 * period:
+                pairs = list(zip(recorded[-2 * period : -period], recorded[-period:], strict=True))
+                if all(_is_shifted(*pair) for pair in pairs):
+                    later = [
+                        _continued(*pair, turn, period)
+                        for turn in range(1, skipped + 2)
+                        for pair in pairs
+                    ]
+                    predicted += later[:-period]
+                    loop.iteration += skipped * period
+                    for expected in later[-period:]:
+                        yield loop.iteration
+                        loop.iteration += 1
+                        if not _is_same(recorded[-1], expected):
+                            raise MispredictedError("a block depends on more than its index.")
+                    loop.horizon = 0
+            if loop.horizon <= loop.iteration:
+                loop.horizon, loop.period, observed = count, 1, 0
+
+
+def _observe(
+    recorder: Recorder, loop: Dependence, index: Callable[[], Any]
+) -> Generator[Any, None, tuple[int, _Mark, Part] | None]:
+    """Run iterations until two periods are alike. Return the period, their start and the first."""
+    tape = recorder.tape
+
+    def mark() -> _Mark:
+        return _Mark(tape.length, recorder.ordering.issued.copy(), recorder.state())
+
+    marks = [mark()]
+    while loop.iteration < loop.horizon and len(marks) <= 3 * LONGEST_PERIOD:
+        yield index()
+        loop.iteration += 1
+        marks.append(mark())
+        for period in range(
+            loop.period, min(LONGEST_PERIOD, (len(marks) - 1) // 2) + 1, loop.period
+        ):
+            first, second, now = marks[-1 - 2 * period :: period]
+            length = now.position - second.position
+            is_steady = length == second.position - first.position and now.state == second.state
+            if is_steady and 0 < length <= _LONGEST_BODY and loop.iteration < loop.horizon:
+                both = tape.since(first.position)
+                rows, addresses = both.rows[:length], both.addresses[:length]
+                # Other cores count a block's signals, so none may go unrecorded.
+                if rows == both.rows[length:] and not has_signals(rows):
+                    return (
+                        period,
+                        first,
+                        Part(rows, addresses, both.addresses[length:] - addresses, 1),
+                    )
+    return None
+
+
+def _is_shifted(first: Block, second: Block) -> bool:
+    """Whether two blocks that have returned differ only in where their instructions lie in GM."""
+    pairs = zip(first.parts, second.parts, strict=True)
+    return (
+        bool(first.parts and second.parts)
+        and first.shape == second.shape
+        and not first.has_signals
+        and all(np.array_equal(one.strides, other.strides) for one, other in pairs)
+    )
+
+
+def _continued(first: Block, second: Block, turns: int, period: int) -> Block:
+    """Return the block that is so many periods after the second of two."""
+    parts = [
+        other._replace(addresses=other.addresses + turns * (other.addresses - one.addresses))
+        for one, other in zip(first.parts, second.parts, strict=True)
+    ]
+    return replace(second, index=second.index + turns * period, parts=parts)
+
+
+def _is_same(first: Block, second: Block) -> bool:
+    return _is_shifted(first, second) and all(
+        np.array_equal(one.addresses, other.addresses)
+        for one, other in zip(first.parts, second.parts, strict=True)
+    )

@@ -27,9 +27,9 @@ class AiCpuUnit(Unit):
         chip, memory, instruction = self.chip, self.memory, row.first
         reads = [row.moved(each, address) for each in instruction.reads]
         writes = [row.moved(each, address) for each in instruction.writes]
-        access = instruction.cached, 1.0, 1.0, block.core
-        parts = [memory.load(start, each.compact(), NO_PORT, access) for each in reads]
-        parts += [memory.store(start, each, NO_PORT, access) for each in writes]
+        access = NO_PORT, instruction.cached, block.core
+        parts = [memory.load(start, each.compact(), 0, *access) for each in reads]
+        parts += [memory.store(start, each, 0, *access) for each in writes]
         streaming_ns = sum(part.l2_bytes for part in parts) / chip.aicpu.core_gb_s
         computing_ns = _computing_ns(instruction, writes + reads, chip.aicpu)
         busy = max(streaming_ns, computing_ns) * chip.cycles_per_ns

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 from collections import deque
+from typing import Any
 
 import numpy as np
 
@@ -32,12 +33,13 @@ class _Sectors:
 class Cache:
     def __init__(self, figures: L2, is_busy: bool = False) -> None:
         """It starts empty or, if it `is_busy`, full of the results of other kernels."""
-        self._is_busy = is_busy
+        self.is_busy = is_busy
         self._sector = figures.sector_bytes
-        self._capacity = figures.bytes * figures.usable_fraction
-        self._room = self._capacity
+        self.capacity = figures.bytes * figures.usable_fraction
+        self._room = self.capacity
         self._memories: dict[Allocation, _Sectors] = {}
-        self._ranges: deque[tuple[_Sectors, slice | Array, float]] = deque()
+        self._ranges: deque[tuple[_Sectors | None, Any, float]] = deque()
+        """Oldest first: sectors and their bytes. Bytes with no address have their dirty share."""
         self._patterns: dict[object, Array] = {}
         self._leaving = 0.0
         self._leaving_dirty_share = 0.0
@@ -64,28 +66,23 @@ class Cache:
         return int(dirty) * self._sector
 
     def access(
-        self, region: Region, allocate: bool, writing: bool, scale: float
+        self, region: Region, shift: int, allocate: bool, writing: bool
     ) -> tuple[int, int, float]:
-        """Return the bytes touched, the bytes missing, and the dirty bytes evicted.
-
-        An access that stands for `scale` alike ones takes that much room, and is told its own
-        share of the evictions.
-        """
-        if writing and self._is_busy:
+        """Return the bytes touched, the bytes missing, and the dirty bytes evicted."""
+        if writing and self.is_busy:
             # Each byte written pushes out one of those results, which pays for its own write-back.
-            nbytes, missing, _ = self.access(region, allocate, False, scale)
+            nbytes, missing, _ = self.access(region, shift, allocate, False)
             return nbytes, missing, nbytes
-        size = self._sector
-        sectors = self._memories.get(region.buffer.memory.allocation) or self._sectors_of(
-            region.buffer.memory.allocation
-        )
-        first, last = region.low // size, -(-region.high // size)
+        size, allocation = self._sector, region.buffer.memory.allocation
+        sectors = self._memories.get(allocation) or self._sectors_of(allocation)
+        first, last = (region.low + shift) // size, -(-(region.high + shift) // size)
         if not region.axes and region.scatter is None and 0 <= first < last <= sectors.count:
             # The usual cases, without NumPy: one stretch is missing, or nothing is.
             states = sectors.states[first:last]
-            start = first + states.find(_ABSENT)
-            missing = states.count(_ABSENT)
-            if not missing or first + states.rfind(_ABSENT) + 1 - start == missing:
+            start, missing = first, states.count(_ABSENT)
+            if 0 < missing < last - first:
+                start += states.find(_ABSENT)
+            if missing in (0, last - first) or first + states.rfind(_ABSENT) + 1 - start == missing:
                 evicted = 0.0
                 if allocate and writing:
                     sectors.states[first:last] = _ALL_DIRTY * (last - first)
@@ -93,9 +90,9 @@ class Cache:
                     stretch = slice(start, start + missing)
                     if not writing:
                         sectors.states[stretch] = _ALL_CLEAN * missing
-                    evicted = self._admit(sectors, stretch, missing * size * scale) / scale
+                    evicted = self._admit(sectors, stretch, missing * size)
                 return (last - first) * size, missing * size, evicted
-        touched = self._touched(region)
+        touched = self._touched(region, shift)
         inside = touched
         if first < 0 or last > sectors.count:
             inside = touched[(touched >= 0) & (touched < sectors.count)]
@@ -104,26 +101,33 @@ class Cache:
         if allocate:
             sectors.array[inside if writing else absent] = _DIRTY if writing else _CLEAN
             if absent.size:
-                evicted = self._admit(sectors, absent, absent.size * size * scale)
-        return touched.size * size, absent.size * size, evicted / scale
+                evicted = self._admit(sectors, absent, absent.size * size)
+        return touched.size * size, absent.size * size, evicted
+
+    def pass_through(self, clean: float, dirty: float) -> float:
+        """Admit bytes that nobody will ask for again. Return the dirty bytes that they evict."""
+        return self._admit(None, dirty / (clean + dirty), clean + dirty) if clean or dirty else 0.0
+
+    def holds_any_of(self, allocation: Allocation) -> bool:
+        return allocation in self._memories and bool(self._memories[allocation].array.any())
 
     def _sectors_of(self, memory: Allocation) -> _Sectors:
         if memory not in self._memories:
             self._memories[memory] = _Sectors(-(-memory.size // self._sector))
         return self._memories[memory]
 
-    def _touched(self, region: Region) -> Array:
+    def _touched(self, region: Region, shift: int) -> Array:
         """Return the numbers of the sectors that a region touches, each once."""
         if region.scatter is not None or region.run_count > _MOST_REMEMBERED_RUNS:
-            return _sectors_under(region.starts(), region.run, self._sector)
-        first, offset = divmod(region.address, self._sector)
+            return _sectors_under(region.starts() + shift, region.run, self._sector)
+        first, offset = divmod(region.address + shift, self._sector)
         shape = offset, region.run, region.axes
         if shape not in self._patterns:
-            starts = region.starts() - first * self._sector
+            starts = region.starts() + shift - first * self._sector
             self._patterns[shape] = _sectors_under(starts, region.run, self._sector)
         return self._patterns[shape] + first
 
-    def _admit(self, sectors: _Sectors, which: slice | Array, volume: float) -> float:
+    def _admit(self, sectors: _Sectors | None, which: Any, volume: float) -> float:
         """Make room for a range, and return the dirty bytes that this pushes out."""
         self._ranges.append((sectors, which, volume))
         self._room -= volume
@@ -142,6 +146,9 @@ class Cache:
 
     def _start_evicting(self) -> None:
         sectors, which, self._leaving = self._ranges.popleft()
+        if sectors is None:
+            self._leaving_dirty_share = which
+            return
         if isinstance(which, slice):
             states = sectors.states[which]
             sectors.states[which] = bytes(len(states))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 
 from ..hardware.schema import Chip, Nddma
 from ..isa.instructions import Instruction
@@ -23,39 +22,36 @@ class CopyUnit(Unit):
         self._in_cycles = 1 / chip.mte.in_bytes_per_cycle
         self._out_cycles = 1 / chip.mte.out_bytes_per_cycle
         self._least, self._per_burst = chip.mte.min_cycles, chip.mte.burst_cycles
-        self._least_of_one = max(self._least, self._per_burst)
         self._sector, self._line = chip.l2.sector_bytes, chip.l2.line_bytes
 
     def takes(self, instruction: Instruction) -> bool:
         return any(each.buffer.memory.is_global for each in instruction.reads + instruction.writes)
 
     def cost(self, row: Row) -> Shared:
-        if row.first.reads[0].buffer.memory.is_global:
-            return partial(self._load, row, row.first.reads[0].compact())
-        return partial(self._store, row, row.first.writes[0].compact())
+        instruction, memory = row.first, self.memory
+        is_load = instruction.reads[0].buffer.memory.is_global
+        region = (instruction.reads if is_load else instruction.writes)[0].compact()
+        serve = memory.load if is_load else memory.store
+        if instruction.operation.flow is Flow.ATOMIC:
+            serve = self._accumulate
+        cached, origin, sector = instruction.cached, row.address, self._sector
+        ports: dict[int, Port] = {}  # all that an address changes is the alignment
 
-    def _load(
-        self, row: Row, first: Region, now: float, address: int, block: BlockTimeline
-    ) -> Transfer:
-        instruction, region = row.first, first.shifted(address - row.address)
-        access = instruction.cached, block.block.stands_for, row.weight, block.core
-        if instruction.operation is NDDMA and self.chip.nddma:
-            port = self._nddma_port(instruction, region, self.chip.nddma)
-        else:
-            port = self._port(instruction, region, self._in_cycles)
-        return self.memory.load(now, region, port, access)
+        def start(now: float, address: int, block: BlockTimeline) -> Transfer:
+            shift = address - origin
+            port = ports.get(shift % sector)
+            if port is None:
+                port = ports[shift % sector] = self._port_of(instruction, region.shifted(shift))
+            return serve(now, region, shift, port, cached, block.core)
 
-    def _store(
-        self, row: Row, first: Region, now: float, address: int, block: BlockTimeline
+        return start
+
+    def _accumulate(
+        self, now: float, region: Region, shift: int, port: Port, cached: bool, core: int
     ) -> Transfer:
-        memory, instruction, region = self.memory, row.first, first.shifted(address - row.address)
-        access = instruction.cached, block.block.stands_for, row.weight, block.core
-        port = self._port(instruction, region, self._out_cycles)
-        if instruction.operation.flow is not Flow.ATOMIC:
-            return memory.store(now, region, port, access)
         # L2 does the arithmetic, so it must first hold what is there.
-        fetch = memory.load(now, region, NO_PORT, access)
-        store = memory.store(now, region, port, access)
+        fetch = self.memory.load(now, region, shift, NO_PORT, cached, core)
+        store = self.memory.store(now, region, shift, port, cached, core)
         return store._replace(
             end=max(store.end, fetch.end),
             l2_bytes=store.l2_bytes + fetch.l2_bytes,
@@ -63,16 +59,22 @@ class CopyUnit(Unit):
             hbm_write_bytes=store.hbm_write_bytes + fetch.hbm_write_bytes,
         )
 
+    def _port_of(self, instruction: Instruction, region: Region) -> Port:
+        if instruction.operation is NDDMA and self.chip.nddma:
+            return self._nddma_port(instruction, region, self.chip.nddma)
+        is_load = instruction.reads[0].buffer.memory.is_global
+        return self._port(instruction, region, self._in_cycles if is_load else self._out_cycles)
+
     def _port(self, instruction: Instruction, region: Region, per_byte: float) -> Port:
         bursts = instruction.count
-        if bursts == 1 and region.run >= self._line and not region.low % self._sector:
-            return self._least_of_one, per_byte, 0.0, 0.0  # the usual case, without the arithmetic
         least = max(self._least, bursts * self._per_burst)
         pieces = region
         if bursts > 1 and region.is_contiguous and (run := region.nbytes // bursts) % BLOCK_BYTES:
             # Ragged bursts lie apart in UB, so they stay separate although they touch in GM.
             pieces = Region(region.buffer, region.dtype, region.low, run, ((bursts, run),))
-        return least, per_byte, self._misaligned(pieces), self._short(region, instruction.cached)
+        return Port(
+            least, per_byte, self._misaligned(pieces), self._short(region, instruction.cached)
+        )
 
     def _nddma_port(self, instruction: Instruction, region: Region, figures: Nddma) -> Port:
         source, per_byte = instruction.reads[0], self._in_cycles / figures.efficiency
@@ -84,7 +86,9 @@ class CopyUnit(Unit):
             instruction.writes[0].nbytes * per_byte,
             region.run_count * self._per_burst,
         )
-        return least, per_byte, self._misaligned(region), self._short(region, instruction.cached)
+        return Port(
+            least, per_byte, self._misaligned(region), self._short(region, instruction.cached)
+        )
 
     def _misaligned(self, region: Region) -> float:
         """Return the time, in bytes, lost to bursts that start inside a sector."""

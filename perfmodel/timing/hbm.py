@@ -6,8 +6,6 @@ import math
 
 from ..hardware.schema import Chip
 
-_MOST_HASTE = 8
-
 
 class Hbm:
     def __init__(self, chip: Chip) -> None:
@@ -23,15 +21,11 @@ class Hbm:
         """The share of the recent past for which it was busy."""
         self._reading = 0.0
         """The share of its recent bytes that were read."""
-        self._sampled_since = math.inf
 
-    def book(self, now: float, read: float, written: float, stall: float, weight: float) -> float:
+    def book(self, now: float, read: float, written: float, stall: float) -> float:
         """Queue bytes and `stall` idle cycles. Return the latency that earlier traffic adds."""
+        # Both shares are moving averages, which forget the past over one window.
         window = self._window
-        if weight > 1:
-            # Sampled iterations stand for a longer time, in which the start is soon forgotten.
-            self._sampled_since = since = min(self._sampled_since, now)
-            window = min(window, max(window / min(weight, _MOST_HASTE), (now - since) / 2))
         idle = now - self.free_at
         if idle > 0:
             self._load *= math.exp(-idle / window)
@@ -42,7 +36,5 @@ class Hbm:
         self.free_at += cycles
         load, kept = self._load, math.exp(-cycles / window)
         self._load = 1 - (1 - load) * kept
-        if weight > 1:  # the mix of traffic is steady, so it needs no haste
-            kept = math.exp(-cycles / self._window)
         self._reading += (read / (read + written) - self._reading) * (1 - kept)
-        return self._loaded_latency * load**2
+        return self._loaded_latency * (load * load)

@@ -1,10 +1,16 @@
 """The memory system that all cores share: L2's bandwidth in front of HBM.
 
-Each level serves copies first come, first served. The moment a copy arrives settles when it
-ends, so a copy costs one SimPy event, and cores fall out of step as they do on a board.
+Each level is one server that takes copies first come, first served, and all it keeps is when it
+will next be free. So the moment at which a copy arrives settles when it ends: a copy costs one
+SimPy event, and cores fall out of step as they do on a board.
+
+A copy holds its core's port until the slowest of the port, L2 and HBM has moved its bytes. Its
+latency follows, and overlaps the next copy.
 """
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 from ..hardware.schema import Chip
 from ..isa.regions import Allocation, Region
@@ -12,19 +18,31 @@ from .cache import Cache
 from .hbm import Hbm
 from .timeline import Transfer
 
-Port = tuple[float, float, float, float]
-"""The least time that a copy holds its port, the port's cycles for each byte, and the time, in
-bytes, that its misaligned bursts and its short ones waste."""
-NO_PORT: Port = (0.0, 0.0, 0.0, 0.0)
-Access = tuple[bool, float, float, int]
-"""Whether an access allocates in L2, the cores and the iterations it stands for, and its core."""
+
+class Port(NamedTuple):
+    """What a copy costs at its own core."""
+
+    least: float = 0.0
+    """The least time for which it holds the port."""
+    per_byte: float = 0.0
+    misaligned: float = 0.0
+    """The time, in bytes, that its bursts waste by starting inside a sector."""
+    short: float = 0.0
+    """The same for bursts that are shorter than a line, which only HBM minds."""
+
+
+NO_PORT = Port()
+
 _Claims = dict[tuple[Allocation, int], tuple[float, int, float]]
 """For a place in GM: when its last access ends, whose that is, and when the next has its turn."""
-
 _MOST_CLAIMS = 4096
+_new = tuple.__new__
+"""Makes a named tuple in half the time of its constructor."""
 
 
 class MemorySystem:
+    """An access is a region of a row, and the `shift` from there to the instruction's own."""
+
     def __init__(self, chip: Chip, cache: Cache) -> None:
         clock, l2 = chip.cycles_per_ns, chip.l2
         self.cache = cache
@@ -44,88 +62,93 @@ class MemorySystem:
         self._loading: _Claims = {}
         self._merging: _Claims = {}
 
-    def translate(self, now: float, share: float) -> float:
+    def translate(self, now: float) -> float:
         """Return when a core that touches GM for the first time may go ahead."""
-        begin = max(now, self._translation_free)
-        self._translation_free = begin + self._translation * share
-        return begin + self._translation * (share + 1) / 2
+        self._translation_free = max(now, self._translation_free) + self._translation
+        return self._translation_free
 
-    def load(self, now: float, region: Region, port: Port, access: Access) -> Transfer:
-        """Serve a read."""
+    def load(
+        self, now: float, region: Region, shift: int, port: Port, cached: bool, core: int
+    ) -> Transfer:
+        """Serve a read. Unless it is `cached`, it may hit in L2 but leaves nothing there."""
         least, per_byte, misaligned, short = port
-        cached, share, weight, core = access
-        touched, missing, evicted = self.cache.access(region, cached, False, share * weight)
+        touched, missing, evicted = self.cache.access(region, shift, cached, False)
+        # Cores that load one address at once take turns, and waste time on each of its lines.
         conflict, turn = 0.0, now
-        key = region.buffer.memory.allocation, region.low
-        rival = self._loading.get(key)
+        place = region.buffer.memory.allocation, region.low + shift
+        rival = self._loading.get(place)
         if rival and rival[0] > now and rival[1] != core:
-            conflict = region.run_count * -(-region.run // self._line) * self._same_line * share
-            # Not times `share`: stand-ins run only where few loads are shared, and so few meet.
+            conflict = region.run_count * -(-region.run // self._line) * self._same_line
             turn = max(now, rival[2]) + self._shared_read
         begin = now if now > self._read_free else self._read_free
-        served = begin + (touched + misaligned) * self._read_cycles * share + conflict
-        self._read_free = served
+        self._read_free = served = begin + (touched + misaligned) * self._read_cycles + conflict
         l2_begin = begin = begin if begin > turn else turn
         latency, crowding = self._hit_latency, 0.0
-        if missing:
+        if missing:  # then it queues for HBM too, along with the dirty bytes that it pushes out
             hbm = self.hbm
             if hbm.free_at > begin:
                 begin = hbm.free_at
             fetched = missing * (1 + (misaligned + short) / touched)
-            crowding = hbm.book(now, fetched * share, evicted * share, conflict, weight)
+            crowding = hbm.book(now, fetched, evicted, conflict)
             latency = self._miss_latency + crowding
             if hbm.free_at > served:
                 served = hbm.free_at
-        released = max(begin + least, begin + (touched + misaligned) * per_byte, served)
+        at_port = (touched + misaligned) * per_byte
+        released = begin + (least if least > at_port else at_port)
+        if served > released:
+            released = served
         end = released + latency
         if len(self._loading) > _MOST_CLAIMS:
             self._loading = _current(self._loading, now)
-        self._loading[key] = end, core, turn
+        self._loading[place] = end, core, turn
         hbm_wait, l2_wait = begin - l2_begin + crowding, l2_begin - now
-        return Transfer(
-            released, end, touched, missing, evicted, hbm_wait, l2_wait, region.nbytes * per_byte
+        streaming = region.nbytes * per_byte
+        return _new(
+            Transfer, (released, end, touched, missing, evicted, hbm_wait, l2_wait, streaming)
         )
 
-    def store(self, now: float, region: Region, port: Port, access: Access) -> Transfer:
+    def store(
+        self, now: float, region: Region, shift: int, port: Port, cached: bool, core: int
+    ) -> Transfer:
         """Serve a write. It is posted: it waits for HBM only beyond the write buffer."""
         least, per_byte, misaligned, short = port
-        cached, share, weight, _ = access
-        touched, _, written = self.cache.access(region, cached, True, share * weight)
+        touched, _, written = self.cache.access(region, shift, cached, True)
         l2_begin = begin = now if now > self._write_free else self._write_free
-        self._write_free = begin + (touched + misaligned) * self._write_cycles * share
+        self._write_free = begin + (touched + misaligned) * self._write_cycles
+        # HBM gets what this pushes out of L2 or, if it bypasses L2, its own bytes and their waste.
         busy = written
         if not cached:
             written, busy = touched, touched + misaligned + short
         if written:
             begin = max(begin, self.hbm.free_at - self._write_buffer)
-            self.hbm.book(now, 0.0, busy * share, 0.0, weight)
+            self.hbm.book(now, 0.0, busy, 0.0)
         released = max(begin + least, begin + (touched + misaligned) * per_byte, self._write_free)
-        merging = self._merge(released, region, access) if region.nbytes < self._sector else 0.0
+        merging = (
+            self._merge(released, region, shift, core) if region.nbytes < self._sector else 0.0
+        )
         end = released + merging + self._store_latency
         hbm_wait, l2_wait = begin - l2_begin, l2_begin - now + merging
-        return Transfer(
-            released, end, touched, 0, written, hbm_wait, l2_wait, region.nbytes * per_byte
-        )
+        streaming = region.nbytes * per_byte
+        return _new(Transfer, (released, end, touched, 0, written, hbm_wait, l2_wait, streaming))
 
-    def use_l2(self, now: float, nbytes: float, access: Access) -> float:
+    def use_l2(self, now: float, nbytes: float) -> float:
         """Move bytes that L2 is known to hold, and return when that is done."""
-        self._read_free = max(now, self._read_free) + nbytes * self._read_cycles * access[1]
+        self._read_free = max(now, self._read_free) + nbytes * self._read_cycles
         return self._read_free
 
-    def scalar_latency(self, region: Region) -> float:
+    def scalar_latency(self, region: Region, shift: int) -> float:
         """Return the cycles in which a scalar cache gets a line."""
-        _, missing, _ = self.cache.access(region, False, False, 1.0)
+        _, missing, _ = self.cache.access(region, shift, False, False)
         return self._miss_latency if missing else self._hit_latency
 
-    def _merge(self, now: float, region: Region, access: Access) -> float:
+    def _merge(self, now: float, region: Region, shift: int, core: int) -> float:
         """Return the wait of a write to part of a sector: cores take turns at a line."""
-        _, share, _, core = access
-        key = region.buffer.memory.allocation, region.low // self._line
-        _, writer, free_at = self._merging.get(key, (now, core, now))
-        done = max(now, free_at) + (0 if writer == core else self._shared_write * share)
+        place = region.buffer.memory.allocation, (region.low + shift) // self._line
+        _, writer, free_at = self._merging.get(place, (now, core, now))
+        done = max(now, free_at) + (0 if writer == core else self._shared_write)
         if len(self._merging) > _MOST_CLAIMS:
             self._merging = _current(self._merging, now)
-        self._merging[key] = done, core, done
+        self._merging[place] = done, core, done
         return done - now
 
 

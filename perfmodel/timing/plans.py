@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NoReturn
 
 from ..errors import Error, unknown
 from ..hardware.kinds import PROGRAM, CoreKind
@@ -42,10 +43,17 @@ class Plan:
     issue_cycles: float
     issue_waits: Waits
     waits: Waits
-    cost: Fixed | Shared | Signalling
+    fixed: Fixed | None
+    signal: Signalling | None
+    access: Shared
+    """Its cost, if it is neither fixed nor a signal."""
     limit: Limit
     code: object
     """The same for instructions that run the same code, which is fetched once."""
+
+
+def _never(*_: object) -> NoReturn:
+    raise AssertionError("this instruction does not use the memory system")
 
 
 class Plans(dict[Row, Plan]):
@@ -74,7 +82,9 @@ class Plans(dict[Row, Plan]):
             cycles if pipe == PROGRAM else cycles + kind.issue_cycles,
             self._waits(PROGRAM, row.issue_waits),
             () if pipe == PROGRAM else self._waits(pipe, [wait[:2] for wait in row.waits]),
-            cost,
+            cost if isinstance(cost, Fixed) else None,
+            cost if isinstance(cost, Signalling) else None,
+            cost if callable(cost) else _never,
             limit,
             (row.first.site, operation if isinstance(operation, FusedFunction) else operation.name),
         )

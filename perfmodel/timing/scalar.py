@@ -33,7 +33,7 @@ class ScalarUnit(Unit):
             line = region.buffer.memory.allocation, address // figures.cache_line_bytes
             if line not in self._lines[block]:
                 self._lines[block].add(line)
-                end += self.memory.scalar_latency(row.moved(region, address))
+                end += self.memory.scalar_latency(region, address - row.address)
             return Transfer(end, end)
 
         return access

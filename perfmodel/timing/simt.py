@@ -11,7 +11,7 @@ from ..isa.instructions import Instruction
 from ..isa.regions import Region
 from ..isa.stream import Row
 from ..isa.threads import ThreadFunction
-from .memory import NO_PORT, Access, MemorySystem
+from .memory import NO_PORT, MemorySystem
 from .timeline import BlockTimeline, Limit, Transfer
 from .unit import Shared, Unit
 
@@ -28,14 +28,13 @@ class SimtUnit(Unit):
     def cost(self, row: Row) -> Shared:
         # Each call has a function of its own, so its row has no other instruction or address.
         def run(now: float, _: int, block: BlockTimeline) -> Transfer:
-            access = row.first.cached, 1.0, 1.0, block.core
-            return _run_threads(now, row.first, self.chip, self.memory, access)
+            return _run_threads(now, row.first, self.chip, self.memory, block.core)
 
         return run
 
 
 def _run_threads(
-    now: float, instruction: Instruction, chip: Chip, memory: MemorySystem, access: Access
+    now: float, instruction: Instruction, chip: Chip, memory: MemorySystem, core: int
 ) -> Transfer:
     """A function is as slow as the slowest of issue, requests, load latency and memory."""
     function, figures, sector = instruction.operation, chip.simt, chip.l2.sector_bytes
@@ -54,11 +53,12 @@ def _run_threads(
             sent = misses if is_load else len(sectors)  # stores go straight through
             if not region.is_contiguous:
                 region = Region(region.buffer, region.dtype, 0, sector, (), distinct * sector)
-            part = (memory.load if is_load else memory.store)(start, region, NO_PORT, access)
+            serve = memory.load if is_load else memory.store
+            part = serve(start, region, 0, NO_PORT, instruction.cached, core)
             if is_load:
                 waiting = max(waiting, _latency(part, min(passes, sent), chip))
             again = max(sent * sector - part.l2_bytes, 0)
-            end = max(part.end, memory.use_l2(start, again, access))
+            end = max(part.end, memory.use_l2(start, again))
             parts.append(part._replace(end=end, l2_bytes=part.l2_bytes + again))
             requests += len(sectors)
     issuing = _issue_cycles(function, instruction.count, figures)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..hardware.kinds import CoreKind
 from ..hardware.schema import Chip
 from ..isa.stream import Block, Program, Row, Wait
+
+UNKNOWN = math.inf
+"""The start or the end of an instruction, until it has been worked out."""
 
 
 class Limit(NamedTuple):
@@ -45,6 +49,7 @@ class Timed:
     """One instruction's times, and what set them."""
 
     __slots__ = (
+        "address",
         "after",
         "end",
         "held_by",
@@ -58,30 +63,44 @@ class Timed:
         "transfer",
         "waited_for_flag",
         "waited_to_issue",
+        "weight",
     )
 
-    row: Row
-    previous: Timed | None
-    """The instruction before it in the program, on whichever pipe."""
-    held_by: Timed | None
-    """The instruction whose end the program waited for last, before it issued this."""
-    waited_to_issue: bool
-    """Whether the program asked for that wait, rather than finding this pipe's queue full."""
-    issue: float
-    """The program's cycles for issuing it."""
-    issued: float
-    after: Timed | None
-    """The instruction whose end let it start, on its own pipe or through a flag; or None if it
-    started as soon as it was issued."""
+    def __init__(
+        self,
+        row: Row,
+        address: int,
+        previous: Timed | None,
+        held_by: Timed | None,
+        waited_to_issue: bool,
+        issue: float,
+        issued: float,
+    ) -> None:
+        self.row = row
+        self.address = address
+        self.previous = previous
+        """The instruction before it in the program, on whichever pipe."""
+        self.held_by = held_by
+        """The instruction whose end the program waited for last, before it issued this."""
+        self.waited_to_issue = waited_to_issue
+        """Whether the program asked for that wait, rather than finding this pipe's queue full."""
+        self.issue = issue
+        """The program's cycles for issuing it."""
+        self.issued = issued
+        self.start = self.end = UNKNOWN
+        self.after: Timed | None = None
+        """The instruction whose end let it start, on its own pipe or through a flag; or None if
+        it started as soon as it was issued."""
+        self.raised_by: tuple[BlockTimeline, Timed, float] | None = None
+        """For a wait that a signal between cores ended: who raised that last, and when."""
+        self.weight = 1.0
+        """How many instructions it stands for, if the stream was thinned."""
+
     waited_for_flag: bool
     """Whether it was a flag that made it wait for `after`."""
     idle_since: float
     """When the instruction before it on its pipe ended."""
-    start: float
-    end: float
     transfer: Transfer | None
-    raised_by: tuple[BlockTimeline, Timed, float] | None
-    """For a wait that a signal between cores ended: who raised that last, and when."""
 
     @property
     def awaited(self) -> Timed | None:
@@ -112,6 +131,10 @@ class BlockTimeline:
     end: float = 0.0
     steps: list[Timed] = field(default_factory=list)
     """In order on each pipe, and after whatever they waited for."""
+    skipped_cycles: float = 0.0
+    """How much longer it would have lasted, had its stream not been thinned."""
+    stands_for: float = 1.0
+    """How many alike blocks it represents, if some were left out."""
 
     def in_program_order(self) -> list[Timed]:
         following = {step.previous: step for step in self.steps}
@@ -119,6 +142,15 @@ class BlockTimeline:
         while len(ordered) < len(following):
             ordered.append(following[ordered[-1]])
         return ordered
+
+
+class Gap(NamedTuple):
+    """Time that the fast engine cut out of the timeline."""
+
+    at: float
+    cycles: float
+    since: float
+    """The start of the stretch before it that it resembles."""
 
 
 @dataclass(eq=False)
@@ -129,8 +161,8 @@ class Timeline:
     limits: dict[Row, Limit]
     """For each row, what its unit's time counts as."""
     cycles: float
-    skipped_cycles: float = 0.0
-    """The part of `cycles` that iterations left out by the fast engine would have taken."""
+    """The launch's time, with that of any gaps."""
+    gaps: list[Gap] = field(default_factory=list)
 
     @property
     def time_us(self) -> float:

@@ -25,7 +25,7 @@ def test_answers_repeat_with_the_period_until_the_horizon(
 
     loop = Dependence()
     while loop.iteration < loop.period:
-        assert body(LoopIndex(loop.iteration, SPAN, loop)) == body(loop.iteration)
+        assert body(LoopIndex(loop.iteration, {loop: SPAN})) == body(loop.iteration)
         loop.iteration += 1
     for iteration in range(min(loop.horizon, 400)):
         assert body(iteration) == body(iteration % loop.period)

@@ -1,0 +1,206 @@
+"""Getting a launch's stream: by running all of its kernel, or by predicting what can be."""
+
+from __future__ import annotations
+
+import functools
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..check.checker import Checker
+from ..check.conflicts import Rules
+from ..errors import Error
+from ..findings import Finding, describe_site
+from ..isa.stream import Block, Program
+from ..record.blocks import record
+from ..record.recorder import InstructionLimitError, Recorder
+from ..record.session import Session
+from ..record.unknown import ValuesNeededError
+from ..sample.loops import Predictor
+from ..values.execute import execute
+from ..values.inputs import KnownInputs
+from .job import Job
+from .options import Options
+
+_SMALL_BYTES = 1 << 22
+"""Runs on less data than this start without an estimate of their size."""
+_MOST_FOR_AN_ESTIMATE = 20_000
+_ALWAYS_RUN = 70_000
+"""A user's kernel of fewer instructions is run in full, which is the only complete proof."""
+_MOST_FOR_A_CHECK = 300_000
+
+
+@dataclass
+class Recording:
+    program: Program
+    findings: list[Finding]
+    assumed: set[str]
+    notes: list[str] = field(default_factory=list)
+    is_proved: bool = True
+    """Whether the stream is certain to be what running every iteration gives."""
+
+
+class Recordings:
+    """The ways to record one job."""
+
+    def __init__(self, job: Job, options: Options) -> None:
+        self._job, self._options = job, options
+        self._reads_inputs = False
+
+    def best(self, may_sample: bool) -> Recording:
+        """Record as little as gives the whole stream. If `may_sample`, that may be a long one."""
+        try:
+            return self._best(may_sample)
+        except ValuesNeededError:
+            # Only now, because most kernels that read a value use it only as an operand.
+            self._reads_inputs = True
+            return self._best(may_sample)
+
+    def _best(self, may_sample: bool) -> Recording:
+        job, options = self._job, self._options
+        needs_all = not options.timing_only or options.checks_hazards
+        if job.is_regular and not needs_all:
+            predicted = self._predicted(with_blocks=True)
+            # Findings are counted, so the exact engine has them from a full run.
+            if predicted and (may_sample or not predicted.findings):
+                return predicted
+        estimate = self.estimate()
+        if may_sample and not needs_all and (estimate is None or estimate > _ALWAYS_RUN):
+            predicted = self._predicted(with_blocks=False)
+            if predicted and self._holds(predicted):
+                return predicted
+        require_within_limit(estimate, options.max_instructions)
+        return self._in_full()
+
+    def _session(self, **changes: object) -> Session:
+        job, options = self._job, replace(self._options, **changes)  # type: ignore[arg-type]
+        session = job.session(options)
+        if self._reads_inputs and options.timing_only:
+            known = KnownInputs(job.inputs)
+            session.peek, session.readers = known.peek, [known.follow]
+        return session
+
+    def _record(self, session: Session, indexes: Iterable[int]) -> Recording:
+        job = self._job
+        blocks = record(session, job.start, job.run, indexes)
+        program = Program(blocks, session.rows.all(), job.arguments, job.block_count)
+        return Recording(program, list(session.findings), session.assumed)
+
+    def _in_full(self) -> Recording:
+        """Run every block, showing each instruction to the checker and the values."""
+        options, session = self._options, self._session()
+        if session.has_values:
+            session.readers = [functools.partial(execute, saturate=options.saturate)]
+        if not options.checks_hazards:
+            return self._record(session, range(self._job.block_count))
+        line_bytes = options.chip.scalar.cache_line_bytes
+        rules = Rules(
+            session.kind, line_bytes, session.auto_sync, session.has_values, options.saturate
+        )
+        checker = Checker(rules, session.findings)
+        session.readers = [checker.before, *session.readers, checker.after]
+        session.on_return = checker.release
+        recording = self._record(session, range(self._job.block_count))
+        checker.finish(self._job.arguments)
+        return replace(recording, findings=list(session.findings))
+
+    def _predicted(self, *, with_blocks: bool) -> Recording | None:
+        """Record with loops predicted, or return None if the kernel cannot be followed."""
+        job, session = self._job, self._session()
+        session.predictor = predictor = Predictor()
+        recorded: list[Block] = []
+        predicted: list[Block] = []
+
+        def start(session: Session, index: int) -> Recorder:
+            recorder = job.start(session, index)
+            recorded.append(recorder.block)
+            return recorder
+
+        count = job.block_count
+        try:
+            indexes = predictor.blocks(count, recorded, predicted) if with_blocks else range(count)
+            record(session, start, job.run, indexes)
+            predictor.require_finished()
+        except (InstructionLimitError, ValuesNeededError):
+            raise
+        except Error:  # a full run reports it in the kernel's own terms, if it was not ours
+            return None
+        blocks = sorted(recorded + predicted, key=lambda block: block.index)
+        program = Program(blocks, session.rows.all(), job.arguments, count)
+        recording = Recording(program, list(session.findings), session.assumed)
+        if predictor.sites and not job.is_regular:
+            loops = ", ".join(map(describe_site, predictor.sites))
+            recording.is_proved, recording.notes = False, [f"Iterations at {loops} were predicted"]
+        return recording
+
+    def _holds(self, predicted: Recording) -> bool:
+        """Run the first and the last block of each kind in full, and compare. Note what was not."""
+        if predicted.is_proved:
+            return True
+        kinds = defaultdict(list)
+        for block in predicted.program.blocks:
+            kinds[block.shape].append(block)
+        ends = dict.fromkeys([x[0] for x in kinds.values()] + [x[-1] for x in kinds.values()])
+        checked, budget = [], min(_MOST_FOR_A_CHECK, self._options.max_instructions)
+        for number, block in enumerate(ends):
+            if block.length > budget or (number >= len(kinds) and budget < _MOST_FOR_A_CHECK / 2):
+                continue
+            budget -= block.length
+            if not self._matches(block):
+                return False
+            checked.append(block.index)
+        unchecked = len(predicted.program.blocks) - len(checked)
+        if not unchecked:
+            predicted.is_proved, predicted.notes = True, []
+            return True
+        evidence = "no block was short enough to be run in full as a check"
+        if checked:
+            evidence = (
+                f"run in full, blocks {', '.join(map(str, sorted(checked)))} did as predicted"
+            )
+        predicted.notes[0] += (
+            f" without proof in {unchecked} of {self._job.block_count} blocks; {evidence}. The "
+            "time holds if those loops depend only on their indexes. engine=exact runs them all."
+        )
+        return True
+
+    def _matches(self, predicted: Block) -> bool:
+        session = self._session(max_instructions=predicted.length + 1)
+        session.exchange.absent = set(range(self._job.block_count)) - {predicted.index}
+        try:
+            [block] = self._record(session, [predicted.index]).program.blocks
+        except Error:
+            return False
+        mine, theirs = (each.between(0, each.length) for each in (block, predicted))
+        pairs = set(zip(mine.rows, theirs.rows, strict=False))
+        same_rows = all(one.essence == other.essence for one, other in pairs)
+        return np.array_equal(mine.addresses, theirs.addresses) and same_rows
+
+    def estimate(self) -> float | None:
+        """Return about how many instructions the run has, or None if that is not cheap to tell."""
+        job = self._job
+        if sum(buffer.end - buffer.start for buffer in job.arguments) < _SMALL_BYTES:
+            return 0
+        session = self._session(timing_only=True, max_instructions=_MOST_FOR_AN_ESTIMATE)
+        session.predictor = Predictor()
+        sample = sorted({0, job.block_count // 2, job.block_count - 1})
+        session.exchange.absent = set(range(job.block_count)).difference(sample)
+        try:
+            blocks = self._record(session, sample).program.blocks
+        except Error:  # the run proper will report it, if it was not ours
+            return None
+        return statistics.median_low(block.length for block in blocks) * job.block_count
+
+
+def require_within_limit(instructions: float | None, limit: int) -> None:
+    """Refuse a run that is too long to be taken one instruction at a time."""
+    if instructions is not None and instructions > limit:
+        raise InstructionLimitError(
+            f"this run has about {instructions:,.0f} instructions, and the limit is {limit:,}. "
+            "Timing-only runs on the fast engine have none, if their loops are asc.range and "
+            "depend only on their indexes. Use a larger tile or a smaller shape, or raise "
+            "max_instructions (--max-instructions); a million take about 0.5 GB."
+        )

@@ -1,0 +1,279 @@
+"""What can be cut short while the engine is stopped: a core's loop, or the waves of blocks."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..hardware.kinds import PROGRAM
+from ..hardware.schema import Chip
+from ..isa.dtypes import Array
+from ..isa.operations import Flow
+from ..isa.stream import Block, Row
+from ..timing.core import Core
+from ..timing.engine import Dispatcher
+from ..timing.timeline import UNKNOWN, Timed
+from .periods import Loop
+from .warming import Period
+
+
+class Lane(Protocol):
+    """Something periodic, as it stands now. Its periods are counted from its own start."""
+
+    kind: object
+    """The same for lanes that do the same work."""
+    signals: object
+    """The signals between cores in one period."""
+    done: float
+
+    @property
+    def remaining(self) -> int: ...
+
+    @property
+    def cycle(self) -> int:
+        """After this many periods its addresses cost the same again."""
+
+    @property
+    def is_inside(self) -> bool: ...
+
+    def time_at(self, periods: float) -> float:
+        """Return when so many periods were over, with the time of any gaps before that."""
+
+    def steps(self, periods: int) -> Sequence[Timed]:
+        """Return the instructions of the last periods that are over."""
+
+    def upcoming(self) -> Period: ...
+
+    def jump(self, periods: int, like: int, gap: int) -> None:
+        """Leave out some periods, for which the last `like` stand. `gap` numbers their time."""
+
+
+class Clock:
+    """The time cut out so far, gap by gap."""
+
+    def __init__(self) -> None:
+        self.gaps: list[float] = []
+
+    def cut_before(self, gap: int) -> float:
+        return sum(self.gaps[:gap])
+
+
+class Body(NamedTuple):
+    """One period of a loop."""
+
+    counts: Counter[Row]
+    per_pipe: Counter[int]
+    pipe: int
+    """The pipe whose instructions tell the time: that of the last access to GM, if there is any."""
+    kind: object
+    signals: object
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> Body:
+        counts = Counter(rows)
+        firsts = [row.first for row in counts]
+        in_gm = [x for x in firsts if any(y.buffer.memory.is_global for y in x.reads + x.writes)]
+        pipe = max(each.pipe for each in in_gm or firsts)
+        signals = Counter(x.first.operation for x in rows if x.first.operation.flow is Flow.SIGNAL)
+        per_pipe = Counter(row.first.pipe for row in rows)
+        return cls(counts, per_pipe, pipe, frozenset(counts.items()), frozenset(signals.items()))
+
+
+class Cuts:
+    """Where one core's stream has been cut."""
+
+    def __init__(self, pipes: int, first_gap: int) -> None:
+        # For each pipe and cut: the instructions simulated before it, and all those left out so far.
+        self.simulated: list[list[int]] = [[0] for _ in range(pipes)]
+        self.left_out: list[list[int]] = [[0] for _ in range(pipes)]
+        self.gaps = [first_gap]
+        """For each cut, how many gaps the launch has had by its end."""
+
+
+class CoreLane:
+    def __init__(
+        self, core: Core, loop: Loop, body: Body, cuts: Cuts, clock: Clock, chip: Chip
+    ) -> None:
+        self._core, self._loop, self._body, self._cuts = core, loop, body, cuts
+        self._clock, self._chip = clock, chip
+        self.kind, self.signals = body.kind, body.signals
+        self._position = core.cursor.position
+        self._retired = [_retired(steps) for steps in core.issued]
+        self._each = body.per_pipe[body.pipe]
+        self.done = (self._retired[body.pipe] + cuts.left_out[body.pipe][-1]) / self._each
+        self.remaining = (loop.stop - self._position) // loop.period
+
+    @cached_property
+    def _pending(self) -> list[tuple[int, Timed]]:
+        """The instructions that are issued but have yet to start, each with its position."""
+        count = sum(map(len, self._core.issued)) - sum(self._retired)
+        pending, step, position = [], self._core.latest, self._position
+        while step and len(pending) < count:
+            position -= 1
+            if step.end == UNKNOWN:
+                pending.append((position, step))
+            step = step.previous
+        return pending
+
+    @property
+    def is_inside(self) -> bool:
+        """Whether all that is still to happen on the core belongs to the loop, or comes after."""
+        return all(position >= self._loop.start for position, _ in self._pending)
+
+    @cached_property
+    def cycle(self) -> int:
+        block, period = self._core.timeline.block, self._loop.period
+        start = min(self._position, self._loop.stop - 2 * period)
+        both = block.between(start, start + 2 * period)
+        strides = (both.addresses[period:] - both.addresses[:period]).tolist()
+        cycle = 1
+        for row, stride in set(zip(both.rows[:period], strides, strict=True)):
+            # A scalar read misses at each new line, and a copy costs more off a sector's start.
+            is_scalar = row.first.pipe == PROGRAM
+            unit = self._chip.scalar.cache_line_bytes if is_scalar else self._chip.l2.sector_bytes
+            cycle = max(cycle, unit // math.gcd(unit, stride))
+        return cycle
+
+    def _place(self, pipe: int, number: float) -> tuple[int, int, float]:
+        """Return the cut before a pipe's instruction, its place among those simulated, and how
+        far through the next cut it is, if it was left out."""
+        simulated, left_out = self._cuts.simulated[pipe], self._cuts.left_out[pipe]
+        cut = len(simulated) - 1
+        while simulated[cut] + left_out[cut] > number:
+            cut -= 1
+        index = round(number) - left_out[cut]
+        if cut + 1 < len(simulated) and index >= simulated[cut + 1]:
+            beyond = index - simulated[cut + 1] + 1
+            return cut, simulated[cut + 1] - 1, beyond / (left_out[cut + 1] - left_out[cut])
+        return cut, index, 0.0
+
+    def time_at(self, periods: float) -> float:
+        pipe, gaps = self._body.pipe, self._cuts.gaps
+        cut, index, through = self._place(pipe, max(round(periods * self._each) - 1, 0))
+        before = self._clock.cut_before(gaps[cut])
+        if through:
+            before += through * (self._clock.cut_before(gaps[cut + 1]) - before)
+        return self._core.issued[pipe][index].end + before
+
+    def steps(self, periods: int) -> list[Timed]:
+        steps = []
+        for pipe, count in self._body.per_pipe.items():
+            number = self._retired[pipe] + self._cuts.left_out[pipe][-1] - periods * count
+            _, first, _ = self._place(pipe, max(number, 0))
+            steps += self._core.issued[pipe][first : self._retired[pipe]]
+        return steps
+
+    def upcoming(self) -> Period:
+        block, period = self._core.timeline.block, self._loop.period
+        # Pipes are at different points of the loop, and each loses the periods from its own on.
+        fronts = {step.row.first.pipe: position for position, step in self._pending}
+        first = min([self._position, *fronts.values()])
+        rows, positions, moments = [], [], []
+        for position, row in enumerate(block.between(first, self._position + period).rows, first):
+            offset = position - fronts.get(row.first.pipe, self._position)
+            if 0 <= offset < period:
+                rows.append(row)
+                positions.append(position)
+                moments.append(offset / period)
+
+        def addresses(turns: Array, chosen: Array) -> Array:
+            return block.addresses_at(np.add.outer(turns * period, np.array(positions)[chosen]))
+
+        return Period(rows, np.array(moments), addresses)
+
+    def jump(self, periods: int, like: int, gap: int) -> None:
+        core, cuts, distance = self._core, self._cuts, periods * self._loop.period
+        _reweigh(self.steps(like), self._body.counts, periods, core)
+        # What is queued has the right rows already, and becomes the same work further on.
+        if self._pending:
+            first = self._pending[-1][0]
+            later = core.timeline.block.between(first + distance, self._position + distance)
+            for position, step in self._pending:
+                step.address = int(later.addresses[position - first])
+        core.cursor.jump(distance)
+        for pipe, retired in enumerate(self._retired):
+            cuts.simulated[pipe].append(retired)
+            cuts.left_out[pipe].append(
+                cuts.left_out[pipe][-1] + periods * self._body.per_pipe[pipe]
+            )
+        cuts.gaps.append(gap + 1)
+
+
+def _retired(steps: list[Timed]) -> int:
+    count = len(steps)
+    while count and steps[count - 1].end == UNKNOWN:
+        count -= 1
+    return count
+
+
+def _reweigh(steps: list[Timed], counts: Counter[Row], periods: int, core: Core) -> None:
+    """Let the simulated instructions of each row stand for those that are left out."""
+    totals: dict[Row, float] = defaultdict(float)
+    for step in steps:
+        totals[step.row] += step.weight
+    for step in steps:
+        step.weight *= 1 + counts[step.row] * periods / totals[step.row]
+    # A row that an inner gap has hidden from these steps was simulated at some other point.
+    for row in counts.keys() - totals.keys():
+        latest = next(step for step in reversed(core.issued[row.first.pipe]) if step.row is row)
+        latest.weight += counts[row] * periods
+
+
+class WaveLane:
+    """Alike blocks that wait for cores. A period is one block for each core."""
+
+    signals: object = frozenset()
+    cycle, is_inside = 1, True
+
+    def __init__(self, dispatcher: Dispatcher, cuts: list[tuple[int, int]], clock: Clock) -> None:
+        """`cuts` has, for each gap of the launch, the blocks begun by then and the gap's number."""
+        self._dispatcher, self._cuts, self._clock = dispatcher, cuts, clock
+        self._width, self.kind = dispatcher.kind.count, dispatcher.timelines[-1].block.shape
+        self.done = len(dispatcher.timelines) / self._width - 1  # the last wave is still running
+
+    @cached_property
+    def remaining(self) -> int:
+        alike = itertools.takewhile(
+            lambda block: block.shape == self.kind, self._dispatcher.waiting
+        )
+        return sum(1 for _ in alike) // self._width
+
+    def time_at(self, periods: float) -> float:
+        first, timelines = round(periods * self._width), self._dispatcher.timelines
+        begun = [count for count, _ in self._cuts]
+        return (
+            sum(
+                timelines[number].start + self._clock.cut_before(bisect_right(begun, number))
+                for number in range(first, first + self._width)
+            )
+            / self._width
+        )
+
+    def steps(self, periods: int) -> list[Timed]:
+        timelines = self._dispatcher.timelines[-(periods + 1) * self._width : -self._width]
+        return [step for timeline in timelines for step in timeline.steps]
+
+    def upcoming(self) -> Period:
+        blocks: list[Block] = list(self._dispatcher.waiting)
+        own, width = blocks[0].between(0, blocks[0].length).rows, self._width
+        moments = np.add.outer(np.arange(width) / width, np.arange(len(own)) / len(own))
+
+        def addresses(turns: Array, chosen: Array) -> Array:
+            waves = blocks[turns[0] * width : (turns[-1] + 1) * width]
+            table = np.array([block.between(0, len(own)).addresses for block in waves])
+            return table.reshape(len(turns), -1)[:, chosen]
+
+        return Period(own * width, moments.reshape(-1), addresses)
+
+    def jump(self, periods: int, like: int, gap: int) -> None:
+        for timeline in self._dispatcher.timelines[-(like + 1) * self._width : -self._width]:
+            timeline.stands_for += periods / like
+        for _ in range(periods * self._width):
+            self._dispatcher.waiting.popleft()
