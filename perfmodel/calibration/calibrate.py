@@ -16,11 +16,10 @@ import tomlkit
 
 from ..analysis.accuracy import FILE_NAME
 from ..files.text import replacing
-from ..hardware.figures import FIGURES, values_of
+from ..hardware.figures import FIGURES, quickly_changed, values_of
 from ..hardware.loading import FORMAT, chip_names, load_chip, shipped_folder
 from ..hardware.schema import Chip
 from ..profiles.measurements import Measurement
-from ..profiles.replay import quickly_changed
 from . import published
 from .fit import Fit, Unknown, fit
 from .validate import replay_all, statistics

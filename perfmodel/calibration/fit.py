@@ -15,11 +15,11 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from ..errors import Error
-from ..hardware.figures import FIGURES
+from ..hardware.figures import FIGURES, quickly_changed
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..profiles.measurements import PIPES, Measurement
-from ..profiles.replay import Replay, quickly_changed
+from ..profiles.replay import Replay
 from .validate import for_each_case
 
 _ROUNDS = ((0.3, True), (0.2, False), (0.15, True), (0.1, False), (0.1, True), (0.05, False))

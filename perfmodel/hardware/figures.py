@@ -103,6 +103,19 @@ def with_figures(
     )
 
 
+def quickly_changed(chip: Chip, changes: Mapping[str, Any]) -> Chip:
+    """Change figures that are known to be valid, without validating the whole chip again."""
+    sections: dict[str, dict[str, Any]] = {}
+    for name, value in changes.items():
+        section, key = name.split(".")
+        sections.setdefault(section, {})[key] = value
+    return chip.model_copy(
+        update={
+            name: getattr(chip, name).model_copy(update=values) for name, values in sections.items()
+        }
+    )
+
+
 def _explain(error: ValidationError) -> str:
     problems = []
     for problem in error.errors():

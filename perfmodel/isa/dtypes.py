@@ -53,7 +53,7 @@ class DataType:
         return self.name
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return as_dtype, (self.name,)
+        return _named, (self.name,)
 
 
 bool_ = DataType("bool", "bool")
@@ -82,6 +82,10 @@ _ALIASES = {
     "f32": float32,
     "double": float64,
 }
+
+
+def _named(name: str) -> DataType:
+    return bit if name == bit.name else _BY_NAME[name]
 
 
 def as_dtype(value: Any) -> DataType:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..isa.regions import Allocation
 from ..isa.stream import Program
-from ..sample.skipping import Skipper
+from ..sample.engine import time_sampled
 from ..timing.cache import Cache
 from ..timing.engine import Engine
 from ..timing.timeline import Timeline
@@ -34,11 +34,11 @@ class Device:
                 ]
             )
         chip, code_fetch = self._options.chip, self._code_fetch(name)
-        engine = Engine(program, chip, self.cache, code_fetch, is_watched=samples)
         if samples:
-            timeline = Skipper(engine, self.gm.is_lasting, options.max_instructions).run()
+            limit, keeps_contents = options.max_instructions, self.gm.is_lasting
+            timeline = time_sampled(program, chip, self.cache, code_fetch, keeps_contents, limit)
         else:
-            timeline = engine.finish()
+            timeline = Engine(program, chip, self.cache, code_fetch).finish()
         self.gm.computed.update(buffer.memory.allocation for buffer in program.buffers_written())
         self._used.update(buffer.memory.allocation for buffer in program.arguments)
         self._kernels.add(name)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..analysis.summary import pipe_times_us
 from ..errors import Error
-from ..hardware.figures import with_figures
+from ..hardware.figures import quickly_changed, with_figures
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.specs import TensorSpec
@@ -109,19 +109,6 @@ class Replay:
 def _times_us(simulation: Simulation) -> Array:
     busy_us = pipe_times_us(simulation.timeline)
     return np.array([simulation.time_us, *(busy_us[pipe] for pipe in PIPES)])
-
-
-def quickly_changed(chip: Chip, changes: Mapping[str, Any]) -> Chip:
-    """Change figures that are known to be valid, without validating the whole chip again."""
-    sections: dict[str, dict[str, Any]] = {}
-    for name, value in changes.items():
-        section, key = name.split(".")
-        sections.setdefault(section, {})[key] = value
-    return chip.model_copy(
-        update={
-            name: getattr(chip, name).model_copy(update=values) for name, values in sections.items()
-        }
-    )
 
 
 def _request(case: Case, settings: Mapping[str, Any]) -> Request:

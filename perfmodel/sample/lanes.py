@@ -16,7 +16,7 @@ from ..hardware.kinds import PROGRAM
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.operations import Flow
-from ..isa.stream import Block, Row
+from ..isa.stream import Row
 from ..timing.core import Core
 from ..timing.engine import Dispatcher
 from ..timing.timeline import UNKNOWN, Timed
@@ -32,6 +32,8 @@ class Lane(Protocol):
     signals: object
     """The signals between cores in one period."""
     done: float
+    length: int
+    """The instructions in a period."""
 
     @property
     def remaining(self) -> int: ...
@@ -90,7 +92,7 @@ class Cuts:
     """Where one core's stream has been cut."""
 
     def __init__(self, pipes: int, first_gap: int) -> None:
-        # For each pipe and cut: the instructions simulated before it, and all those left out so far.
+        # For each pipe and cut: the instructions simulated before it, and all left out so far.
         self.simulated: list[list[int]] = [[0] for _ in range(pipes)]
         self.left_out: list[list[int]] = [[0] for _ in range(pipes)]
         self.gaps = [first_gap]
@@ -104,7 +106,7 @@ class CoreLane:
         self._core, self._loop, self._body, self._cuts = core, loop, body, cuts
         self._clock, self._chip = clock, chip
         self.kind, self.signals = body.kind, body.signals
-        self._position = core.cursor.position
+        self._position, self.length = core.cursor.position, loop.period
         self._retired = [_retired(steps) for steps in core.issued]
         self._each = body.per_pipe[body.pipe]
         self.done = (self._retired[body.pipe] + cuts.left_out[body.pipe][-1]) / self._each
@@ -114,7 +116,8 @@ class CoreLane:
     def _pending(self) -> list[tuple[int, Timed]]:
         """The instructions that are issued but have yet to start, each with its position."""
         count = sum(map(len, self._core.issued)) - sum(self._retired)
-        pending, step, position = [], self._core.latest, self._position
+        pending: list[tuple[int, Timed]] = []
+        step, position = self._core.latest, self._position
         while step and len(pending) < count:
             position -= 1
             if step.end == UNKNOWN:
@@ -184,9 +187,10 @@ class CoreLane:
                 moments.append(offset / period)
 
         def addresses(turns: Array, chosen: Array) -> Array:
-            return block.addresses_at(np.add.outer(turns * period, np.array(positions)[chosen]))
+            places = np.add.outer(turns * period, np.array(positions)[chosen])
+            return block.addresses_at(np.maximum(places, 0))
 
-        return Period(rows, np.array(moments), addresses)
+        return Period(rows, np.array(moments), addresses, self._core.timeline, period)
 
     def jump(self, periods: int, like: int, gap: int) -> None:
         core, cuts, distance = self._core, self._cuts, periods * self._loop.period
@@ -232,10 +236,12 @@ class WaveLane:
     signals: object = frozenset()
     cycle, is_inside = 1, True
 
-    def __init__(self, dispatcher: Dispatcher, cuts: list[tuple[int, int]], clock: Clock) -> None:
-        """`cuts` has, for each gap of the launch, the blocks begun by then and the gap's number."""
-        self._dispatcher, self._cuts, self._clock = dispatcher, cuts, clock
-        self._width, self.kind = dispatcher.kind.count, dispatcher.timelines[-1].block.shape
+    def __init__(self, dispatcher: Dispatcher, begun: list[int], clock: Clock) -> None:
+        """`begun` has, for each gap of the launch, how many blocks had begun by then."""
+        self._dispatcher, self._begun, self._clock = dispatcher, begun, clock
+        latest, self._width = dispatcher.timelines[-1].block, dispatcher.kind.count
+        self.kind: object = latest.shape
+        self.length = latest.length * self._width
         self.done = len(dispatcher.timelines) / self._width - 1  # the last wave is still running
 
     @cached_property
@@ -247,10 +253,9 @@ class WaveLane:
 
     def time_at(self, periods: float) -> float:
         first, timelines = round(periods * self._width), self._dispatcher.timelines
-        begun = [count for count, _ in self._cuts]
         return (
             sum(
-                timelines[number].start + self._clock.cut_before(bisect_right(begun, number))
+                timelines[number].start + self._clock.cut_before(bisect_right(self._begun, number))
                 for number in range(first, first + self._width)
             )
             / self._width
@@ -261,16 +266,17 @@ class WaveLane:
         return [step for timeline in timelines for step in timeline.steps]
 
     def upcoming(self) -> Period:
-        blocks: list[Block] = list(self._dispatcher.waiting)
-        own, width = blocks[0].between(0, blocks[0].length).rows, self._width
+        begun = [timeline.block for timeline in self._dispatcher.timelines]
+        blocks, width = [*begun, *self._dispatcher.waiting], self._width
+        own = begun[-1].between(0, begun[-1].length).rows
         moments = np.add.outer(np.arange(width) / width, np.arange(len(own)) / len(own))
 
         def addresses(turns: Array, chosen: Array) -> Array:
-            waves = blocks[turns[0] * width : (turns[-1] + 1) * width]
+            waves = blocks[len(begun) + turns[0] * width : len(begun) + (turns[-1] + 1) * width]
             table = np.array([block.between(0, len(own)).addresses for block in waves])
             return table.reshape(len(turns), -1)[:, chosen]
 
-        return Period(own * width, moments.reshape(-1), addresses)
+        return Period(own * width, moments.reshape(-1), addresses, None, len(own))
 
     def jump(self, periods: int, like: int, gap: int) -> None:
         for timeline in self._dispatcher.timelines[-(like + 1) * self._width : -self._width]:

@@ -1,8 +1,11 @@
-"""Measuring how long the periods of some loops take, and whether that can be relied on."""
+"""Measuring how long the periods of some loops take, and whether that can be relied on.
+
+The thresholds here trade time for error, and describe no hardware. `benchmarks/fidelity.py`
+measures what they come to.
+"""
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -13,8 +16,20 @@ from ..isa.dtypes import Array
 from .lanes import Lane
 from .warming import Warmer
 
-P = dict(settle=1.5, least=1.5, steady=0.02, patience=4, reach=60, rough=4, complex=3, instr=1000)
-P.update(eval(os.environ.get("PACE", "{}")))
+_SETTLING = 1.5
+"""In HBM's time constants: how long the memory system may ring after a change."""
+_STEADY = 0.02
+"""How much the two halves of a measurement may differ."""
+_PATIENCE = 4
+"""After this many shortest windows, a pace that still wavers is used for short gaps."""
+_FEWEST_PERIODS = 4
+_FEWEST_INSTRUCTIONS = 300
+_FEWEST_IF_MIXED = 3600
+"""Where cores differ or reuse data, their pace is noisier."""
+_STEADY_REACH, _ROUGH_REACH = 6, 4
+"""How many times its own length a measurement stands for, where it must be renewed."""
+_REAL_SPREAD, _REAL_SHARE = 0.03, 0.8
+"""Alike cores get their mean pace, unless both halves show the same ones this far from it."""
 
 
 class Pace(NamedTuple):
@@ -24,9 +39,10 @@ class Pace(NamedTuple):
     """For each lane, over how many periods."""
     span: float
     """And over about how many cycles."""
-    traffic: Array
-    """Bytes a cycle, as `Traffic` counts them."""
-    scale: float
+    costs: Array
+    """For each lane, the `Costs` of a period."""
+    traffic: float
+    """Bytes a cycle, against which a change in the traffic with HBM is to be judged."""
     reach: float
     """For how many cycles it may be taken to hold."""
 
@@ -34,72 +50,86 @@ class Pace(NamedTuple):
 class Window:
     """The time since some lanes began to run together, or were last cut."""
 
-    def __init__(self, lanes: list[Lane], now: float) -> None:
+    def __init__(self, lanes: list[Lane], now: float, chip: Chip) -> None:
         self._opened = now
-        self._began = [lane.done for lane in lanes]
+        self._began = np.array([lane.done for lane in lanes])
+        constants_ns = chip.hbm.load_window_ns + chip.hbm.write_buffer_ns
+        self._settling = _SETTLING * constants_ns * chip.cycles_per_ns
+        self.next_try = now + 2 * self._settling
+        self._dropped = 0.25
+        """The share at its start that is not measured."""
 
-    def pace(self, lanes: list[Lane], now: float, chip: Chip, warmer: Warmer) -> Pace | float:
-        """Return the pace or, if it is not known yet, how much longer to wait."""
-        memory = (chip.hbm.load_window_ns + chip.hbm.write_buffer_ns) * chip.cycles_per_ns
-        elapsed, settling, least = now - self._opened, P["settle"] * memory, P["least"] * memory
-        if elapsed < settling + least:
-            return settling + least - elapsed
-        share = 1 - max(settling / elapsed, 0.25)
-        counts = [
-            int((lane.done - began) * share) for lane, began in zip(lanes, self._began, strict=True)
-        ]
-        if min(counts) < 2 or any(
-            count < lane.cycle for lane, count in zip(lanes, counts, strict=True)
-        ):
-            return elapsed / 4
-        counts = [count - count % lane.cycle for lane, count in zip(lanes, counts, strict=True)]
-        halves = np.empty((len(lanes), 2))
-        periods = np.empty(len(lanes))
-        for number, (lane, count) in enumerate(zip(lanes, counts, strict=True)):
-            first, middle, last = (lane.time_at(lane.done - x) for x in (count, count // 2, 0))
-            halves[number] = (middle - first) / (count - count // 2), (last - middle) / (count // 2)
-            periods[number] = (last - first) / count
-        if periods.min() <= 0:
-            return elapsed / 4
-        kinds = defaultdict(list)
-        for number, lane in enumerate(lanes):
-            kinds[lane.kind if not lane.signals else None].append(number)
-        drift = max(
-            abs(halves[x, 1].sum() - halves[x, 0].sum()) / periods[x].sum() for x in kinds.values()
+    def put_off(self, now: float) -> None:
+        """Wait for more to go by. Trying is costly, so each wait is longer than the last."""
+        self.next_try = now + (now - self._opened) / 4
+
+    def doubt(self, now: float) -> None:
+        """A pace has not held, so something changed within the window."""
+        self._dropped = 0.5
+        self.put_off(now)
+
+    def pace(self, lanes: list[Lane], now: float, warmer: Warmer) -> Pace | None:
+        elapsed = now - self._opened
+        span = elapsed - max(self._settling, self._dropped * elapsed)
+        progress = np.array([lane.done for lane in lanes]) - self._began
+        counts = (progress * span / elapsed).astype(np.int64)
+        instructions = counts @ [lane.length for lane in lanes]
+        # Long periods average much within themselves, so that two will do.
+        fewest = 2 if instructions >= _FEWEST_IF_MIXED else _FEWEST_PERIODS
+        if counts.min() < fewest or instructions < _FEWEST_INSTRUCTIONS:
+            return None
+        counts -= counts % [lane.cycle for lane in lanes]
+        if counts.min() < 2:
+            return None
+        measured = counts.tolist()
+        times = np.array([_period_times(*each) for each in zip(lanes, measured, strict=True)])
+        if times.min() <= 0:
+            return None
+        kinds = _by_kind(lanes)
+        drift = max(abs(np.diff(times[x, 1:].sum(0))[0]) / times[x, 0].sum() for x in kinds)
+        is_steady = drift <= _STEADY
+        if not is_steady and elapsed < _PATIENCE * 2 * self._settling:
+            return None
+        steps = [lane.steps(count) for lane, count in zip(lanes, measured, strict=True)]
+        costs, traffic = zip(*map(warmer.costs_of, steps), strict=True)
+        periods = times[:, 0].copy()
+        for members in kinds:
+            if lanes[0].signals or not _differ_for_good(times[members]):
+                periods[members] = periods[members].mean()
+        is_plain = periods.min() == periods.max() and not any(map(warmer.reuses, steps))
+        if not is_plain and sum(map(len, steps)) < _FEWEST_IF_MIXED:
+            return None
+        # Cores that differ or share data drift into other states, so their pace is measured again.
+        reach = np.inf if is_plain else max(_STEADY_REACH * span, now)
+        return Pace(
+            periods,
+            measured,
+            span,
+            np.array(costs) / counts[:, None],
+            float((traffic / (counts * periods)).sum()),
+            reach if is_steady else _ROUGH_REACH * span,
         )
-        is_steady = drift <= P["steady"]
-        if not is_steady and elapsed < P["patience"] * (settling + least):
-            return elapsed / 4
-        traffic, scale, simulated = np.zeros(2), 0.0, 0
-        own = []
-        for lane, count in zip(lanes, counts, strict=True):
-            steps = lane.steps(count)
-            simulated += len(steps)
-            own.append(warmer.traffic_of(steps))
-        is_plain = len(kinds) == 1 and not any(each.fetched for each, _ in own)
-        if simulated < P["instr"] * (1 if is_plain else P["complex"]):
-            return elapsed / 4
-        for members in kinds.values():
-            mean = periods[members].mean()
-            keep = 0.0
-            if len(members) > 2 and not lanes[0].signals:
-                first, second = (halves[members] - halves[members].mean(0)).T
-                spread = periods[members].var()
-                keep = first @ second / len(members) / spread if spread else 0.0
-                keep = min(keep, 1) if keep > 0.8 and spread**0.5 > 0.03 * mean else 0.0
-            elif not lanes[0].signals:
-                keep = float(periods[members].std() > 0.03 * mean)
-            periods[members] = mean + keep * (periods[members] - mean)
-            is_plain &= not keep
-        for (each, size), count, period in zip(own, counts, periods, strict=True):
-            traffic += np.array(each) / (count * period)
-            scale += size / (count * period)
-        span = elapsed * share
-        reach = (
-            np.inf if is_steady and is_plain else span * (P["reach"] if is_steady else P["rough"])
-        )
-        if os.environ.get("TRACE"):
-            print(
-                f"pace now={now:.0f} elapsed={elapsed:.0f} counts={min(counts)}-{max(counts)} period={periods.min():.1f}-{periods.max():.1f} drift={drift:.3f} kinds={len(kinds)} plain={is_plain} traffic={traffic} scale={scale:.0f} rem={min(l.remaining for l in lanes)}"
-            )
-        return Pace(periods, counts, span, traffic, scale, reach)
+
+
+def _period_times(lane: Lane, count: int) -> tuple[float, float, float]:
+    """Return the mean time of the last periods, and that of their first half and their second."""
+    first, middle, last = (lane.time_at(lane.done - back) for back in (count, count // 2, 0))
+    return (
+        (last - first) / count,
+        (middle - first) / (count - count // 2),
+        (last - middle) / (count // 2),
+    )
+
+
+def _by_kind(lanes: list[Lane]) -> list[list[int]]:
+    """Group the lanes that should keep one pace. Those that signal each other all must."""
+    kinds = defaultdict(list)
+    for number, lane in enumerate(lanes):
+        kinds[None if lane.signals else lane.kind].append(number)
+    return list(kinds.values())
+
+
+def _differ_for_good(times: Array) -> bool:
+    whole, first, second = (times - times.mean(0)).T
+    is_wide = whole.std() > _REAL_SPREAD * times[:, 0].mean()
+    return bool(is_wide and first @ second > _REAL_SHARE * (whole @ whole))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..hardware.kinds import PROGRAM
 from ..isa.dtypes import Array
 from ..isa.operations import Flow
 from ..isa.regions import Allocation, Region
-from ..isa.stream import Part, Program, Row
+from ..isa.stream import Block, Part, Program, Row
 
 _MOST_RUNS = 1 << 22
 """A proof that would have to list more runs of bytes than this is not attempted."""
@@ -50,71 +51,91 @@ class _Progression(NamedTuple):
     times: int
 
 
-def streamed(program: Program, sector: int) -> dict[Allocation, bool]:
-    """Return the tensors of which no byte is touched twice, but for a write where a read just was.
+Runs = tuple[Array, Array]
+"""The starts and the ends of some runs of bytes."""
+Streamed = dict[Allocation, bool]
+"""Tensors whose hits and misses are known, each with whether it is updated in place."""
 
-    Each comes with whether it is updated in place like that.
-    """
-    touches = {row: touches_of(row) for row in program.rows}
-    moving = {row for row, own in touches.items() if own}
-    found: dict[tuple[Allocation, bool], dict[object, _Progression]] = defaultdict(dict)
-    reused: set[Allocation] = set()
+
+def streamed(program: Program, sector: int) -> Streamed:
+    """Return the tensors of which no byte is touched twice, but for a write where a read was."""
+    touches = {row: own for row in program.rows if (own := touches_of(row))}
     ways: dict[Allocation, set[tuple[bool, bool]]] = defaultdict(set)
-    for row in moving:
-        for region, writes, cached in touches[row]:
+    for own in touches.values():
+        for region, writes, cached in own:
             ways[region.buffer.memory.allocation].add((writes, cached))
-    in_place = {each for each, own in ways.items() if len({writes for writes, _ in own}) > 1}
-    reused = {each for each in in_place if not all(cached for _, cached in ways[each])}
-    for block in program.blocks:
-        for part in block.parts:
-            read: set[object] = set()
-            for row, shift, stride in _moving(part, moving):
-                for region, writes, _ in touches[row]:
-                    allocation = region.buffer.memory.allocation
-                    if allocation in in_place:
-                        place = allocation, region.low + shift, region.run, region.axes, stride
-                        if writes and place not in read:
-                            reused.add(allocation)
-                        read.add(place)
-                    progressions, key = found[allocation, writes], (region, stride, part.times)
-                    if key not in progressions:
-                        progressions[key] = _Progression(region, [], stride, part.times)
-                    progressions[key].shifts.append(shift)
-    for (allocation, _), progressions in found.items():
-        if allocation not in reused and not _are_disjoint(list(progressions.values()), sector):
-            reused.add(allocation)
-    return {each: each in in_place for each in ways.keys() - reused}
+    found = {each: len({writes for writes, _ in own}) > 1 for each, own in ways.items()}
+    for each, own in ways.items():
+        if found[each] and not all(cached for _, cached in own):
+            del found[each]
+    # Cores that take different bytes of one sector share it all the same, so the runs of a block
+    # by itself must be whole sectors, or nearly.
+    for block in {each.shape: each for each in program.blocks}.values():
+        for allocation, runs in _runs([block], touches, found):
+            if (
+                runs is None
+                or (runs[0] % sector + -runs[1] % sector).sum()
+                > _MOST_SHARED * (runs[1] - runs[0]).sum()
+            ):
+                found.pop(allocation, None)
+    for allocation, runs in _runs(program.blocks, touches, found):
+        if runs is None:
+            found.pop(allocation, None)
+    return found
 
 
-def _moving(part: Part, moving: set[Row]) -> list[tuple[Row, int, int]]:
+def _runs(
+    blocks: list[Block], touches: dict[Row, list[Touch]], wanted: Streamed
+) -> list[tuple[Allocation, Runs | None]]:
+    """Return what some blocks read of each tensor, and what they write; None if anything twice."""
+    found: dict[tuple[Allocation, bool], dict[object, _Progression]] = defaultdict(dict)
+    unpaired = set()
+    for part in (part for block in blocks for part in block.parts) if wanted else ():
+        read: set[object] = set()
+        for row, shift, stride in _moving(part, touches):
+            for region, writes, _ in touches[row]:
+                allocation = region.buffer.memory.allocation
+                if allocation not in wanted:
+                    continue
+                if wanted[allocation]:
+                    place = allocation, region.low + shift, region.run, region.axes, stride
+                    if writes and place not in read:
+                        unpaired.add(allocation)
+                    read.add(place)
+                progressions, key = found[allocation, writes], (region, stride, part.times)
+                if key not in progressions:
+                    progressions[key] = _Progression(region, [], stride, part.times)
+                progressions[key].shifts.append(shift)
+    return [
+        (allocation, None if allocation in unpaired else _joined(list(progressions.values())))
+        for (allocation, _), progressions in found.items()
+    ]
+
+
+def _moving(part: Part, moving: Container[Row]) -> list[tuple[Row, int, int]]:
     columns = zip(part.rows, part.addresses.tolist(), part.strides.tolist(), strict=True)
     return [
         (row, address - row.address, stride) for row, address, stride in columns if row in moving
     ]
 
 
-def _are_disjoint(progressions: list[_Progression], sector: int) -> bool:
+def _joined(progressions: list[_Progression]) -> Runs | None:
     by_stride: dict[int, list[_Progression]] = defaultdict(list)
     for each in progressions:
         by_stride[each.stride if each.times > 1 else 0].append(each)
     if sum(x.region.run_count * len(x.shifts) for x in progressions) > _MOST_RUNS:
-        return False
+        return None
     pieces = []
     for stride, alike in by_stride.items():
         piece = _swept(alike, stride)
         if piece is None:
-            return False
+            return None
         pieces.append(piece)
-    merged = _merged(*np.concatenate(pieces, axis=1))
-    if merged is None:
-        return False
-    starts, ends = merged
-    wasted = int((starts % sector + -ends % sector).sum())
-    return wasted <= _MOST_SHARED * int((ends - starts).sum())
+    return _merged(*np.concatenate(pieces, axis=1))
 
 
 def _swept(alike: list[_Progression], stride: int) -> Array | None:
-    """Return the starts and ends of all that progressions of one stride touch, or None if unsure."""
+    """Return the starts and ends of what progressions of one stride touch, or None if unsure."""
     firsts = [(np.add.outer(x.shifts, x.region.starts())).reshape(-1) for x in alike]
     starts = np.concatenate(firsts)
     sizes = [len(each) for each in firsts]
@@ -123,7 +144,7 @@ def _swept(alike: list[_Progression], stride: int) -> Array | None:
     if not stride:
         return np.stack([starts, ends]) if (times == 1).all() else None
     # Where one iteration touches a stretch as long as the stride, the next begins where it ends.
-    chains, swept, done = _merged(starts, ends), np.empty((2, 0), np.int64), 0
+    chains, swept, done = _merged(starts, ends), np.empty((2, 0), np.int64), np.zeros_like(times)
     if chains is not None and not ((chains[1] - chains[0]) - abs(stride)).any():
         # Cores with different counts share a chain only if their tiles are interleaved.
         owner = np.searchsorted(chains[0], starts, side="right") - 1
@@ -142,7 +163,7 @@ def _swept(alike: list[_Progression], stride: int) -> Array | None:
     return np.concatenate([swept, rest], axis=1)
 
 
-def _merged(starts: Array, ends: Array) -> tuple[Array, Array] | None:
+def _merged(starts: Array, ends: Array) -> Runs | None:
     """Join the runs that touch, in order of address. Return None if any two overlap."""
     order = np.argsort(starts, kind="stable")
     starts, ends = starts[order], ends[order]

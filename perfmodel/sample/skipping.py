@@ -4,19 +4,16 @@ Every core is simulated. When all have been in their loops for long enough to sh
 the engine is stopped, and each core's stream jumps ahead by as many periods as it would run in the
 same time. The pipelines carry on as if nothing had happened, as a film does at a cut.
 
-L2 is shown every access that is cut out, a slice of time at a time. A pace holds only while L2
-answers as it did when that was measured. So a slice whose traffic with HBM is different ends the
-gap, and is charged between the old pace and the next one.
+L2 is shown every access that is cut out, a slice of time at a time. A pace holds only while the
+accesses cost what they did when it was measured. So a slice in which they would not is taken
+back, and the engine simulates its way through the change.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
-
 import numpy as np
 
-from ..isa.dtypes import Array
+from ..arithmetic import round_down, round_up
 from ..record.recorder import InstructionLimitError
 from ..timing.core import Core
 from ..timing.engine import Engine
@@ -24,61 +21,45 @@ from ..timing.timeline import UNKNOWN, Gap, Timeline
 from .lanes import Body, Clock, CoreLane, Cuts, Lane, WaveLane
 from .pace import Pace, Window
 from .periods import Loop, Loops
-from .warming import Warmer
+from .reuse import Streamed
+from .warming import Costs, Span, Warmer
 
 _FEWEST_SKIPPED = 4
 """A loop with no more periods left than this is not worth measuring."""
-_SLICES = 24
-"""A slice is at most this part of the run, which bounds the harm of a wrong charge."""
-_SAME_TRAFFIC = 0.02
-_MOST_ODD_SLICES = 3
+_SLICES = 16
+"""A slice is at most this part of a gap, so that no change hides in its mean."""
+_SCATTER, _DRIFT = 0.12, 0.015
+"""How far the costs of one slice may be from those measured, and how far those of a whole gap."""
+_MOST_LISTED = 1 << 16
+"""The accesses in a slice, which are all in memory at once."""
 _INSTRUCTIONS_A_LOOK = 2000
 
 
-class _OddSlice(NamedTuple):
-    """Time that was cut out at a pace which did not hold, and must be charged again."""
-
-    gap: int
-    cycles: float
-    pace: Pace
-    traffic: Array
-
-
-@dataclass
-class _Regime:
-    """A way of seeing the running cores as lanes, and how long it has held."""
-
-    window: Window
-    odd: list[_OddSlice] = field(default_factory=list)
-
-
 class Skipper:
-    def __init__(self, engine: Engine, keeps_contents: bool, most_instructions: int) -> None:
+    def __init__(self, engine: Engine, streamed: Streamed, most_instructions: int) -> None:
         self._engine, self._most_instructions = engine, most_instructions
-        self._chip = chip = engine.machine.chip
-        cache = engine.machine.memory.cache
-        self._warmer = Warmer(engine.program, cache, chip.l2.sector_bytes, keeps_contents)
+        self._chip = engine.machine.chip
+        self._cache = engine.machine.memory.cache
+        self._warmer = Warmer(engine.program, self._chip, engine.machine.memory, streamed)
         self._loops, self._clock = Loops(), Clock()
         self._bodies: dict[object, Body] = {}
         self._cuts: dict[Core, Cuts] = {}
         self._gaps: list[tuple[float, float, list[Core]]] = []
         """For each gap: when it was cut, the start of what it resembles, and the cores in it."""
-        self._begun: list[tuple[int, int]] = []
-        self._regimes: dict[object, _Regime] = {}
+        self._begun: list[int] = []
+        self._windows: dict[object, Window] = {}
+        """For each way of seeing the running cores as lanes, the time for which it has held."""
 
     def run(self) -> Timeline:
         env, simulated = self._engine.env, 0
-        step = self._chip.cycles_per_ns * 1000
-        while env.peek() != UNKNOWN:
+        step = least = self._chip.cycles_per_ns * 500
+        while any(each.running for each in self._engine.dispatchers) or not env.now:
             env.run(until=max(env.now + step, env.peek() + 1))
             before, simulated = simulated, self._simulated()
             wait = self._look()
-            # Look again when a pace may be known, but never after very little work or very much.
-            per_cycle = max(simulated - before, 1) / step
-            most = _INSTRUCTIONS_A_LOOK / per_cycle
-            step = (
-                min(max(wait, most / 8), most, 4 * step) if wait < UNKNOWN else min(most, 2 * step)
-            )
+            # Look again when a pace may be known, or else before much work has gone by unseen.
+            step = min(wait, step * min(_INSTRUCTIONS_A_LOOK / max(simulated - before, 1), 2))
+            step = max(step, least)
         timeline = self._engine.finish()
         for (at, since, cores), cycles in zip(self._gaps, self._clock.gaps, strict=True):
             timeline.gaps.append(Gap(at, cycles, since))
@@ -101,25 +82,33 @@ class Skipper:
         """Cut a gap if any regime allows one. Return how long until one might."""
         now, wait = self._engine.env.now + sum(self._clock.gaps), UNKNOWN
         views = self._views()
-        self._regimes = {
-            key: self._regimes.get(key) or _Regime(Window(lanes, now))
+        self._windows = {
+            key: self._windows.get(key) or Window(lanes, now, self._chip)
             for key, lanes in views.items()
         }
-        for key, lanes in views.items():
-            regime = self._regimes[key]
-            pace = regime.window.pace(lanes, now, self._chip, self._warmer)
-            if not isinstance(pace, Pace):
-                wait = min(wait, pace)
-                continue
-            self._charge_again(regime.odd, pace)
-            if self._cut(regime, lanes, pace):
-                # Only what encloses this regime has a window that still means anything.
-                keys = list(views)
-                self._regimes = {each: self._regimes[each] for each in keys[: keys.index(key) + 1]}
-                after = self._views().get(key)
-                if after:
-                    regime.window = Window(after, self._engine.env.now + sum(self._clock.gaps))
-                return pace.span
+        for number, (key, lanes) in enumerate(views.items()):
+            window = self._windows[key]
+            if now >= window.next_try:
+                pace = window.pace(lanes, now, self._warmer)
+                if __import__("os").environ.get("TRACE") and pace:
+                    print(
+                        "pace",
+                        int(now),
+                        min(pace.measured),
+                        pace.periods.min(),
+                        pace.periods.max(),
+                        pace.reach,
+                        min(x.remaining for x in lanes),
+                    )
+                if pace is None:
+                    window.put_off(now)
+                elif self._cut(lanes, pace):
+                    # Only what encloses these lanes has a window that still means anything.
+                    self._windows = {each: self._windows[each] for each in list(views)[:number]}
+                    return self._look()
+                else:
+                    window.doubt(now)
+            wait = min(wait, window.next_try - now)
         return wait
 
     def _views(self) -> dict[object, list[Lane]]:
@@ -163,57 +152,64 @@ class Skipper:
             self._cuts[core] = Cuts(len(core.issued), len(self._gaps))
         return CoreLane(core, loop, self._bodies[key], self._cuts[core], self._clock, self._chip)
 
-    def _cut(self, regime: _Regime, lanes: list[Lane], pace: Pace) -> bool:
+    def _cut(self, lanes: list[Lane], pace: Pace) -> bool:
         """Cut out as much as goes at this pace. Return whether that was anything."""
         slowest = float(pace.periods.max())
         room = (np.array([lane.remaining - 1 for lane in lanes]) * pace.periods).min()
-        run = self._engine.env.now + sum(self._clock.gaps) + room
         most = int(min(room, pace.reach) / slowest + 1e-9)
         if most < 1 or not all(lane.is_inside for lane in lanes):
             return False
-        plans = [self._warmer.plan(lane.upcoming()) for lane in lanes]
-        gap, turns, odd = len(self._gaps), 0, list[_OddSlice]()
-        jumps = np.zeros(len(lanes), np.int64)
-        while turns < most and len(odd) < _MOST_ODD_SLICES:
-            # Slices taper off, so that there is room to measure again after an odd one.
-            step = max(min(int(run / _SLICES / slowest), (int(room / slowest) - turns) // 2), 1)
-            step = min(step, most - turns)
-            turns += step
-            further = np.rint(turns * slowest / pace.periods).astype(np.int64)
-            further = np.minimum(further, [lane.remaining for lane in lanes])
-            spans = list(zip(plans, jumps.tolist(), further.tolist(), strict=True))
-            traffic = np.array(self._warmer.warm(spans)) / (step * slowest)
-            jumps = further
-            if odd or abs(traffic - pace.traffic).sum() > _SAME_TRAFFIC * pace.scale:
-                odd.append(_OddSlice(gap, step * slowest, pace, traffic))
-                # Go on to where the traffic has settled, so that the next pace is the lasting one.
-                if (
-                    len(odd) > 1
-                    and abs(traffic - odd[-2].traffic).sum() <= _SAME_TRAFFIC * pace.scale
-                ):
-                    break
-        for lane, periods, like in zip(lanes, jumps.tolist(), pace.measured, strict=True):
-            lane.jump(periods, like, gap)
+        turns, jumps = self._warm(lanes, pace, most)
+        if not turns:
+            return False
+        for lane, periods, like in zip(lanes, jumps, pace.measured, strict=True):
+            lane.jump(periods, like, len(self._gaps))
         now, dispatchers = self._engine.env.now, self._engine.dispatchers
         running = [core for each in dispatchers for core in each.running.values()]
+        self._begun.append(len(dispatchers[0].timelines))
         self._gaps.append((now, now - pace.span, [] if isinstance(lanes[0], WaveLane) else running))
-        self._begun.append((len(dispatchers[0].timelines), gap))
-        self._clock.gaps.append(0.0)
-        self._charge(gap, turns * slowest)
-        regime.odd = odd
+        self._clock.gaps.append(turns * slowest)
+        for dispatcher in dispatchers:
+            dispatcher.head_start += turns * slowest
         return True
 
-    def _charge_again(self, odd: list[_OddSlice], pace: Pace) -> None:
-        for gap, cycles, old, traffic in odd:
-            slowdown = float(np.mean(pace.periods / old.periods))
-            # Traffic is per cycle of the old pace here, and so stands for the same work.
-            change = pace.traffic * slowdown - old.traffic
-            if abs(change).sum() > _SAME_TRAFFIC * old.scale:
-                share = float((traffic - old.traffic) @ change / (change @ change))
-                self._charge(gap, cycles * (slowdown - 1) * min(max(share, -0.5), 1.5))
-        odd.clear()
+    def _warm(self, lanes: list[Lane], pace: Pace, most: int) -> tuple[int, list[int]]:
+        """Let up to `most` periods of the slowest lane pass, for as long as they cost the same.
 
-    def _charge(self, gap: int, cycles: float) -> None:
-        self._clock.gaps[gap] += cycles
-        for dispatcher in self._engine.dispatchers:
-            dispatcher.head_start += cycles
+        Return how many that was, and how many periods each lane has in that time.
+        """
+        warmer, slowest = self._warmer, float(pace.periods.max())
+        plans = [warmer.plan(lane.upcoming()) for lane in lanes]
+        past = [Span(plan, -count, 0) for plan, count in zip(plans, pace.measured, strict=True)]
+        patterns = np.array(warmer.patterns_of(past)) / np.mean(pace.measured * pace.periods)
+        copies = sum(
+            len(plan.touches) / period for plan, period in zip(plans, pace.periods, strict=True)
+        )
+        # What each cost would be in a cycle if it took all the time: so changes in them can add up.
+        full = np.maximum(Costs(pace.traffic, pace.traffic, len(lanes), copies, 4 * copies), 1e-9)
+        cycle = max(lane.cycle for lane in lanes)
+        shortest = round_up(max(min(pace.measured) // 2, 1) if copies else 1, cycle)
+        longest = max(round_down(int(_MOST_LISTED / (copies * slowest or 1e-9)), cycle), shortest)
+        step = min(max(round_down(most // _SLICES, cycle), shortest), longest)
+        turns, jumps, surplus = 0, [0] * len(lanes), np.zeros(len(full))
+        while turns < most:
+            step = min(step, most - turns)
+            further = np.rint((turns + step) * slowest / pace.periods).astype(np.int64)
+            further = np.minimum(further, [lane.remaining for lane in lanes])
+            expected = (further - jumps) @ pace.costs + patterns * step * slowest
+            with self._cache.trial() as take_back:
+                costs, keep = warmer.warm(list(map(Span, plans, jumps, further.tolist())))
+                change = (np.array(costs) - expected) / full / slowest
+                is_alike = abs(change).sum() <= _SCATTER * step and abs(
+                    surplus + change
+                ).sum() <= _DRIFT * (turns + step)
+                keep() if is_alike else take_back()
+            if __import__("os").environ.get("TRACE"):
+                print("   slice", step, (change / step).round(3), is_alike)
+            if is_alike:
+                turns, jumps, surplus = turns + step, further.tolist(), surplus + change
+            elif step <= shortest:
+                break
+            else:
+                step = max(round_down(step // 4, cycle), shortest)
+        return turns, jumps

@@ -1,40 +1,53 @@
-"""Showing L2 the accesses whose time is not simulated, so that it holds what it would."""
+"""Showing the caches the accesses whose time is not simulated, so that they hold what they would.
+
+The same pass tells whether those accesses would cost what the simulated ones did. It compares all
+that an address can change: traffic with HBM, meetings between cores, alignment and scalar misses.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from ..hardware.kinds import PROGRAM
+from ..hardware.schema import Chip
 from ..isa.dtypes import Array
-from ..isa.regions import Allocation
+from ..isa.regions import Region
 from ..isa.stream import Program, Row
-from ..timing.cache import Cache
-from ..timing.timeline import Timed
-from .reuse import Touch, streamed, touches_of
+from ..timing.memory import MemorySystem
+from ..timing.timeline import BlockTimeline, Timed
+from .reuse import Streamed, Touch, touches_of
 
 _ACCESSES_AT_ONCE = 32
 """Between these, streamed bytes take their share of L2."""
-_MOST_LISTED = 1 << 17
 
 
-class Traffic(NamedTuple):
-    """The bytes to and from HBM that depend on what L2 holds. The rest follow from the rows."""
+class Costs(NamedTuple):
+    """What depends on addresses and on the contents of the caches. The rest follows from rows."""
 
-    fetched: float
-    evicted: float
+    fetched: float = 0.0
+    evicted: float = 0.0
+    """Bytes from and to HBM."""
+    scalar_cycles: float = 0.0
+    meetings: float = 0.0
+    """Accesses at a place that another core is at too."""
+    misaligned: float = 0.0
 
 
 class Period(NamedTuple):
-    """The accesses to GM in one period of a loop, in about the order in which they happen."""
+    """The instructions of one period of a loop, in about the order in which they happen."""
 
     rows: Sequence[Row]
     moments: Array
     """For each, how far through the period it is, from 0 to 1."""
     addresses: Callable[[Array, Array], Array]
     """Given some periods from now and some of the rows, their addresses: a line a period."""
+    block: BlockTimeline | None
+    """Whose scalar cache it uses; None if each period starts with an empty one."""
+    per_block: int
+    """How many of the rows in a row belong to one block."""
 
 
 class Plan(NamedTuple):
@@ -44,102 +57,178 @@ class Plan(NamedTuple):
     clean: float
     dirty: float
     """The streamed bytes that it brings into L2."""
-    chosen: Array
-    touches: list[tuple[Touch, int]]
-    """The other accesses: the place of each one's row, and each with that row's own address."""
+    places: Array
+    touches: list[Touch]
+    """The other accesses to L2, and the place of each one's row in the period."""
+    scalars: list[int]
+    """The places of its scalar accesses to GM."""
+
+
+class Span(NamedTuple):
+    """Some periods of a loop, counted from now."""
+
+    plan: Plan
+    start: int
+    stop: int
+
+
+class _Listing(NamedTuple):
+    """Accesses in order of time."""
+
+    touches: list[Touch]
+    numbers: Array
+    """Which of `touches` each is."""
+    shifts: Array
+    turns: Array
+    """When it happens, in periods of the slowest loop."""
 
 
 class Warmer:
-    def __init__(self, program: Program, cache: Cache, sector: int, keeps_contents: bool) -> None:
-        """Unless it `keeps_contents` for later launches, streamed tensors only take up room."""
-        self._program, self._cache, self._sector = program, cache, sector
-        self._keeps_contents = keeps_contents
-        allocations = {buffer.memory.allocation for buffer in program.arguments}
-        self._resident = {each for each in allocations if cache.holds_any_of(each)}
+    def __init__(
+        self, program: Program, chip: Chip, memory: MemorySystem, streamed: Streamed
+    ) -> None:
+        """The tensors that are `streamed` only take up room."""
+        self._chip, self._memory, self._cache = chip, memory, memory.cache
+        self._streamed = streamed
         self._touches = {row: touches_of(row) for row in program.rows}
-
-    @cached_property
-    def _streamed(self) -> dict[Allocation, bool]:
-        if self._keeps_contents:
-            return {}
-        found = streamed(self._program, self._sector)
-        return {each: in_place for each, in_place in found.items() if each not in self._resident}
-
-    def touches_gm(self, row: Row) -> bool:
-        return bool(self._touches[row])
 
     def plan(self, period: Period) -> Plan:
         clean = dirty = 0.0
-        chosen, touches = [], []
+        places, touches = [], []
         for place, row in enumerate(period.rows):
             for touch in self._touches[row]:
                 region, writes, cached = touch
                 in_place = self._streamed.get(region.buffer.memory.allocation)
                 if in_place is None:
-                    chosen.append(place)
-                    touches.append((touch, row.address))
+                    places.append(place)
+                    touches.append(touch)
                 elif cached:
                     is_dirty = writes and not self._cache.is_busy
                     dirty += region.nbytes * is_dirty
                     # An update in place only dirties what its read has brought in.
                     clean += region.nbytes * ((not is_dirty) - (writes and in_place))
-        return Plan(period, clean, dirty, np.array(chosen, np.int64), touches)
+        scalars = [place for place, row in enumerate(period.rows) if _scalar_region(row)]
+        return Plan(period, clean, dirty, np.array(places, np.int64), touches, scalars)
 
-    def warm(self, spans: Sequence[tuple[Plan, int, int]]) -> Traffic:
-        """Let some periods of each loop pass, all of them evenly over the same time."""
-        listed = sum(len(plan.touches) * (stop - start) for plan, start, stop in spans)
-        if listed > _MOST_LISTED and any(stop - start > 1 for _, start, stop in spans):
-            first = self.warm([(plan, start, (start + stop) // 2) for plan, start, stop in spans])
-            second = self.warm([(plan, (start + stop) // 2, stop) for plan, start, stop in spans])
-            return Traffic(first.fetched + second.fetched, first.evicted + second.evicted)
-        cache = self._cache
+    def warm(self, spans: Sequence[Span]) -> tuple[Costs, Callable[[], None]]:
+        """Let some periods of each loop pass through L2, all of them evenly over the same time.
+
+        Return their costs, and what to call if they are kept, to fill the scalar caches too.
+        """
+        scalar_cycles, fill = self._scalar_misses(spans)
         clean = sum(plan.clean * (stop - start) for plan, start, stop in spans)
         dirty = sum(plan.dirty * (stop - start) for plan, start, stop in spans)
-        if not listed:
-            return Traffic(0.0, cache.pass_through(clean, dirty))
-        accesses = _in_order(spans)
+        cache, listing = self._cache, _listed(spans)
+        if listing is None:
+            return Costs(0.0, cache.pass_through(clean, dirty), scalar_cycles), fill
+        touches = map(listing.touches.__getitem__, listing.numbers.tolist())
+        accesses = list(zip(touches, listing.shifts.tolist(), strict=True))
         fetched = evicted = 0.0
-        for first_access in range(0, listed, _ACCESSES_AT_ONCE):
-            some = accesses[first_access : first_access + _ACCESSES_AT_ONCE]
+        for first in range(0, len(accesses), _ACCESSES_AT_ONCE):
+            some = accesses[first : first + _ACCESSES_AT_ONCE]
             for (region, writes, cached), shift in some:
                 _, missing, pushed_out = cache.access(region, shift, cached, writes)
                 if not writes:
                     fetched += missing
                 if not (writes and cache.is_busy):
                     evicted += pushed_out
-            evicted += cache.pass_through(clean * len(some) / listed, dirty * len(some) / listed)
-        return Traffic(fetched, evicted)
+            share = len(some) / len(accesses)
+            evicted += cache.pass_through(clean * share, dirty * share)
+        return Costs(fetched, evicted, scalar_cycles, *self._patterns(listing)), fill
 
-    def traffic_of(self, steps: Sequence[Timed]) -> tuple[Traffic, float]:
-        """Return the same figures for simulated instructions, and a scale for changes in them."""
-        fetched = evicted = hbm = l2 = 0.0
+    def _scalar_misses(self, spans: Sequence[Span]) -> tuple[float, Callable[[], None]]:
+        memory, line_bytes = self._memory, self._chip.scalar.cache_line_bytes
+        cycles, fetched = 0.0, []
+        for (period, *_, scalars), start, stop in (x for x in spans if x.plan.scalars):
+            addresses = period.addresses(np.arange(start, stop), np.array(scalars))
+            held = memory.scalar_lines[period.block] if period.block else set()
+            new: set[object] = set()
+            for place, column in zip(scalars, addresses.T.tolist(), strict=True):
+                row = period.rows[place]
+                region = _scalar_region(row)
+                assert region is not None
+                for turn, address in enumerate(column):
+                    line = region.buffer.memory.allocation, address // line_bytes
+                    key = line if period.block else (line, turn, place // period.per_block)
+                    if key not in held and key not in new:
+                        new.add(key)
+                        cycles += memory.scalar_latency(region, address - row.address)
+            fetched.append((held, new))
+
+        def fill() -> None:
+            for held, new in fetched:
+                held |= new
+
+        return cycles, fill
+
+    def _patterns(self, listing: _Listing) -> tuple[int, int]:
+        """Return how many accesses meet another, and how many start inside a sector."""
+        l2, touches, numbers = self._chip.l2, listing.touches, listing.numbers
+        lows = np.array([each.region.low for each in touches])[numbers] + listing.shifts
+        # Loads meet at one address, and stores only if they are small, in one line.
+        can_meet = np.array([not x.writes or x.region.nbytes < l2.sector_bytes for x in touches])
+        grains = np.array([l2.line_bytes if each.writes else 1 for each in touches])
+        tensors = np.array([id(each.region.buffer.memory.allocation) for each in touches])
+        keys = np.stack([lows // grains[numbers], tensors[numbers], listing.turns])
+        keys = keys[:, can_meet[numbers]]
+        keys = keys[:, np.lexsort(keys)]
+        meetings = np.count_nonzero((keys[:, 1:] == keys[:, :-1]).all(axis=0))
+        return int(meetings), int(np.count_nonzero(lows % l2.sector_bytes))
+
+    def reuses(self, steps: Sequence[Timed]) -> bool:
+        """Whether any of some instructions touches GM other than to stream through it."""
+        for row in {step.row for step in steps}:
+            allocations = (each.region.buffer.memory.allocation for each in self._touches[row])
+            if _scalar_region(row) or not all(each in self._streamed for each in allocations):
+                return True
+        return False
+
+    def patterns_of(self, spans: Sequence[Span]) -> Costs:
+        """Return the costs that follow from addresses alone, of periods that may be past."""
+        listing = _listed(spans)
+        return Costs(0.0, 0.0, 0.0, *self._patterns(listing)) if listing else Costs()
+
+    def costs_of(self, steps: Sequence[Timed]) -> tuple[Costs, float]:
+        """Return the other costs of simulated instructions, and a scale for their traffic."""
+        fetched = evicted = scalar_cycles = hbm = l2 = 0.0
         for step in steps:
-            transfer, touches = step.transfer, self._touches[step.row]
+            transfer, touches, weight = step.transfer, self._touches[step.row], step.weight
             if transfer and touches:
                 region, writes, cached = touches[-1]
                 if region.buffer.memory.allocation not in self._streamed:
-                    fetched += transfer.hbm_read_bytes * step.weight
+                    fetched += transfer.hbm_read_bytes * weight
                 if not writes or (cached and not self._cache.is_busy):
-                    evicted += transfer.hbm_write_bytes * step.weight
-                hbm += (transfer.hbm_read_bytes + transfer.hbm_write_bytes) * step.weight
-                l2 += transfer.l2_bytes * step.weight
-        # A miss costs several hits, so few misses matter even where L2 sets the pace.
-        return Traffic(fetched, evicted), max(hbm, l2 / 4)
+                    evicted += transfer.hbm_write_bytes * weight
+                hbm += (transfer.hbm_read_bytes + transfer.hbm_write_bytes) * weight
+                l2 += transfer.l2_bytes * weight
+            elif transfer and _scalar_region(step.row):
+                scalar_cycles += (step.busy - self._chip.scalar.ub_access_cycles) * weight
+        # A miss costs several hits, so a few misses matter even where L2 sets the pace.
+        return Costs(fetched, evicted, scalar_cycles), max(hbm, l2 / 4)
 
 
-def _in_order(spans: Sequence[tuple[Plan, int, int]]) -> list[tuple[Touch, int]]:
-    """Return each access that L2 must be told of, with its shift, in order of time."""
+def _scalar_region(row: Row) -> Region | None:
+    regions = row.first.reads + row.first.writes if row.first.pipe == PROGRAM else ()
+    return next((each for each in regions if each.buffer.memory.is_global), None)
+
+
+def _listed(spans: Sequence[Span]) -> _Listing | None:
+    """Return each access that L2 must be told of, if there are any."""
     touches: list[Touch] = []
     moments, numbers, shifts = [], [], []
     for plan, start, stop in spans:
         if plan.touches and stop > start:
-            turns = np.arange(start, stop)
-            origins = [origin for _, origin in plan.touches]
-            shifts.append((plan.period.addresses(turns, plan.chosen) - origins).reshape(-1))
-            offsets = np.add.outer(turns - start, plan.period.moments[plan.chosen])
+            period, turns = plan.period, np.arange(start, stop)
+            origins = [period.rows[place].address for place in plan.places]
+            shifts.append((period.addresses(turns, plan.places) - origins).reshape(-1))
+            offsets = np.add.outer(turns - start, period.moments[plan.places])
             moments.append(offsets.reshape(-1) / (stop - start))
             numbers.append(np.tile(np.arange(len(origins)) + len(touches), stop - start))
-            touches += [touch for touch, _ in plan.touches]
-    order = np.argsort(np.concatenate(moments), kind="stable")
-    in_order = map(touches.__getitem__, np.concatenate(numbers)[order].tolist())
-    return list(zip(in_order, np.concatenate(shifts)[order].tolist(), strict=True))
+            touches += plan.touches
+    if not touches:
+        return None
+    when = np.concatenate(moments)
+    order = np.argsort(when, kind="stable")
+    fewest = min(stop - start for _, start, stop in spans if stop > start)
+    turns = (when[order] * fewest + 1e-9).astype(np.int64)
+    return _Listing(touches, np.concatenate(numbers)[order], np.concatenate(shifts)[order], turns)

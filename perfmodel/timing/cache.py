@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import mmap
 from collections import deque
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,8 @@ class Cache:
         self._patterns: dict[object, Array] = {}
         self._leaving = 0.0
         self._leaving_dirty_share = 0.0
+        self._undo: list[tuple[_Sectors, Any, Any]] | None = None
+        """During a trial: sectors that have changed, and what they were."""
 
     def warm(self, buffers: list[Buffer]) -> None:
         """Make the buffers resident and clean, in order, as far as they fit."""
@@ -84,6 +88,8 @@ class Cache:
                 start += states.find(_ABSENT)
             if missing in (0, last - first) or first + states.rfind(_ABSENT) + 1 - start == missing:
                 evicted = 0.0
+                if self._undo is not None and allocate and (missing or writing):
+                    self._undo.append((sectors, slice(first, last), states))
                 if allocate and writing:
                     sectors.states[first:last] = _ALL_DIRTY * (last - first)
                 if allocate and missing:
@@ -99,6 +105,8 @@ class Cache:
         absent = inside[sectors.array[inside] == _ABSENT]
         evicted = 0.0
         if allocate:
+            if self._undo is not None:
+                self._undo.append((sectors, inside, sectors.array[inside]))
             sectors.array[inside if writing else absent] = _DIRTY if writing else _CLEAN
             if absent.size:
                 evicted = self._admit(sectors, absent, absent.size * size)
@@ -107,6 +115,23 @@ class Cache:
     def pass_through(self, clean: float, dirty: float) -> float:
         """Admit bytes that nobody will ask for again. Return the dirty bytes that they evict."""
         return self._admit(None, dirty / (clean + dirty), clean + dirty) if clean or dirty else 0.0
+
+    @contextlib.contextmanager
+    def trial(self) -> Iterator[Callable[[], None]]:
+        """Within the block, the function given takes back every access made in it."""
+        before = self._ranges.copy(), self._room, self._leaving, self._leaving_dirty_share
+        changes: list[tuple[_Sectors, Any, Any]] = []
+        self._undo = changes
+
+        def take_back() -> None:
+            self._ranges, self._room, self._leaving, self._leaving_dirty_share = before
+            for sectors, which, states in reversed(changes):
+                sectors.array[which] = np.frombuffer(states, np.uint8)
+
+        try:
+            yield take_back
+        finally:
+            self._undo = None
 
     def holds_any_of(self, allocation: Allocation) -> bool:
         return allocation in self._memories and bool(self._memories[allocation].array.any())
@@ -155,6 +180,8 @@ class Cache:
         else:
             states = sectors.array[which].tobytes()
             sectors.array[which] = _ABSENT
+        if self._undo is not None:
+            self._undo.append((sectors, which, states))
         self._leaving_dirty_share = states.count(_DIRTY) / len(states)
 
 

@@ -10,13 +10,14 @@ latency follows, and overlaps the next copy.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from ..hardware.schema import Chip
 from ..isa.regions import Allocation, Region
 from .cache import Cache
 from .hbm import Hbm
-from .timeline import Transfer
+from .timeline import BlockTimeline, Transfer
 
 
 class Port(NamedTuple):
@@ -61,6 +62,8 @@ class MemorySystem:
         self._read_free = self._write_free = self._translation_free = 0.0
         self._loading: _Claims = {}
         self._merging: _Claims = {}
+        self.scalar_lines: dict[BlockTimeline, set[object]] = defaultdict(set)
+        """The lines of GM in each block's scalar cache."""
 
     def translate(self, now: float) -> float:
         """Return when a core that touches GM for the first time may go ahead."""

@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
-from ..hardware.schema import Chip
 from ..isa.operations import CLEAN_CACHE
 from ..isa.stream import Row
-from .memory import MemorySystem
 from .timeline import BlockTimeline, Limit, Transfer
 from .unit import Fixed, Shared, Unit
 
 
 class ScalarUnit(Unit):
     limit = Limit("scalar issue", "compute")
-
-    def __init__(self, chip: Chip, memory: MemorySystem) -> None:
-        super().__init__(chip, memory)
-        self._lines: dict[BlockTimeline, set[object]] = defaultdict(set)
-        """The lines in each block's cache."""
 
     def cost(self, row: Row) -> Fixed | Shared:
         instruction, figures = row.first, self.chip.scalar
@@ -31,14 +22,14 @@ class ScalarUnit(Unit):
         def access(now: float, address: int, block: BlockTimeline) -> Transfer:
             end = now + figures.ub_access_cycles
             line = region.buffer.memory.allocation, address // figures.cache_line_bytes
-            if line not in self._lines[block]:
-                self._lines[block].add(line)
+            if line not in self.memory.scalar_lines[block]:
+                self.memory.scalar_lines[block].add(line)
                 end += self.memory.scalar_latency(region, address - row.address)
             return Transfer(end, end)
 
         return access
 
     def _clean(self, now: float, _: int, block: BlockTimeline) -> Transfer:
-        self._lines[block].clear()
+        self.memory.scalar_lines[block].clear()
         end = now + self.chip.mte.store_latency_ns * self.chip.cycles_per_ns
         return Transfer(end, end)
