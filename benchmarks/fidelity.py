@@ -60,6 +60,8 @@ def draw(seed: int) -> Case:
         pick.choice(OTHERS),
         (pick.randrange(2048, 8192), pick.choice([1024, 2048, 4096, 5000])),
     )
+    if kernel in ("softmax", "rms_norm") and pick.random() < 0.5:  # rows too long for UB
+        shape = pick.randrange(500, 2500), pick.choice([16384, 50000, 128256])
     if kernel in ("rms_norm", "broadcast"):
         return kernel.replace("broadcast", "mul"), knobs | {"shapes": [shape, shape[1:]]}
     if kernel.startswith("reduce"):

@@ -100,9 +100,11 @@ class FindingLog:
     def __init__(self) -> None:
         self._first: dict[object, Finding] = {}
         self._counts: dict[object, int] = {}
+        self.total = 0
 
     def add(self, finding: Finding) -> None:
         key = (finding.kind, frozenset(finding.sites) or finding.buffer, finding.pipe)
+        self.total += 1
         self._first.setdefault(key, finding)
         self._counts[key] = self._counts.get(key, 0) + finding.count
 

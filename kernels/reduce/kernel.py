@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from perfmodel import asc
 
@@ -77,7 +77,7 @@ class _Reducer:
         for number in asc.range(kept.start, kept.stop):
             self._produce(tiles.piece(tiles.kept, number), reduced)
 
-    def _produce(self, kept: Piece, reduced: range) -> None:
+    def _produce(self, kept: Piece, reduced: _Share) -> None:
         """Reduce some tiles that have the same outputs, and copy those out."""
         layout = self._tiles.layout(kept.extent)
         output = self._output.alloc_tensor(self._dst.dtype)
@@ -96,12 +96,12 @@ class _Reducer:
             return layout.run, Loop(layout.padded_runs, layout.run, layout.run_pitch)
         return layout.columns, ONCE
 
-    def _accumulate(self, dst: asc.LocalTensor, kept: Piece, reduced: range) -> None:
+    def _accumulate(self, dst: asc.LocalTensor, kept: Piece, reduced: _Share) -> None:
         """Combine tiles as a balanced tree, in the way that a binary counter carries.
 
         The tree has a power of two of leaves. The tiles beyond those join the first leaves.
         """
-        call, leaves = self._phase.combiner.call, leaf_count(len(reduced))
+        call, leaves = self._phase.combiner.call, leaf_count(int(reduced.stop - reduced.start))
         count = self._tiles.result_count(self._tiles.layout(kept.extent))
         levels = leaves.bit_length() - 1
         if levels > MOST_LEVELS:
@@ -174,5 +174,12 @@ class _Reducer:
         fill(Matrix(tile, layout.pitch), identity, layout.rows, layout.loaded_columns, layout.pitch)
 
 
-def _share(taker: int, each: int, total: int) -> range:
-    return range(taker * each, min((taker + 1) * each, total))
+class _Share(NamedTuple):
+    """Not a `range`, which would hide from the fast engine how it moves with the block."""
+
+    start: int
+    stop: int
+
+
+def _share(taker: int, each: int, total: int) -> _Share:
+    return _Share(taker * each, min((taker + 1) * each, total))

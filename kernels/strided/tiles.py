@@ -69,7 +69,7 @@ class Grid:
         return range(asc.get_block_idx(), self.total, asc.get_block_num())
 
     def tiles(self, numbers: range) -> Iterator[Tile]:
-        """Loop over tiles. Use it in a `for` directly: a stored iterator stops the fast engine."""
+        """Loop over tiles."""
         for number in asc.range(numbers.start, numbers.stop, numbers.step):
             yield self.tile(number)
 

@@ -57,7 +57,7 @@ def ascend_is_aic() -> bool:
 
 
 def range(*bounds: int) -> Iterator[int]:
-    """Loop like Python's `range`, but with an index of the device's width, and a body to predict."""
+    """Loop like Python's `range`, with an index of the device's width, and a body to predict."""
     core = current()
     wrap: Callable[[int], int] = int
     if core.narrow_integers:

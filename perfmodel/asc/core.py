@@ -66,6 +66,8 @@ class Core(Recorder):
         self.flags = Flags(self)
         self.mutexes = Mutexes(self)
         self.cross_core = CrossCoreFlags(self)
+        self.lanewise_calls: dict[object, Any] = {}
+        """What each call so far has come to, unless it made a mistake."""
         self.tpipe: Any = None
         self.queues: list[Queue] = []
         self.held: Counter[TPosition] = Counter()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 from ..errors import Error
 from ..isa import dtypes
 from ..isa.dtypes import DataType
+from ..isa.instructions import Work
 from ..isa.operations import VECTOR_OPERATIONS, Flow, Operation
 from ..isa.regions import REPEAT_BYTES, Region
 from .core import Core, current
@@ -17,8 +18,6 @@ from .support import not_in_ub, require_local, require_supported
 from .tensors import LocalTensor, scalar_operand
 
 RepeatParams = UnaryRepeatParams | BinaryRepeatParams
-
-_SELECT = Flow.SELECT  # looking up a member of an enum is slow
 
 
 def issue_lanewise(
@@ -38,67 +37,110 @@ def issue_lanewise(
     core = current()
     if mask is not None:
         count = mask
-    selector = None
-    if operation.flow is _SELECT:
-        selector, *operands = operands
-        require_local(operation.name, selector)
-    dtype = _check_operands(core, operation, dst, operands)
-    compares = operation.compares
-    if params is not None:
-        widest = dtype.itemsize if compares else max(dtype.itemsize, dst.dtype.itemsize)
-        values = [
-            each if type(each) is LocalTensor else scalar_operand(core, each, dtype)
-            for each in operands
-        ]
-        for repeats in repeats_of(core, count, repeat_times, is_set_mask, widest):
-            _issue_repeats(core, operation, dst, selector, values, repeats, params, widest)
-        return
-    # A bool in this place is the count form's is_set_mask.
-    if repeat_times is not None and type(repeat_times) is not bool:
-        raise Error(f"{operation.name} is given repeat_times, and so needs repeat_params too.")
-    lanes = lane_count(count)
-    if not lanes:
-        return
-    target = mask_bits(dst, lanes) if compares else dst.first(lanes)
-    sources: list[Any] = [] if selector is None else [mask_bits(selector, lanes)]
-    reads = sources.copy()
-    for each in operands:
+    # A loop makes the same calls on the same buffers, so each is checked and laid out only once.
+    key: tuple[Any, ...] = operation, repeat_times, tuple(count) if type(count) is list else count
+    for each in (dst, *operands):
         if type(each) is LocalTensor:
-            region = each.first(lanes)
-            reads.append(region)
-            sources.append(region)
+            key += each.buffer, each.address, each.dtype, each.lease == each.buffer.lease
         else:
-            sources.append(scalar_operand(core, each, dtype))
-    core.issue(core.pipe_of["vector"], operation, (target,), tuple(reads), tuple(sources), lanes)
+            key += (None,)
+    if params is not None:
+        modes = core.modes
+        key += _strides(params), modes.counts_lanes, is_set_mask or (modes.mask,)
+    try:
+        call = core.lanewise_calls[key]
+    except (KeyError, TypeError):
+        mistakes = core.mistakes
+        call = _resolve(core, operation, dst, operands, count, repeat_times, params, is_set_mask)
+        if core.mistakes == mistakes and isinstance(key[2], Hashable):
+            core.lanewise_calls[key] = call
+    if params is not None:
+        core.modes.mask = call.mask
+    for work, sources in call.instructions:
+        if call.has_scalars:
+            sources = tuple(
+                [
+                    x or scalar_operand(core, y, call.dtype)
+                    for x, y in zip(sources, operands, strict=True)
+                ]
+            )
+        core.issue_work(work, sources)
 
 
-def _issue_repeats(
+class _Call(NamedTuple):
+    """What a lane-wise call comes to."""
+
+    instructions: list[tuple[Work, tuple[Region | None, ...]]]
+    """Each with its operands, which are None where the call has a number."""
+    has_scalars: bool
+    dtype: DataType
+    mask: int | tuple[int, int] | None
+    """The mask that it leaves set."""
+
+
+def _resolve(
     core: Core,
     operation: Operation,
     dst: LocalTensor,
-    selector: LocalTensor | None,
     operands: Sequence[Any],
+    count: Mask,
+    repeat_times: int | None,
+    params: RepeatParams | None,
+    is_set_mask: bool,
+) -> _Call:
+    selector = None
+    if operation.flow is Flow.SELECT:
+        selector, *operands = operands
+        require_local(operation.name, selector)
+    dtype = _check_operands(core, operation, dst, operands)
+    tensors = [each if type(each) is LocalTensor else None for each in operands]
+    pieces: list[tuple[Region, list[Region | None], int, int]] = []
+    if params is not None:
+        widest = dtype.itemsize if operation.compares else max(dtype.itemsize, dst.dtype.itemsize)
+        for repeats in repeats_of(core, count, repeat_times, is_set_mask, widest):
+            target, sources = _repeated(operation, dst, selector, tensors, repeats, params, widest)
+            pieces.append((target, sources, repeats.times * repeats.width, repeats.times))
+    elif repeat_times is not None and type(repeat_times) is not bool:
+        # A bool in this place is the count form's is_set_mask.
+        raise Error(f"{operation.name} is given repeat_times, and so needs repeat_params too.")
+    elif lanes := lane_count(count):
+        target = mask_bits(dst, lanes) if operation.compares else dst.first(lanes)
+        sources = [] if selector is None else [mask_bits(selector, lanes)]
+        sources += [each.first(lanes) if each else None for each in tensors]
+        pieces.append((target, sources, lanes, 0))
+    pipe, work = core.pipe_of["vector"], core.session.rows.work
+    instructions = [
+        (work(pipe, operation, (target,), tuple(filter(None, sources)), n, times), tuple(sources))
+        for target, sources, n, times in pieces
+    ]
+    return _Call(instructions, None in tensors, dtype, core.modes.mask)
+
+
+def _repeated(
+    operation: Operation,
+    dst: LocalTensor,
+    selector: LocalTensor | None,
+    operands: Sequence[LocalTensor | None],
     repeats: Repeats,
     params: RepeatParams,
     widest: int,
-) -> None:
-    """Issue the instruction for some repeats, whose widest element has `widest` bytes."""
+) -> tuple[Region, list[Region | None]]:
+    """Return the regions of some repeats, whose widest element has `widest` bytes."""
     dst_strides, *source_strides = _strides(params)
     strides = iter(source_strides)
-    sources = [] if selector is None else [_repeat_bits(selector, repeats, widest)]
+    sources: list[Region | None] = (
+        [] if selector is None else [_repeat_bits(selector, repeats, widest)]
+    )
     sources += [
         # A tensor beyond those that `params` describes is the destination, accumulated.
-        repeats.region(each, *next(strides, dst_strides)) if type(each) is LocalTensor else each
+        repeats.region(each, *next(strides, dst_strides)) if each else None
         for each in operands
     ]
     if operation.compares:
         target = _repeat_bits(dst, repeats, widest)
     else:
         target = repeats.region(dst, *dst_strides)
-    reads = tuple([each for each in sources if type(each) is Region])
-    lanes = repeats.times * repeats.width
-    pipe = core.pipe_of["vector"]
-    core.issue(pipe, operation, (target,), reads, tuple(sources), lanes, repeats.times)
+    return target, sources
 
 
 def _check_operands(
@@ -126,19 +168,20 @@ def _mixed_types(operation: Operation, first: DataType, second: DataType) -> Err
     return Error(f"{operation.name} is given {first} and {second}, but needs one type. Cast first.")
 
 
-def _strides(params: RepeatParams) -> list[tuple[int, int]]:
-    if isinstance(params, UnaryRepeatParams):
-        sources = [(params.src_blk_stride, params.src_rep_stride)]
-    elif isinstance(params, BinaryRepeatParams):
-        sources = [
+def _strides(params: RepeatParams) -> tuple[tuple[int, int], ...]:
+    """Return the block and the repeat stride of the destination, then of each source."""
+    if isinstance(params, BinaryRepeatParams):
+        return (
+            (params.dst_blk_stride, params.dst_rep_stride),
             (params.src0_blk_stride, params.src0_rep_stride),
             (params.src1_blk_stride, params.src1_rep_stride),
-        ]
-    else:
-        raise Error(
-            f"repeat_params must be UnaryRepeatParams or BinaryRepeatParams, not {params!r}."
         )
-    return [(params.dst_blk_stride, params.dst_rep_stride), *sources]
+    if isinstance(params, UnaryRepeatParams):
+        return (
+            (params.dst_blk_stride, params.dst_rep_stride),
+            (params.src_blk_stride, params.src_rep_stride),
+        )
+    raise Error(f"repeat_params must be UnaryRepeatParams or BinaryRepeatParams, not {params!r}.")
 
 
 def _repeat_bits(tensor: LocalTensor, repeats: Repeats, itemsize: int) -> Region:

@@ -230,8 +230,10 @@ class LocalTensor(_Tensor):
         if not isinstance(key, slice):
             return self._load_scalar(key)
         offset = as_index(_start_of(key))
-        address = self.address + offset * self.dtype.itemsize
-        return self._view(self.dtype, address, self.size - offset)
+        view = _new(LocalTensor)
+        view.buffer, view.dtype, view.lease = self.buffer, self.dtype, self.lease
+        view.address, view.size = self.address + offset * self.dtype.itemsize, self.size - offset
+        return view
 
     def element(self, index: int) -> Region:
         address = self.address + as_address(index) * self.dtype.itemsize

@@ -1,15 +1,37 @@
-"""Watches a launch as it is recorded, and reports what would make its result undefined."""
+"""Watches a launch as it is recorded, and reports what would make its result undefined.
+
+What happens in a core's own spaces follows from the order of its rows. So once a sequence of rows
+has been found faultless there, blocks that issue the same one are checked only in GM.
+"""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from ..findings import FindingLog
+from ..hardware.kinds import PROGRAM
 from ..isa.instructions import Instruction
+from ..isa.operations import Flow
 from ..isa.regions import Buffer
-from .conflicts import Rules
+from .conflicts import Rules, accesses_in_gm
 from .cores import CoreRaces
 from .overwrites import Overwrites
 from .pipes import PipeRaces
 from .unwritten import UnwrittenReads
+
+_SIGNAL = Flow.SIGNAL  # looking up a member of an enum is slow
+_Sequences = dict[object, "_Sequences"]
+"""Faultless sequences of rows, as a tree: each row that may come next, and what may follow it."""
+
+
+@dataclass(slots=True)
+class _Progress:
+    """How far a block has got."""
+
+    node: _Sequences | None
+    """Its place among the faultless sequences, or None once it has done something doubtful."""
+    unchecked: list[Instruction] | None
+    """Its instructions so far, while all have been those of a known sequence."""
 
 
 class Checker:
@@ -23,12 +45,37 @@ class Checker:
         self._pipes = PipeRaces(rules, findings, self._overwrites)
         self._cores = CoreRaces(rules, findings)
         self._unwritten = UnwrittenReads(rules, findings)
+        self._findings = findings
+        self._faultless: _Sequences = {}
+        self._blocks: dict[int, _Progress] = {}
 
     def before(self, instruction: Instruction) -> None:
         """Check an instruction against those before it."""
-        self._unwritten.follow(instruction)
+        progress = self._blocks.get(instruction.block)
+        if progress is None:
+            progress = self._blocks[instruction.block] = _Progress(self._faultless, [])
+        in_gm = accesses_in_gm(instruction)
+        if in_gm or instruction.pipe == PROGRAM or instruction.operation.flow is _SIGNAL:
+            self._cores.note(instruction, in_gm)
+        if progress.unchecked is not None:
+            assert progress.node is not None
+            following = progress.node.get(instruction.row)
+            if following is not None and (not in_gm or self._unwritten.follow_in_gm(instruction)):
+                progress.node = following
+                progress.unchecked.append(instruction)
+                if in_gm or instruction.pipe == PROGRAM:
+                    self._pipes.check_in_gm(instruction, in_gm)
+                return
+            for earlier in progress.unchecked:  # to bring the state of its spaces up to date
+                self._unwritten.define_locally(earlier)
+                self._pipes.check_locally(earlier)
+            progress.unchecked = None
+        found = self._findings.total
+        is_defined = self._unwritten.follow(instruction)
         self._pipes.check(instruction)
-        self._cores.note(instruction)
+        if progress.node is not None:
+            is_sure = is_defined and not self._overwrites.noted and self._findings.total == found
+            progress.node = progress.node.setdefault(instruction.row, {}) if is_sure else None
 
     def after(self, _: Instruction) -> None:
         if self._overwrites.noted:
@@ -36,6 +83,7 @@ class Checker:
 
     def release(self, block: int) -> None:
         """Forget a block that has returned."""
+        self._blocks.pop(block, None)
         self._pipes.release(block)
         self._unwritten.release(block)
 

@@ -35,6 +35,21 @@ class Access(NamedTuple):
         return f"{self.instruction.operation.name} on {rules.pipe_of(self.instruction)} {verb}"
 
 
+_new = tuple.__new__
+"""Makes a named tuple in half the time of its constructor."""
+
+
+def accesses_in_gm(instruction: Instruction) -> list[Access]:
+    accesses = []
+    for region in instruction.reads:
+        if region.buffer.memory.is_global:
+            accesses.append(_new(Access, (instruction, region, False)))
+    for region in instruction.writes:
+        if region.buffer.memory.is_global:
+            accesses.append(_new(Access, (instruction, region, True)))
+    return accesses
+
+
 def commute(first: Instruction, second: Instruction) -> bool:
     """Whether two writes are atomics of one kind, which may land in either order."""
     return first.operation is second.operation and first.operation.flow is Flow.ATOMIC

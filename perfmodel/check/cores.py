@@ -44,9 +44,11 @@ class CoreRaces:
         """For a scalar store, the number of the instruction that wrote its line back."""
         self._has_flags = False
 
-    def note(self, instruction: Instruction) -> None:
+    def note(self, instruction: Instruction, in_gm: list[Access]) -> None:
         own, operation = self._blocks[instruction.block], instruction.operation
-        if isinstance(operation, Signalling):
+        if in_gm:
+            self._add(own, in_gm)
+        elif isinstance(operation, Signalling):
             if operation.raises and operation.awaits:
                 own.phases.append(own.cached.copy())
             else:
@@ -56,19 +58,16 @@ class CoreRaces:
                 if cleans(instruction, each.region, self._rules.line_bytes):
                     self._cleaned[each.instruction] = instruction.number
             own.cached = [each for each in own.cached if each.instruction not in self._cleaned]
-        for regions, writes in ((instruction.reads, False), (instruction.writes, True)):
-            for region in regions:
-                if region.buffer.memory.is_global:
-                    self._add(own, Access(instruction, region, writes))
 
-    def _add(self, own: _Accesses, access: Access) -> None:
-        own.phases[-1].append(access)
-        if access.writes:
-            self._written.add(access.region.buffer.memory)
-        if access.instruction.operation is SET_VALUE:
-            line = _written_back(access, self._rules.line_bytes)
-            own.phases[-1].append(line)
-            own.cached += access, line
+    def _add(self, own: _Accesses, accesses: list[Access]) -> None:
+        own.phases[-1] += accesses
+        for access in accesses:
+            if access.writes:
+                self._written.add(access.region.buffer.memory)
+                if access.instruction.operation is SET_VALUE:
+                    line = _written_back(access, self._rules.line_bytes)
+                    own.phases[-1].append(line)
+                    own.cached += access, line
 
     def finish(self) -> None:
         """Report accesses of two blocks to the same bytes, unordered, where either writes."""

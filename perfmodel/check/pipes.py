@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from functools import partial
 
 from ..findings import Finding, FindingLog
 from ..hardware.kinds import PROGRAM
 from ..isa.instructions import Instruction
 from ..isa.operations import CLEAN_CACHE, SET_VALUE, Flow
-from ..isa.regions import REPEAT_BYTES, Memory
+from ..isa.regions import REPEAT_BYTES, Memory, Region
 from .conflicts import Access, Rules, cleans, commute, race
 from .history import History
 from .overwrites import Overwrites
@@ -18,6 +19,37 @@ _Histories = dict[tuple[int, bool], History]
 
 _COPYING = (Flow.COPY, Flow.ATOMIC)
 _LANEWISE = (Flow.LANES, Flow.SELECT)
+
+
+class _Accessed:
+    """One block's accesses to one memory. Those of a stream never meet, and are only listed."""
+
+    __slots__ = ("_histories", "_listed", "high", "is_written", "low")
+
+    def __init__(self, first: Region) -> None:
+        self.low = self.high = first.low
+        self.is_written = False
+        self._listed: list[Access] = []
+        self._histories: _Histories = {}
+
+    def add(self, access: Access) -> None:
+        _, region, writes = access
+        self._listed.append(access)
+        if region.low < self.low:
+            self.low = region.low
+        if region.high > self.high:
+            self.high = region.high
+        if writes:
+            self.is_written = True
+
+    def histories(self) -> _Histories:
+        for access in self._listed:
+            key = access.instruction.pipe, access.writes
+            if key not in self._histories:
+                self._histories[key] = History(access.region)
+            self._histories[key].add(access)
+        self._listed.clear()
+        return self._histories
 
 
 class PipeRaces:
@@ -34,32 +66,45 @@ class PipeRaces:
                 self._implicit.add((number, number))
             if rules.auto_sync:
                 self._implicit |= {(PROGRAM, number), (number, PROGRAM)}
-        self._histories: dict[int, dict[Memory, _Histories]] = {}
+        self._blocks: dict[int, dict[Memory, _Accessed]] = defaultdict(dict)
 
     def check(self, instruction: Instruction) -> None:
         """Report an instruction's races with those before it, and remember its accesses."""
-        memories, pipe = self._histories.setdefault(instruction.block, {}), instruction.pipe
+        if instruction.operation.flow in _LANEWISE and not instruction.repeats:
+            self._check_own_operands(instruction)
+        self.check_in_gm(instruction, _accesses(instruction))
+
+    def check_locally(self, instruction: Instruction) -> None:
+        local = [x for x in _accesses(instruction) if not x.region.buffer.memory.is_global]
+        self._check(self._blocks[instruction.block], local)
+
+    def check_in_gm(self, instruction: Instruction, accesses: list[Access]) -> None:
+        """The same as `check`, for at least those of its accesses that are in GM."""
+        memories = self._blocks[instruction.block]
         if instruction.operation is CLEAN_CACHE:
             self._clean(memories, instruction)
-        elif instruction.operation.flow in _LANEWISE and not instruction.repeats:
-            self._check_own_operands(instruction)
-        accesses = [Access(instruction, region, False) for region in instruction.reads]
-        accesses += [Access(instruction, region, True) for region in instruction.writes]
-        for access in accesses:
-            memory = access.region.buffer.memory
-            if memory in self._overwrites.unsettled:
-                self._overwrites.settle(access)
-            if memory in memories:
-                self._compare(access, memories[memory])
-        for access in accesses:
-            histories = memories.setdefault(access.region.buffer.memory, {})
-            key = pipe, access.writes
-            if key not in histories:
-                histories[key] = History(access.region)
-            histories[key].add(access)
+        self._check(memories, accesses)
 
     def release(self, block: int) -> None:
-        self._histories.pop(block, None)
+        self._blocks.pop(block, None)
+
+    def _check(self, memories: dict[Memory, _Accessed], accesses: list[Access]) -> None:
+        for access in accesses:
+            _, region, writes = access
+            memory = region.buffer.memory
+            if memory in self._overwrites.unsettled:
+                self._overwrites.settle(access)
+            accessed = memories.get(memory)
+            if accessed is None:
+                memories[memory] = _Accessed(region)
+            elif (
+                (writes or accessed.is_written)
+                and region.low < accessed.high
+                and accessed.low < region.high
+            ):
+                self._compare(access, accessed.histories())
+        for access in accesses:
+            memories[access.region.buffer.memory].add(access)
 
     def _compare(self, access: Access, histories: _Histories) -> None:
         instruction, region, writes = access
@@ -95,12 +140,17 @@ class PipeRaces:
                     write = Access(instruction, target, True)
                     self._findings.add(_overtaken(self._rules, write, shared))
 
-    def _clean(self, memories: dict[Memory, _Histories], clean: Instruction) -> None:
-        for memory, histories in memories.items():
-            if memory.is_global and (PROGRAM, True) in histories:
+    def _clean(self, memories: dict[Memory, _Accessed], clean: Instruction) -> None:
+        for memory, accessed in memories.items():
+            if memory.is_global and (PROGRAM, True) in (histories := accessed.histories()):
                 histories[PROGRAM, True].forget(
                     partial(cleans, clean, line_bytes=self._rules.line_bytes)
                 )
+
+
+def _accesses(instruction: Instruction) -> list[Access]:
+    accesses = [Access(instruction, region, False) for region in instruction.reads]
+    return accesses + [Access(instruction, region, True) for region in instruction.writes]
 
 
 def _overtaken(rules: Rules, write: Access, shared: tuple[int, int]) -> Finding:

@@ -20,6 +20,7 @@ from .conflicts import Access, Rules
 from .intervals import gaps
 from .shadow import Shadow, all_defined
 
+_ATOMIC = Flow.ATOMIC  # looking up a member of an enum is slow
 _Origin = tuple[Access, tuple[int, int]]
 """A read of unwritten bytes, and their range within its buffer."""
 
@@ -38,8 +39,11 @@ class UnwrittenReads:
         """For a buffer that received undefined lanes, the read of unwritten bytes behind them."""
         self._stored: list[tuple[Access, _Origin]] = []
 
-    def follow(self, instruction: Instruction) -> None:
-        """Carry undefined lanes from what an instruction reads to what it writes."""
+    def follow(self, instruction: Instruction) -> bool:
+        """Carry undefined lanes from what an instruction reads to what it writes.
+
+        Return whether it had to do with none.
+        """
         block, reads, flow = instruction.block, instruction.reads, instruction.operation.flow
         if flow is Flow.ATOMIC:
             reads += instruction.writes
@@ -58,12 +62,41 @@ class UnwrittenReads:
                 if memory in self._shadows or not memory.is_global:
                     self._shadow(block, region).define(region)
         if flow is Flow.COPY and len(instruction.writes) > 1:
-            is_junk = instruction.operands[1] is Padding.JUNK
             for region in instruction.writes[1:]:
-                self._shadow(block, region).mark(region, np.bool_(is_junk))
+                self._shadow(block, region).mark(region, np.bool_(_pads_with_junk(instruction)))
         for region in instruction.writes:
             if region.buffer.blank:
                 self._gm_writes[region.buffer.memory].append(region)
+        return undefined is None and not _pads_with_junk(instruction)
+
+    def follow_in_gm(self, instruction: Instruction) -> bool:
+        """The same, in GM only, for one whose local operands are defined.
+
+        If anything else is not, this does nothing and returns False.
+        """
+        reads, writes = instruction.reads, instruction.writes
+        for region in reads + writes if instruction.operation.flow is _ATOMIC else reads:
+            buffer = region.buffer
+            may_be_blank = buffer.blank or (
+                buffer.memory.is_global and buffer.memory in self._shadows
+            )
+            if may_be_blank and not self._shadow(instruction.block, region).is_defined(region):
+                return False
+        if len(writes) > 1 and _pads_with_junk(instruction):
+            return False
+        for region in writes:
+            buffer = region.buffer
+            if buffer.memory.is_global and buffer.memory in self._shadows:
+                self._shadows[buffer.memory].define(region)
+            if buffer.blank:
+                self._gm_writes[buffer.memory].append(region)
+        return True
+
+    def define_locally(self, instruction: Instruction) -> None:
+        """Do the part that `follow_in_gm` has left out."""
+        for region in instruction.writes:
+            if not region.buffer.memory.is_global:
+                self._shadow(instruction.block, region).define(region)
 
     def _shadow_to_read(self, block: int, region: Region) -> Shadow | None:
         """Return the region's shadow, or None if its memory holds nothing undefined."""
@@ -184,6 +217,11 @@ class UnwrittenReads:
                 starts, ends = gaps(self._gm_writes[buffer.memory], buffer.start, buffer.end)
                 if starts.size:
                     self._findings.add(_never_written(buffer, starts, ends))
+
+
+def _pads_with_junk(instruction: Instruction) -> bool:
+    is_padded = instruction.operation.flow is Flow.COPY and len(instruction.writes) > 1
+    return is_padded and instruction.operands[1] is Padding.JUNK
 
 
 def _computes_in_gm(instruction: Instruction) -> bool:

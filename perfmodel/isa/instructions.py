@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..findings import Site
 from .dtypes import Array
@@ -14,8 +14,26 @@ Clock = Sequence[int]
 """For each pipe of a core, how many of its instructions have finished. It is never changed."""
 
 
+class Work(NamedTuple):
+    """What a call gives a pipe to do, but for its scalars. It can be issued again and again."""
+
+    pipe: int
+    operation: Operation
+    writes: tuple[Region, ...]
+    reads: tuple[Region, ...]
+    lanes: int
+    """Lanes computed, or bursts copied: an instruction's `count`."""
+    repeats: int
+    """In the repeat form of a vector call, the steps of each region's outermost loop."""
+    cached: bool
+    """Whether its GM accesses allocate in L2."""
+    form: int
+    """The same for work that differs only in its block, and in where it lies in GM."""
+    address: int
+
+
 class Instruction:
-    """One call's work on one pipe, with its place in the order of the launch.
+    """The fields of some `Work`, with its scalars and its place in the order of the launch.
 
     A core's own flags, queues and barriers are not instructions. They are resolved into `after`.
     """
@@ -32,39 +50,29 @@ class Instruction:
         "pipe",
         "reads",
         "repeats",
+        "row",
         "site",
         "writes",
     )
 
     def __init__(
         self,
-        pipe: int,
-        operation: Operation,
-        writes: tuple[Region, ...],
-        reads: tuple[Region, ...],
+        work: Work,
         operands: tuple[Any, ...],
-        count: int,
-        repeats: int,
-        cached: bool,
         site: Site,
         block: int,
         number: int,
         after: Clock,
         heard: Array | None,
+        row: object = None,
     ) -> None:
-        self.pipe = pipe
-        self.operation = operation
-        self.writes = writes
-        self.reads = reads
+        self.pipe, self.operation, self.writes, self.reads, count, repeats, cached, _, _ = work
+        self.count, self.repeats, self.cached = count, repeats, cached
         self.operands = operands
         """The operation's arguments in order: `reads`, with any scalars among them."""
-        self.count = count
-        """Lanes computed, or bursts copied."""
-        self.repeats = repeats
-        """In the repeat form of a vector call, the steps of each region's outermost loop."""
-        self.cached = cached
-        """Whether its GM accesses allocate in L2."""
         self.site = site
+        self.row = row
+        """The same for instructions of any block that differ only in addresses and scalars."""
         self.block = block
         self.number = number
         """Its place in its pipe, from 1: it has finished once a clock reaches this."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,9 +13,11 @@ from ..check.checker import Checker
 from ..check.conflicts import Rules
 from ..errors import Error
 from ..findings import Finding, describe_site
+from ..isa.signals import Signalling
 from ..isa.stream import Block, Program
 from ..record.blocks import record
-from ..record.recorder import InstructionLimitError, Recorder
+from ..record.crossing import Exchange
+from ..record.recorder import InstructionLimitError
 from ..record.session import Session
 from ..record.unknown import ValuesNeededError
 from ..sample.loops import Predictor
@@ -49,6 +50,8 @@ class Recordings:
     def __init__(self, job: Job, options: Options) -> None:
         self._job, self._options = job, options
         self._reads_inputs = False
+        self._may_gain = True
+        """Whether any of its loops can be predicted, as far as is known."""
 
     def best(self, may_sample: bool) -> Recording:
         """Record as little as gives the whole stream. If `may_sample`, that may be a long one."""
@@ -68,7 +71,8 @@ class Recordings:
             if predicted and (may_sample or not predicted.findings):
                 return predicted
         estimate = self.estimate()
-        if may_sample and not needs_all and (estimate is None or estimate > _ALWAYS_RUN):
+        is_long = estimate is None or estimate > _ALWAYS_RUN
+        if may_sample and is_long and self._may_gain and not needs_all:
             predicted = self._predicted(with_blocks=False)
             if predicted and self._holds(predicted):
                 return predicted
@@ -83,19 +87,25 @@ class Recordings:
             session.peek, session.readers = known.peek, [known.follow]
         return session
 
-    def _record(self, session: Session, indexes: Iterable[int]) -> Recording:
+    def _record(self, session: Session) -> Recording:
         job = self._job
-        blocks = record(session, job.start, job.run, indexes)
-        program = Program(blocks, session.rows.all(), job.arguments, job.block_count)
+        blocks = record(session, job.start, job.run, range(job.block_count))
+        program = Program(blocks, [*session.rows.known.values()], job.arguments, job.block_count)
         return Recording(program, list(session.findings), session.assumed)
+
+    def _alone(self, session: Session, index: int) -> Block:
+        """Record one block. Without values it needs nothing from the others."""
+        session.exchange = Exchange(is_alone=True)
+        [block] = record(session, self._job.start, self._job.run, [index])
+        return block
 
     def _in_full(self) -> Recording:
         """Run every block, showing each instruction to the checker and the values."""
         options, session = self._options, self._session()
         if session.has_values:
-            session.readers = [functools.partial(execute, saturate=options.saturate)]
+            session.readers = [functools.partial(execute, options.saturate)]
         if not options.checks_hazards:
-            return self._record(session, range(self._job.block_count))
+            return self._record(session)
         line_bytes = options.chip.scalar.cache_line_bytes
         rules = Rules(
             session.kind, line_bytes, session.auto_sync, session.has_values, options.saturate
@@ -103,7 +113,7 @@ class Recordings:
         checker = Checker(rules, session.findings)
         session.readers = [checker.before, *session.readers, checker.after]
         session.on_return = checker.release
-        recording = self._record(session, range(self._job.block_count))
+        recording = self._record(session)
         checker.finish(self._job.arguments)
         return replace(recording, findings=list(session.findings))
 
@@ -113,23 +123,21 @@ class Recordings:
         session.predictor = predictor = Predictor()
         recorded: list[Block] = []
         predicted: list[Block] = []
-
-        def start(session: Session, index: int) -> Recorder:
-            recorder = job.start(session, index)
-            recorded.append(recorder.block)
-            return recorder
-
         count = job.block_count
         try:
-            indexes = predictor.blocks(count, recorded, predicted) if with_blocks else range(count)
-            record(session, start, job.run, indexes)
+            for index in (
+                predictor.blocks(count, recorded, predicted) if with_blocks else range(count)
+            ):
+                recorded.append(self._alone(session, index))
             predictor.require_finished()
         except (InstructionLimitError, ValuesNeededError):
             raise
         except Error:  # a full run reports it in the kernel's own terms, if it was not ours
             return None
         blocks = sorted(recorded + predicted, key=lambda block: block.index)
-        program = Program(blocks, session.rows.all(), job.arguments, count)
+        program = Program(blocks, [*session.rows.known.values()], job.arguments, count)
+        if not _meet_alike(program):
+            return None
         recording = Recording(program, list(session.findings), session.assumed)
         if predictor.sites and not job.is_regular:
             loops = ", ".join(map(describe_site, predictor.sites))
@@ -169,9 +177,8 @@ class Recordings:
 
     def _matches(self, predicted: Block) -> bool:
         session = self._session(max_instructions=predicted.length + 1)
-        session.exchange.absent = set(range(self._job.block_count)) - {predicted.index}
         try:
-            [block] = self._record(session, [predicted.index]).program.blocks
+            block = self._alone(session, predicted.index)
         except Error:
             return False
         mine, theirs = (each.between(0, each.length) for each in (block, predicted))
@@ -185,14 +192,24 @@ class Recordings:
         if sum(buffer.end - buffer.start for buffer in job.arguments) < _SMALL_BYTES:
             return 0
         session = self._session(timing_only=True, max_instructions=_MOST_FOR_AN_ESTIMATE)
-        session.predictor = Predictor()
+        session.predictor = predictor = Predictor()
         sample = sorted({0, job.block_count // 2, job.block_count - 1})
-        session.exchange.absent = set(range(job.block_count)).difference(sample)
         try:
-            blocks = self._record(session, sample).program.blocks
+            blocks = [self._alone(session, index) for index in sample]
         except Error:  # the run proper will report it, if it was not ours
             return None
+        self._may_gain = bool(predictor.sites)
         return statistics.median_low(block.length for block in blocks) * job.block_count
+
+
+def _meet_alike(program: Program) -> bool:
+    """Whether blocks that were recorded apart are sure to get past each other's signals."""
+    operations = {row: row.first.operation for row in program.rows}
+    signals = {row: each for row, each in operations.items() if isinstance(each, Signalling)}
+    if not all(each.raises and each.awaits for each in signals.values()):
+        return False
+    kinds = {block.shape: block for block in program.blocks}.values() if signals else ()
+    return len({sum(block.counts()[row] for row in signals) for block in kinds}) <= 1
 
 
 def require_within_limit(instructions: float | None, limit: int) -> None:

@@ -31,14 +31,15 @@ def await_other_pipes(recorder: Recorder, region: Region, *, writing: bool) -> N
     waiting = {pipe for pipe in range(1, len(known)) if ordering.issued[pipe] > known[pipe]}
     signals = []
     # Older ones have long finished, and the checker assumes these flags in any case.
-    for (pipe, _, writes, reads, *_), (_, number, after, heard) in reversed(recorder.recent):
+    for work, number, after, heard in reversed(recorder.recent):
         if not waiting:
             break
+        pipe = work.pipe
         if pipe not in waiting:
             continue
         if number <= known[pipe]:
             waiting.remove(pipe)
-        elif depends(writes, reads):
+        elif depends(work.writes, work.reads):
             signal = Signal(f"scalar access to {region.buffer.name}", "data")
             signal.clock, signal.heard = list(after), heard
             signal.clock[pipe] = number

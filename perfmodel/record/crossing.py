@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
 
 import numpy as np
 
@@ -36,9 +35,9 @@ class CoreSignal:
 class Exchange:
     """Pairs the raisings and the waits of every channel, each block's in program order."""
 
-    def __init__(self) -> None:
-        self.absent: Collection[int] = ()
-        """Blocks that are launched but not recorded, for which nobody waits."""
+    def __init__(self, is_alone: bool = False) -> None:
+        """A block that `is_alone` is recorded without the others, and does not wait for them."""
+        self._is_alone = is_alone
         self._signals: dict[tuple[Channel, range, int], CoreSignal] = {}
         self._turns: Counter[tuple[Channel, int, bool]] = Counter()
 
@@ -48,5 +47,7 @@ class Exchange:
         group = channel.group_of(block, block_count)
         key = channel, group, self._turns[channel, block, raising]
         if key not in self._signals:
-            self._signals[key] = CoreSignal(channel, group, set(group).difference(self.absent))
+            self._signals[key] = CoreSignal(
+                channel, group, {block} if self._is_alone else set(group)
+            )
         return self._signals[key]

@@ -15,14 +15,13 @@ from ..findings import Finding, Site
 from ..hardware.kinds import PROGRAM
 from ..isa.access import bytes_of, read
 from ..isa.dtypes import Array
-from ..isa.instructions import Clock, Instruction
+from ..isa.instructions import Clock, Instruction, Work
 from ..isa.operations import Operation
 from ..isa.regions import Region
 from ..isa.signals import Signalling
 from ..isa.stream import Block
 from .crossing import CoreSignal
 from .ordering import Ordering, Signal
-from .rows import Place, Work
 from .session import Session
 from .sites import calling_site
 from .spaces import LocalSpaces
@@ -43,6 +42,10 @@ def current() -> Recorder:
 
 class InstructionLimitError(Error):
     """The kernel did more than `max_instructions` allows."""
+
+
+_Call = tuple[Site, int, int, Clock]
+"""An instruction's line, the flag calls and queue calls before it, and the program's clock."""
 
 
 class Awaited(NamedTuple):
@@ -72,10 +75,12 @@ class Recorder:
         self.queue_calls = 0
         """Calls since the last instruction that cost the program time, but are no instructions."""
         self.tape = Tape()
-        self.recent: deque[tuple[Work, Place]] = deque(
+        self.mistakes = 0
+        self.recent: deque[tuple[Work, int, Clock, Array | None]] = deque(
             maxlen=len(self.kind.pipes) * self.chip.core.queue_depth
         )
-        """The latest instructions. Older ones have long finished, since queues are finite."""
+        """The latest instructions, each with its number and its clocks. Older ones have long
+        finished, since queues are finite."""
         self.awaited: list[Awaited] = []
         self.can_run_ahead = False
         """While suspended: whether only a pipe is held, so that the program could go on."""
@@ -97,49 +102,64 @@ class Recorder:
         cached: bool = True,
     ) -> None:
         """Give a pipe an instruction. The arguments are the fields of `Instruction`."""
-        if self.spaces.beyond:
-            # Reported at first use rather than at allocation, so that the list is complete.
-            raise HazardError([self.spaces.overflow(self.index)])
-        session, ordering = self.session, self.ordering
-        session.instructions += 1
-        if session.instructions > session.max_instructions:
-            self.exceed_limit()
-        site = self.site or calling_site()
-        work = pipe, operation, writes, reads, operands, count, repeats, cached, site
-        flag_calls, queue_calls, clock = self.flag_calls, self.queue_calls, ordering.clocks[PROGRAM]
-        self.flag_calls = self.queue_calls = 0
-        if pipe not in ordering.blocked:
-            self._commit(work, flag_calls, queue_calls, clock)
-            return
-        ordering.in_turn(pipe, partial(self._commit, work, flag_calls, queue_calls, clock))
-        ordering.blocked[pipe].held.append((writes, reads))
-        depth = self.chip.core.queue_depth
-        while pipe in ordering.blocked and len(ordering.blocked[pipe].held) > depth:
-            self.stall()
+        work = self.session.rows.work(pipe, operation, writes, reads, count, repeats, cached)
+        self.issue_work(work, operands)
 
-    def _commit(self, work: Work, flag_calls: int, queue_calls: int, program_clock: Clock) -> None:
-        """Give an instruction its place in the order, add it to the stream and show it."""
-        ordering, session, tape, pipe = self.ordering, self.session, self.tape, work[0]
+    def issue_work(self, work: Work, operands: tuple[Any, ...], call: _Call | None = None) -> None:
+        """Give an instruction its place in the order, add it to the stream and show it.
+
+        `call` is given for one that its pipe had held back.
+        """
+        session, ordering, tape, pipe = self.session, self.ordering, self.tape, work.pipe
+        if call:
+            site, flag_calls, queue_calls, program_clock = call
+        else:
+            if self.spaces.beyond:
+                # Reported at first use rather than at allocation, so that the list is complete.
+                raise HazardError([self.spaces.overflow(self.index)])
+            session.instructions += 1
+            if session.instructions > session.max_instructions:
+                self.exceed_limit()
+            site, program_clock = self.site or calling_site(), ordering.clocks[PROGRAM]
+            flag_calls, queue_calls = self.flag_calls, self.queue_calls
+            self.flag_calls = self.queue_calls = 0
+            if pipe in ordering.blocked:
+                self._hold(work, operands, (site, flag_calls, queue_calls, program_clock))
+                return
         issued, after, news = ordering.issued, ordering.clocks[pipe], ordering.news[pipe]
         # Waits are counted back from the present, so that they are the same in every iteration.
         waits: tuple[Any, ...] = ()
-        for other, signal in news.items():
-            lag = issued[other] - after[other]
-            if tape.gaps:
-                lag += tape.skipped_since(other, after[other])
-            waits += other, lag, signal.name, signal.reason
-        news.clear()
+        if news:
+            for other, signal in news.items():
+                lag = issued[other] - after[other]
+                if tape.gaps:
+                    lag += tape.skipped_since(other, after[other])
+                waits += other, lag, signal.name, signal.reason
+            news.clear()
         issue_waits = () if program_clock is self._program_clock else self._waited(program_clock)
-        issued[pipe] += 1
-        place = self.index, issued[pipe], after, ordering.heard[pipe]
-        row, address = session.rows.find(work, place, (flag_calls, queue_calls, issue_waits, waits))
+        issued[pipe] = number = issued[pipe] + 1
+        heard = ordering.heard[pipe]
+        self.recent.append((work, number, after, heard))
+        key = work.form, site, flag_calls, queue_calls, issue_waits, waits
+        row = session.rows.known.get(key)
+        if row is None:
+            first = Instruction(work, operands, site, self.index, number, after, heard)
+            row = session.rows.new(first, work.address, flag_calls, queue_calls, issue_waits, waits)
+            session.rows.known[key] = row
         tape.rows.append(row)
-        tape.addresses.append(address)
-        self.recent.append((work, place))
+        tape.addresses.append(work.address)
         if session.readers:
-            instruction = Instruction(*work, *place)
+            instruction = Instruction(work, operands, site, self.index, number, after, heard, row)
             for reader in session.readers:
                 reader(instruction)
+
+    def _hold(self, work: Work, operands: tuple[Any, ...], call: _Call) -> None:
+        """Queue an instruction on a pipe that waits. The program goes on until that is full."""
+        blocked, pipe = self.ordering.blocked, work.pipe
+        self.ordering.in_turn(pipe, partial(self.issue_work, work, operands, call))
+        blocked[pipe].held.append((work.writes, work.reads))
+        while pipe in blocked and len(blocked[pipe].held) > self.chip.core.queue_depth:
+            self.stall()
 
     def _waited(self, clock: Clock) -> tuple[tuple[int, int], ...]:
         """Return what the program has waited for since the previous instruction."""
@@ -260,6 +280,7 @@ class Recorder:
 
     def report(self, kind: str, message: str, remedy: str, **details: Any) -> None:
         """Note a mistake at the kernel's current line, and carry on."""
+        self.mistakes += 1
         details.setdefault("sites", (self.where(),))
         self.session.findings.add(Finding(kind, message, remedy, core=self.index, **details))
 

@@ -5,39 +5,36 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import Error
-from ..findings import Site
 from ..hardware.kinds import CoreKind
-from ..isa.dtypes import Array
-from ..isa.instructions import Clock, Instruction
+from ..isa.instructions import Instruction, Work
 from ..isa.operations import Operation
 from ..isa.regions import Memory, Region
 from ..isa.stream import Row, Wait
 
-# This is the innermost loop of recording, so an `Instruction` is made only for a reader or a new
-# row. Until then its fields are these two plain tuples, in the same order.
-Work = tuple[
-    int, Operation, tuple[Region, ...], tuple[Region, ...], tuple[Any, ...], int, int, bool, Site
-]
-Place = tuple[int, int, Clock, Array | None]
-Issue = tuple[int, int, tuple[tuple[int, int], ...], tuple[Any, ...]]
-"""A row's flag calls, queue calls and issue waits, then the fields of its waits end to end."""
+_new = tuple.__new__
+"""Makes a named tuple in half the time of its constructor."""
 
 
 class Rows:
     def __init__(self, kind: CoreKind) -> None:
         self._kind = kind
-        self._rows: dict[object, Row] = {}
         self._forms: dict[object, int] = {}
+        self.known: dict[object, Row] = {}
         self.written: set[Memory] = set()
         """The memories in GM that any row writes."""
 
-    def all(self) -> list[Row]:
-        return list(self._rows.values())
-
-    def find(self, work: Work, place: Place, issue: Issue) -> tuple[Row, int]:
-        """Return an instruction's row, and its address."""
-        pipe, operation, writes, reads, _, count, repeats, cached, site = work
-        key: tuple[Any, ...] = operation, site, pipe, count, repeats, cached, len(writes), issue
+    def work(
+        self,
+        pipe: int,
+        operation: Operation,
+        writes: tuple[Region, ...],
+        reads: tuple[Region, ...],
+        count: int = 0,
+        repeats: int = 0,
+        cached: bool = True,
+    ) -> Work:
+        """The arguments are the fields of `Instruction`."""
+        key: tuple[Any, ...] = operation, pipe, count, repeats, cached, len(writes)
         address = None
         for region in writes + reads:
             if region.form is not None:
@@ -49,10 +46,10 @@ class Rows:
                 key += region.buffer, region.dtype, region.address - address, region.run, layout
             else:
                 key += (self._form_of(region),)
-        row = self._rows.get(key)
-        if row is None:
-            row = self._rows[key] = self._new(Instruction(*work, *place), address or 0, issue)
-        return row, address or 0
+        form = self._forms.setdefault(key, len(self._forms))
+        return _new(
+            Work, (pipe, operation, writes, reads, count, repeats, cached, form, address or 0)
+        )
 
     def _form_of(self, region: Region) -> int:
         """Number a local region. Each block has buffers of its own, so these go by their labels."""
@@ -61,7 +58,16 @@ class Rows:
         region.form = number = self._forms.setdefault(key, len(self._forms))
         return number
 
-    def _new(self, first: Instruction, address: int, issue: Issue) -> Row:
+    def new(
+        self,
+        first: Instruction,
+        address: int,
+        flag_calls: int,
+        queue_calls: int,
+        issue_waits: tuple[tuple[int, int], ...],
+        flat: tuple[Any, ...],
+    ) -> Row:
+        """Make the row of an instruction. `flat` has the fields of its waits, end to end."""
         pipe = self._kind.pipes[first.pipe]
         for region in first.writes + first.reads:
             memory = region.buffer.memory
@@ -73,7 +79,6 @@ class Rows:
                 )
         self.written.update(x.buffer.memory for x in first.writes if x.buffer.memory.is_global)
         first.operands = tuple(each if type(each) is Region else None for each in first.operands)
-        flag_calls, queue_calls, issue_waits, flat = issue
         width = len(Wait._fields)
         waits = sorted(Wait(*flat[start : start + width]) for start in range(0, len(flat), width))
         return Row(first, address, flag_calls, queue_calls, tuple(waits), issue_waits)

@@ -27,6 +27,8 @@ def _integer_method(name: str) -> _Method:
         if value is NotImplemented:
             return value
         kinds = type(self), type(other)
+        if kinds == _BOTH_NARROW and -_INT32_LIMIT <= value < _INT32_LIMIT:
+            return Int32(value)  # the usual case
         if Overflowed in kinds:
             first = self if isinstance(self, Overflowed) else other
             return _overflowed(value, first.exact, first.site)
@@ -100,6 +102,9 @@ class Int32(DeviceInt):
     __slots__ = ()
 
 
+_BOTH_NARROW = Int32, Int32
+
+
 class Overflowed(Int32):
     """What 32-bit arithmetic yields once it has wrapped. That is a mistake only in an index."""
 
@@ -166,6 +171,8 @@ def as_index(value: Any) -> int:
     """Return a count, an offset or an id as a plain int, reporting one that has overflowed."""
     if type(value) is int:
         return value
+    if type(value) is Int32:
+        return int(value)
     if type(value) is Overflowed:
         current().report(
             "overflow",
@@ -190,6 +197,6 @@ def as_address(value: Any) -> int:
     """Return an offset into GM. Unlike other indexes, it may move in a loop that is predicted."""
     if type(value) is int:
         return value
-    if not hasattr(value, "as_address"):
+    if type(value) is Int32 or not hasattr(value, "as_address"):
         return as_index(value)
     return as_index(value.as_address())

@@ -60,8 +60,18 @@ class Tape:
                 self._append(Part.once(last.rows[:kept], last.addresses[:kept]))
         self._append(part)
 
-    def note_gap(self, numbered: Sequence[int], rows: Sequence[Row], times: int) -> None:
-        """Take note that `rows` run so many more times than they were issued."""
+    def note_gap(
+        self, began: Sequence[int], issued: Sequence[int], rows: Sequence[Row], times: int
+    ) -> None:
+        """Take note that a loop's `rows` run so many more times than they were issued.
+
+        `began` and `issued` count each pipe's instructions at the loop's start, and now.
+        """
+        # What the loop still waits for stands for an instruction of its last periods.
+        numbered = list(began)
+        for row in set(rows):
+            for pipe, lag in (*(wait[:2] for wait in row.waits), *row.issue_waits):
+                numbered[pipe] = min(numbered[pipe], issued[pipe] - lag - 1)
         pipes = Counter(row.first.pipe for row in rows)
         self.gaps.append(_Gap(numbered, Counter({n: count * times for n, count in pipes.items()})))
 

@@ -24,10 +24,13 @@ def time_sampled(
 ) -> Timeline:
     """Time a program approximately. If it `keeps_contents`, L2 ends as on the exact engine."""
     passing: Streamed = {}
+    few = None
     if not keeps_contents:
+        allocations = {buffer.memory.allocation for buffer in program.arguments}
+        resident = set(filter(cache.holds_any_of, allocations))
         found = streamed(program, chip.l2.sector_bytes)
-        passing = {each: found[each] for each in found if not cache.holds_any_of(each)}
-    few = stand_ins(program, chip, passing)
+        passing = {each: found[each] for each in found.keys() - resident}
+        few = None if resident else stand_ins(program, chip, passing)
     if few is None:
         engine = Engine(program, chip, cache, code_fetch, is_watched=True)
         return Skipper(engine, passing, most_instructions).run()

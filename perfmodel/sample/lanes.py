@@ -273,7 +273,7 @@ class WaveLane:
 
         def addresses(turns: Array, chosen: Array) -> Array:
             waves = blocks[len(begun) + turns[0] * width : len(begun) + (turns[-1] + 1) * width]
-            table = np.array([block.between(0, len(own)).addresses for block in waves])
+            table = np.array([np.resize(x.between(0, len(own)).addresses, len(own)) for x in waves])
             return table.reshape(len(turns), -1)[:, chosen]
 
         return Period(own * width, moments.reshape(-1), addresses, None, len(own))

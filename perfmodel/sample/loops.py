@@ -18,7 +18,7 @@ import numpy as np
 
 from ..errors import Error
 from ..findings import Site
-from ..isa.stream import Block, Part, has_signals
+from ..isa.stream import Block, Part
 from ..record.recorder import Recorder
 from ..record.scalars import as_index
 from .index import LONGEST_PERIOD, SPAN, Dependence, moving, taken_apart
@@ -70,7 +70,7 @@ class Predictor:
             yield from recorder.iterate(range(*map(as_index, bounds)), wrap)
             return
         # Both bounds may move with outer loops, so long as the number of iterations does not.
-        count = max(as_index((stop - start + step - 1) // step), 0)
+        count = as_index((stop - start + step - 1) // step) if stop > start else 0
         indexes = range(as_index(first), as_index(first) + count * step, step)
         loop = Dependence()
         if count >= _SHORTEST_LOOP:
@@ -101,7 +101,7 @@ class Predictor:
             if skipped < 1:
                 continue
             tape = recorder.tape
-            tape.note_gap(began.issued, body.rows, skipped)
+            tape.note_gap(began.issued, recorder.ordering.issued, body.rows, skipped)
             loop.iteration += skipped * period
             loop.skipped += skipped * period
             last_began = tape.length
@@ -118,7 +118,7 @@ class Predictor:
             self.sites[site], failures = None, 0
 
     def blocks(self, count: int, recorded: list[Block], predicted: list[Block]) -> Iterator[int]:
-        """Yield the blocks to record, each of which joins `recorded`; add the rest to `predicted`."""
+        """Yield the blocks to record, which then join `recorded`; add the rest to `predicted`."""
         loop = self._blocks = Dependence(horizon=count)
         observed = 0
         while loop.iteration < count:
@@ -169,8 +169,7 @@ def _observe(
             if is_steady and 0 < length <= _LONGEST_BODY and loop.iteration < loop.horizon:
                 both = tape.since(first.position)
                 rows, addresses = both.rows[:length], both.addresses[:length]
-                # Other cores count a block's signals, so none may go unrecorded.
-                if rows == both.rows[length:] and not has_signals(rows):
+                if rows == both.rows[length:]:
                     return (
                         period,
                         first,
@@ -185,7 +184,6 @@ def _is_shifted(first: Block, second: Block) -> bool:
     return (
         bool(first.parts and second.parts)
         and first.shape == second.shape
-        and not first.has_signals
         and all(np.array_equal(one.strides, other.strides) for one, other in pairs)
     )
 

@@ -18,8 +18,8 @@ from .warming import Warmer
 
 _SETTLING = 1.5
 """In HBM's time constants: how long the memory system may ring after a change."""
-_STEADY = 0.02
-"""How much the two halves of a measurement may differ."""
+_STILL, _STEADY, _MANY_PERIODS = 0.003, 0.02, 10
+"""How much the two halves of a measurement may differ, if it is short and if it is long."""
 _PATIENCE = 4
 """After this many shortest windows, a pace that still wavers is used for short gaps."""
 _FEWEST_PERIODS = 4
@@ -28,6 +28,8 @@ _FEWEST_IF_MIXED = 3600
 """Where cores differ or reuse data, their pace is noisier."""
 _STEADY_REACH, _ROUGH_REACH = 6, 4
 """How many times its own length a measurement stands for, where it must be renewed."""
+_CONFIRMED_REACH = 8
+"""And how much further, if the gap before had the same pace."""
 _REAL_SPREAD, _REAL_SHARE = 0.03, 0.8
 """Alike cores get their mean pace, unless both halves show the same ones this far from it."""
 
@@ -68,7 +70,8 @@ class Window:
         self._dropped = 0.5
         self.put_off(now)
 
-    def pace(self, lanes: list[Lane], now: float, warmer: Warmer) -> Pace | None:
+    def pace(self, lanes: list[Lane], now: float, warmer: Warmer, last: Pace | None) -> Pace | None:
+        """Return the pace if it is known by now. `last` is that of the same lanes' last gap."""
         elapsed = now - self._opened
         span = elapsed - max(self._settling, self._dropped * elapsed)
         progress = np.array([lane.done for lane in lanes]) - self._began
@@ -87,8 +90,10 @@ class Window:
             return None
         kinds = _by_kind(lanes)
         drift = max(abs(np.diff(times[x, 1:].sum(0))[0]) / times[x, 0].sum() for x in kinds)
-        is_steady = drift <= _STEADY
-        if not is_steady and elapsed < _PATIENCE * 2 * self._settling:
+        # Cores in step drift apart by a little each period, which only many periods show.
+        is_steady = drift <= (_STEADY if counts.min() >= _MANY_PERIODS else _STILL)
+        is_patient = elapsed < _PATIENCE * 2 * self._settling or counts.min() < 2 * _MANY_PERIODS
+        if is_patient and not is_steady:
             return None
         steps = [lane.steps(count) for lane, count in zip(lanes, measured, strict=True)]
         costs, traffic = zip(*map(warmer.costs_of, steps), strict=True)
@@ -101,6 +106,8 @@ class Window:
             return None
         # Cores that differ or share data drift into other states, so their pace is measured again.
         reach = np.inf if is_plain else max(_STEADY_REACH * span, now)
+        if last and np.allclose(periods, last.periods, rtol=_STEADY / 4):
+            reach *= _CONFIRMED_REACH
         return Pace(
             periods,
             measured,

@@ -64,9 +64,9 @@ def streamed(program: Program, sector: int) -> Streamed:
     for own in touches.values():
         for region, writes, cached in own:
             ways[region.buffer.memory.allocation].add((writes, cached))
-    found = {each: len({writes for writes, _ in own}) > 1 for each, own in ways.items()}
-    for each, own in ways.items():
-        if found[each] and not all(cached for _, cached in own):
+    found = {each: len({writes for writes, _ in used}) > 1 for each, used in ways.items()}
+    for each, used in ways.items():
+        if found[each] and not all(cached for _, cached in used):
             del found[each]
     # Cores that take different bytes of one sector share it all the same, so the runs of a block
     # by itself must be whole sectors, or nearly.

@@ -47,6 +47,7 @@ class Skipper:
         self._gaps: list[tuple[float, float, list[Core]]] = []
         """For each gap: when it was cut, the start of what it resembles, and the cores in it."""
         self._begun: list[int] = []
+        self._paces: dict[object, Pace] = {}
         self._windows: dict[object, Window] = {}
         """For each way of seeing the running cores as lanes, the time for which it has held."""
 
@@ -89,20 +90,11 @@ class Skipper:
         for number, (key, lanes) in enumerate(views.items()):
             window = self._windows[key]
             if now >= window.next_try:
-                pace = window.pace(lanes, now, self._warmer)
-                if __import__("os").environ.get("TRACE") and pace:
-                    print(
-                        "pace",
-                        int(now),
-                        min(pace.measured),
-                        pace.periods.min(),
-                        pace.periods.max(),
-                        pace.reach,
-                        min(x.remaining for x in lanes),
-                    )
+                pace = window.pace(lanes, now, self._warmer, self._paces.get(key))
                 if pace is None:
                     window.put_off(now)
                 elif self._cut(lanes, pace):
+                    self._paces[key] = pace
                     # Only what encloses these lanes has a window that still means anything.
                     self._windows = {each: self._windows[each] for each in list(views)[:number]}
                     return self._look()
@@ -180,13 +172,17 @@ class Skipper:
         """
         warmer, slowest = self._warmer, float(pace.periods.max())
         plans = [warmer.plan(lane.upcoming()) for lane in lanes]
-        past = [Span(plan, -count, 0) for plan, count in zip(plans, pace.measured, strict=True)]
-        patterns = np.array(warmer.patterns_of(past)) / np.mean(pace.measured * pace.periods)
+        cycles = pace.periods.tolist()
+        past = list(map(Span, plans, [-count for count in pace.measured], [0] * len(lanes), cycles))
+        patterns = np.array(Costs(0, 0, 0, *warmer.patterns_of(past)))
+        patterns = patterns / np.mean(pace.measured * pace.periods)
         copies = sum(
             len(plan.touches) / period for plan, period in zip(plans, pace.periods, strict=True)
         )
         # What each cost would be in a cycle if it took all the time: so changes in them can add up.
-        full = np.maximum(Costs(pace.traffic, pace.traffic, len(lanes), copies, 4 * copies), 1e-9)
+        full = np.maximum(
+            Costs(pace.traffic, pace.traffic, len(lanes), 2 * copies, 4 * copies), 1e-9
+        )
         cycle = max(lane.cycle for lane in lanes)
         shortest = round_up(max(min(pace.measured) // 2, 1) if copies else 1, cycle)
         longest = max(round_down(int(_MOST_LISTED / (copies * slowest or 1e-9)), cycle), shortest)
@@ -198,14 +194,12 @@ class Skipper:
             further = np.minimum(further, [lane.remaining for lane in lanes])
             expected = (further - jumps) @ pace.costs + patterns * step * slowest
             with self._cache.trial() as take_back:
-                costs, keep = warmer.warm(list(map(Span, plans, jumps, further.tolist())))
+                costs, keep = warmer.warm(list(map(Span, plans, jumps, further.tolist(), cycles)))
                 change = (np.array(costs) - expected) / full / slowest
                 is_alike = abs(change).sum() <= _SCATTER * step and abs(
                     surplus + change
                 ).sum() <= _DRIFT * (turns + step)
                 keep() if is_alike else take_back()
-            if __import__("os").environ.get("TRACE"):
-                print("   slice", step, (change / step).round(3), is_alike)
             if is_alike:
                 turns, jumps, surplus = turns + step, further.tolist(), surplus + change
             elif step <= shortest:

@@ -20,6 +20,8 @@ from ..timing.memory import MemorySystem
 from ..timing.timeline import BlockTimeline, Timed
 from .reuse import Streamed, Touch, touches_of
 
+_PIECES_OF_L2 = 32
+"""Within so short a time that only this part of L2 is replaced, a load that recurs hits."""
 _ACCESSES_AT_ONCE = 32
 """Between these, streamed bytes take their share of L2."""
 
@@ -70,6 +72,8 @@ class Span(NamedTuple):
     plan: Plan
     start: int
     stop: int
+    cycles: float
+    """The time of one."""
 
 
 class _Listing(NamedTuple):
@@ -79,8 +83,10 @@ class _Listing(NamedTuple):
     numbers: Array
     """Which of `touches` each is."""
     shifts: Array
-    turns: Array
-    """When it happens, in periods of the slowest loop."""
+    times: Array
+    """When it happens, in cycles from the start of its span."""
+    owners: Array
+    """Which span it belongs to."""
 
 
 class Warmer:
@@ -116,13 +122,14 @@ class Warmer:
         Return their costs, and what to call if they are kept, to fill the scalar caches too.
         """
         scalar_cycles, fill = self._scalar_misses(spans)
-        clean = sum(plan.clean * (stop - start) for plan, start, stop in spans)
-        dirty = sum(plan.dirty * (stop - start) for plan, start, stop in spans)
+        clean = sum(plan.clean * (stop - start) for plan, start, stop, _ in spans)
+        dirty = sum(plan.dirty * (stop - start) for plan, start, stop, _ in spans)
         cache, listing = self._cache, _listed(spans)
         if listing is None:
             return Costs(0.0, cache.pass_through(clean, dirty), scalar_cycles), fill
-        touches = map(listing.touches.__getitem__, listing.numbers.tolist())
-        accesses = list(zip(touches, listing.shifts.tolist(), strict=True))
+        kept = self._first_mentions(listing, clean + dirty)
+        touches = map(listing.touches.__getitem__, listing.numbers[kept].tolist())
+        accesses = list(zip(touches, listing.shifts[kept].tolist(), strict=True))
         fetched = evicted = 0.0
         for first in range(0, len(accesses), _ACCESSES_AT_ONCE):
             some = accesses[first : first + _ACCESSES_AT_ONCE]
@@ -134,12 +141,29 @@ class Warmer:
                     evicted += pushed_out
             share = len(some) / len(accesses)
             evicted += cache.pass_through(clean * share, dirty * share)
-        return Costs(fetched, evicted, scalar_cycles, *self._patterns(listing)), fill
+        return Costs(fetched, evicted, scalar_cycles, *self.patterns_of(spans)), fill
+
+    def _first_mentions(self, listing: _Listing, streamed_bytes: float) -> Array:
+        """Return the places in a listing of all but the loads that have only just been made."""
+        touches, numbers, count = listing.touches, listing.numbers, len(listing.numbers)
+        forms: dict[object, int] = {}
+        keys = [(x.region.buffer.memory.allocation, x.region.run, x.region.axes) for x in touches]
+        kinds = np.array([forms.setdefault(key, len(forms)) for key in keys])[numbers]
+        lows = np.array([each.region.low for each in touches])[numbers] + listing.shifts
+        volumes = (
+            np.array([each.region.nbytes for each in touches])[numbers] + streamed_bytes / count
+        )
+        pieces = np.cumsum(volumes) // max(self._cache.capacity / _PIECES_OF_L2, 1)
+        loads = np.flatnonzero(np.array([x.cached and not x.writes for x in touches])[numbers])
+        columns = np.stack([lows, kinds, pieces.astype(np.int64)])[:, loads]
+        order = np.lexsort(columns)  # which is stable, so that the earliest comes first
+        is_again = (columns[:, order[1:]] == columns[:, order[:-1]]).all(axis=0)
+        return np.delete(np.arange(count), loads[order[1:][is_again]])
 
     def _scalar_misses(self, spans: Sequence[Span]) -> tuple[float, Callable[[], None]]:
         memory, line_bytes = self._memory, self._chip.scalar.cache_line_bytes
         cycles, fetched = 0.0, []
-        for (period, *_, scalars), start, stop in (x for x in spans if x.plan.scalars):
+        for (period, *_, scalars), start, stop, _ in (x for x in spans if x.plan.scalars):
             addresses = period.addresses(np.arange(start, stop), np.array(scalars))
             held = memory.scalar_lines[period.block] if period.block else set()
             new: set[object] = set()
@@ -161,19 +185,31 @@ class Warmer:
 
         return cycles, fill
 
-    def _patterns(self, listing: _Listing) -> tuple[int, int]:
-        """Return how many accesses meet another, and how many start inside a sector."""
+    def patterns_of(self, spans: Sequence[Span]) -> tuple[int, int]:
+        """Return how many accesses meet another core's, and how many start inside a sector."""
+        # The period before is listed too, so that meetings across the start of a span count.
+        listing = _listed([span._replace(start=span.start - 1) for span in spans])
+        if listing is None:
+            return 0, 0
         l2, touches, numbers = self._chip.l2, listing.touches, listing.numbers
+        periods = np.array([span.cycles for span in spans])
+        is_counted = listing.times >= periods[listing.owners]
         lows = np.array([each.region.low for each in touches])[numbers] + listing.shifts
         # Loads meet at one address, and stores only if they are small, in one line.
         can_meet = np.array([not x.writes or x.region.nbytes < l2.sector_bytes for x in touches])
         grains = np.array([l2.line_bytes if each.writes else 1 for each in touches])
         tensors = np.array([id(each.region.buffer.memory.allocation) for each in touches])
-        keys = np.stack([lows // grains[numbers], tensors[numbers], listing.turns])
-        keys = keys[:, can_meet[numbers]]
-        keys = keys[:, np.lexsort(keys)]
-        meetings = np.count_nonzero((keys[:, 1:] == keys[:, :-1]).all(axis=0))
-        return int(meetings), int(np.count_nonzero(lows % l2.sector_bytes))
+        chosen = np.flatnonzero(can_meet[numbers])
+        places = np.stack([lows // grains[numbers], tensors[numbers]])
+        chosen = chosen[np.lexsort(places[:, chosen])]
+        earlier, later = chosen[:-1], chosen[1:]
+        meets = (
+            (places[:, earlier] == places[:, later]).all(axis=0)
+            & (listing.owners[earlier] != listing.owners[later])
+            & (listing.times[later] - listing.times[earlier] < 0.99 * periods.min())
+        )
+        misaligned = np.count_nonzero(lows[is_counted] % l2.sector_bytes)
+        return int(np.count_nonzero(meets & is_counted[later])), int(misaligned)
 
     def reuses(self, steps: Sequence[Timed]) -> bool:
         """Whether any of some instructions touches GM other than to stream through it."""
@@ -182,11 +218,6 @@ class Warmer:
             if _scalar_region(row) or not all(each in self._streamed for each in allocations):
                 return True
         return False
-
-    def patterns_of(self, spans: Sequence[Span]) -> Costs:
-        """Return the costs that follow from addresses alone, of periods that may be past."""
-        listing = _listed(spans)
-        return Costs(0.0, 0.0, 0.0, *self._patterns(listing)) if listing else Costs()
 
     def costs_of(self, steps: Sequence[Timed]) -> tuple[Costs, float]:
         """Return the other costs of simulated instructions, and a scale for their traffic."""
@@ -215,20 +246,18 @@ def _scalar_region(row: Row) -> Region | None:
 def _listed(spans: Sequence[Span]) -> _Listing | None:
     """Return each access that L2 must be told of, if there are any."""
     touches: list[Touch] = []
-    moments, numbers, shifts = [], [], []
-    for plan, start, stop in spans:
+    columns = []
+    for owner, (plan, start, stop, cycles) in enumerate(spans):
         if plan.touches and stop > start:
             period, turns = plan.period, np.arange(start, stop)
             origins = [period.rows[place].address for place in plan.places]
-            shifts.append((period.addresses(turns, plan.places) - origins).reshape(-1))
-            offsets = np.add.outer(turns - start, period.moments[plan.places])
-            moments.append(offsets.reshape(-1) / (stop - start))
-            numbers.append(np.tile(np.arange(len(origins)) + len(touches), stop - start))
+            shifts = period.addresses(turns, plan.places) - origins
+            times = np.add.outer(turns - start, period.moments[plan.places]) * cycles
+            numbers = np.tile(np.arange(len(origins)) + len(touches), stop - start)
+            columns.append((numbers, shifts.ravel(), times.ravel(), np.full(shifts.size, owner)))
             touches += plan.touches
     if not touches:
         return None
-    when = np.concatenate(moments)
-    order = np.argsort(when, kind="stable")
-    fewest = min(stop - start for _, start, stop in spans if stop > start)
-    turns = (when[order] * fewest + 1e-9).astype(np.int64)
-    return _Listing(touches, np.concatenate(numbers)[order], np.concatenate(shifts)[order], turns)
+    numbers, shifts, times, owners = map(np.concatenate, zip(*columns, strict=True))
+    order = np.argsort(times, kind="stable")
+    return _Listing(touches, numbers[order], shifts[order], times[order], owners[order])

@@ -80,24 +80,24 @@ class Cache:
         size, allocation = self._sector, region.buffer.memory.allocation
         sectors = self._memories.get(allocation) or self._sectors_of(allocation)
         first, last = (region.low + shift) // size, -(-(region.high + shift) // size)
-        if not region.axes and region.scatter is None and 0 <= first < last <= sectors.count:
-            # The usual cases, without NumPy: one stretch is missing, or nothing is.
-            states = sectors.states[first:last]
-            start, missing = first, states.count(_ABSENT)
-            if 0 < missing < last - first:
-                start += states.find(_ABSENT)
-            if missing in (0, last - first) or first + states.rfind(_ABSENT) + 1 - start == missing:
-                evicted = 0.0
-                if self._undo is not None and allocate and (missing or writing):
-                    self._undo.append((sectors, slice(first, last), states))
-                if allocate and writing:
-                    sectors.states[first:last] = _ALL_DIRTY * (last - first)
-                if allocate and missing:
-                    stretch = slice(start, start + missing)
-                    if not writing:
-                        sectors.states[stretch] = _ALL_CLEAN * missing
-                    evicted = self._admit(sectors, stretch, missing * size)
-                return (last - first) * size, missing * size, evicted
+        if region.run == region.nbytes and first >= 0 and first < last and last <= sectors.count:
+            # The usual cases, without NumPy: all of one run is missing, or none, or one stretch.
+            stretch, count = slice(first, last), last - first
+            states = sectors.states[stretch]
+            absent, missing = stretch, states.count(_ABSENT)
+            if missing and missing < count:
+                absent = slice(first + states.find(_ABSENT), first + states.rfind(_ABSENT) + 1)
+            if absent is stretch or absent.stop - absent.start == missing:
+                if not allocate or not (missing or writing):
+                    return count * size, missing * size, 0.0
+                if self._undo is not None:
+                    self._undo.append((sectors, stretch, states))
+                if writing:
+                    sectors.states[stretch] = _ALL_DIRTY * count
+                else:
+                    sectors.states[absent] = _ALL_CLEAN * missing
+                missing *= size
+                return count * size, missing, self._admit(sectors, absent, missing) if missing else 0.0
         touched = self._touched(region, shift)
         inside = touched
         if first < 0 or last > sectors.count:
@@ -155,18 +155,18 @@ class Cache:
     def _admit(self, sectors: _Sectors | None, which: Any, volume: float) -> float:
         """Make room for a range, and return the dirty bytes that this pushes out."""
         self._ranges.append((sectors, which, volume))
-        self._room -= volume
-        dirty = 0.0
-        while self._room < 0:
+        room, dirty = self._room - volume, 0.0
+        while room < 0:
             if not self._leaving:
                 if not self._ranges:
                     break
                 self._start_evicting()
             # A large range leaves bit by bit, so that write-backs are as smooth as the traffic.
-            freed = self._leaving if self._leaving < -self._room else -self._room
+            freed = self._leaving if self._leaving < -room else -room
             self._leaving -= freed
-            self._room += freed
+            room += freed
             dirty += freed * self._leaving_dirty_share
+        self._room = room
         return dirty
 
     def _start_evicting(self) -> None:
@@ -174,7 +174,7 @@ class Cache:
         if sectors is None:
             self._leaving_dirty_share = which
             return
-        if isinstance(which, slice):
+        if type(which) is slice:
             states = sectors.states[which]
             sectors.states[which] = bytes(len(states))
         else:

@@ -40,7 +40,7 @@ class Machine:
     signals: Signals
     code_fetch: float | None
     """The cycles to fetch one call's code, or None if the instruction caches hold the kernel."""
-    stays_near_clock: bool
+    is_watched: bool
     """Whether cores pause between pieces of their streams, so that they can be seen at work."""
 
 
@@ -50,7 +50,7 @@ class Core:
     ) -> None:
         """A core `is_cold` if it has yet to touch GM, and to fetch any code that it lacks."""
         self.timeline = timeline
-        self.cursor = Cursor(timeline.block, 128 if machine.stays_near_clock else 1024)
+        self.cursor = Cursor(timeline.block, 128 if machine.is_watched else 1024)
         pipes = range(len(timeline.kind.pipes))
         self.issued: list[list[Timed]] = [[] for _ in pipes]
         self.latest: Timed | None = None
@@ -66,6 +66,8 @@ class Core:
         self._used = [(pipe, self._queues[pipe]) for pipe in sorted(used)]
         self._retired: list[Timed | None] = [None for _ in pipes]
         self._free_at = [timeline.start for _ in pipes]
+        self._due = [UNKNOWN for _ in pipes]
+        """For a pipe whose first instruction is an access to memory, when that starts."""
         self._obstacle: Timed | None = None
         """The instruction whose end the program needs before it can issue more."""
         self._paused_until = 0.0
@@ -73,11 +75,12 @@ class Core:
         """For a pipe whose first instruction waits for other cores, the signal."""
 
     def run(self) -> Process:
-        env, queues, timeline = self._machine.env, self._queues, self.timeline
+        env, queues, due, timeline = self._machine.env, self._queues, self._due, self.timeline
         while True:
             # Do all that needs nobody else. Each pipe is then empty, waits for another pipe, or
             # has at its head an instruction that needs the clock. Take the earliest of those.
-            pipe, start = self._work_ahead()
+            self._work_ahead()
+            start = min(due)
             if self._awaited or self._paused_until:
                 if (yield from self._sleep_for_others(start)):
                     continue
@@ -85,6 +88,8 @@ class Core:
                 break
             elif start > (now := env.now):
                 yield env.timeout(start - now)
+            pipe = due.index(start)
+            due[pipe] = UNKNOWN
             if self._needs_translation:
                 self._needs_translation = False
                 yield env.timeout(self._machine.memory.translate(env.now) - env.now)
@@ -96,53 +101,60 @@ class Core:
         ends = (step.end for step in self._retired if step)
         timeline.end = max([self._free_at[PROGRAM], *ends])
 
-    def _work_ahead(self) -> tuple[int, float]:
-        """Issue and retire what arithmetic can. Return the pipe and start of the next access."""
+    def _work_ahead(self) -> None:
+        """Issue and retire what arithmetic can, until every access that can start is due."""
+        free_at, retired, due = self._free_at, self._retired, self._due
         while True:
-            has_moved, is_starved, earliest, earliest_start = False, False, PROGRAM, UNKNOWN
+            is_starved = is_held = may_release = False
             for pipe, queue in self._used:
-                while queue:
+                while due[pipe] == UNKNOWN:
+                    if not queue:
+                        is_starved = True
+                        break
                     step, plan, needs = queue[0]
                     start = step.start
                     if start == UNKNOWN:
-                        start = self._find_start(pipe, step, needs)
+                        # It starts after the latest of its issue, its pipe and its flags.
+                        start, after, is_flag = free_at[pipe], retired[pipe], False
+                        if step.issued > start:
+                            start, after = step.issued, None
+                        for other, delay in needs:
+                            if (ready := other.end + delay) > start:
+                                start, after, is_flag = ready, other, True
                         if start == UNKNOWN:
+                            is_held = True
                             break
+                        step.start, step.after, step.waited_for_flag = start, after, is_flag
                     if fixed := plan.fixed:
                         end = start + fixed.cycles
                         self._retire(pipe, end + fixed.gap, end, None)
                     elif not plan.signal:
-                        if start < earliest_start:
-                            earliest, earliest_start = pipe, start
+                        due[pipe] = start
                         break
                     elif not self._signal(pipe, step, plan.signal):
                         break
-                    has_moved = True
-                else:
-                    is_starved = True
+                    may_release = is_held  # a pipe before this one, which needs another look
             # While every pipe has work, whatever the program issues next starts later than that.
-            if is_starved and self._issue():
-                continue
-            if not has_moved:
-                return earliest, earliest_start
+            if not ((is_starved and self._issue()) or may_release):
+                return
 
     def _issue(self) -> bool:
-        """Run the program until every pipe has work or it must wait. Return whether it moved."""
+        """Run the program until it must wait. Return whether it moved."""
         if self._paused_until or (self._obstacle and self._obstacle.end == UNKNOWN):
             return False
-        issued, ahead, first = self.issued, self.cursor.ahead, self.latest
-        now, depth = self._free_at[PROGRAM], self._depth
-        while ahead or self._read_on(now):
+        issued, ahead, plans, queues = self.issued, self.cursor.ahead, self._plans, self._queues
+        now, depth, is_watched = self._free_at[PROGRAM], self._depth, self._machine.is_watched
+        step = first = self.latest
+        while ahead or self._read_on(now, step):
             row, address = ahead[0]
-            plan = self._plans[row]
+            plan = plans[row]
             pipe, held_by, ready = plan.pipe, None, now
             for other, back, delay in plan.issue_waits:
-                awaited = _counted_back(issued[other], back)
-                if awaited.end + delay > ready:
-                    held_by, ready = awaited, awaited.end + delay
+                if -back <= len(issued[other]) and issued[other][back].end + delay > ready:
+                    held_by, ready = issued[other][back], issued[other][back].end + delay
             has_waited, own = held_by is not None, issued[pipe]
-            if len(own) >= depth and own[-depth].end > ready:  # its queue is full
-                held_by, ready, has_waited = own[-depth], own[-depth].end, False
+            if len(own) >= depth and (oldest := own[-depth]).end > ready:  # its queue is full
+                held_by, ready, has_waited = oldest, oldest.end, False
             if ready == UNKNOWN:
                 self._obstacle = held_by
                 break
@@ -151,34 +163,32 @@ class Core:
                 self._fetched.add(plan.code)
                 cycles += self._code_fetch
             now = ready + cycles
-            step = self.latest = Timed(row, address, self.latest, held_by, has_waited, cycles, now)
+            step = Timed(row, address, step, held_by, has_waited, cycles, now)
             needs = []
             for other, back, delay in plan.waits:
-                needs.append((_counted_back(issued[other], back), delay))
+                try:
+                    needs.append((issued[other][back], delay))
+                except IndexError:  # the stream has been cut, and that instruction is long over
+                    continue
             own.append(step)
             ahead.popleft()
-            queue = self._queues[pipe]
-            queue.append((step, plan, needs))
+            queues[pipe].append((step, plan, needs))
             if pipe == PROGRAM:
                 step.start = now
                 if plan.signal:
                     self._obstacle = step
                     break
                 now = self._run_in_program(step, plan)
-            elif len(queue) == 1:
-                for _, other_queue in self._used:
-                    if not other_queue:
-                        break
-                else:
-                    break
-        self._free_at[PROGRAM] = now
-        return self.latest is not first
+            elif is_watched and len(queues[pipe]) == 1 and all([x for _, x in self._used]):
+                break  # every pipe has work, and a core that is watched must not get far ahead
+        self._free_at[PROGRAM], self.latest = now, step
+        return step is not first
 
-    def _read_on(self, now: float) -> bool:
+    def _read_on(self, now: float, latest: Timed | None) -> bool:
         """Fetch the next piece of the stream. Return whether the program may go on with it."""
         if not self.cursor.refill():
             return False
-        if self._machine.stays_near_clock and self.latest and now > self._machine.env.now:
+        if self._machine.is_watched and latest and now > self._machine.env.now:
             self._paused_until = now
         return not self._paused_until
 
@@ -191,17 +201,6 @@ class Core:
             end = transfer.end
         self._retire(PROGRAM, end, end, transfer)
         return end
-
-    def _find_start(self, pipe: int, step: Timed, needs: list[tuple[Timed, float]]) -> float:
-        """Work out when the head of a queue starts, which is unknown if any of its needs is."""
-        start, after, is_flag = self._free_at[pipe], self._retired[pipe], False
-        if step.issued > start:
-            start, after = step.issued, None
-        for other, delay in needs:
-            if other.end + delay > start:
-                start, after, is_flag = other.end + delay, other, True
-        step.start, step.after, step.waited_for_flag = start, after, is_flag
-        return start
 
     def _retire(self, pipe: int, released: float, end: float, transfer: Transfer | None) -> None:
         step, last = self._queues[pipe].popleft()[0], self._retired[pipe]
@@ -260,10 +259,3 @@ class Core:
         """Whether it can do nothing more until other cores raise a signal."""
         heads = (queue[0] for _, queue in self._used if queue)
         return bool(self._awaited) and all(p.signal or s.start == UNKNOWN for s, p, _ in heads)
-
-
-def _counted_back(steps: list[Timed], back: int) -> Timed:
-    try:
-        return steps[back]
-    except IndexError:  # the stream has been thinned, and that instruction is long over
-        return steps[0]

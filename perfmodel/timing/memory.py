@@ -11,7 +11,7 @@ latency follows, and overlaps the next copy.
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..hardware.schema import Chip
 from ..isa.regions import Allocation, Region
@@ -20,7 +20,8 @@ from .hbm import Hbm
 from .timeline import BlockTimeline, Transfer
 
 
-class Port(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Port:
     """What a copy costs at its own core."""
 
     least: float = 0.0
@@ -74,7 +75,7 @@ class MemorySystem:
         self, now: float, region: Region, shift: int, port: Port, cached: bool, core: int
     ) -> Transfer:
         """Serve a read. Unless it is `cached`, it may hit in L2 but leaves nothing there."""
-        least, per_byte, misaligned, short = port
+        least, per_byte, misaligned = port.least, port.per_byte, port.misaligned
         touched, missing, evicted = self.cache.access(region, shift, cached, False)
         # Cores that load one address at once take turns, and waste time on each of its lines.
         conflict, turn = 0.0, now
@@ -91,7 +92,7 @@ class MemorySystem:
             hbm = self.hbm
             if hbm.free_at > begin:
                 begin = hbm.free_at
-            fetched = missing * (1 + (misaligned + short) / touched)
+            fetched = missing * (1 + (misaligned + port.short) / touched)
             crowding = hbm.book(now, fetched, evicted, conflict)
             latency = self._miss_latency + crowding
             if hbm.free_at > served:
@@ -114,18 +115,21 @@ class MemorySystem:
         self, now: float, region: Region, shift: int, port: Port, cached: bool, core: int
     ) -> Transfer:
         """Serve a write. It is posted: it waits for HBM only beyond the write buffer."""
-        least, per_byte, misaligned, short = port
+        least, per_byte, misaligned = port.least, port.per_byte, port.misaligned
         touched, _, written = self.cache.access(region, shift, cached, True)
         l2_begin = begin = now if now > self._write_free else self._write_free
         self._write_free = begin + (touched + misaligned) * self._write_cycles
         # HBM gets what this pushes out of L2 or, if it bypasses L2, its own bytes and their waste.
         busy = written
         if not cached:
-            written, busy = touched, touched + misaligned + short
+            written, busy = touched, touched + misaligned + port.short
         if written:
             begin = max(begin, self.hbm.free_at - self._write_buffer)
             self.hbm.book(now, 0.0, busy, 0.0)
-        released = max(begin + least, begin + (touched + misaligned) * per_byte, self._write_free)
+        at_port = (touched + misaligned) * per_byte
+        released = begin + (least if least > at_port else at_port)
+        if self._write_free > released:
+            released = self._write_free
         merging = (
             self._merge(released, region, shift, core) if region.nbytes < self._sector else 0.0
         )

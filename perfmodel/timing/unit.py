@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar
 
 from ..hardware.schema import Chip
 from ..isa.instructions import Instruction
@@ -12,7 +13,8 @@ from .memory import MemorySystem
 from .timeline import BlockTimeline, Limit, Transfer
 
 
-class Fixed(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Fixed:
     """The cost of an instruction that depends on nothing outside its core."""
 
     cycles: float

@@ -11,22 +11,24 @@ from ..isa.meaning import passes, results_of
 from ..isa.operations import Flow, Operation, Padding
 from ..isa.regions import Region
 
+_COPY = Flow.COPY  # looking up a member of an enum is slow
 
-def execute(instruction: Instruction, saturate: bool) -> None:
+
+def execute(saturate: bool, instruction: Instruction) -> None:
     """Apply one instruction. With `saturate`, narrow floats and casts to integers clamp."""
     operation = instruction.operation
     flow = operation.flow
     if not instruction.writes:
         return
     for target in instruction.writes:
-        if not bytes_of(target).flags.writeable:
+        if target.buffer.memory.is_global and not bytes_of(target).flags.writeable:
             raise Error(
                 f"the kernel writes to {target.buffer.name}, which is read-only. "
                 "Pass a writeable array; "
                 "an operator that overwrites an input declares it with Launch(in_place=...)."
             )
     target = instruction.writes[0]
-    if flow is Flow.COPY:
+    if flow is _COPY:
         _copy(instruction)
     elif flow is Flow.ATOMIC:
         _accumulate(operation, target, instruction.reads[0])
@@ -48,10 +50,19 @@ def execute(instruction: Instruction, saturate: bool) -> None:
                 write_lanes(bytes_of(region), region, values)
 
 
+def _is_plain(region: Region) -> bool:
+    """Whether a region is one run of bytes, all within its memory."""
+    is_inside = region.low >= 0 and region.high <= region.buffer.memory.size
+    return is_inside and not region.axes and region.scatter is None
+
+
 def _copy(instruction: Instruction) -> None:
     source, target = instruction.reads[0], instruction.writes[0]
-    data = bytes_of(target)
-    values = read(bytes_of(source), source)
+    data, origin = bytes_of(target), bytes_of(source)
+    if _is_plain(source) and _is_plain(target) and len(instruction.writes) == 1:
+        data[target.low : target.high] = origin[source.low : source.high]  # the usual case
+        return
+    values = read(origin, source)
     write(data, target, values)
     for region in instruction.writes[1:]:
         fill = instruction.operands[1]

@@ -41,9 +41,12 @@ class KnownInputs:
         buffer = region.buffer
         if not buffer.memory.is_global:
             return self._copied(region)
-        if buffer not in self._inputs or any(map(region.overlap, self._written[buffer.memory])):
+        written = self._written.get(buffer.memory)
+        if buffer not in self._inputs or (written and any(map(region.overlap, written))):
             return None
-        return read(self._inputs[buffer](), region.shifted(-buffer.start))
+        return read(
+            self._inputs[buffer](), region.shifted(-buffer.start) if buffer.start else region
+        )
 
     def _copied(self, region: Region) -> Array | None:
         for target, writer in reversed(self._writers[region.buffer.memory].items()):
@@ -58,7 +61,7 @@ class KnownInputs:
 
 
 def source_of(region: Region, target: Region, source: Region) -> Region | None:
-    """Return where a copy from `source` to `target` took some elements from, if it wrote them all."""
+    """Return where a copy from `source` to `target` got some elements, if it wrote them all."""
     size = region.dtype.itemsize
     if target.is_contiguous and source.is_contiguous and region.run == region.nbytes == size:
         address = source.low + region.low - target.low
