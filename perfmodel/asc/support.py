@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from ..errors import Error, unknown
 from ..isa import dtypes
 from ..isa.casts import RoundMode, cast_to
@@ -29,6 +31,11 @@ def checked_cast(source: DataType, target: DataType, mode: RoundMode) -> Operati
     """Return the cast, if the hardware accepts that mode for those types."""
     if not isinstance(mode, RoundMode):
         raise Error(f"round_mode must be a RoundMode such as RoundMode.CAST_RINT, not {mode!r}.")
+    return _cast(source, target, mode)
+
+
+@functools.cache
+def _cast(source: DataType, target: DataType, mode: RoundMode) -> Operation:
     if mode is RoundMode.CAST_ODD and (source, target) != (dtypes.float32, dtypes.float16):
         raise Error("CAST_ODD is for float32 to float16 only. Use CAST_RINT.")
     needs_mode = source is dtypes.float32 and target in (dtypes.bfloat16, dtypes.int32)

@@ -227,9 +227,10 @@ class LocalTensor(_Tensor):
     __call__ = get_value
 
     def __getitem__(self, key: slice | int) -> Any:
-        if not isinstance(key, slice):
+        if type(key) is not slice:
             return self._load_scalar(key)
-        offset = as_index(_start_of(key))
+        is_plain = key.stop is key.step is None and key.start is not None
+        offset = as_index(key.start if is_plain else _start_of(key))
         view = _new(LocalTensor)
         view.buffer, view.dtype, view.lease = self.buffer, self.dtype, self.lease
         view.address, view.size = self.address + offset * self.dtype.itemsize, self.size - offset

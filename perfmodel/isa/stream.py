@@ -22,6 +22,9 @@ from .instructions import Instruction
 from .operations import Flow
 from .regions import Buffer, Region
 
+_ZERO = bytes(8)
+"""The one number behind a column of zeros."""
+
 
 class Wait(NamedTuple):
     """An instruction that must finish first: the last on `pipe` so far, or `lag` before that."""
@@ -75,7 +78,7 @@ class Part(NamedTuple):
 
     @classmethod
     def once(cls, rows: tuple[Row, ...], addresses: Array) -> Part:
-        return cls(rows, addresses, np.broadcast_to(0, len(rows)), 1)
+        return cls(rows, addresses, np.ndarray(len(rows), np.int64, _ZERO, strides=(0,)), 1)
 
     @property
     def length(self) -> int:
@@ -129,6 +132,10 @@ class Block:
         """The position of each part's first instruction, and then the block's length."""
         return list(itertools.accumulate((part.length for part in self.parts), initial=0))
 
+    @cached_property
+    def _start_column(self) -> Array:
+        return np.array(self.starts)
+
     @property
     def length(self) -> int:
         return self.starts[-1]
@@ -159,7 +166,7 @@ class Block:
 
     def addresses_at(self, positions: Array) -> Array:
         addresses = np.empty(positions.shape, np.int64)
-        numbers = np.searchsorted(self.starts, positions, side="right") - 1
+        numbers = self._start_column.searchsorted(positions, side="right") - 1
         for number in range(numbers.min(initial=len(self.parts)), numbers.max(initial=-1) + 1):
             chosen = numbers == number
             offsets = positions[chosen] - self.starts[number]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -19,23 +20,28 @@ from .recording import Recordings, require_within_limit
 from .simulation import Simulation
 
 _FEW_INSTRUCTIONS = 8000
-"""Runs with fewer are quick enough on the exact engine."""
+"""Timing-only runs with fewer are quick enough on the exact engine."""
+_FEW_IF_ALL_ARE_RUN = 50_000
+"""Where values or hazards take most of the time, a whole trace is worth more."""
 
 
 def simulate(job: Job, options: Options, device: Device) -> Simulation:
     """Run a job on the engine that suits it, and raise its hazards unless told only to warn."""
     is_bare = options.timing_only and not options.checks_hazards
-    may_sample = options.engine == "fast" or (options.engine == "auto" and is_bare)
+    fewest = {
+        "exact": math.inf,
+        "fast": 0,
+        "auto": _FEW_INSTRUCTIONS if is_bare else _FEW_IF_ALL_ARE_RUN,
+    }[options.engine]
     with _collector_paused():
-        recording = Recordings(job, options).best(may_sample)
+        recording = Recordings(job, options).best(may_sample=options.engine != "exact")
         # Before the timing, so that a refused launch leaves the device as it was.
         findings = _reported(recording.findings, options)
-        length = recording.program.length
-        samples = may_sample and (options.engine == "fast" or length >= _FEW_INSTRUCTIONS)
+        samples = recording.program.length >= fewest
         if not samples:
-            require_within_limit(length, options.max_instructions)
+            require_within_limit(recording.program.length, options.max_instructions)
         timeline = device.time(job.name, recording.program, options, samples)
-    engine = "fast" if timeline.gaps or not recording.is_proved else "exact"
+    engine = "exact" if timeline.is_whole and recording.is_proved else "fast"
     simulation = Simulation(job.name, options, timeline, findings, engine, recording.assumed)
     simulation.notes += [*_note_on_sampling(timeline, samples), *recording.notes]
     simulation.in_sequence = device.gm.is_lasting
@@ -45,7 +51,7 @@ def simulate(job: Job, options: Options, device: Device) -> Simulation:
 def retimed(simulation: Simulation, chip: Chip, program: Program | None = None) -> Simulation:
     """Time the same instructions, or others, on a chip that differs only in speed."""
     options = replace(simulation.options, chip=chip)
-    program, samples = program or simulation.program, simulation.engine == "fast"
+    program, samples = program or simulation.program, not simulation.timeline.is_whole
     with _collector_paused():
         timeline = Device(options).time(simulation.name, program, options, samples)
     return replace(simulation, options=options, timeline=timeline)
@@ -60,12 +66,11 @@ def _reported(findings: list[Finding], options: Options) -> list[Finding]:
 
 
 def _note_on_sampling(timeline: Timeline, was_tried: bool) -> Iterator[str]:
-    if timeline.gaps:
-        simulated = sum(len(block.steps) for block in timeline.blocks)
+    if not timeline.is_whole:
         yield (
-            f"The fast engine simulated {simulated:,} of {timeline.program.length:,} instructions. "
-            "The trace holds only those, back to back; its weight column says how many each "
-            "stands for."
+            f"The fast engine simulated {timeline.length:,} of {timeline.program.length:,} "
+            "instructions. The trace holds only those, back to back; its weight column says how "
+            "many each stands for."
         )
     elif was_tried:
         yield "Every instruction was simulated, because no steady stretch was long enough to skip."

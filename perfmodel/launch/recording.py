@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import statistics
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -20,6 +22,7 @@ from ..record.crossing import Exchange
 from ..record.recorder import InstructionLimitError
 from ..record.session import Session
 from ..record.unknown import ValuesNeededError
+from ..record.watchdog import watching
 from ..sample.loops import Predictor
 from ..values.execute import execute
 from ..values.inputs import KnownInputs
@@ -79,19 +82,14 @@ class Recordings:
         require_within_limit(estimate, options.max_instructions)
         return self._in_full()
 
-    def _session(self, **changes: object) -> Session:
-        job, options = self._job, replace(self._options, **changes)  # type: ignore[arg-type]
-        session = job.session(options)
+    @contextlib.contextmanager
+    def _session(self, options: Options) -> Iterator[Session]:
+        session = self._job.session(options)
         if self._reads_inputs and options.timing_only:
-            known = KnownInputs(job.inputs)
-            session.peek, session.readers = known.peek, [known.follow]
-        return session
-
-    def _record(self, session: Session) -> Recording:
-        job = self._job
-        blocks = record(session, job.start, job.run, range(job.block_count))
-        program = Program(blocks, [*session.rows.known.values()], job.arguments, job.block_count)
-        return Recording(program, list(session.findings), session.assumed)
+            session.peek = (known := KnownInputs(self._job.inputs)).peek
+            session.on_write = known.follow
+        with watching(session):
+            yield session
 
     def _alone(self, session: Session, index: int) -> Block:
         """Record one block. Without values it needs nothing from the others."""
@@ -99,46 +97,49 @@ class Recordings:
         [block] = record(session, self._job.start, self._job.run, [index])
         return block
 
+    def _recording(self, session: Session, blocks: list[Block]) -> Recording:
+        job, rows = self._job, list(session.rows.known.values())
+        program = Program(blocks, rows, job.arguments, job.block_count)
+        return Recording(program, list(session.findings), session.assumed)
+
     def _in_full(self) -> Recording:
         """Run every block, showing each instruction to the checker and the values."""
-        options, session = self._options, self._session()
-        if session.has_values:
-            session.readers = [functools.partial(execute, options.saturate)]
-        if not options.checks_hazards:
-            return self._record(session)
-        line_bytes = options.chip.scalar.cache_line_bytes
-        rules = Rules(
-            session.kind, line_bytes, session.auto_sync, session.has_values, options.saturate
-        )
-        checker = Checker(rules, session.findings)
-        session.readers = [checker.before, *session.readers, checker.after]
-        session.on_return = checker.release
-        recording = self._record(session)
-        checker.finish(self._job.arguments)
-        return replace(recording, findings=list(session.findings))
+        job, options, checker = self._job, self._options, None
+        with self._session(options) as session:
+            if session.has_values:
+                session.readers = [functools.partial(execute, options.saturate)]
+            if options.checks_hazards:
+                line_bytes, has_values = options.chip.scalar.cache_line_bytes, session.has_values
+                rules = Rules(
+                    session.kind, line_bytes, session.auto_sync, has_values, options.saturate
+                )
+                checker = Checker(rules, session.findings)
+                session.readers = [checker.before, *session.readers, checker.after]
+                session.on_return = checker.release
+            blocks = record(session, job.start, job.run, range(job.block_count))
+        if checker:
+            checker.finish(job.arguments)
+        return self._recording(session, blocks)
 
     def _predicted(self, *, with_blocks: bool) -> Recording | None:
         """Record with loops predicted, or return None if the kernel cannot be followed."""
-        job, session = self._job, self._session()
-        session.predictor = predictor = Predictor()
+        job, predictor, count = self._job, Predictor(), self._job.block_count
         recorded: list[Block] = []
         predicted: list[Block] = []
-        count = job.block_count
+        indexes = predictor.blocks(count, recorded, predicted) if with_blocks else range(count)
         try:
-            for index in (
-                predictor.blocks(count, recorded, predicted) if with_blocks else range(count)
-            ):
-                recorded.append(self._alone(session, index))
+            with self._session(self._options) as session:
+                session.predictor = predictor
+                for index in indexes:
+                    recorded.append(self._alone(session, index))
             predictor.require_finished()
         except (InstructionLimitError, ValuesNeededError):
             raise
         except Error:  # a full run reports it in the kernel's own terms, if it was not ours
             return None
-        blocks = sorted(recorded + predicted, key=lambda block: block.index)
-        program = Program(blocks, [*session.rows.known.values()], job.arguments, count)
-        if not _meet_alike(program):
+        recording = self._recording(session, sorted(recorded + predicted, key=lambda x: x.index))
+        if not _meet_alike(recording.program):
             return None
-        recording = Recording(program, list(session.findings), session.assumed)
         if predictor.sites and not job.is_regular:
             loops = ", ".join(map(describe_site, predictor.sites))
             recording.is_proved, recording.notes = False, [f"Iterations at {loops} were predicted"]
@@ -176,9 +177,10 @@ class Recordings:
         return True
 
     def _matches(self, predicted: Block) -> bool:
-        session = self._session(max_instructions=predicted.length + 1)
+        options = replace(self._options, max_instructions=predicted.length + 1)
         try:
-            block = self._alone(session, predicted.index)
+            with self._session(options) as session:
+                block = self._alone(session, predicted.index)
         except Error:
             return False
         mine, theirs = (each.between(0, each.length) for each in (block, predicted))
@@ -191,15 +193,19 @@ class Recordings:
         job = self._job
         if sum(buffer.end - buffer.start for buffer in job.arguments) < _SMALL_BYTES:
             return 0
-        session = self._session(timing_only=True, max_instructions=_MOST_FOR_AN_ESTIMATE)
-        session.predictor = predictor = Predictor()
-        sample = sorted({0, job.block_count // 2, job.block_count - 1})
+        options = replace(self._options, timing_only=True, max_instructions=_MOST_FOR_AN_ESTIMATE)
+        predictor, count, lengths = Predictor(), job.block_count, []
         try:
-            blocks = [self._alone(session, index) for index in sample]
+            with self._session(options) as session:
+                session.predictor = predictor
+                for index in dict.fromkeys([count // 2, 0, count - 1]):
+                    lengths.append(self._alone(session, index).length)
+                    if predictor.has_read_data and lengths[0] * count <= _MOST_FOR_A_CHECK:
+                        break  # it will be run in full, and need not be refused
         except Error:  # the run proper will report it, if it was not ours
             return None
         self._may_gain = bool(predictor.sites)
-        return statistics.median_low(block.length for block in blocks) * job.block_count
+        return statistics.median_low(lengths) * count
 
 
 def _meet_alike(program: Program) -> bool:

@@ -14,7 +14,6 @@ from ..isa.stream import Block
 from .recorder import CURRENT, Awaited, Recorder
 from .session import Session
 from .sites import located
-from .watchdog import watching
 
 Start = Callable[[Session, int], Recorder]
 """Makes the recorder of a block, which a front end extends with the state of its language."""
@@ -27,18 +26,17 @@ def record(
     blocks = []
     # A kernel is plain Python and never yields, so one that has to wait is parked in a greenlet.
     suspended: dict[Recorder, greenlet] = {}
-    with watching(session):
-        for index in indexes:
-            recorder, task = start(session, index), greenlet(_run)
-            blocks.append(recorder.block)
-            task.switch(recorder, kernel)
-            if not task.dead:
-                suspended[recorder] = task
-        while suspended:
-            for recorder in _able_to_go_on(session, list(suspended)):
-                suspended[recorder].switch()
-                if suspended[recorder].dead:
-                    del suspended[recorder]
+    for index in indexes:
+        recorder, task = start(session, index), greenlet(_run)
+        blocks.append(recorder.block)
+        task.switch(recorder, kernel)
+        if not task.dead:
+            suspended[recorder] = task
+    while suspended:
+        for recorder in _able_to_go_on(session, list(suspended)):
+            suspended[recorder].switch()
+            if suspended[recorder].dead:
+                del suspended[recorder]
     return blocks
 
 

@@ -148,6 +148,8 @@ class Recorder:
             session.rows.known[key] = row
         tape.rows.append(row)
         tape.addresses.append(work.address)
+        if session.on_write:
+            session.on_write(work)
         if session.readers:
             instruction = Instruction(work, operands, site, self.index, number, after, heard, row)
             for reader in session.readers:

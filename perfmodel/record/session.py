@@ -10,7 +10,7 @@ from ..findings import FindingLog
 from ..hardware.kinds import CoreKind
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
-from ..isa.instructions import Instruction
+from ..isa.instructions import Instruction, Work
 from ..isa.regions import Region
 from .crossing import Exchange
 from .rows import Rows
@@ -56,6 +56,8 @@ class Session:
     """How many have been recorded."""
     peek: Callable[[Region], Array | None] | None = None
     """In a timing-only run: returns a region's elements, if they are those of an input."""
+    on_write: Callable[[Work], None] | None = None
+    """Is shown all work as it takes effect, so that `peek` knows what is no input any more."""
 
     def __post_init__(self) -> None:
         self.rows = Rows(self.kind)

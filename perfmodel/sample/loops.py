@@ -46,6 +46,7 @@ class Predictor:
     def __init__(self) -> None:
         self.sites: dict[Site, None] = {}
         """The loops in which iterations were predicted."""
+        self.has_read_data = False
         self._blocks: Dependence | None = None
         self._open: list[Dependence] = []
         self._unconfirmed = 0
@@ -58,6 +59,7 @@ class Predictor:
         return moving(index, {self._blocks: SPAN}) if self._blocks else index
 
     def depends_on_data(self) -> None:
+        self.has_read_data = True
         for loop in filter(None, [self._blocks, *self._open]):
             loop.horizon = 0
 

@@ -63,7 +63,8 @@ def stand_ins(program: Program, chip: Chip, streamed: Streamed) -> StandIns | No
             return None
     if (blocks[-1].counts() - usual).total() > _ALIKE * usual.total():
         return None
-    if not _keep_apart(blocks, streamed, chip.l2.sector_bytes):
+    # Two blocks are enough to rule most launches out.
+    if not all(_keep_apart(x, streamed, chip.l2.sector_bytes) for x in (blocks[:2], blocks)):
         return None
     each = program.length / sum(block.length for block in kept)
     shares = {name: chip.figure(name) / each for name in _SHARED}

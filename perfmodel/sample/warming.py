@@ -84,9 +84,11 @@ class _Listing(NamedTuple):
     """Which of `touches` each is."""
     shifts: Array
     times: Array
-    """When it happens, in cycles from the start of its span."""
+    """When it happens, in cycles from now."""
     owners: Array
     """Which span it belongs to."""
+    is_within: Array
+    """False for the period before a span, which is listed so that meetings across the two count."""
 
 
 class Warmer:
@@ -141,15 +143,16 @@ class Warmer:
                     evicted += pushed_out
             share = len(some) / len(accesses)
             evicted += cache.pass_through(clean * share, dirty * share)
-        return Costs(fetched, evicted, scalar_cycles, *self.patterns_of(spans)), fill
+        return Costs(fetched, evicted, scalar_cycles, *self._patterns(listing, spans)), fill
 
     def _first_mentions(self, listing: _Listing, streamed_bytes: float) -> Array:
         """Return the places in a listing of all but the loads that have only just been made."""
-        touches, numbers, count = listing.touches, listing.numbers, len(listing.numbers)
+        touches, within = listing.touches, np.flatnonzero(listing.is_within)
+        numbers, count = listing.numbers[within], len(within)
         forms: dict[object, int] = {}
         keys = [(x.region.buffer.memory.allocation, x.region.run, x.region.axes) for x in touches]
         kinds = np.array([forms.setdefault(key, len(forms)) for key in keys])[numbers]
-        lows = np.array([each.region.low for each in touches])[numbers] + listing.shifts
+        lows = np.array([each.region.low for each in touches])[numbers] + listing.shifts[within]
         volumes = (
             np.array([each.region.nbytes for each in touches])[numbers] + streamed_bytes / count
         )
@@ -158,7 +161,7 @@ class Warmer:
         columns = np.stack([lows, kinds, pieces.astype(np.int64)])[:, loads]
         order = np.lexsort(columns)  # which is stable, so that the earliest comes first
         is_again = (columns[:, order[1:]] == columns[:, order[:-1]]).all(axis=0)
-        return np.delete(np.arange(count), loads[order[1:][is_again]])
+        return np.delete(within, loads[order[1:][is_again]])
 
     def _scalar_misses(self, spans: Sequence[Span]) -> tuple[float, Callable[[], None]]:
         memory, line_bytes = self._memory, self._chip.scalar.cache_line_bytes
@@ -187,13 +190,12 @@ class Warmer:
 
     def patterns_of(self, spans: Sequence[Span]) -> tuple[int, int]:
         """Return how many accesses meet another core's, and how many start inside a sector."""
-        # The period before is listed too, so that meetings across the start of a span count.
-        listing = _listed([span._replace(start=span.start - 1) for span in spans])
-        if listing is None:
-            return 0, 0
+        listing = _listed(spans)
+        return self._patterns(listing, spans) if listing else (0, 0)
+
+    def _patterns(self, listing: _Listing, spans: Sequence[Span]) -> tuple[int, int]:
         l2, touches, numbers = self._chip.l2, listing.touches, listing.numbers
-        periods = np.array([span.cycles for span in spans])
-        is_counted = listing.times >= periods[listing.owners]
+        period, is_counted = min(span.cycles for span in spans), listing.is_within
         lows = np.array([each.region.low for each in touches])[numbers] + listing.shifts
         # Loads meet at one address, and stores only if they are small, in one line.
         can_meet = np.array([not x.writes or x.region.nbytes < l2.sector_bytes for x in touches])
@@ -206,7 +208,7 @@ class Warmer:
         meets = (
             (places[:, earlier] == places[:, later]).all(axis=0)
             & (listing.owners[earlier] != listing.owners[later])
-            & (listing.times[later] - listing.times[earlier] < 0.99 * periods.min())
+            & (listing.times[later] - listing.times[earlier] < 0.99 * period)
         )
         misaligned = np.count_nonzero(lows[is_counted] % l2.sector_bytes)
         return int(np.count_nonzero(meets & is_counted[later])), int(misaligned)
@@ -249,15 +251,16 @@ def _listed(spans: Sequence[Span]) -> _Listing | None:
     columns = []
     for owner, (plan, start, stop, cycles) in enumerate(spans):
         if plan.touches and stop > start:
-            period, turns = plan.period, np.arange(start, stop)
+            period, turns, width = plan.period, np.arange(start - 1, stop), len(plan.touches)
             origins = [period.rows[place].address for place in plan.places]
-            shifts = period.addresses(turns, plan.places) - origins
-            times = np.add.outer(turns - start, period.moments[plan.places]) * cycles
-            numbers = np.tile(np.arange(len(origins)) + len(touches), stop - start)
-            columns.append((numbers, shifts.ravel(), times.ravel(), np.full(shifts.size, owner)))
+            shifts = (period.addresses(turns, plan.places) - origins).ravel()
+            times = (np.add.outer(turns, period.moments[plan.places]) * cycles).ravel()
+            order = np.arange(shifts.size)
+            numbers, owners = order % width + len(touches), np.full(shifts.size, owner)
+            columns.append((numbers, shifts, times, owners, order >= width))
             touches += plan.touches
     if not touches:
         return None
-    numbers, shifts, times, owners = map(np.concatenate, zip(*columns, strict=True))
-    order = np.argsort(times, kind="stable")
-    return _Listing(touches, numbers[order], shifts[order], times[order], owners[order])
+    joined = [np.concatenate(each) for each in zip(*columns, strict=True)]
+    order = np.argsort(joined[2], kind="stable")
+    return _Listing(touches, *(each[order] for each in joined))

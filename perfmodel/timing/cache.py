@@ -97,7 +97,11 @@ class Cache:
                 else:
                     sectors.states[absent] = _ALL_CLEAN * missing
                 missing *= size
-                return count * size, missing, self._admit(sectors, absent, missing) if missing else 0.0
+                return (
+                    count * size,
+                    missing,
+                    self._admit(sectors, absent, missing) if missing else 0.0,
+                )
         touched = self._touched(region, shift)
         inside = touched
         if first < 0 or last > sectors.count:

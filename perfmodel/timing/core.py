@@ -63,7 +63,7 @@ class Core:
         self._fetched: set[object] = set()
         self._queues: list[deque[_Queued]] = [deque() for _ in pipes]
         used = {row.first.pipe for part in timeline.block.parts for row in set(part.rows)}
-        self._used = [(pipe, self._queues[pipe]) for pipe in sorted(used)]
+        self._used = {pipe: self._queues[pipe] for pipe in sorted(used)}
         self._retired: list[Timed | None] = [None for _ in pipes]
         self._free_at = [timeline.start for _ in pipes]
         self._due = [UNKNOWN for _ in pipes]
@@ -106,7 +106,7 @@ class Core:
         free_at, retired, due = self._free_at, self._retired, self._due
         while True:
             is_starved = is_held = may_release = False
-            for pipe, queue in self._used:
+            for pipe, queue in self._used.items():
                 while due[pipe] == UNKNOWN:
                     if not queue:
                         is_starved = True
@@ -179,7 +179,7 @@ class Core:
                     self._obstacle = step
                     break
                 now = self._run_in_program(step, plan)
-            elif is_watched and len(queues[pipe]) == 1 and all([x for _, x in self._used]):
+            elif is_watched and len(queues[pipe]) == 1 and all(self._used.values()):
                 break  # every pipe has work, and a core that is watched must not get far ahead
         self._free_at[PROGRAM], self.latest = now, step
         return step is not first
@@ -257,5 +257,5 @@ class Core:
     @property
     def is_parked(self) -> bool:
         """Whether it can do nothing more until other cores raise a signal."""
-        heads = (queue[0] for _, queue in self._used if queue)
+        heads = (queue[0] for queue in self._queues if queue)
         return bool(self._awaited) and all(p.signal or s.start == UNKNOWN for s, p, _ in heads)

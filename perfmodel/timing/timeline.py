@@ -165,5 +165,14 @@ class Timeline:
     gaps: list[Gap] = field(default_factory=list)
 
     @property
+    def length(self) -> int:
+        """How many instructions were simulated."""
+        return sum(len(block.steps) for block in self.blocks)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.length == self.program.length
+
+    @property
     def time_us(self) -> float:
         return self.cycles / self.chip.core.clock_mhz

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..isa.access import read
 from ..isa.dtypes import Array
-from ..isa.instructions import Instruction
+from ..isa.instructions import Work
 from ..isa.operations import Flow
 from ..isa.regions import Buffer, Memory, Region
 
@@ -23,16 +23,16 @@ class KnownInputs:
         self._written: dict[Memory, list[Region]] = defaultdict(list)
         """In GM, what has been written of the memories that hold inputs."""
         self._memories = {buffer.memory for buffer in inputs}
-        self._writers: dict[Memory, dict[Region, Instruction]] = defaultdict(dict)
-        """Locally, the last instruction to write each region, the latest last."""
+        self._writers: dict[Memory, dict[Region, Work]] = defaultdict(dict)
+        """Locally, the last work to write each region, the latest last."""
 
-    def follow(self, instruction: Instruction) -> None:
-        for region in instruction.writes:
+    def follow(self, work: Work) -> None:
+        for region in work.writes:
             memory = region.buffer.memory
             if not memory.is_global:
                 writers = self._writers[memory]
                 writers.pop(region, None)
-                writers[region] = instruction
+                writers[region] = work
             elif memory in self._memories:
                 self._written[memory].append(region)
 
