@@ -20,12 +20,12 @@ from ..findings import Finding, describe_all
 from ..launch.result import Result, is_faulty
 from ..operators.lookup import find
 from ..operators.request import Request
-from ..operators.run import run as run_operator
+from ..operators.run import run_request, run_with_values_if_needed
 from .flags import Flags, parse
 from .printing import announce, as_json, print_table
 
 if TYPE_CHECKING:
-    from ..explore.advice import Advice
+    from ..explore.advice import Steps
 
 _MOST_LINES = 5
 _WIDEST_CODE = 70
@@ -34,15 +34,17 @@ _LEAST_SHARE = 0.02
 _VALUES = {True: "match the reference", False: "WRONG", None: "not checked: no reference"}
 
 
-def _run(kernel: str, flags: Flags) -> Result:
-    """Run so that hazards come back with the result, where there is one."""
-    arguments = dict(flags.arguments)
-    if not arguments.get("timing_only"):
-        arguments.setdefault("check", "warn")
-    return run_operator(kernel, *flags.inputs, **arguments)
+def _request(kernel: str, flags: Flags) -> Request:
+    """Ask for a run whose hazards come back with its result, where there is one."""
+    settings = dict(flags.arguments)
+    if not settings.get("timing_only"):
+        settings.setdefault("check", "warn")
+    shapes, dtype = settings.pop("shapes", None), settings.pop("dtype", None)
+    seed = settings.pop("seed", 0)
+    return Request.of(kernel, flags.inputs, shapes, dtype, settings, seed)
 
 
-def _advice(result: Result) -> list[Advice] | None:
+def _advice(result: Result) -> Steps | None:
     from ..explore.advice import advise
 
     if is_faulty(result):
@@ -63,7 +65,7 @@ def run(
     flags = parse(find(kernel), words)
     cores = _cores_to_trace(trace, trace_cores)
     try:
-        result = _run(kernel, flags)
+        result = run_request(_request(kernel, flags))
         advice = _advice(result) if advise else None
     except HazardError as error:
         if json_out:
@@ -86,7 +88,7 @@ def _findings(findings: list[Finding]) -> list[dict[str, Any]]:
     return [asdict(each) for each in findings]
 
 
-def _document(result: Result, advice: list[Advice] | None) -> dict[str, Any]:
+def _document(result: Result, advice: Steps | None) -> dict[str, Any]:
     simulation = result.simulation
     document = {"kernel": simulation.name, "chip": simulation.options.chip.name} | result.summary
     document |= {
@@ -96,6 +98,7 @@ def _document(result: Result, advice: list[Advice] | None) -> dict[str, Any]:
     document["findings"] = _findings(result.findings)
     if advice is not None:
         document["advice"] = [asdict(each) | {"flags": each.flags} for each in advice]
+        document["advice_caveat"] = advice.caveat
     return document
 
 
@@ -109,7 +112,7 @@ def _level(summary: dict[str, Any], level: str) -> str:
     return f"{level.upper()} {size(nbytes)} at {rate:,.0f} GB/s"
 
 
-def _print_result(result: Result, advice: list[Advice] | None) -> None:
+def _print_result(result: Result, advice: Steps | None) -> None:
     blocks = counted(result.summary["blocks"], "block")
     print(f"{result.verdict}\n{result.simulation.title}, {blocks}, {result.engine} engine\n")
     _print_figures(result)
@@ -118,7 +121,9 @@ def _print_result(result: Result, advice: list[Advice] | None) -> None:
         print("\nadvice")
         for step in advice:
             print(f"  {step}\n    add: {step.flags}")
-    elif advice is not None:
+    if advice is not None and advice.caveat:
+        print(f"\nadvice is incomplete: {advice.caveat}")
+    elif advice is not None and not advice:
         print("\nadvice: no change to a knob gains more than the model's error")
     print("", *result.notes, sep="\n")
     _print_faults(result)
@@ -201,10 +206,7 @@ def _save(result: Result, document: dict[str, Any], folder: Path, *, with_output
 
 
 def tiling(kernel: str, words: Sequence[str], json_out: bool) -> None:
-    flags = parse(find(kernel), words)
-    arguments = {name: value for name, value in flags.arguments.items() if name != "seed"}
-    shapes, dtype = arguments.pop("shapes", None), arguments.pop("dtype", None)
-    request = Request.of(kernel, flags.inputs, shapes, dtype, arguments)
+    request = _request(kernel, parse(find(kernel), words))
     plan, notes = request.tiling(), list(request.launch.notes)
     if json_out:
         print(as_json(plan | {"notes": notes}))
@@ -242,8 +244,10 @@ def report(subject: str, words: Sequence[str], out: Path, against: str | None, a
         changed = None if against is None else parse(operator, shlex.split(against))
     except ValueError as error:
         raise Error(f"--against cannot be split into flags: {error}.") from None
-    result = _run(subject, flags)
-    other = None if changed is None else _run(subject, changed.over(flags))
+    result = run_with_values_if_needed(_request(subject, flags))
+    other = None
+    if changed is not None:
+        other = run_with_values_if_needed(_request(subject, changed.over(flags)))
     print(result.verdict)
     for each in filter(None, (result, other)):
         _print_faults(each)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..analysis.accuracy import BOARD_NOISE_PERCENT, median_error
-from ..digits import MILLISECONDS_FROM_US, duration, rounded
+from ..digits import MILLISECONDS_FROM_US, counted, duration, rounded
 from ..errors import Error, HazardError
 from ..launch.result import Result
 from ..operators.declare import flag_for
@@ -57,6 +57,16 @@ class Advice:
         return f"{self.change}: {before} -> {duration(self.after_us)}"
 
 
+class Steps(list[Advice]):
+    """The steps in order. They are all that gains only if `caveat` is empty."""
+
+    caveat = ""
+    """Says how many trials could not run, and why."""
+
+    def __repr__(self) -> str:
+        return super().__repr__() + (f" ({self.caveat})" if self.caveat else "")
+
+
 def as_flags(knobs: Mapping[str, Any]) -> str:
     words = []
     for name, value in knobs.items():
@@ -65,7 +75,7 @@ def as_flags(knobs: Mapping[str, Any]) -> str:
     return shlex.join(words)
 
 
-def advise(result: Result, *, workers: int | None = None) -> list[Advice]:
+def advise(result: Result, *, workers: int | None = None) -> Steps:
     """Return changes to an operator's knobs that make this run faster, the greatest gain first.
 
     A gain within the model's error is not advised, nor is a change that brings a hazard. If
@@ -94,7 +104,10 @@ def advise(result: Result, *, workers: int | None = None) -> list[Advice]:
             path[-1] = step  # too small to advise alone, but free along with the last change
         else:
             break
-    return [
+    (own,) = search.run([{}])
+    if len(path) == 1 and not own.is_clean:
+        raise Error(f"there is no advice, because its trials cannot run: {own.outcome.reason}")
+    steps = Steps(
         Advice(
             _change(before.choice, after.choice, phrases),
             after.choice | {"engine": result.engine},
@@ -102,7 +115,13 @@ def advise(result: Result, *, workers: int | None = None) -> list[Advice]:
             after.time_us,
         )
         for before, after in itertools.pairwise(path)
-    ]
+    )
+    if unknown := [each for each in search.outcomes if each.is_unknown]:
+        steps.caveat = (
+            f"{len(unknown)} of {counted(len(search.outcomes), 'trial')} could not run, so a gain "
+            f"may have been missed. The first: {unknown[0].reason}"
+        )
+    return steps
 
 
 class _Stop(NamedTuple):
@@ -128,7 +147,7 @@ def _best_step(search: Search, here: _Stop, engine: str) -> _Stop | None:
 def _candidates(search: Search, here: Choice) -> list[Trial]:
     """Return the neighbours that screen faster than `here`, in the order to confirm them."""
     (own,) = search.run([here])
-    ranked = search.screen(search.neighbours(here))
+    ranked = search.screen(search.neighbours(here), deadline_us=own.time_us)
     faster = [each for each in ranked if each.time_us < own.time_us * (1 - _POLISH)]
     simple = [
         each

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import Error, HazardError
 from ..findings import Finding
 from ..isa.dtypes import Array
+from ..launch.device import Device
 from ..launch.result import Result
+from ..operators.inputs import TooLargeError
 from ..operators.request import Request, Shapes
-from ..operators.run import run_request
+from ..operators.run import run_with_values_if_needed
 from ..record.recorder import InstructionLimitError
+from ..record.unknown import ValuesNeededError
 from .portable import Portable, restored
 from .workers import FEW_TASKS, Key, local_workers, run_all
 
@@ -27,7 +30,12 @@ class Point:
     shapes: Shapes | None
     dtype: Any
     settings: dict[str, Any]
-    seed: int = 0
+    seed: int | None = 0
+    """None where `shapes` stand for arrays that are sent only if the kernel reads them."""
+    arrays: tuple[Array, ...] = ()
+    """Those arrays, as the operator has already adapted them."""
+    deadline_us: float | None = None
+    """It need not be timed if it is sure to take longer."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,12 @@ class Outcome:
     is_too_long: bool = False
     """Whether it was refused for having more instructions than `max_instructions`."""
     hazards: Sequence[Finding] = ()
+    needs_arrays: bool = False
+
+    @property
+    def is_unknown(self) -> bool:
+        """Whether it failed for a reason that says nothing against its settings."""
+        return self.status == "crashed" or self.is_too_long
 
     @classmethod
     def of(cls, result: Result) -> Outcome:
@@ -75,9 +89,15 @@ def _evaluate(point: Point) -> Outcome:
             point.shapes,
             point.dtype,
             point.settings,
-            point.seed,
+            point.seed or 0,
         )
-        return Outcome.of(run_request(request))
+        request = replace(request, seed=point.seed, arrays=[*point.arrays] or request.arrays)
+        device = Device(request.options, deadline_us=point.deadline_us)
+        return Outcome.of(run_with_values_if_needed(request, device))
+    except ValuesNeededError as error:
+        return Outcome("crashed", _one_line(error), needs_arrays=True)
+    except TooLargeError as error:  # it may fit another time, so a resumed sweep tries again
+        return Outcome("crashed", _one_line(error))
     except InstructionLimitError as error:
         return Outcome("infeasible", _one_line(error), is_too_long=True)
     except HazardError as error:

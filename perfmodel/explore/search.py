@@ -37,7 +37,10 @@ class Trial:
 
 
 class Search:
-    """Timing-only runs of a request with some of its knobs changed, but none of those `fixed`."""
+    """Runs of a request with some of its knobs changed, but none of those `fixed`.
+
+    They are timing-only, unless the kernel's course depends on values that it computes.
+    """
 
     def __init__(
         self, request: Request, workers: int | None = None, fixed: Collection[str] = ()
@@ -47,11 +50,17 @@ class Search:
         self._space = {name: each for name, each in _space(request).items() if name not in fixed}
         self._outcomes: dict[str, Outcome] = {}
         self._screened: dict[str, Choice] = {}
+        self._sends_arrays = False
+        """The caller's arrays may be large, so workers get them only once a trial has asked."""
 
     @property
     def screened(self) -> list[Choice]:
         """Every choice that `screen` has been given."""
         return list(self._screened.values())
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return list(self._outcomes.values())
 
     def neighbours(self, choice: Choice) -> list[Choice]:
         """Return the choices one change away."""
@@ -62,10 +71,13 @@ class Search:
         choices = [self._simplified(choice | change) for change in changes]
         return list({_key(each): each for each in choices}.values())
 
-    def screen(self, choices: Sequence[Choice]) -> list[Trial]:
-        """Time some choices quickly, and return those that run: fastest, then simplest, first."""
+    def screen(self, choices: Sequence[Choice], deadline_us: float | None = None) -> list[Trial]:
+        """Time some choices quickly, and return those that run: fastest, then simplest, first.
+
+        Any that is sure to miss the deadline is left out, now and from later screenings.
+        """
         self._screened |= {_key(choice): choice for choice in choices}
-        clean = [trial for trial in self.run(choices) if trial.is_clean]
+        clean = [trial for trial in self.run(choices, deadline_us=deadline_us) if trial.is_clean]
         return sorted(clean, key=lambda trial: (trial.time_us, len(trial.choice)))
 
     def confirm(self, choices: Sequence[Choice]) -> list[Trial]:
@@ -73,20 +85,31 @@ class Search:
         return self.run(choices, engine="exact", check="raise")
 
     def run(
-        self, choices: Sequence[Choice], *, engine: str = "auto", check: str = "auto"
+        self,
+        choices: Sequence[Choice],
+        *,
+        engine: str = "auto",
+        check: str = "auto",
+        deadline_us: float | None = None,
     ) -> list[Trial]:
         changes = [choice | {"engine": engine, "check": check} for choice in choices]
-        todo = {
-            _key(each): self._point(each) for each in changes if _key(each) not in self._outcomes
-        }
-        for outcomes in run_points(todo, self._workers):
-            self._outcomes |= outcomes
+        while todo := {
+            _key(each): self._point(each, deadline_us)
+            for each in changes
+            if _key(each) not in self._outcomes
+        }:
+            for outcomes in run_points(todo, self._workers):
+                for key, outcome in outcomes.items():
+                    if outcome.needs_arrays and todo[key].seed is None:
+                        self._sends_arrays = True
+                    else:
+                        self._outcomes[key] = outcome
         return [
             Trial(choice, self._outcomes[_key(change)])
             for choice, change in zip(choices, changes, strict=True)
         ]
 
-    def _point(self, change: Choice) -> Point:
+    def _point(self, change: Choice, deadline_us: float | None) -> Point:
         request = self._request
         options = {
             each.name: getattr(request.options, each.name) for each in fields(request.options)
@@ -95,7 +118,9 @@ class Search:
         settings = request.knobs | options | {"timing_only": True} | change
         shapes = [spec.shape for spec in request.specs]
         dtypes = [spec.dtype for spec in request.specs]
-        return Point(self._kernel, (), shapes, dtypes or None, settings)
+        arrays = tuple(request.arrays or ()) if self._sends_arrays else ()
+        seed = None if request.arrays and not arrays else request.seed
+        return Point(self._kernel, (), shapes, dtypes or None, settings, seed, arrays, deadline_us)
 
     def _simplified(self, choice: Choice) -> Choice:
         """Drop the knobs that the request already has at that value."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from ..errors import Error
 from ..isa.regions import Allocation
 from ..isa.stream import Program
 from ..sample.engine import time_sampled
+from ..timing.bound import least_time_us
 from ..timing.cache import Cache
 from ..timing.engine import Engine
 from ..timing.timeline import Timeline
@@ -12,11 +14,17 @@ from .gm import GlobalMemory
 from .options import Options
 
 
+class TooSlowError(Error):
+    """A launch is sure to miss its device's deadline, and so was not timed."""
+
+
 class Device:
     """Starts in the state that `options` name. A lone launch has one to itself."""
 
-    def __init__(self, options: Options, *, is_lasting: bool = False) -> None:
-        self._options = options
+    def __init__(
+        self, options: Options, *, is_lasting: bool = False, deadline_us: float | None = None
+    ) -> None:
+        self._options, self._deadline_us = options, deadline_us
         self.gm = GlobalMemory(is_lasting)
         self.cache = Cache(options.chip.l2, is_busy=options.l2 == "busy")
         self._used: set[Allocation] = set()
@@ -24,6 +32,8 @@ class Device:
 
     def time(self, name: str, program: Program, options: Options, samples: bool) -> Timeline:
         """Time the launch of a kernel, and keep the state in which it leaves the chip."""
+        if self._deadline_us and least_time_us(program, self._options.chip) > self._deadline_us:
+            raise TooSlowError("one of its pipes alone needs longer than the time to beat.")
         if self._options.l2 == "warm":
             # Nobody knows a sequence's inputs at its start, so each is warmed when it first shows.
             self.cache.warm(

@@ -22,11 +22,15 @@ _FLOAT_DOMAIN = (-2.0, 2.0)
 _CHUNK = 1 << 20
 
 
+class TooLargeError(Error):
+    """This machine cannot hold the tensors of a run with values."""
+
+
 def require_memory(needed: int) -> None:
     """Refuse, before allocating anything, tensors that this machine cannot hold."""
     available = psutil.virtual_memory().available
     if needed > available:
-        raise Error(
+        raise TooLargeError(
             f"the tensors need {size(needed)}, and this machine has {size(available)} free. "
             "Use timing_only=True (--timing-only), which allocates none, or a smaller shape."
         )
@@ -41,7 +45,7 @@ def generate_one(request: Request, position: int) -> Array:
     """Return one input: the same as `generate` gives, unless large ones come before it."""
     if sum(spec.size for spec in request.specs[:position]) <= _CHUNK:
         return _draw_some(request, range(position + 1), np.random.default_rng(request.seed))[-1]
-    return _draw_some(request, [position], np.random.default_rng([request.seed, position]))[0]
+    return _draw_some(request, [position], np.random.default_rng([request.seed or 0, position]))[0]
 
 
 def _draw_some(

@@ -32,8 +32,8 @@ class Request:
     arrays: list[Any] | None
     knobs: dict[str, Any]
     options: Options
-    seed: int = 0
-    """For inputs that are generated."""
+    seed: int | None = 0
+    """For inputs that are generated. With None, a timing-only run has no inputs to read."""
 
     @classmethod
     def of(

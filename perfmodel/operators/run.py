@@ -15,6 +15,7 @@ from ..launch.engines import simulate
 from ..launch.job import Job
 from ..launch.layout import Argument, Layout
 from ..launch.result import Result
+from ..record.unknown import ValuesNeededError
 from .inputs import generate, generate_one, require_memory
 from .lookup import OperatorLike
 from .request import Request, Shapes
@@ -64,16 +65,26 @@ def run_request(request: Request, device: Device | None = None) -> OperatorResul
     return OperatorResult(simulation, layout.outputs([]), request, inputs or [])
 
 
+def run_with_values_if_needed(request: Request, device: Device | None = None) -> OperatorResult:
+    """Run a request. If it is timing-only and depends on computed values, compute them."""
+    try:
+        return run_request(request, device)
+    except ValuesNeededError:
+        if request.seed is None:
+            raise
+    result = run_request(replace(request, options=replace(request.options, timing_only=False)))
+    result.simulation.notes.append("Values were computed, because the kernel's course needs them.")
+    return result
+
+
 def job_of(request: Request, inputs: Sequence[Any] | None, device: Device) -> tuple[Job, Layout]:
     """Lay out GM for a request, and bind its kernel to that."""
     launch, names = request.launch, request.operator.input_names(request.knobs)
     given = inputs or [None] * len(names)
-    arguments = [
-        Argument(name, spec, "input", tensor, generate=partial(generate_one, request, position))
-        for position, (name, spec, tensor) in enumerate(
-            zip(names, request.specs, given, strict=True)
-        )
-    ]
+    arguments = []
+    for position, (name, spec, tensor) in enumerate(zip(names, request.specs, given, strict=True)):
+        make = None if request.seed is None else partial(generate_one, request, position)
+        arguments.append(Argument(name, spec, "input", tensor, generate=make))
     for position, spec in enumerate(launch.outputs):
         name = "output" if len(launch.outputs) == 1 else f"output{position}"
         source = launch.in_place.get(position)

@@ -38,6 +38,8 @@ def execute(saturate: bool, instruction: Instruction) -> None:
             write(bytes_of(region), region, values)
     else:
         saturate = saturate and not target.buffer.memory.is_global  # a mode of the vector unit
+        if instruction.repeats > 1 and not saturate and _totals_repeats(instruction):
+            return
         for writes, operands, count in passes(instruction):
             arguments = [
                 read_lanes(bytes_of(operand), operand, count)
@@ -48,6 +50,24 @@ def execute(saturate: bool, instruction: Instruction) -> None:
             results = results_of(operation, arguments, target.dtype, saturate)
             for region, values in zip(writes, results, strict=True):
                 write_lanes(bytes_of(region), region, values)
+
+
+def _totals_repeats(instruction: Instruction) -> bool:
+    """If an instruction combines each repeat into the same lanes, do so in one call, and say so."""
+    combine, target = instruction.operation.compute, instruction.writes[0]
+    if type(combine) is not np.ufunc or len(instruction.reads) != 2 or combine.nin != 2:
+        return False
+    total, terms = instruction.reads
+    stays = target.axes == total.axes == ((instruction.repeats, 0),)
+    if not stays or target.low != total.low or not target.dtype is total.dtype is terms.dtype:
+        return False
+    if terms.low < target.high and target.low < terms.high:
+        return False
+    data, total = bytes_of(target), total.slice(0)
+    rows = [read(data, total)[None], read(data, terms).reshape(instruction.repeats, -1)]
+    # Unlike `reduce`, this is sure to round after each repeat, and to take them in order.
+    write(data, total, combine.accumulate(np.concatenate(rows), dtype=total.dtype.numpy)[-1])
+    return True
 
 
 def _is_plain(region: Region) -> bool:
