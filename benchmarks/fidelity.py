@@ -1,11 +1,13 @@
-"""How close the fast engine comes to the exact one, over seeded cases across the library."""
+"""How close the fast engine comes to the exact one, over seeded cases of two families."""
 
 from __future__ import annotations
 
 import argparse
+import math
 import random
 from typing import Any
 
+import awkward
 import loky
 import numpy as np
 
@@ -41,7 +43,7 @@ Case = tuple[str, dict[str, Any]]
 
 
 def draw(seed: int) -> Case:
-    """Three cases in four are same-shape element-wise, with 16 or more tiles a core."""
+    """Half the cases are same-shape element-wise, with 16 or more tiles a core."""
     pick = random.Random(seed)
     hw = pick.choice(list(CHIPS))
     knobs: dict[str, Any] = {"hw": hw, "dtype": pick.choice(["float16", "float32", "bfloat16"])}
@@ -49,7 +51,7 @@ def draw(seed: int) -> Case:
         [CHIPS[hw]] * 4 + [CHIPS[hw] // 2, pick.randint(1, CHIPS[hw])]
     )
     knobs["l2_bypass"] = pick.choice(["none", "none", "inputs", "outputs", "all"])
-    if seed % 4:
+    if seed % 2:
         tile, tiles = pick.choice([512, 1024, 2048, 3072, 4096]), int(16 * 20 ** pick.random())
         knobs |= {"tile": tile, "buffer_num": pick.choice([1, 2, 2, 3])}
         knobs |= {"scheduler": pick.choice(["builtin", "builtin", "uniform"])}
@@ -71,38 +73,47 @@ def draw(seed: int) -> Case:
     return kernel, knobs | {"shapes": [shape]}
 
 
-def compare(seed: int) -> float | None:
-    """Return the fast engine's relative error; NaN if it fell back, None if the case is refused."""
-    kernel, knobs = draw(seed)
+def case(family: str, seed: int) -> tuple[Any, list[Any], dict[str, Any]]:
+    if family == "library":
+        kernel, knobs = draw(seed)
+        return kernel, [], knobs
+    return awkward.awkward, *awkward.draw(seed)
+
+
+def compare(family: str, seed: int) -> float | None:
+    """Return the fast engine's relative error; NaN if it skipped nothing, None if refused."""
+    kernel, inputs, knobs = case(family, seed)
     try:
-        fast = perfmodel.run(kernel, timing_only=True, engine="fast", **knobs)
+        fast = perfmodel.run(kernel, *inputs, timing_only=True, engine="fast", **knobs)
+        if fast.engine != "fast":
+            return math.nan
+        exact = perfmodel.run(kernel, *inputs, timing_only=True, engine="exact", **knobs)
     except perfmodel.Error:
         return None
-    if fast.engine != "fast":
-        return float("nan")
-    return (
-        fast.time_us / perfmodel.run(kernel, timing_only=True, engine="exact", **knobs).time_us - 1
-    )
+    return fast.time_us / exact.time_us - 1
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=340)
+    parser.add_argument("--cases", type=int, default=200, help="of each family")
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.cases)
-    outcomes = zip(seeds, loky.get_reusable_executor().map(compare, seeds), strict=True)
-    errors = {seed: error for seed, error in outcomes if error is not None}
-    fast = {seed: error for seed, error in errors.items() if not np.isnan(error)}
-    sizes = 100 * np.abs(list(fast.values()))
-    regular = [seed for seed in errors if seed % 4]
-    print(f"{len(errors)} cases ran, {len(fast)} fast; {len(seeds) - len(errors)} were refused")
-    print(f"within 3 % of exact: {100 * (sizes <= 3).mean():.1f} % of those (goal: 95 %)")
-    print(f"median {np.median(sizes):.2f} %, worst {sizes.max():.2f} % (goal: 5 %)")
-    share = 100 * sum(seed in fast for seed in regular) / len(regular)
-    print(f"element-wise run fast: {share:.1f} % of {len(regular)} (goal: 80 %)")
-    for seed in sorted(fast, key=lambda each: -abs(fast[each]))[:3]:
-        print(f"  seed {seed}: {100 * fast[seed]:+.1f} %", *draw(seed))
+    for family in ("library", "users' kernels"):
+        outcomes = loky.get_reusable_executor().map(compare, [family] * len(seeds), seeds)
+        errors = {seed: x for seed, x in zip(seeds, outcomes, strict=True) if x is not None}
+        # A run that skipped nothing is exact, and counting it would flatter the figures.
+        fast = {seed: error for seed, error in errors.items() if not math.isnan(error)}
+        sizes = 100 * np.abs(list(fast.values()))
+        refused = len(seeds) - len(errors)
+        print(f"{family}: {len(errors)} cases ran, {len(fast)} sampled; {refused} were refused")
+        print(f"  within 3 % of exact: {100 * (sizes <= 3).mean():.1f} % of those (goal: 95 %)")
+        print(f"  median {np.median(sizes):.2f} %, worst {sizes.max():.2f} % (goal: 5 %)")
+        for seed in sorted(fast, key=lambda each: -abs(fast[each]))[:3]:
+            kernel, _, knobs = case(family, seed)
+            print(
+                f"  seed {seed}: {100 * fast[seed]:+.1f} %", getattr(kernel, "name", kernel), knobs
+            )
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -27,6 +28,16 @@ GRID: dict[str, list[Any]] = {
     "cores": [16, 24, 32, 40, 48],
     "l2_bypass": ["none", "inputs", "outputs", "all"],
 }
+MODEL_SIZES: dict[str, tuple[list[tuple[int, ...]], dict[str, Any]]] = {
+    "rms_norm": ([(32768, 8192), (8192,)], {}),
+    "softmax": ([(4096, 128256)], {}),
+    "add": ([(1, 32, 4096, 4096), (1, 1, 4096, 4096)], {}),
+    "mul": ([(8, 32, 4096, 128), (1, 1, 4096, 128)], {}),
+    "reduce_sum": ([(32768, 4096)], {"axes": (0,)}),
+    "rope": ([(8192, 32, 128), (8192,), (8192, 128)], {}),
+}
+ARCHITECTURES = ("ascend910b3", "ascend950pr")
+REPORT = "report rms_norm --shape 4096x7168 --shape 7168 --hw ascend910b3"
 
 
 def _least(
@@ -46,6 +57,9 @@ def _measure(name: str, rows: int) -> float:
 
     import perfmodel
 
+    sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
+    import field_kernels
+
     perfmodel.run("add", shapes=[(64, 64)], **YARDSTICK)
     shapes = [(rows, SIDE)]
     if name in ("exact", "fast"):
@@ -53,6 +67,17 @@ def _measure(name: str, rows: int) -> float:
         return _least(
             lambda: perfmodel.run("add", shapes=shapes, timing_only=True, engine=name, **YARDSTICK),
             repeats,
+        )
+    if name == "plain":
+        kernel = field_kernels.plain_add
+        return _least(
+            lambda: perfmodel.run(kernel, shapes=shapes, timing_only=True, **YARDSTICK), 3
+        )
+    if " on " in name:
+        name, hw = name.split(" on ")
+        (sizes, knobs), kernel = MODEL_SIZES[name], getattr(field_kernels, name, name)
+        return _least(
+            lambda: perfmodel.run(kernel, shapes=sizes, hw=hw, timing_only=True, **knobs), 3
         )
     if name.startswith("sweep"):
         workers = int(name.removeprefix("sweep"))
@@ -62,8 +87,6 @@ def _measure(name: str, rows: int) -> float:
     x, y = (np.empty((rows, SIDE), np.float16) for _ in range(2))
     for array in (x, y):
         array[...] = np.random.default_rng(0).random(SIDE)
-    if name == "numpy":
-        return _least(lambda: np.add(x, y), 3)
     check = {"unchecked": "off", "checked": "raise"}[name]
     return _least(lambda: perfmodel.run("add", x, y, check=check, **YARDSTICK), 3)
 
@@ -97,6 +120,16 @@ def _start_up(*command: str) -> float:
     )
 
 
+def _report_seconds() -> float:
+    """Return the processor time of a report with advice, in all its processes."""
+    command = str(Path(sys.executable).with_name("perfmodel"))
+    with tempfile.TemporaryDirectory() as folder:
+        before = os.times()
+        subprocess.run([command, *REPORT.split()], check=True, capture_output=True, cwd=folder)
+        after = os.times()
+    return sum(after[2:4]) - sum(before[2:4])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", help="a Python that has TileSim installed")
@@ -112,51 +145,50 @@ def main() -> None:
         )
         return
 
-    (exact, exact_mb), (fast, _), (huge, _) = (
-        _ours("exact"),
-        _ours("fast"),
-        _ours("fast", 100 * SIDE),
-    )
     peer = None
     if arguments.peer:
-        script = Path(__file__).with_name("peer.py")
-        peer, peer_mb = min(
-            _apart(Path(arguments.peer).absolute(), script, SIDE**2, 4096) for _ in range(3)
+        command = (
+            Path(arguments.peer).absolute(),
+            Path(__file__).with_name("peer.py"),
+            SIDE**2,
+            4096,
         )
-        _show("TileSim's time / exact", peer / exact, ">= 4", f"{peer:.2f} s, {exact:.2f} s")
-        _show(
-            "exact's memory / TileSim's",
-            exact_mb / peer_mb,
-            "<= 1",
-            f"{exact_mb:.0f} MB, {peer_mb:.0f} MB",
-        )
-        _show("TileSim's time / fast", peer / fast, ">= 100", f"{peer:.2f} s, {fast:.3f} s")
+        peer, peer_mb = min(_apart(*command) for _ in range(3))
+        print(f"T, TileSim's time on the yardstick: {peer:.2f} s, in {peer_mb:.0f} MB")
     else:
-        print(f"exact {exact:.2f} s, fast {fast:.3f} s. To compare with TileSim: make bench PEER=1")
-    _show("fast at 100 times the elements / fast", huge / fast, "<= 2", f"{huge:.3f} s")
+        print("To compare with TileSim: make bench PEER=1")
 
-    (numpy, _), (unchecked, values_mb), (checked, _) = map(_ours, ("numpy", "unchecked", "checked"))
+    def against_peer(what: str, seconds: float, goal: str, megabytes: float | None = None) -> None:
+        detail = f"{seconds:.3g} s" + (f", {megabytes:.0f} MB" if megabytes else "")
+        if peer:
+            _show(f"T / {what}", peer / seconds, goal, detail)
+        else:
+            print(f"{what:<52}{detail}", flush=True)
+
+    (exact, exact_mb), (fast, _) = _ours("exact"), _ours("fast")
+    huge, _ = _ours("fast", 100 * SIDE)
+    against_peer("exact", exact, ">= 10", exact_mb)
+    against_peer("fast", fast, ">= 200")
+    _show("fast at 100 times the elements / fast", huge / fast, "<= 2", f"{huge:.3f} s")
+    against_peer("written with plain range", _ours("plain")[0], ">= 5")
+
+    (unchecked, _), (checked, values_mb) = _ours("unchecked"), _ours("checked")
     tenth, _ = _ours("checked", SIDE // 10)
-    _show(
-        "with values / (exact + 3 NumPy adds)",
-        unchecked / (exact + 3 * numpy),
-        "<= 1",
-        f"{unchecked:.2f} s; an add {numpy:.2f} s",
-    )
-    _show(
-        "memory with values / (tensors + 200 MB)",
-        values_mb / (TENSORS_MB + 200),
-        "<= 1",
-        f"{values_mb:.0f} MB",
-    )
-    _show("checked / unchecked", checked / unchecked, "<= 2", f"{checked:.2f} s")
+    against_peer("with values and hazards", checked, ">= 3", values_mb)
+    _show("memory with values / (tensors + 200 MB)", values_mb / (TENSORS_MB + 200), "<= 1", "")
+    _show("checked / unchecked", checked / unchecked, "<= 2", f"{unchecked:.2f} s")
     _show("checked / checked at a tenth of the size", checked / tenth, "<= 12", f"{tenth:.2f} s")
 
+    peaks = []
+    for name in (f"{kernel} on {hw}" for kernel in MODEL_SIZES for hw in ARCHITECTURES):
+        seconds, megabytes = _ours(name)
+        against_peer(name, seconds, ">= 5", megabytes)
+        peaks.append(megabytes)
+    _show("most memory among those / 500 MB", max(peaks) / 500, "<= 1", "")
+    against_peer("a report with advice", min(_report_seconds() for _ in range(2)), ">= 0.5")
+
     (one, _), (two, _) = _ours("sweep1"), _ours("sweep2")
-    if peer:
-        _show(
-            "1 000 points / 10 of TileSim", two / (10 * peer), "<= 1", f"{two:.0f} s on two cores"
-        )
+    against_peer("1 000 points on two cores", two, ">= 0.1")
     _show("sweep on one core / on two", one / two, ">= 1.7", f"{one:.0f} s, {two:.0f} s")
 
     command = str(Path(sys.executable).with_name("perfmodel"))

@@ -135,8 +135,8 @@ def cores_of(timeline: Timeline, trace: pd.DataFrame) -> pd.DataFrame:
     blocks = timeline.blocks
     table = pd.DataFrame({"time_us": [us * share for us, share in _block_durations_us(timeline)]})
     table = table.groupby(pd.Series([block.core for block in blocks], name="core")).sum()
-    table["stands_for"] = 1  # every core is simulated, but programs may read this column
-    busy = trace["busy"] * trace["weight"] / timeline.chip.core.clock_mhz
+    table = (table / timeline.cores_each).assign(stands_for=timeline.cores_each)
+    busy = trace["busy"] * trace["weight"] / (timeline.cores_each * timeline.chip.core.clock_mhz)
     by_pipe = busy.groupby([trace["core"], trace["pipe"]]).sum().unstack()
     named = by_pipe.rename(columns={pipe.name: column_of(pipe) for pipe in blocks[0].kind.pipes})
     return table.join(named).fillna(0.0).reset_index()

@@ -86,8 +86,7 @@ class Recordings:
     def _session(self, options: Options) -> Iterator[Session]:
         session = self._job.session(options)
         if self._reads_inputs and options.timing_only:
-            session.peek = (known := KnownInputs(self._job.inputs)).peek
-            session.on_write = known.follow
+            session.inputs = KnownInputs(self._job.inputs)
         with watching(session):
             yield session
 
@@ -138,7 +137,9 @@ class Recordings:
         except Error:  # a full run reports it in the kernel's own terms, if it was not ours
             return None
         recording = self._recording(session, sorted(recorded + predicted, key=lambda x: x.index))
-        if not _meet_alike(recording.program):
+        if not _meet_alike(recording.program) or (
+            session.inputs and session.inputs.depends_on_order
+        ):
             return None
         if predictor.sites and not job.is_regular:
             loops = ", ".join(map(describe_site, predictor.sites))

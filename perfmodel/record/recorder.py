@@ -148,8 +148,8 @@ class Recorder:
             session.rows.known[key] = row
         tape.rows.append(row)
         tape.addresses.append(work.address)
-        if session.on_write:
-            session.on_write(work)
+        if session.inputs:
+            session.inputs.follow(work)
         if session.readers:
             instruction = Instruction(work, operands, site, self.index, number, after, heard, row)
             for reader in session.readers:
@@ -238,7 +238,7 @@ class Recorder:
         if self.has_values:
             return read(bytes_of(region), region)
         session = self.session
-        known = session.peek(region) if session.peek else None
+        known = session.inputs.peek(region) if session.inputs else None
         if known is not None and session.predictor:
             session.predictor.depends_on_data()
         return known

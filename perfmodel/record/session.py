@@ -31,6 +31,19 @@ class Predictor(Protocol):
         """Take note that the kernel has read a value, and so may do anything."""
 
 
+class Inputs(Protocol):
+    """What a timing-only run knows of the contents of memory."""
+
+    def follow(self, work: Work) -> None:
+        """Take note of work that takes effect now."""
+
+    def peek(self, region: Region) -> Array | None:
+        """Return a region's elements, if they are those of an input."""
+
+    @property
+    def depends_on_order(self) -> bool: ...
+
+
 @dataclass(eq=False)
 class Session:
     chip: Chip
@@ -54,10 +67,7 @@ class Session:
     """Parts of the chip in use whose costs nobody has measured."""
     instructions: int = 0
     """How many have been recorded."""
-    peek: Callable[[Region], Array | None] | None = None
-    """In a timing-only run: returns a region's elements, if they are those of an input."""
-    on_write: Callable[[Work], None] | None = None
-    """Is shown all work as it takes effect, so that `peek` knows what is no input any more."""
+    inputs: Inputs | None = None
 
     def __post_init__(self) -> None:
         self.rows = Rows(self.kind)

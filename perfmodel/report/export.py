@@ -103,10 +103,11 @@ def _chrome_events(blocks: list[tuple[BlockTimeline, float]], clock_mhz: float) 
     for block, offset in blocks:
         own = [lanes[block.core, name] for name in block.kind.pipe_names]
         slices |= _slices(block, own, offset, clock_mhz)
+    stands_for = {step: block.stands_for for block, _ in blocks for step in block.steps}
     flow_ids = itertools.count(1)
     for step, (lane, begin, end, start_cycle) in slices.items():
         instruction = step.row.first
-        source, weight = describe_site(instruction.site), step.weight
+        source, weight = describe_site(instruction.site), step.weight * stands_for[step]
         events.append(
             {
                 "ph": "X",

@@ -35,25 +35,44 @@ def sequence_timeline(sequence: Timetable, core: int | None = None) -> Figure:
     colours: dict[str, str] = {}
     for result in sequence.results:
         colours = pipe_colours(result.simulation.timeline.blocks[0].kind) | colours
+    # The rows of a sampled launch are not where they would be in time, so it is drawn as means.
+    sampled = [n for n, x in enumerate(sequence.results) if not x.simulation.timeline.is_whole]
+    means = pd.concat([_means(sequence, number) for number in sampled] or [trace.iloc[:0]])
+    trace = trace[~trace["launch"].isin(sampled)]
     own = trace[trace["core"] == core]
-    lanes = [name for name in colours if (own["pipe"] == name).any()]
+    lanes = [name for name in colours if name in {*own["pipe"], *means["pipe"]}]
     for lane, name in enumerate(lanes, 1):
         rows = own[own["pipe"] == name]
         spans = np.column_stack([rows["end"] - rows["busy"], rows["busy"]]) / clock
         pipes.broken_barh(spans.tolist(), (lane - 0.35, 0.7), facecolor=colours[name], linewidth=0)
+        for row in means[means["pipe"] == name].to_dict("records"):
+            length, colour = row["end"] - row["start"], colours[name]
+            span, height = (row["start"] / clock, length / clock), 0.7 * row["busy"] / length
+            pipes.broken_barh([span], (lane + 0.35 - height, height), facecolor=colour, alpha=0.6)
     pipes.set_yticks(range(len(lanes) + 1), ["launch", *lanes])
     pipes.set(xlim=(0, total_us), ylim=(len(lanes) + 0.5, -0.5))
     _draw_launches(sequence, pipes, hbm)
     edges = np.linspace(0, total_us, _BINS + 1)
     read, written = (
-        _gb_s(trace, f"hbm_{way}_bytes", edges * clock, clock) for way in ("read", "write")
+        _gb_s(pd.concat([trace, means]), f"hbm_{way}_bytes", edges * clock, clock)
+        for way in ("read", "write")
     )
     hbm.stairs(read, edges, fill=True, color=BLUE, label="read")
     hbm.stairs(read + written, edges, baseline=read, fill=True, color=ORANGE, label="written back")
     hbm.axhline(chip.hbm.peak_gb_s, color=GREY, linestyle="--", linewidth=0.8, label="peak")
     hbm.set(xlabel="time since the first launch (us)", ylabel="HBM, all cores (GB/s)")
-    figure.legend(loc="outside lower center", ncols=3)
+    note = "Pale bars and their traffic are means over a sampled launch." if sampled else None
+    figure.legend(loc="outside lower center", ncols=3, title=note)
     return figure
+
+
+def _means(sequence: Timetable, launch: int) -> pd.DataFrame:
+    """Return a row for each pipe, as long as the launch: one core's busy time, and all traffic."""
+    trace, timeline = sequence.results[launch].trace, sequence.results[launch].simulation.timeline
+    columns = trace[["busy", "hbm_read_bytes", "hbm_write_bytes"]]
+    totals = columns.mul(trace["weight"], axis=0).groupby(trace["pipe"]).sum().reset_index()
+    start, cores = sequence.starts[launch], trace["core"].nunique()
+    return totals.assign(start=start, end=start + timeline.cycles, busy=totals["busy"] / cores)
 
 
 def _draw_launches(sequence: Timetable, pipes: Axes, hbm: Axes) -> None:

@@ -39,4 +39,4 @@ def time_sampled(
     timeline = Skipper(engine, passing, most_instructions).run()
     for block in timeline.blocks:
         block.stands_for = few.each
-    return replace(timeline, program=program, chip=chip)
+    return replace(timeline, program=program, chip=chip, cores_each=few.each)

@@ -39,8 +39,6 @@ class Pace(NamedTuple):
     """For each lane, the cycles that a period takes."""
     measured: list[int]
     """For each lane, over how many periods."""
-    span: float
-    """And over about how many cycles."""
     costs: Array
     """For each lane, the `Costs` of a period."""
     traffic: float
@@ -111,7 +109,6 @@ class Window:
         return Pace(
             periods,
             measured,
-            span,
             np.array(costs) / counts[:, None],
             float((traffic / (counts * periods)).sum()),
             reach if is_steady else _ROUGH_REACH * span,

@@ -17,7 +17,7 @@ from ..arithmetic import round_down, round_up
 from ..record.recorder import InstructionLimitError
 from ..timing.core import Core
 from ..timing.engine import Engine
-from ..timing.timeline import UNKNOWN, Gap, Timeline
+from ..timing.timeline import UNKNOWN, Timeline
 from .lanes import Body, Clock, CoreLane, Cuts, Lane, WaveLane
 from .pace import Pace, Window
 from .periods import Loop, Loops
@@ -44,9 +44,10 @@ class Skipper:
         self._loops, self._clock = Loops(), Clock()
         self._bodies: dict[object, Body] = {}
         self._cuts: dict[Core, Cuts] = {}
-        self._gaps: list[tuple[float, float, list[Core]]] = []
-        """For each gap: when it was cut, the start of what it resembles, and the cores in it."""
+        self._gaps: list[list[Core]] = []
+        """For each gap, the cores whose blocks last through it."""
         self._begun: list[int] = []
+        """For each gap, how many blocks had begun by then."""
         self._paces: dict[object, Pace] = {}
         self._windows: dict[object, Window] = {}
         """For each way of seeing the running cores as lanes, the time for which it has held."""
@@ -62,8 +63,7 @@ class Skipper:
             step = min(wait, step * min(_INSTRUCTIONS_A_LOOK / max(simulated - before, 1), 2))
             step = max(step, least)
         timeline = self._engine.finish()
-        for (at, since, cores), cycles in zip(self._gaps, self._clock.gaps, strict=True):
-            timeline.gaps.append(Gap(at, cycles, since))
+        for cores, cycles in zip(self._gaps, self._clock.gaps, strict=True):
             for core in cores:
                 core.timeline.skipped_cycles += cycles
         timeline.cycles += sum(self._clock.gaps)
@@ -156,10 +156,10 @@ class Skipper:
             return False
         for lane, periods, like in zip(lanes, jumps, pace.measured, strict=True):
             lane.jump(periods, like, len(self._gaps))
-        now, dispatchers = self._engine.env.now, self._engine.dispatchers
+        dispatchers = self._engine.dispatchers
         running = [core for each in dispatchers for core in each.running.values()]
         self._begun.append(len(dispatchers[0].timelines))
-        self._gaps.append((now, now - pace.span, [] if isinstance(lanes[0], WaveLane) else running))
+        self._gaps.append([] if isinstance(lanes[0], WaveLane) else running)
         self._clock.gaps.append(turns * slowest)
         for dispatcher in dispatchers:
             dispatcher.head_start += turns * slowest

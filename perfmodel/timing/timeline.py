@@ -144,15 +144,6 @@ class BlockTimeline:
         return ordered
 
 
-class Gap(NamedTuple):
-    """Time that the fast engine cut out of the timeline."""
-
-    at: float
-    cycles: float
-    since: float
-    """The start of the stretch before it that it resembles."""
-
-
 @dataclass(eq=False)
 class Timeline:
     program: Program
@@ -161,8 +152,9 @@ class Timeline:
     limits: dict[Row, Limit]
     """For each row, what its unit's time counts as."""
     cycles: float
-    """The launch's time, with that of any gaps."""
-    gaps: list[Gap] = field(default_factory=list)
+    """The launch's time, with any that was cut out."""
+    cores_each: float = 1.0
+    """How many cores each one here stands for. A block's `stands_for` includes this."""
 
     @property
     def length(self) -> int:

@@ -23,6 +23,7 @@ class KnownInputs:
         self._written: dict[Memory, list[Region]] = defaultdict(list)
         """In GM, what has been written of the memories that hold inputs."""
         self._memories = {buffer.memory for buffer in inputs}
+        self._read: set[Memory] = set()
         self._writers: dict[Memory, dict[Region, Work]] = defaultdict(dict)
         """Locally, the last work to write each region, the latest last."""
 
@@ -36,6 +37,11 @@ class KnownInputs:
             elif memory in self._memories:
                 self._written[memory].append(region)
 
+    @property
+    def depends_on_order(self) -> bool:
+        """Whether its answers hold only if it was shown every write, and each in its turn."""
+        return not self._read.isdisjoint(self._written)
+
     def peek(self, region: Region) -> Array | None:
         """Return the elements of a region, or None if a kernel may have computed any of them."""
         buffer = region.buffer
@@ -44,6 +50,7 @@ class KnownInputs:
         written = self._written.get(buffer.memory)
         if buffer not in self._inputs or (written and any(map(region.overlap, written))):
             return None
+        self._read.add(buffer.memory)
         return read(
             self._inputs[buffer](), region.shifted(-buffer.start) if buffer.start else region
         )

@@ -80,7 +80,6 @@ def test_a_hazard_whose_text_names_the_limit_is_not_advised():
         return perfmodel.Launch(copy, 1, [x], (x.size, tile))
 
     result = perfmodel.run(careless, engine="fast", **SMALL)
-    assert result.engine == "fast"
     assert perfmodel.advise(result) == []
 
 

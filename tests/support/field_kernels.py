@@ -178,3 +178,32 @@ def column_sums(target, x, *, meets: bool = True):
     return perfmodel.Launch(
         sum_in_stages, target.cores, [output], (rows, width, meets), workspace=workspace
     )
+
+
+@asc.jit
+def add_in_a_plain_loop(x, y, z, length, share, tile, buffer_num):
+    x, y, z = map(global_tensor, (x, y, z))
+    lefts = queue_of(asc.TPosition.VECIN, buffer_num, tile * 2, "lefts")
+    rights = queue_of(asc.TPosition.VECIN, buffer_num, tile * 2, "rights")
+    sums = queue_of(asc.TPosition.VECOUT, buffer_num, tile * 2, "sums")
+    first = asc.get_block_idx() * share
+    for start in range(first, min(first + share, length), tile):
+        left, right = lefts.alloc_tensor(asc.float16), rights.alloc_tensor(asc.float16)
+        asc.data_copy(left, x[start:], tile)
+        asc.data_copy(right, y[start:], tile)
+        left, right = handed_over(lefts, left), handed_over(rights, right)
+        total = sums.alloc_tensor(asc.float16)
+        asc.add(total, left, right, tile)
+        lefts.free_tensor(left)
+        rights.free_tensor(right)
+        total = handed_over(sums, total)
+        asc.data_copy(z[start:], total, tile)
+        sums.free_tensor(total)
+
+
+@perfmodel.operator(reference=np.add)
+def plain_add(target, x, y, *, tile: int = 4096, buffer_num: int = 2):
+    """For whole tiles only."""
+    share = asc.ceildiv(x.size // tile, target.cores) * tile
+    blocks = asc.ceildiv(x.size, share)
+    return perfmodel.Launch(add_in_a_plain_loop, blocks, [x], (x.size, share, tile, buffer_num))

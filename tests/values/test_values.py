@@ -124,9 +124,11 @@ def test_scalar_arithmetic_runs_with_values_and_without(derive, expected):
         lambda x, value: list(asc.range(value)),
     ],
 )
-def test_a_branch_or_an_address_on_an_unknown_is_refused_with_its_line(use):
+def test_a_branch_or_an_address_on_a_computed_value_is_refused_with_its_line(use):
     def body(x):
-        use(x, x.get_value(0))
+        tile = load(x)
+        asc.adds(tile, tile, 1, 8)
+        use(x, tile.get_value(0))
 
     launch(body, ramp(8, np.int32))
     with pytest.raises(perfmodel.Error, match=r"(?s)Run with values.*test_values.py:\d+: lambda x"):

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from workbench import instructions_of
 
 import perfmodel
 from perfmodel.operators.lookup import find
@@ -236,8 +235,8 @@ def test_the_fast_engine_skips_tiles(shape, axes):
     knobs = {"shapes": [shape], "axes": axes, "cores": 1, "timing_only": True}
     knobs["ub_bytes"] = None if axes else SMALL_UB
     fast, exact = (perfmodel.run("reduce_sum", engine=each, **knobs) for each in ("fast", "exact"))
-    lengths = [len(instructions_of(each.simulation.program.blocks[0])) for each in (fast, exact)]
-    assert lengths[0] < lengths[1] / 2
+    [block] = fast.simulation.program.blocks
+    assert sum(len(part.rows) for part in block.parts) < block.length / 2
     assert fast.time_us == pytest.approx(exact.time_us, rel=0.03)
 
 

@@ -108,7 +108,6 @@ def test_threads_collide_on_the_banks_of_ub():
         (lambda item, x, y: simt.load(x, item), {}, "stores nothing"),
         (lambda item, x, y: simt.store(y, item // 2, item), {}, "work items 0 and 1"),
         (lambda item, x, y: (simt.store(y, item, 1), simt.load(y, 0)), {}, "loads what it has"),
-        (lambda item, x, y: simt.load(x, simt.load(x, item)), {"timing_only": True}, "timing.only"),
     ],
 )
 def test_refusals(body, knobs, words):

@@ -197,4 +197,4 @@ def test_the_fast_engine_skips_most_tiles(elements, size, stride, knobs):
     view = {"size": size, "stride": stride, "cores": 2, "timing_only": True, "engine": "fast"}
     result = perfmodel.run("as_strided", shapes=[(elements,)], **view, **knobs)
     assert result.engine == "fast"
-    assert len(instructions(result)) < 500
+    assert sum(len(part.rows) for x in result.simulation.program.blocks for part in x.parts) < 500

@@ -1,0 +1,37 @@
+"""Blocks that repeat a faultless block's rows are checked less, but no fault may hide in that."""
+
+import pytest
+from workbench import drain, findings_of, flag, ramp, scratch, zeros
+
+from perfmodel import asc
+
+
+def copying(fault):
+    def body(x, y):
+        block, tile, other = (
+            asc.get_block_idx(),
+            scratch(x.dtype, 64),
+            scratch(x.dtype, 64, "other"),
+        )
+        strays = fault if block == 2 else None
+        for turn in range(4):
+            start = (block * 4 + turn) * 64
+            asc.data_copy(tile, x[start:], 64)
+            if (strays, turn) != ("no flag", 3):
+                flag("MTE2_MTE3")
+            source = other if (strays, turn) == ("unwritten", 3) else tile
+            asc.data_copy(y[0 if strays == "same place" else start :], source, 64)
+            drain()
+
+    return findings_of(body, ramp(768), zeros(768), cores=3)
+
+
+def test_alike_blocks_are_clean():
+    assert copying(None) == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"), [("no flag", "race"), ("unwritten", "uninitialized"), ("same place", "race")]
+)
+def test_a_fault_of_the_last_block_alone_is_found(fault, kind):
+    assert [each.kind for each in copying(fault)] == [kind]
