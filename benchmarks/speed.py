@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,7 @@ def _measure(name: str, rows: int) -> float:
     perfmodel.run("add", shapes=[(64, 64)], **YARDSTICK)
     shapes = [(rows, SIDE)]
     if name in ("exact", "fast"):
-        repeats = 3 if name == "exact" else 15
+        repeats = 5 if name == "exact" else 15
         return _least(
             lambda: perfmodel.run("add", shapes=shapes, timing_only=True, engine=name, **YARDSTICK),
             repeats,
@@ -75,7 +76,9 @@ def _measure(name: str, rows: int) -> float:
         )
     if " on " in name:
         name, hw = name.split(" on ")
-        (sizes, knobs), kernel = MODEL_SIZES[name], getattr(field_kernels, name, name)
+        # Tokens share positions, as in a batch, so that the table of angles is reused in L2.
+        rope = replace(field_kernels.rope, domain=[None, (0, 8191), None])
+        (sizes, knobs), kernel = MODEL_SIZES[name], rope if name == "rope" else name
         return _least(
             lambda: perfmodel.run(kernel, shapes=sizes, hw=hw, timing_only=True, **knobs), 3
         )

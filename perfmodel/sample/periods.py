@@ -14,6 +14,7 @@ from ..isa.stream import Block, Row
 FEWEST_PERIODS = 8
 _LONGEST_SEARCHED = 1 << 18
 """A longer block is searched part by part, so that it need not be written out."""
+_LONG = 1 << 14
 _MOST_CANDIDATES = 12
 _MOST_MENTIONS = 4
 """A period is found if some row occurs in it no more often than this."""
@@ -38,11 +39,11 @@ class Loops:
         """Return the loops that a position is in, outermost first."""
         if position >= block.length:
             return []
-        if block.length <= _LONGEST_SEARCHED:
+        number = bisect_right(block.starts, position) - 1
+        part, start = block.parts[number], block.starts[number]
+        if block.length <= _LONGEST_SEARCHED and not _is_one_long_repeat(block):
             found, offset = self._whole(block), 0
         else:
-            number = bisect_right(block.starts, position) - 1
-            part, start = block.parts[number], block.starts[number]
             if id(part.rows) not in self._found:
                 self._found[id(part.rows)] = loops_in(part.rows)
             offset = position - (position - start) % len(part.rows)
@@ -60,6 +61,13 @@ class Loops:
                 self._found[shape] = loops_in(block.between(0, block.length).rows)
             self._of_block[block] = self._found[shape]
         return self._of_block[block]
+
+
+def _is_one_long_repeat(block: Block) -> bool:
+    """Whether a search of the whole block would cost much, and find little that is not known."""
+    return block.length > _LONG and any(
+        part.times > 1 and 2 * part.length > block.length for part in block.parts
+    )
 
 
 def loops_in(rows: Sequence[Row]) -> list[Loop]:

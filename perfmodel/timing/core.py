@@ -68,6 +68,8 @@ class Core:
         self._free_at = [timeline.start for _ in pipes]
         self._due = [UNKNOWN for _ in pipes]
         """For a pipe whose first instruction is an access to memory, when that starts."""
+        self._blockers: list[Timed | None] = [None for _ in pipes]
+        """For each pipe, the instruction of another that it was last found waiting for."""
         self._obstacle: Timed | None = None
         """The instruction whose end the program needs before it can issue more."""
         self._paused_until = 0.0
@@ -103,10 +105,13 @@ class Core:
 
     def _work_ahead(self) -> None:
         """Issue and retire what arithmetic can, until every access that can start is due."""
-        free_at, retired, due = self._free_at, self._retired, self._due
+        free_at, retired, due, blockers = self._free_at, self._retired, self._due, self._blockers
         while True:
             is_starved = is_held = may_release = False
             for pipe, queue in self._used.items():
+                if (blocker := blockers[pipe]) and blocker.end == UNKNOWN:
+                    is_held = True
+                    continue
                 while due[pipe] == UNKNOWN:
                     if not queue:
                         is_starved = True
@@ -122,7 +127,7 @@ class Core:
                             if (ready := other.end + delay) > start:
                                 start, after, is_flag = ready, other, True
                         if start == UNKNOWN:
-                            is_held = True
+                            is_held, blockers[pipe] = True, after
                             break
                         step.start, step.after, step.waited_for_flag = start, after, is_flag
                     if fixed := plan.fixed:
