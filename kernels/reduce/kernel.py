@@ -105,7 +105,7 @@ class _Reducer:
         count = self._tiles.result_count(self._tiles.layout(kept.extent))
         levels = leaves.bit_length() - 1
         if levels > MOST_LEVELS:
-            # A counter's carries never repeat, so the fast engine could skip none of its steps.
+            # A counter's carries never repeat, so none of its steps could be predicted.
             levels = _SUBTREE_LEVELS
         for leaf in asc.range(leaves):
             carries = 0
