@@ -6,6 +6,9 @@ that an address can change: traffic with HBM, meetings between cores, alignment 
 
 from __future__ import annotations
 
+import itertools
+import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -16,6 +19,7 @@ from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.regions import Region
 from ..isa.stream import Program, Row
+from ..timing.cache import Cache
 from ..timing.memory import MemorySystem
 from ..timing.timeline import BlockTimeline, Timed
 from .reuse import Streamed, Touch, touches_of
@@ -24,6 +28,7 @@ _PIECES_OF_L2 = 32
 """Within so short a time that only this part of L2 is replaced, a load that recurs hits."""
 _ACCESSES_AT_ONCE = 32
 """Between these, streamed bytes take their share of L2."""
+_MOST_CLOSE_CALLS = 0.1
 
 
 class Costs(NamedTuple):
@@ -91,6 +96,35 @@ class _Listing(NamedTuple):
     """False for the period before a span, which is listed so that meetings across the two count."""
 
 
+class _CloseCalls:
+    """Counts the bytes that hit in L2 only just before they were evicted.
+
+    Real cores drift apart, so some would have missed. Each miss evicts more, and the rest follow.
+    """
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache, self._admitted, self._total = cache, 0.0, 0.0
+        self._turns = itertools.count()
+        self._watched: deque[tuple[float, Region, int, int]] = deque()
+
+    def follow(self, hits: list[tuple[Region, int]], admitted: float) -> None:
+        """Take note of some hits, and of the bytes that have entered L2 meanwhile."""
+        if hits:  # one stands for them all, and not always that of the same row
+            region, shift = hits[next(self._turns) % len(hits)]
+            self._watched.append((self._admitted, region, shift, len(hits)))
+        self._admitted += admitted
+        self._settle(self._admitted - self._cache.capacity / _PIECES_OF_L2)
+
+    def total(self) -> float:
+        self._settle(math.inf)
+        return self._total
+
+    def _settle(self, before: float) -> None:
+        while self._watched and self._watched[0][0] < before:
+            _, region, shift, count = self._watched.popleft()
+            self._total += count * self._cache.access(region, shift, False, False)[1]
+
+
 class Warmer:
     def __init__(
         self, program: Program, chip: Chip, memory: MemorySystem, streamed: Streamed
@@ -133,16 +167,25 @@ class Warmer:
         touches = map(listing.touches.__getitem__, listing.numbers[kept].tolist())
         accesses = list(zip(touches, listing.shifts[kept].tolist(), strict=True))
         fetched = evicted = 0.0
+        calls = _CloseCalls(cache)
         for first in range(0, len(accesses), _ACCESSES_AT_ONCE):
             some = accesses[first : first + _ACCESSES_AT_ONCE]
+            share, admitted, hits = len(some) / len(accesses), 0.0, []
             for (region, writes, cached), shift in some:
                 _, missing, pushed_out = cache.access(region, shift, cached, writes)
+                admitted += missing * cached
                 if not writes:
                     fetched += missing
+                    if not missing:
+                        hits.append((region, shift))
                 if not (writes and cache.is_busy):
                     evicted += pushed_out
-            share = len(some) / len(accesses)
             evicted += cache.pass_through(clean * share, dirty * share)
+            calls.follow(hits, admitted + (clean + dirty) * share)
+        sizes = np.array([each.region.nbytes for each in listing.touches])
+        volume = sizes[listing.numbers[listing.is_within]].sum() + clean + dirty
+        if calls.total() > _MOST_CLOSE_CALLS * volume:
+            fetched = math.inf  # no pace that was measured can be trusted here
         return Costs(fetched, evicted, scalar_cycles, *self._patterns(listing, spans)), fill
 
     def _first_mentions(self, listing: _Listing, streamed_bytes: float) -> Array:

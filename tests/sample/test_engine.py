@@ -128,3 +128,11 @@ def test_a_run_beyond_the_limits_is_refused_with_the_estimate():
         perfmodel.run("add", shapes=[(1 << 33,)], tile=512, timing_only=True, engine="exact")
     with pytest.raises(perfmodel.Error, match=r"need 6,144 GiB.*timing_only"):
         perfmodel.run("add", shapes=[(1 << 40,)])
+
+
+def test_hits_that_eviction_is_about_to_overtake_are_not_taken_for_granted():
+    """The stores evict the warm input just behind the loads. Cores that fall behind then miss."""
+    inputs, settings = awkward.draw(5093)
+    fast, exact = both(awkward.awkward, *inputs, **settings)
+    assert exact.summary["hbm_read_bytes"] > 50e6
+    assert fast.time_us == pytest.approx(exact.time_us, rel=0.03)
