@@ -6,12 +6,15 @@ from dataclasses import replace
 
 from ..hardware.schema import Chip
 from ..isa.stream import Program
+from ..timing.bound import least_time_us
 from ..timing.cache import Cache
 from ..timing.engine import Engine
 from ..timing.timeline import Timeline
 from .reuse import Streamed, streamed
 from .skipping import Skipper
-from .stand_ins import stand_ins
+from .stand_ins import ENOUGH_CORES, FEW_CORES, stand_ins
+
+_SATURATED = 0.8
 
 
 def time_sampled(
@@ -24,19 +27,30 @@ def time_sampled(
 ) -> Timeline:
     """Time a program approximately. If it `keeps_contents`, L2 ends as on the exact engine."""
     passing: Streamed = {}
-    few = None
     if not keeps_contents:
         allocations = {buffer.memory.allocation for buffer in program.arguments}
         resident = set(filter(cache.holds_any_of, allocations))
         found = streamed(program, chip.l2.sector_bytes)
         passing = {each: found[each] for each in found.keys() - resident}
-        few = None if resident else stand_ins(program, chip, passing)
-    if few is None:
-        engine = Engine(program, chip, cache, code_fetch, is_watched=True)
-        return Skipper(engine, passing, most_instructions).run()
-    smaller = Cache(few.chip.l2, cache.is_busy)
-    engine = Engine(few.program, few.chip, smaller, code_fetch, is_watched=True)
-    timeline = Skipper(engine, passing, most_instructions).run()
-    for block in timeline.blocks:
-        block.stands_for = few.each
-    return replace(timeline, program=program, chip=chip, cores_each=few.each)
+        for fewest in () if resident else (FEW_CORES, ENOUGH_CORES):
+            few = stand_ins(program, chip, passing, fewest)
+            if few is None:
+                break
+            smaller = Cache(few.chip.l2, cache.is_busy)
+            engine = Engine(few.program, few.chip, smaller, code_fetch, is_watched=True)
+            timeline = Skipper(engine, passing, most_instructions).run()
+            if len(few.program.blocks) >= ENOUGH_CORES or _is_saturated(engine, timeline):
+                for block in timeline.blocks:
+                    block.stands_for = few.each
+                return replace(timeline, program=program, chip=chip, cores_each=few.each)
+    engine = Engine(program, chip, cache, code_fetch, is_watched=True)
+    return Skipper(engine, passing, most_instructions).run()
+
+
+def _is_saturated(engine: Engine, timeline: Timeline) -> bool:
+    """Whether HBM or one pipe of a core was so busy that little else can have mattered."""
+    simulated = max(x.end - x.start for x in timeline.blocks)
+    return (
+        engine.machine.memory.hbm.busy_cycles > _SATURATED * simulated
+        or least_time_us(timeline.program, timeline.chip) > _SATURATED * timeline.time_us
+    )

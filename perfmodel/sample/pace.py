@@ -6,6 +6,7 @@ measures what they come to.
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ _FEWEST_PERIODS = 4
 _FEWEST_INSTRUCTIONS = 300
 _FEWEST_IF_MIXED = 3600
 """Where cores differ or reuse data, their pace is noisier."""
-_STEADY_REACH, _ROUGH_REACH = 6, 4
+_STEADY_REACH, _ROUGH_REACH = 4, 2
 """How many times its own length a measurement stands for, where it must be renewed."""
 _CONFIRMED_REACH = 8
 """And how much further, if the gap before had the same pace."""
@@ -87,9 +88,12 @@ class Window:
         if times.min() <= 0:
             return None
         kinds = _by_kind(lanes)
-        drift = max(abs(np.diff(times[x, 1:].sum(0))[0]) / times[x, 0].sum() for x in kinds)
+        drift = max(abs(np.diff(times[x, 1:3].sum(0))[0]) / times[x, 0].sum() for x in kinds)
         # Cores in step drift apart by a little each period, which only many periods show.
         is_steady = drift <= (_STEADY if counts.min() >= _MANY_PERIODS else _STILL)
+        # The halves of a hump agree too, so the middle is compared with the ends.
+        hump = max(abs(times[x, 3].sum() / times[x, 0].sum() - 1) for x in kinds)
+        is_steady = is_steady and hump <= _STEADY / 2
         is_patient = elapsed < _PATIENCE * 2 * self._settling or counts.min() < 2 * _MANY_PERIODS
         if is_patient and not is_steady:
             return None
@@ -115,14 +119,11 @@ class Window:
         )
 
 
-def _period_times(lane: Lane, count: int) -> tuple[float, float, float]:
-    """Return the mean time of the last periods, and that of their first half and their second."""
-    first, middle, last = (lane.time_at(lane.done - back) for back in (count, count // 2, 0))
-    return (
-        (last - first) / count,
-        (middle - first) / (count - count // 2),
-        (last - middle) / (count // 2),
-    )
+def _period_times(lane: Lane, count: int) -> list[float]:
+    """Return the mean time of the last periods: of all, of each half, and of the middle half."""
+    spans = (count, 0), (count, count // 2), (count // 2, 0), (count - count // 4, count // 4)
+    times = {back: lane.time_at(lane.done - back) for back in set(itertools.chain(*spans))}
+    return [(times[last] - times[first]) / (first - last) for first, last in spans]
 
 
 def _by_kind(lanes: list[Lane]) -> list[list[int]]:
@@ -134,6 +135,6 @@ def _by_kind(lanes: list[Lane]) -> list[list[int]]:
 
 
 def _differ_for_good(times: Array) -> bool:
-    whole, first, second = (times - times.mean(0)).T
+    whole, first, second = (times - times.mean(0)).T[:3]
     is_wide = whole.std() > _REAL_SPREAD * times[:, 0].mean()
     return bool(is_wide and first @ second > _REAL_SHARE * (whole @ whole))

@@ -19,7 +19,9 @@ from ..isa.regions import Allocation
 from ..isa.stream import Block, Program, has_signals
 from .reuse import Streamed, touches_of
 
-_FEWEST_CORES, _MOST_EACH = 6, 8
+FEW_CORES, ENOUGH_CORES = 6, 16
+"""A few cores can lock into a rhythm of their own, which matters unless something is saturated."""
+_MOST_EACH = 8
 _LONGEST_SERVICE_NS = 40
 """On the smaller chip a copy holds HBM for longer, which must stay small beside its latency."""
 _LONG_PERIOD = 64
@@ -38,18 +40,16 @@ class StandIns(NamedTuple):
     """How many blocks each one stands for."""
 
 
-def stand_ins(program: Program, chip: Chip, streamed: Streamed) -> StandIns | None:
-    """Return a smaller launch that takes as long, if there is one."""
+def stand_ins(program: Program, chip: Chip, streamed: Streamed, fewest: int) -> StandIns | None:
+    """Return a launch on fewer cores, but no fewer than `fewest`, that should take as long."""
     blocks, kind = program.blocks, chip.kind(program.blocks[0].kind)
     touches = [touch for row in program.rows for touch in touches_of(row)]
     if len(blocks) > kind.count or has_signals(program.rows):
         return None
     service_ns = max((each.region.nbytes for each in touches), default=1) / chip.hbm.peak_gb_s
-    count = max(
-        math.ceil(len(blocks) / min(_LONGEST_SERVICE_NS / service_ns, _MOST_EACH)), _FEWEST_CORES
-    )
+    count = max(math.ceil(len(blocks) / min(_LONGEST_SERVICE_NS / service_ns, _MOST_EACH)), fewest)
     if any(len(part.rows) >= _LONG_PERIOD and part.times > 1 for part in blocks[0].parts):
-        count = min(count, _MOST_EACH)
+        count = ENOUGH_CORES
     if 2 * count > len(blocks):
         return None
     kept = [blocks[(2 * number + 1) * len(blocks) // (2 * count)] for number in range(count)]

@@ -17,10 +17,15 @@ class Hbm:
         self._window = figures.load_window_ns * clock
         self.free_at = 0.0
         """When it will have served everything asked of it so far."""
+        self._idle_cycles = 0.0
         self._load = 0.0
         """The share of the recent past for which it was busy."""
         self._reading = 0.0
         """The share of its recent bytes that were read."""
+
+    @property
+    def busy_cycles(self) -> float:
+        return self.free_at - self._idle_cycles
 
     def book(self, now: float, read: float, written: float, stall: float) -> float:
         """Queue bytes and `stall` idle cycles. Return the latency that earlier traffic adds."""
@@ -29,6 +34,7 @@ class Hbm:
         idle = now - self.free_at
         if idle > 0:
             self._load *= math.exp(-idle / window)
+            self._idle_cycles += idle
             self.free_at = now
         # In random order, the chance that a write follows a read is the share of reads.
         write_cycles = self._write_cycles + self._turnaround_cycles * self._reading
