@@ -150,13 +150,8 @@ def main() -> None:
 
     peer = None
     if arguments.peer:
-        command = (
-            Path(arguments.peer).absolute(),
-            Path(__file__).with_name("peer.py"),
-            SIDE**2,
-            4096,
-        )
-        peer, peer_mb = min(_apart(*command) for _ in range(3))
+        python, script = Path(arguments.peer).absolute(), Path(__file__).with_name("peer.py")
+        peer, peer_mb = min(_apart(python, script, SIDE**2, 4096) for _ in range(3))
         print(f"T, TileSim's time on the yardstick: {peer:.2f} s, in {peer_mb:.0f} MB")
     else:
         print("To compare with TileSim: make bench PEER=1")

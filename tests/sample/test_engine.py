@@ -28,7 +28,7 @@ def both(kernel, *inputs, **arguments):
     ],
 )
 def test_fast_is_close_to_exact_and_covers_the_whole_run(arguments):
-    fast, exact = both("add", shapes=[(20 * 2048 * 90 + 777,)], tile=2048, cores=20, **arguments)
+    fast, exact = both("add", shapes=[(20 * 2048 * 130 + 777,)], tile=2048, cores=20, **arguments)
     assert (fast.engine, exact.engine) == ("fast", "exact")
     assert len(fast.trace) < len(exact.trace) / 2
     assert fast.time_us == pytest.approx(exact.time_us, rel=0.04)
@@ -70,9 +70,11 @@ def test_a_stencil_finds_in_l2_what_it_has_just_read(lag):
     )
 
 
-def test_few_cores_stand_for_many():
-    fast, exact = both("add", shapes=[(48 * 1024 * 80,)], tile=1024, hw="ascend910b1")
-    assert (len(fast.cores), fast.cores["stands_for"].sum()) == (6, 48)
+@pytest.mark.parametrize(("hbm_gb_s", "simulated"), [(1600, 16), (200, 6)])
+def test_few_cores_stand_for_many_and_fewer_if_hbm_is_saturated(hbm_gb_s, simulated):
+    chip = {"hw": "ascend910b1", "set": {"hbm.peak_gb_s": hbm_gb_s}, "l2_bypass": "all"}
+    fast, exact = both("add", shapes=[(48 * 256 * 160,)], tile=256, **chip)
+    assert (len(fast.cores), fast.cores["stands_for"].sum()) == (simulated, 48)
     for column in ("time_us", "mte2_us", "vec_us"):
         assert fast.cores[column].mean() == pytest.approx(exact.cores[column].mean(), rel=0.05)
 
