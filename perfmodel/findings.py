@@ -10,7 +10,7 @@ from pathlib import Path
 Site = tuple[str, int]
 """A place in a kernel's source: file name and line number."""
 
-_WARNINGS = frozenset({"truncated_copy"})
+_WARNINGS = frozenset({"truncated_copy", "doubtful"})
 _STRAY_ACCESSES = frozenset({"misaligned", "out_of_bounds", "overflow"})
 
 

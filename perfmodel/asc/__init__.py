@@ -25,7 +25,17 @@ from ..isa.dtypes import (
 )
 from ..isa.operations import Operation
 from ..isa.reductions import ReduceOrder
-from . import aicpu, reg, simt
+from . import (
+    aicpu,
+    names_copies,
+    names_lanewise,
+    names_library,
+    names_movement,
+    names_order,
+    names_registers,
+    reg,
+    simt,
+)
 from .choice import compare, compare_scalar, select
 from .control import (
     ConstExpr,
@@ -70,6 +80,12 @@ from .fusion import RegTensor, vf_call
 from .kernel import jit
 from .lanes import reset_mask, set_mask_count, set_mask_norm, set_vector_mask
 from .movement import brcb, create_vec_index, gather
+from .names_copies import *
+from .names_lanewise import *
+from .names_library import *
+from .names_movement import *
+from .names_order import *
+from .names_registers import *
 from .params import (
     BinaryRepeatParams,
     BrcbRepeatParams,
@@ -293,6 +309,12 @@ __all__ = [
     "whole_reduce_min",
     "whole_reduce_sum",
 ]
+__all__ += names_copies.__all__
+__all__ += names_lanewise.__all__
+__all__ += names_library.__all__
+__all__ += names_movement.__all__
+__all__ += names_order.__all__
+__all__ += names_registers.__all__
 
 
 class _UnsupportedError(Error, AttributeError):

@@ -10,10 +10,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..errors import Error, unknown
-from .schema import Chip, Provenance, Section
+from .schema import Chip, Provenance
+from .section import Section
 
 COST_TABLES = ("operations", "casts")
-TABLES = (*COST_TABLES, "kinds")
+TABLES = (*COST_TABLES, "calls", "cast_modes", "limits", "rules", "kinds")
 """The sections whose keys are open, and so are not among `FIGURES`."""
 _MOST_PROBLEMS_LISTED = 4
 

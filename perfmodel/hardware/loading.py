@@ -21,6 +21,9 @@ FORMAT = 1
 DEFAULT_CHIP = "ascend950pr"
 _FOUNDATION = "cores.toml"
 """The kinds of core, which a file has even if it inherits from nothing."""
+_CALLS = "calls"
+"""A folder of tables about the calls, which give both architectures side by side."""
+_ARCHITECTURES = ("arch2201", "arch3510")
 _KEYS = ("format", "inherits", "name", "description")
 _EVIDENCE = get_args(Evidence)
 
@@ -80,6 +83,7 @@ class _Layers:
     values: dict[str, Any] = field(default_factory=dict)
     provenance: dict[str, Provenance] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
+    architecture: str = ""
     based_on: str = ""
     name: str = ""
     description: str = ""
@@ -87,12 +91,15 @@ class _Layers:
 
 def _load(path: Path) -> Chip:
     layers = _read(path, ())
+    # A file that inherits from nothing takes the calls of the architecture that it resembles.
+    resembles = _ARCHITECTURES[bool(layers.values.get("features.register_vectors"))]
+    calls = _calls(layers.architecture or resembles)
     chip = build(
-        layers.values,
+        calls.values | layers.values,
         str(path),
         name=layers.name,
         description=layers.description,
-        provenance=layers.provenance,
+        provenance=calls.provenance | layers.provenance,
         based_on=layers.based_on,
     )
     if not layers.based_on or path.parent == shipped_folder():
@@ -100,6 +107,20 @@ def _load(path: Path) -> Chip:
     original = values_of(_shipped(layers.based_on))
     changed = [name for name, value in values_of(chip).items() if original.get(name) != value]
     return chip.model_copy(update={"changed": tuple(changed)})
+
+
+@functools.cache
+def _calls(architecture: str) -> _Layers:
+    """Return the shipped tables of calls. An entry's keys under an architecture's name are its."""
+    layers = _Layers()
+    for path in sorted((shipped_folder() / _CALLS).glob("*.toml")):
+        document = read_toml(path, FORMAT)
+        layers.sources = document.pop("sources", {})
+        for section, entries in document.items():
+            for key, entry in entries.items():
+                common = {name: x for name, x in entry.items() if name not in _ARCHITECTURES}
+                _add(layers, path, f"{section}.{key}", common | entry.get(architecture, {}))
+    return layers
 
 
 def _read(path: Path, heirs: tuple[Path, ...]) -> _Layers:
@@ -115,6 +136,8 @@ def _read(path: Path, heirs: tuple[Path, ...]) -> _Layers:
         layers = _read(inherited, (*heirs, path.resolve()))
     if path.parent == shipped_folder() and path.stem in chip_names():
         layers.based_on = path.stem
+    if path.parent == shipped_folder() and path.stem in _ARCHITECTURES:
+        layers.architecture = path.stem
     layers.name = printable(str(document.pop("name", path.stem)))
     layers.description = printable(str(document.pop("description", "")))
     sources = document.pop("sources", {})

@@ -9,8 +9,6 @@ from __future__ import annotations
 from typing import Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -19,6 +17,8 @@ from pydantic import (
 )
 
 from .kinds import GM, CoreKind, Pipe, Space
+from .rules import CallTypes, Limit, Rule
+from .section import Section
 
 Evidence = Literal["documented", "fitted", "assumed"]
 
@@ -41,10 +41,6 @@ def _figure(
 
 def _feature(meaning: str, default: Any = ...) -> Any:
     return Field(default, description=meaning, json_schema_extra={"unit": "", "fit": None})
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class Core(Section):
@@ -280,6 +276,11 @@ class Chip(Section):
     operations: dict[str, OperationCost]
     casts: dict[str, OperationCost]
     """By source type; the keys of `cycles` are the target types."""
+    calls: dict[str, CallTypes] = {}
+    cast_modes: dict[str, dict[str, tuple[str, ...]]] = {}
+    """By source type and then by target type, the rounding modes that a cast has."""
+    limits: dict[str, Limit] = {}
+    rules: dict[str, Rule] = {}
     kinds: dict[str, KindEntry]
     provenance: dict[str, Provenance] = {}
     """By dotted name, such as ``hbm.peak_gb_s``."""
@@ -357,6 +358,9 @@ class Chip(Section):
             tuple(spaces),
             routes,
         )
+
+    def holds(self, rule: str) -> bool:
+        return self.rules[rule].holds
 
     @property
     def cycles_per_ns(self) -> float:

@@ -1,0 +1,3 @@
+"""Further public names of asc: copies."""
+
+__all__: list[str] = []

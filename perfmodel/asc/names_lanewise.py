@@ -1,0 +1,3 @@
+"""Further public names of asc: lanewise."""
+
+__all__: list[str] = []

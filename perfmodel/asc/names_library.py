@@ -1,0 +1,3 @@
+"""Further public names of asc: library."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Further public names of asc: movement."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Further public names of asc: order."""
+
+__all__: list[str] = []

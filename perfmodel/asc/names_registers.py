@@ -1,0 +1,3 @@
+"""Further public names of asc: registers."""
+
+__all__: list[str] = []
