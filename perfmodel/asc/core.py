@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, cast
 
 from ..errors import Error
+from ..isa.dtypes import DataType
 from ..isa.operations import Operation
 from ..record import recorder
 from ..record.recorder import Recorder
@@ -33,6 +35,17 @@ class Modes:
     mask: int | tuple[int, int] | None = None
     counts_lanes: bool = False
     """Whether a mask is a total number of elements, rather than the lanes of each repeat."""
+    atomic_type: DataType | None = None
+    """The type in which atomic copies combine."""
+    deq_scale: object = None
+    """The scale of the quantising casts."""
+    cmp_mask: object = None
+    """What the last comparison into the mask register left there."""
+    accumulator: object = None
+    """What the last reduction left in the vector unit's own registers."""
+
+
+_mode_values = attrgetter(*(each.name for each in fields(Modes)))
 
 
 class Queue(Protocol):
@@ -86,13 +99,12 @@ class Core(Recorder):
         )
 
     def state(self) -> object:
-        modes = self.modes
         return (
             [queue.state() for queue in self.queues],
             self.flags.state(),
             self.mutexes.state(),
             super().state(),
-            (modes.atomic, modes.mask, modes.counts_lanes),
+            _mode_values(self.modes),
         )
 
     def finish(self) -> None:
