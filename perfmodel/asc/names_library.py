@@ -1,3 +1,5 @@
 """Further public names of asc: library."""
 
-__all__: list[str] = []
+from . import adv
+
+__all__ = ["adv"]
