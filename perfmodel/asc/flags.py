@@ -99,6 +99,12 @@ class Flags:
             self._early_waits[event, number].append(signal)
         _wait(self._core, pipe, signal)
 
+    def set_and_wait(self, event: HardEvent) -> None:
+        """Order two pipes as a library call does, with the lowest id that is free."""
+        number = self.free_id(event)
+        self.set(event, number)
+        self.wait(event, number)
+
     def free_id(self, event: HardEvent) -> int:
         for number in _USABLE_FLAG_IDS:
             if number not in self._reserved[event]:

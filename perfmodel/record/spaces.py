@@ -26,6 +26,7 @@ class LocalSpaces:
         """The first space that has overflowed, and where that buffer was asked for."""
         self._used: Counter[str] = Counter()
         self._placed: dict[tuple[str, int, int], Buffer] = {}
+        self._borrowed: set[Buffer] = set()
 
     def allocate(self, space: str, name: str, count: int, nbytes: int, site: Site) -> list[Buffer]:
         """Take `count` buffers from the end of those taken so far."""
@@ -43,6 +44,22 @@ class LocalSpaces:
         if (space, address, size) not in self._placed:
             self._placed[space, address, size] = self._add(space, name, address, size, site)
         return self._placed[space, address, size]
+
+    def spare_from(self, space: str) -> int:
+        """Return where the part of a space starts that has not been handed out."""
+        return self._used[space]
+
+    def borrow(self, space: str, name: str, nbytes: int, site: Site) -> Buffer:
+        """Return a buffer at the start of the spare part, which stays spare."""
+        buffer = self.at(space, name, self._used[space], nbytes, site)
+        self._borrowed.add(buffer)
+        return buffer
+
+    def reserve_placed(self, space: str) -> None:
+        """Count the buffers that the kernel placed itself as handed out."""
+        for buffer in self._placed.values():
+            if buffer.memory.space == space and buffer not in self._borrowed:
+                self._used[space] = max(self._used[space], buffer.end)
 
     def start_again(self) -> None:
         """Hand out every space from address 0 again."""
