@@ -1,3 +1,5 @@
 """Further public names of asc: movement."""
 
-__all__: list[str] = []
+from .shapes import DataFormat, ShapeInfo, array, get_shape_size
+
+__all__ = ["DataFormat", "ShapeInfo", "array", "get_shape_size"]

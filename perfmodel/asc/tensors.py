@@ -2,80 +2,47 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..arithmetic import round_up
 from ..errors import Error
 from ..hardware.kinds import GM
 from ..isa import dtypes
-from ..isa.dtypes import DataType
-from ..isa.operations import GET_VALUE, SET_VALUE
+from ..isa.access import bytes_of, read
+from ..isa.dtypes import Array, DataType
 from ..isa.regions import BLOCK_BYTES, Buffer, Memory, Region
-from ..record.autosync import await_other_pipes
-from ..record.scalars import as_address, as_index, to_device
-from ..record.unknown import UNKNOWN, Unknown
+from ..record.recorder import CURRENT
+from ..record.scalars import as_address, as_index
 from .core import Core, current
+from .elements import ActsAsNumber
 from .enums import CacheMode, CacheRwMode, TPosition
 from .naming import assigned_name
+from .tensor_base import (
+    BaseTensor,
+    GlobalAddress,
+    as_scalar,
+    report_out_of_bounds,
+    scalar_operand,
+    start_of,
+)
+
+__all__ = [
+    "GlobalAddress",
+    "GlobalTensor",
+    "LocalTensor",
+    "Tensor",
+    "is_local",
+    "require_bound",
+    "scalar_operand",
+    "whole_tensor",
+]
 
 _new = object.__new__
 """Makes a view without the checks and the bookkeeping of `__init__`."""
 
 _NOWHERE = Buffer("nowhere", Memory(GM, 0), 0, 0)
 """What a `GlobalTensor` points at until `set_global_buffer`."""
-
-
-class GlobalAddress:
-    """A pointer into GM, which is what a kernel receives for an array. Add elements to move it."""
-
-    __slots__ = ("address", "buffer", "dtype")
-
-    def __init__(self, buffer: Buffer, dtype: DataType, address: int) -> None:
-        self.buffer = buffer
-        self.address = address
-        self.dtype = dtype
-
-    def __add__(self, elements: int) -> GlobalAddress:
-        moved = self.address + as_address(elements) * self.dtype.itemsize
-        return GlobalAddress(self.buffer, self.dtype, moved)
-
-    __radd__ = __add__
-
-    def reinterpret_cast(self, dtype: DataType) -> GlobalAddress:
-        """Return the same address as a pointer to another type."""
-        return GlobalAddress(self.buffer, dtype, self.address)
-
-
-class _Tensor:
-    __slots__ = ("address", "buffer", "dtype", "size")
-
-    address: int
-    buffer: Buffer
-    size: int
-    dtype: DataType
-
-    def get_size(self) -> int:
-        """Return the number of elements."""
-        return self.size
-
-    def element(self, index: int) -> Region:
-        raise NotImplementedError
-
-    def _load_scalar(self, index: int) -> Any:
-        core, region = current(), self.element(index)
-        await_other_pipes(core, region, writing=False)
-        core.issue(core.pipe_of["scalar"], GET_VALUE, (), (region,), (region,), 1)
-        known = core.contents(region)
-        if known is None:
-            return UNKNOWN
-        value = known[0]
-        return to_device(value) if core.narrow_integers else value.item()
-
-    def _store_scalar(self, index: int, value: Any) -> None:
-        core, region = current(), self.element(index)
-        await_other_pipes(core, region, writing=True)
-        operands = (scalar_operand(core, value, self.dtype),)
-        core.issue(core.pipe_of["scalar"], SET_VALUE, (region,), (), operands, 1)
 
 
 class _Caching(NamedTuple):
@@ -95,7 +62,7 @@ class _Caching(NamedTuple):
 _CACHED = _Caching()
 
 
-class GlobalTensor(_Tensor):
+class GlobalTensor(BaseTensor):
     """Elements in GM. ``tensor[offset:]`` is the same tensor from a later element on."""
 
     __slots__ = ("caching",)
@@ -125,6 +92,12 @@ class GlobalTensor(_Tensor):
     def get_phy_addr(self, offset: int = 0) -> GlobalAddress:
         return GlobalAddress(self.buffer, self.dtype, self.address) + offset
 
+    def reinterpret_cast(self, dtype: DataType) -> GlobalTensor:
+        """Return the same bytes as elements of another type."""
+        view = self[0]
+        view.dtype, view.size = dtype, self.size * self.dtype.itemsize // dtype.itemsize
+        return view
+
     def get_value(self, offset: int) -> Any:
         """Read one element through the scalar cache."""
         return self._load_scalar(offset)
@@ -139,7 +112,7 @@ class GlobalTensor(_Tensor):
         if type(key) is slice and key.stop is key.step is None and type(key.start) is int:
             offset = key.start
         else:
-            offset = as_address(_start_of(key) if isinstance(key, slice) else key)
+            offset = as_address(start_of(key) if isinstance(key, slice) else key)
         view = _new(GlobalTensor)
         view.buffer, view.dtype, view.size = self.buffer, self.dtype, self.size - offset
         view.address = self.address + offset * self.dtype.itemsize
@@ -161,7 +134,7 @@ class GlobalTensor(_Tensor):
         """Return `region`, having reported it if it leaves the argument."""
         if region.low < self.buffer.start or region.high > self.buffer.end:
             require_bound(self)
-            _report_out_of_bounds(
+            report_out_of_bounds(
                 region,
                 "give each core min(share, total - start) elements, and copy a ragged tail with "
                 "data_copy_pad.",
@@ -169,13 +142,15 @@ class GlobalTensor(_Tensor):
         return region
 
 
-class LocalTensor(_Tensor):
+class LocalTensor(BaseTensor):
     """`tile_size` elements of UB from byte `addr`. ``tensor[offset:]`` starts at a later one."""
 
-    __slots__ = ("lease",)
+    __slots__ = ("lease", "taken")
 
     lease: int
     """The buffer's lease when this tensor was handed out."""
+    taken: _Taken
+    """Set only on an `_Indexed`, which must have the same slots in order to become a view."""
 
     def __init__(
         self, dtype: DataType, pos: TPosition = TPosition.VECIN, addr: int = 0, tile_size: int = 0
@@ -191,6 +166,7 @@ class LocalTensor(_Tensor):
         self.buffer = core.spaces.at(
             space, name, self.address, self.size * self.dtype.itemsize, site
         )
+        self.buffer.position = TPosition(pos).name
 
     def _view(self, dtype: DataType, address: int, size: int) -> LocalTensor:
         view = _new(LocalTensor)
@@ -208,7 +184,24 @@ class LocalTensor(_Tensor):
 
     def get_phy_addr(self, offset: int = 0) -> int:
         """Return the byte address in UB."""
+        self.buffer.addressed_as = self.dtype
         return self.address + as_index(offset) * self.dtype.itemsize
+
+    def get_position(self) -> TPosition:
+        return TPosition[self.buffer.position or "VECCALC"]
+
+    def set_user_tag(self, tag: int = 0) -> None:
+        """Attach a number to the buffer, which stays with it through a queue."""
+        self.buffer.tag = as_index(tag)
+
+    def get_user_tag(self) -> int:
+        return self.buffer.tag
+
+    def set_addr_with_offset(self, src: LocalTensor, offset: int) -> None:
+        """Become the view of `src` from element `offset` on, keeping this tensor's type."""
+        view = src[offset:].reinterpret_cast(self.dtype)
+        self.buffer, self.address = view.buffer, view.address
+        self.size, self.lease = view.size, view.lease
 
     def set_size(self, size: int = 0) -> None:
         self.size = as_index(size)
@@ -228,9 +221,9 @@ class LocalTensor(_Tensor):
 
     def __getitem__(self, key: slice | int) -> Any:
         if type(key) is not slice:
-            return self._load_scalar(key)
+            return _Indexed.of(self[key:])
         is_plain = key.stop is key.step is None and key.start is not None
-        offset = as_index(key.start if is_plain else _start_of(key))
+        offset = as_index(key.start if is_plain else start_of(key))
         view = _new(LocalTensor)
         view.buffer, view.dtype, view.lease = self.buffer, self.dtype, self.lease
         view.address, view.size = self.address + offset * self.dtype.itemsize, self.size - offset
@@ -257,7 +250,7 @@ class LocalTensor(_Tensor):
         """Return `region`, having reported it if it is out of bounds, misaligned or freed."""
         buffer = self.buffer
         if region.low < buffer.start or region.high > buffer.end:
-            _report_out_of_bounds(region, "make the buffer larger, or the count or offset smaller.")
+            report_out_of_bounds(region, "make the buffer larger, or the count or offset smaller.")
         if self.address % alignment:
             step = max(alignment // self.dtype.itemsize, 1)
             current().report(
@@ -278,6 +271,65 @@ class LocalTensor(_Tensor):
         return region
 
 
+@dataclass(slots=True)
+class _Taken:
+    """How things stood when a kernel wrote ``tile[n]``."""
+
+    core: Core
+    value: Array | None
+    instructions: int
+    """How many the pipes beside the scalar unit had been given."""
+    calls: int
+    """The flag and queue calls since the last of them."""
+    is_read: bool = False
+
+
+class _Indexed(ActsAsNumber, LocalTensor):
+    """``tile[n]``: the view from element n on, or that element. Its first use decides."""
+
+    __slots__ = ()
+
+    @staticmethod
+    def of(view: LocalTensor) -> LocalTensor:
+        core, value = current(), None
+        region = Region(view.buffer, view.dtype, view.address, view.dtype.itemsize)
+        # The number is the one that is there now, however late it is used.
+        if core.has_values:
+            value = read(bytes_of(region), region).copy()
+        elif core.session.inputs:
+            value = core.session.inputs.peek(region)
+        calls = core.flag_calls + core.queue_calls
+        view.taken = _Taken(core, value, sum(core.ordering.issued[1:]), calls)
+        view.__class__ = _Indexed
+        return view
+
+    def number(self) -> Any:
+        taken, core = self.taken, self.taken.core
+        if not taken.is_read and CURRENT.get(None) is core:
+            taken.is_read = True
+            is_prompt = sum(core.ordering.issued[1:]) == taken.instructions
+            if is_prompt and core.flag_calls + core.queue_calls <= taken.calls:
+                self._load_scalar(0)
+            else:
+                core.report(
+                    "doubtful",
+                    "tile[n] is first used as a number after other calls. It has the value from "
+                    "before them, but the read is neither timed nor checked.",
+                    "read with tile.get_value(n). In Ascend C, tile[n] is a tensor.",
+                    buffer=self.buffer.describe(),
+                )
+            if taken.value is not None and not core.has_values and core.session.predictor:
+                core.session.predictor.depends_on_data()
+        return as_scalar(core, taken.value)
+
+
+def is_local(operand: object) -> bool:
+    """Say whether an operand that must be a tensor is in UB. A ``tile[n]`` is a view hereafter."""
+    if type(operand) is _Indexed:
+        operand.__class__ = LocalTensor  # type: ignore[assignment]
+    return type(operand) is LocalTensor
+
+
 Tensor = GlobalTensor | LocalTensor
 
 
@@ -292,36 +344,3 @@ def whole_tensor(buffer: Buffer, dtype: DataType) -> LocalTensor:
 def require_bound(tensor: Tensor) -> None:
     if tensor.buffer is _NOWHERE:
         raise Error("this GlobalTensor points nowhere. Call set_global_buffer on it first.")
-
-
-def scalar_operand(core: Core, value: Any, dtype: DataType) -> Any:
-    """Return a scalar argument rounded to the type that the instruction computes in."""
-    if value is None or isinstance(value, (_Tensor, GlobalAddress, str)):
-        raise Error(
-            f"expected a number, not {type(value).__name__}. Read one with get_value, or copy the "
-            "data into UB and use a call that takes tensors."
-        )
-    if not core.has_values or isinstance(value, Unknown):
-        return UNKNOWN
-    return dtype.scalar(value)
-
-
-def _start_of(key: slice) -> Any:
-    if key.step is not None or key.stop is not None:
-        raise Error(
-            "slice a tensor as tensor[offset:], and give the length to the call that uses it."
-        )
-    return 0 if key.start is None else key.start
-
-
-def _report_out_of_bounds(region: Region, remedy: str) -> None:
-    buffer = region.buffer
-    low, high = buffer.relative(region.low, region.high)
-    current().report(
-        "out_of_bounds",
-        f"an access reaches byte {low if low < 0 else high - 1} of {buffer.name}, "
-        f"which has {buffer.end - buffer.start} bytes.",
-        remedy,
-        buffer=buffer.describe(),
-        byte_range=(low, high),
-    )

@@ -63,6 +63,12 @@ class Buffer:
     """In GM: whether accesses stay out of L2, unless the kernel says otherwise."""
     lease: int = 0
     """Locally: how often a queue has taken this buffer back. Older tensors are stale."""
+    position: str = ""
+    """Locally: the name of the position that it was made for."""
+    tag: int = 0
+    """Locally: what `set_user_tag` has attached to it."""
+    addressed_as: DataType | None = None
+    """Locally: the type of the last tensor in it whose address the kernel took."""
     regions: dict[object, Region] = field(default_factory=dict, repr=False)
     """Locally: the regions used in it so far, which every tile needs again."""
     label: str = field(init=False, repr=False)

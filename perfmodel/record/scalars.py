@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -38,6 +39,51 @@ def _integer_method(name: str) -> _Method:
     return method
 
 
+def _flooring_method(name: str) -> _Method:
+    """Return ``//`` or ``%``, which differ from a board's only if a side is negative."""
+    plain, symbol = _integer_method(name), "%" if "mod" in name else "//"
+
+    def method(self: DeviceInt, other: Any) -> Any:
+        value = plain(self, other)
+        if value is not NotImplemented and (self < 0 or other < 0):
+            dividend, divisor = (other, self) if name.startswith("__r") else (self, other)
+            _compare_with_board(int(dividend), symbol, int(divisor), value)
+        return value
+
+    return method
+
+
+def _true_division(name: str) -> _Method:
+    def method(self: DeviceInt, other: Any) -> Any:
+        if not isinstance(other, int):
+            return NotImplemented
+        dividend, divisor = map(int, (other, self) if name.startswith("__r") else (self, other))
+        if not dividend % divisor:
+            return DeviceInt(dividend // divisor)  # which can serve as an index, as on a board
+        _compare_with_board(dividend, "/", divisor, dividend / divisor)
+        return dividend / divisor
+
+    return method
+
+
+def _compare_with_board(dividend: int, symbol: str, divisor: int, value: float) -> None:
+    """Warn of a division in a kernel's own line that would come out otherwise in C."""
+    quotient = abs(dividend) // abs(divisor) * (1 if (dividend < 0) == (divisor < 0) else -1)
+    on_board = dividend - quotient * divisor if symbol == "%" else quotient
+    recorder = CURRENT.get(None)
+    # Helpers such as `ceil_div` floor on purpose, and are no code for a board.
+    frame = sys._getframe(2)  # noqa: SLF001 - documented, and quicker than inspect's wrapper
+    is_ours = str(frame.f_globals.get("__package__")).partition(".")[0] == "perfmodel"
+    if recorder and on_board != value and not is_ours:
+        recorder.report(
+            "doubtful",
+            f"{dividend} {symbol} {divisor} is {value:g} here, but {on_board} on a board, where "
+            "integers divide towards zero.",
+            "use // on numbers that are not negative, asc.ceildiv to round up, or "
+            "cast(asc.float32) for a fraction.",
+        )
+
+
 def _float_method(name: str) -> _Method:
     compute = getattr(np.float64, name)  # which divides by zero as a device does
 
@@ -61,8 +107,9 @@ class DeviceInt(int):
     __add__, __radd__ = _both_ways(_integer_method, "add")
     __sub__, __rsub__ = _both_ways(_integer_method, "sub")
     __mul__, __rmul__ = _both_ways(_integer_method, "mul")
-    __floordiv__, __rfloordiv__ = _both_ways(_integer_method, "floordiv")
-    __mod__, __rmod__ = _both_ways(_integer_method, "mod")
+    __floordiv__, __rfloordiv__ = _both_ways(_flooring_method, "floordiv")
+    __truediv__, __rtruediv__ = _both_ways(_true_division, "truediv")
+    __mod__, __rmod__ = _both_ways(_flooring_method, "mod")
     __lshift__, __rlshift__ = _both_ways(_integer_method, "lshift")
     __rshift__, __rrshift__ = _both_ways(_integer_method, "rshift")
     __and__, __rand__ = _both_ways(_integer_method, "and")

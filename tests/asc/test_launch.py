@@ -155,5 +155,6 @@ def test_scalar_arithmetic_can_be_cast_and_printed(capsys):
 
 
 def test_the_docs_list_every_name_of_the_language():
-    page = (EXAMPLES.parent / "docs" / "language.md").read_text()
+    docs = EXAMPLES.parent / "docs"
+    page = "".join(each.read_text() for each in [docs / "language.md", *docs.glob("calls/*.md")])
     assert [name for name in asc.__all__ if f"`{name}`" not in page] == []

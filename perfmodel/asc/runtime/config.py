@@ -17,10 +17,20 @@ class Backend(enum.Enum):
 
 
 class Platform(enum.Enum):
+    """`set_platform` refuses, by name, one that has no chip file."""
+
     Ascend910B1 = "Ascend910B1"
     Ascend910B2 = "Ascend910B2"
+    Ascend910B2C = "Ascend910B2C"
     Ascend910B3 = "Ascend910B3"
     Ascend910B4 = "Ascend910B4"
+    Ascend910B4_1 = "Ascend910B4-1"
+    Ascend910_9362 = "Ascend910_9362"
+    Ascend910_9372 = "Ascend910_9372"
+    Ascend910_9381 = "Ascend910_9381"
+    Ascend910_9382 = "Ascend910_9382"
+    Ascend910_9391 = "Ascend910_9391"
+    Ascend910_9392 = "Ascend910_9392"
     Ascend950PR = "Ascend950PR"
     Ascend950DT = "Ascend950DT"
 
@@ -37,10 +47,13 @@ def set_platform(
     device_id: int | None = None,
     check: bool = True,
 ) -> None:
-    """Launch later kernels on `soc_version`. Without one, the chip stays as it is."""
+    """Launch later kernels on `soc_version`. Without one, on the 910B1 unless a chip is chosen."""
+    around = SURROUNDINGS.get()
+    if soc_version is None and not around.sequence and "hw" not in around.settings:
+        soc_version = Platform.Ascend910B1
     if soc_version is not None:
         name = soc_version.value if isinstance(soc_version, Platform) else soc_version
-        chip, around = load_chip(name), SURROUNDINGS.get()
+        chip = load_chip(name)
         if not around.sequence:
             SURROUNDINGS.set(around._replace(settings={**around.settings, "hw": chip}))
         elif chip.name != around.sequence.options.chip.based_on:
