@@ -14,6 +14,7 @@ from ..isa.operations import Operation
 from ..record import recorder
 from ..record.recorder import Recorder
 from ..record.session import Session
+from ..record.spaces import LocalSpaces
 from .enums import TPosition
 from .flags import CrossCoreFlags, Flags, Mutexes
 
@@ -81,10 +82,17 @@ class Core(Recorder):
         self.cross_core = CrossCoreFlags(self)
         self.lanewise_calls: dict[object, Any] = {}
         """What each call so far has come to, unless it made a mistake."""
+        self.tallies: dict[str, tuple[int, ...] | None] = {}
+        """What the last gather_mask kept and the last merge took; None if the run cannot know."""
         self.tpipe: Any = None
         self.queues: list[Queue] = []
         self.held: Counter[TPosition] = Counter()
         """How many buffers the kernel holds at each position."""
+
+    @property
+    def ub(self) -> LocalSpaces:
+        """Return the layout of UB, which is a vector core's only local space."""
+        return self.spaces
 
     def space_at(self, position: Any) -> str:
         """Return the local space that a position lies in."""
@@ -104,6 +112,7 @@ class Core(Recorder):
             self.flags.state(),
             self.mutexes.state(),
             super().state(),
+            dict(self.tallies),
             _mode_values(self.modes),
         )
 

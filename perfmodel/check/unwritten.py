@@ -15,6 +15,7 @@ from ..isa.fused import FusedFunction
 from ..isa.instructions import Instruction
 from ..isa.meaning import passes, register_values
 from ..isa.operations import GET_VALUE, Flow, Operation, Padding
+from ..isa.rearranging import Rearrangement
 from ..isa.regions import Buffer, Memory, Region
 from .conflicts import Access, Rules
 from .intervals import gaps
@@ -232,6 +233,8 @@ def _computes_in_gm(instruction: Instruction) -> bool:
 
 def _through(operation: Operation, lanes: list[Any], values: list[Any]) -> Any:
     """Return which lanes of a result are undefined. Without values, a choice may be a good one."""
+    if isinstance(operation, Rearrangement):
+        return operation.trace(lanes, values)
     if operation.flow is Flow.REDUCE:
         return np.False_  # reported here, so not again downstream
     if operation.flow is Flow.SELECT:
