@@ -1,0 +1,1 @@
+"""Whole vector functions: what their register instructions mean, and what they touch."""
