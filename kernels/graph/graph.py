@@ -30,6 +30,8 @@ class Graph:
         self.outputs = tuple(rewrite([_storable(each) for each in outputs], shared.rebuild))
         self.nodes = depth_first(self.outputs)
         """Every value that an output needs, operands before their user and left before right."""
+        self.granule = max(node.granule for node in self.nodes)
+        """Every buffer needs room for a multiple of so many elements."""
         self.positions = {each.name: position for position, each in enumerate(self.inputs)}
         for node in self.nodes:
             if node.is_input and node.name not in self.positions:
@@ -102,7 +104,7 @@ class _Sharing:
     def add(self, node: Node) -> Node:
         # Constants go by their text, because 0.0 == -0.0 and NaN != NaN.
         operands = [self.numbers[x] if isinstance(x, Node) else repr(x) for x in node.operands]
-        key = node.kind, node.name, node.dtype, node.operation, node.routine, *operands
+        key = node.kind, node.name, node.dtype, node.operation, node.routine, node.granule, *operands
         known = self.nodes.setdefault(key, node)
         self.numbers.setdefault(known, len(self.numbers))
         return known

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from perfmodel import Error, asc
-from perfmodel.host import ceil_div
+from perfmodel.host import ceil_div, round_up
 
 from .graph import Graph
 from .nodes import MASK, Kind, Node
@@ -36,6 +36,8 @@ def lower(step: TileStep) -> Call:
 
     def call(values: Values, count: int) -> None:
         lanes = ceil_div(count, _LANES_IN_A_MASK_BYTE) if combines_masks else count
+        if node.granule > 1:
+            lanes = round_up(lanes, node.granule)
         asc.apply(operation, values[node], *[values.get(x, x) for x in operands], count=lanes)
 
     return call

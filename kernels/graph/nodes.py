@@ -68,6 +68,8 @@ class Node:
     mode: RoundMode | None = None
     """How it rounds, if it is a cast."""
     routine: Routine | None = None
+    granule: int = 1
+    """Its instruction covers a multiple of so many lanes, and so may read beyond a tile."""
 
     __array_ufunc__ = None  # so that a NumPy number on the left defers to the operators below
 

@@ -103,11 +103,11 @@ class Folder:
         call, lanes = self.combiner.call, terms.lanes
         # A call goes along one row or down all of them: take the way that needs fewer.
         whole = columns // lanes if columns // lanes > rows else 0
-        params = asc.BinaryRepeatParams(1, 1, 1, 0, 0, BLOCKS_PER_REPEAT)
+        params = asc.BinaryRepeatParams(1, 1, 1, 0, BLOCKS_PER_REPEAT, 0)
         for first, repeats in batches(whole, MOST_REPEATS):
             for row in range(rows):
                 total = totals.at(row)
-                call(total, total, terms.at(row, first * lanes), lanes, repeats, params)
+                call(total, terms.at(row, first * lanes), total, lanes, repeats, params)
         for column, width in batches(columns - whole * lanes, lanes):
             combine(call, totals, totals, terms.from_column(whole * lanes + column), rows, width)
 

@@ -55,8 +55,9 @@ class BroadcastPlan:
 
     @property
     def ub_bytes(self) -> int:
+        room = self.program.room(self.tile)
         sizes = [
-            round_up(self.tile * x.dtype.itemsize, BLOCK_BYTES) for x in self.residents.values()
+            round_up(room * x.dtype.itemsize, BLOCK_BYTES) for x in self.residents.values()
         ]
         return self.program.ub_bytes(self.tile) + sum(sizes) * (1 if self.by_nddma else 2)
 
@@ -244,7 +245,7 @@ class _Resident:
     ) -> None:
         self._plan, self._transfers, self._position = plan, transfers, position
         self.lifetime = plan.cut.lifetime(plan.strides[position])
-        nbytes = plan.tile * node.dtype.itemsize
+        nbytes = plan.program.room(plan.tile) * node.dtype.itemsize
         self._expanded = self._loaded = scratch_buffer(pipe, node.name, nbytes).get(node.dtype)
         if not plan.by_nddma:
             self._loaded = scratch_buffer(pipe, f"{node.name}, compact", nbytes).get(node.dtype)
@@ -261,5 +262,6 @@ class _Resident:
 
 
 def _hand_over(event: asc.HardEvent) -> None:
-    asc.set_flag(event)
-    asc.wait_flag(event)
+    number = asc.get_tpipe_ptr().fetch_event_id(event)  # one that no queue holds
+    asc.set_flag(event, number)
+    asc.wait_flag(event, number)

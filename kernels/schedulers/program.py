@@ -11,11 +11,12 @@ from perfmodel.host import BLOCK_BYTES, Chip, one_of, round_up, truth_value, who
 from ..graph.graph import Graph
 from ..graph.legalise import legalised
 from ..graph.lowering import lower
-from ..graph.nodes import MASK, Node
+from ..graph.nodes import MASK, Kind, Node
 from ..graph.slots import LEVELS, MOST_BUFFERS, automatic_layout, manual_layout
 from ..graph.steps import Action, Schedule
 
-_MOST_QUEUES_HELD = 8
+_FLAG_IDS = 8
+"""Every buffer of a queue holds one while it is free, so the inputs have this many in all."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,10 @@ class TileProgram:
         self.graph, self.policy, self.has_mutexes = graph, policy, has_mutexes
         self.schedule = schedule = Schedule(graph, fuse=policy.fuse, as_written=manual)
         counts = schedule.counts
-        can_queue = not pooled and max(counts.inputs, counts.outputs) <= _MOST_QUEUES_HELD
+        queues = max(counts.inputs, counts.outputs)
+        # Loading a resident input takes an id too.
+        ids = _FLAG_IDS - any(node.kind is Kind.RESIDENT for node in graph.nodes)
+        can_queue = not pooled and queues <= ids
         # Without mutexes, sharing slots between pipes would cost all overlap.
         prefers_queues = can_queue and not has_mutexes and counts.buffers(2) <= MOST_BUFFERS
         level = policy.mem_level or (2 if prefers_queues else 0)
@@ -58,13 +62,17 @@ class TileProgram:
             if manual
             else automatic_layout(schedule, level, policy.buffer_num, scalars_take_slots=pooled)
         )
-        self.uses_queues = can_queue and self.layout.level == 2
+        has_ids = queues * policy.buffer_num <= ids
+        # Locks need no flag ids. Without them, fewer buffers lose less than draining would.
+        self.uses_queues = can_queue and self.layout.level == 2 and (has_ids or not has_mutexes)
+        if self.uses_queues and not has_ids:
+            self.layout = automatic_layout(schedule, 2, ids // queues)
         self.calls = {step: lower(step) for step in schedule.steps if step.body}
         sizes = [node.dtype.itemsize for node in schedule.values if node.dtype is not MASK]
         self.narrowest, self.widest = min(sizes), max(sizes)
         self.phases = [
             {node: self.layout.buffer(node, phase) for node in schedule.values}
-            for phase in range(policy.buffer_num)
+            for phase in range(self.layout.buffer_num)
         ]
         """The buffer of each value, for tile numbers modulo `buffer_num`."""
         self.widths = [0] * self.layout.buffers
@@ -78,6 +86,16 @@ class TileProgram:
         self.copied = [node for step in copies for node in step.results + step.operands]
         """The values that a copy reads or writes."""
 
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know of how their policy was met."""
+        if (count := self.layout.buffer_num) == self.policy.buffer_num:
+            return []
+        return [
+            f"buffer_num is {count}, not {self.policy.buffer_num}: a board "
+            f"has flag ids for {_FLAG_IDS} input buffers in all, and as many for outputs."
+        ]
+
     def name_of(self, node: Node) -> str:
         """Return what reports call the buffer of a value."""
         stored = self.schedule.stored
@@ -89,7 +107,11 @@ class TileProgram:
 
     def ub_bytes(self, tile: int) -> int:
         """Return the UB that tiles of so many elements need."""
-        return sum(round_up(tile * width, BLOCK_BYTES) for width in self.widths)
+        return sum(round_up(self.room(tile) * width, BLOCK_BYTES) for width in self.widths)
+
+    def room(self, tile: int) -> int:
+        """Return the elements that a buffer must have, to serve tiles of so many."""
+        return round_up(tile, self.graph.granule)
 
 
 def compile_tiles(

@@ -34,7 +34,7 @@ class QueuedTiles:
         queues: dict[Node, asc.TQueBind] = {}
         for node in sorted(dict.fromkeys(program.copied), key=lambda each: not each.is_input):
             queues[node] = _queue_for(node, program)
-            pipe.init_buffer(queues[node], program.policy.buffer_num, tile * node.dtype.itemsize)
+            pipe.init_buffer(queues[node], program.layout.buffer_num, tile * node.dtype.itemsize)
         between = [node for node in schedule.values if node not in queues]
         scratch = {
             number: scratch_buffer(pipe, program.names[number], tile * program.widths[number])
@@ -134,6 +134,7 @@ def runner(
     pipe: asc.TPipe, program: TileProgram, transfers: Transfers, tile: int
 ) -> QueuedTiles | LockedTiles:
     """Take the UB for tiles of up to `tile` elements, and return what runs them."""
+    tile = program.room(tile)
     if program.uses_queues:
         return QueuedTiles(pipe, program, transfers, tile)
     return LockedTiles(pipe, program, transfers, [tile * width for width in program.widths])

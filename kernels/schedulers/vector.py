@@ -155,6 +155,7 @@ def vector_launch(
     )
     piece = scheduler.data_len_per_loop
     notes = [] if tile in (None, piece) else [f"Pieces are whole blocks, so the tile is {piece}."]
+    notes += program.notes
     lengths = map(scheduler.data_len, (0, target.cores - 1))
     if graph.in_out and any(each % scheduler.data_len_per_block for each in lengths):
         notes.append(
