@@ -104,7 +104,15 @@ class _Sharing:
     def add(self, node: Node) -> Node:
         # Constants go by their text, because 0.0 == -0.0 and NaN != NaN.
         operands = [self.numbers[x] if isinstance(x, Node) else repr(x) for x in node.operands]
-        key = node.kind, node.name, node.dtype, node.operation, node.routine, node.granule, *operands
+        key = (
+            node.kind,
+            node.name,
+            node.dtype,
+            node.operation,
+            node.routine,
+            node.granule,
+            *operands,
+        )
         known = self.nodes.setdefault(key, node)
         self.numbers.setdefault(known, len(self.numbers))
         return known

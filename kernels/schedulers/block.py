@@ -85,7 +85,9 @@ class BlockSchedule:
         """On a core: compute the elements of `segments`."""
         program, tile = config.program, config.basic_block
         # A tile too large for its slot grows the slots, and so overflows UB with a listing.
-        size = max(config.ub_tile_size, round_up(program.room(tile) * program.widest, _SLOT_ALIGNMENT))
+        size = max(
+            config.ub_tile_size, round_up(program.room(tile) * program.widest, _SLOT_ALIGNMENT)
+        )
         transfers = Transfers(program.graph, arguments)
         tiles = LockedTiles(asc.TPipe(), program, transfers, [size] * config.max_buffer_count)
         for offset, length in segments:

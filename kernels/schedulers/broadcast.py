@@ -56,9 +56,7 @@ class BroadcastPlan:
     @property
     def ub_bytes(self) -> int:
         room = self.program.room(self.tile)
-        sizes = [
-            round_up(room * x.dtype.itemsize, BLOCK_BYTES) for x in self.residents.values()
-        ]
+        sizes = [round_up(room * x.dtype.itemsize, BLOCK_BYTES) for x in self.residents.values()]
         return self.program.ub_bytes(self.tile) + sum(sizes) * (1 if self.by_nddma else 2)
 
     def run(self, *arguments: Any) -> None:

@@ -59,5 +59,11 @@ class BuiltinTemplate:
         """Return the whole launch, for an operator's host side to return in turn."""
         plan = self._plan
         return shapes.launch(
-            self._graph, self._specs, self._shape, plan.block_num, plan.run, plan.describe, plan.program.notes
+            self._graph,
+            self._specs,
+            self._shape,
+            plan.block_num,
+            plan.run,
+            plan.describe,
+            plan.program.notes,
         )

@@ -113,7 +113,10 @@ class Shape:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Shape) and self._parts == other._parts
+        if not isinstance(other, Shape) or self._parts != other._parts:
+            return False
+        other._parts = self._parts  # so that the next comparison of the two is one of identity
+        return True
 
 
 @dataclass(eq=False)

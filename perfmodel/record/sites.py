@@ -4,19 +4,39 @@ from __future__ import annotations
 
 import sys
 import traceback
+from types import CodeType
 
 from ..errors import Error
 from ..findings import Site, describe_site, source_text
 
-LANGUAGE_PACKAGES = frozenset({"perfmodel.asc", "perfmodel.record", "perfmodel.sample"})
+_LANGUAGE = ("perfmodel.asc", "perfmodel.record", "perfmodel.sample")
+_MOST_PLACES = 1 << 14
+_places: dict[tuple[int, int], tuple[Site, CodeType]] = {}
+"""The line of each place in some code. Holding the code keeps its id from being used again."""
+
+
+class _IsLanguage(dict[str | None, bool]):
+    def __missing__(self, package: str | None) -> bool:
+        self[package] = answer = ".".join(str(package).split(".")[:2]) in _LANGUAGE
+        return answer
+
+
+_is_language = _IsLanguage()
 
 
 def calling_site() -> Site:
     """Return the innermost line on the stack that is not part of the kernel language."""
     frame = sys._getframe(1)  # noqa: SLF001 - documented, and quicker than inspect's wrapper
-    while frame.f_globals.get("__package__") in LANGUAGE_PACKAGES and frame.f_back:
-        frame = frame.f_back
-    return frame.f_code.co_filename, frame.f_lineno
+    while _is_language[frame.f_globals.get("__package__")] and (caller := frame.f_back):
+        frame = caller
+    # Python finds a line number by reading a table from its start, which is slow in a long kernel.
+    code = frame.f_code
+    known = _places.get(place := (id(code), frame.f_lasti))
+    if known is None:
+        if len(_places) > _MOST_PLACES:
+            _places.clear()
+        known = _places[place] = (code.co_filename, frame.f_lineno), code
+    return known[0]
 
 
 def located(error: Exception, culprit: str, stated: Site | None = None) -> Error:
