@@ -1,72 +1,117 @@
-"""Vector reductions: of each block, of each repeat, and of a whole tensor."""
+"""Vector reductions: of each pair, block or repeat, and of a whole tensor."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arithmetic import ceil_div
 from ..errors import Error
-from ..isa.operations import Operation
-from ..isa.reductions import ReduceOrder, reduction
+from ..isa import dtypes
+from ..isa.dtypes import DataType
+from ..isa.reductions import Lanes, ReduceOrder, group_reduction, reduction, repeat_extreme
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from ..record.scalars import as_index
+from . import reduce_registers, reduce_rounds
 from .core import Core, current
 from .lanes import Mask, lane_count, repeats_of
-from .support import not_in_ub, require_local, require_supported
+from .limits import check_range
+from .reduce_results import keep_extreme
+from .reduce_steps import DENSE, Source, check_empty, check_types, issue, lanes_of, stride_of
+from .support import require_local
 from .tensors import LocalTensor
 
+_WIDER = {dtypes.int16: dtypes.int32, dtypes.uint16: dtypes.uint32}
+"""The types whose sum over a repeat is of another."""
 
-def _issue(
-    core: Core, operation: Operation, target: Region, source: Region, repeats: int = 0
-) -> None:
-    if target.dtype is not source.dtype:
-        raise Error(f"{operation.name} cannot turn {source.dtype} into {target.dtype}. Cast first.")
-    require_supported(core, operation, source.dtype, target.dtype)
-    lanes = source.nbytes // source.dtype.itemsize
-    core.issue(core.pipe_of["vector"], operation, (target,), (source,), (source,), lanes, repeats)
+
+class _Strides(NamedTuple):
+    dst_rep_stride: int
+    """It counts what one full repeat writes."""
+    src_blk_stride: int
+    src_rep_stride: int
 
 
 def _per_repeat(
-    scope: str,
-    kind: str,
+    call: str,
     dst: LocalTensor,
     src: LocalTensor,
     mask: Mask,
     repeat_times: int,
-    strides: tuple[int, int, int],
-    is_set_mask: bool = True,
+    strides: _Strides,
+    is_set_mask: bool,
     order: ReduceOrder = ReduceOrder.ORDER_ONLY_VALUE,
-) -> int:
-    """Reduce each repeat, block or pair, and return how many repeats that took.
-
-    `strides` are the destination's between repeats, and the source's between blocks and repeats.
-    """
+) -> None:
+    """Reduce each repeat, block or pair, as the name of the call says."""
     require_local("a reduction", dst, src)
-    core, itemsize = current(), src.dtype.itemsize
+    core, itemsize, order = current(), src.dtype.itemsize, ReduceOrder(order)
+    scope, _, kind = call.replace("repeat", "whole").split("_")
     full = REPEAT_BYTES // itemsize
-    group = {"whole": full, "block": BLOCK_BYTES // itemsize, "pair": 2}[scope]
-    dst_stride, block_stride, repeat_stride = strides
-    # The destination's stride counts what one full repeat writes.
-    pitch = as_index(dst_stride) * (full // group) * order.width * itemsize
-    total = 0
-    for repeats in repeats_of(core, mask, repeat_times, is_set_mask, itemsize):
-        lanes = np.arange(repeats.lanes) if isinstance(repeats.lanes, int) else repeats.lanes
-        groups = tuple(np.bincount(lanes // group).tolist())
-        if not all(groups):
-            raise Error(
-                f"the mask leaves a {scope} with no lane before one that has some, which is "
-                "unsupported. Start the source at its first lane, or split the call."
-            )
-        address, run = dst.address + repeats.first * pitch, len(groups) * order.width * itemsize
-        target = Region(dst.buffer, dst.dtype, address, run, ((repeats.times, pitch),))
-        source = repeats.region(src, block_stride, repeat_stride)
-        numbers = () if isinstance(repeats.lanes, int) else tuple(lanes.tolist())
-        operation = reduction(scope, kind, groups, order, numbers)
-        _issue(core, operation, dst.checked(target, itemsize), source, repeats.times)
-        total += repeats.times
-    return total
+    size = {"whole": full, "block": BLOCK_BYTES // itemsize, "pair": 2}[scope]
+    check_types(core, call, reduction(scope, kind, (size,)), src.dtype, by_count=False)
+    dtype = _result_type(core, call, dst.dtype, src.dtype, order)
+    if call.startswith("whole") and is_set_mask and np.ndim(mask or 0) == 0:
+        _check_normal_mode(core, call, "give the count to set_vector_mask, with is_set_mask=False.")
+    strides = _Strides(*(stride_of(core, *each) for each in strides._asdict().items()))
+    width = order.width * dtype.itemsize
+    unit = full // size * width
+    parts = list(repeats_of(core, mask, repeat_times, is_set_mask, itemsize))
+    if not parts and as_index(repeat_times):
+        check_empty(core, call)
+    for repeats in parts:
+        lanes = lanes_of(repeats)
+        groups = _groups_written(core, lanes, size, full)
+        source = repeats.region(src, strides.src_blk_stride, strides.src_rep_stride)
+        pitch = strides.dst_rep_stride * unit
+        place = dst.buffer, dtype, dst.address + repeats.first * pitch
+        if isinstance(groups, range):
+            target = Region(*place, len(groups) * width, ((repeats.times, pitch),))
+        else:
+            scatter = np.arange(repeats.times)[:, None] * pitch + np.array(groups) * width
+            target = Region(*place, width, (), scatter)
+        if scope == "whole" and kind != "sum":
+            operation = repeat_extreme(kind, lanes, order)
+            is_dense = strides[1:] == (1, DENSE) and not core.modes.counts_lanes
+            keep_extreme(core, kind, source, lanes, is_dense)
+        else:
+            operation = group_reduction(scope, kind, size, lanes, groups, dtype is not src.dtype)
+        issue(core, operation, dst.checked(target, min(unit, BLOCK_BYTES)), source, repeats.times)
+
+
+def _groups_written(core: Core, lanes: Lanes, size: int, full: int) -> Lanes:
+    """Return which of a repeat's groups of `size` lanes get a result."""
+    if core.chip.holds("masked_groups_are_written"):
+        return range(full // size)
+    if isinstance(lanes, range):
+        return range(lanes[-1] // size + 1)
+    groups = sorted({lane // size for lane in lanes})
+    return range(len(groups)) if groups[-1] < len(groups) else tuple(groups)
+
+
+def _result_type(
+    core: Core, call: str, given: DataType, source: DataType, order: ReduceOrder
+) -> DataType:
+    """Return the type of what a call writes to a destination of the `given` type."""
+    is_sum_of_repeat = call in ("whole_reduce_sum", "repeat_reduce_sum")
+    wanted = _WIDER.get(source, source) if is_sum_of_repeat else source
+    if given not in (wanted, source):
+        raise Error(f"{call} cannot turn {source} into {given}. Cast first.")
+    if given is not wanted:
+        core.report(
+            "illegal",
+            f"{call} of {source} gives {wanted}, but its destination is {given}.",
+            f"make the destination {wanted}.",
+        )
+    return dtypes.uint32 if order is ReduceOrder.ORDER_ONLY_INDEX else given
+
+
+def _check_normal_mode(core: Core, call: str, remedy: str) -> None:
+    if core.modes.counts_lanes and core.chip.holds("reductions_set_bit_masks"):
+        core.report(
+            "illegal",
+            f"{call} sets its mask as bits, which counter mode reads as a huge count.",
+            remedy,
+        )
 
 
 def whole_reduce_sum(
@@ -80,8 +125,8 @@ def whole_reduce_sum(
     is_set_mask: bool = True,
 ) -> None:
     """Sum each repeat to one element."""
-    strides = dst_rep_stride, src_blk_stride, src_rep_stride
-    _per_repeat("whole", "sum", dst, src, mask, repeat_time, strides, is_set_mask)
+    strides = _Strides(dst_rep_stride, src_blk_stride, src_rep_stride)
+    _per_repeat("whole_reduce_sum", dst, src, mask, repeat_time, strides, is_set_mask)
 
 
 def repeat_reduce_sum(
@@ -96,8 +141,8 @@ def repeat_reduce_sum(
     is_set_mask: bool = True,
 ) -> None:
     """The same as `whole_reduce_sum`, with its arguments in another order."""
-    strides = dst_rep_stride, src_blk_stride, src_rep_stride
-    _per_repeat("whole", "sum", dst, src, mask, repeat_time, strides, is_set_mask)
+    strides = _Strides(dst_rep_stride, src_blk_stride, src_rep_stride)
+    _per_repeat("repeat_reduce_sum", dst, src, mask, repeat_time, strides, is_set_mask)
 
 
 def pair_reduce_sum(
@@ -111,15 +156,15 @@ def pair_reduce_sum(
     is_set_mask: bool = True,
 ) -> None:
     """Sum each pair of neighbours."""
-    strides = dst_rep_stride, src_blk_stride, src_rep_stride
-    _per_repeat("pair", "sum", dst, src, mask, repeat_time, strides, is_set_mask)
+    strides = _Strides(dst_rep_stride, src_blk_stride, src_rep_stride)
+    _per_repeat("pair_reduce_sum", dst, src, mask, repeat_time, strides, is_set_mask)
 
 
 class _Call:
     """One of a family of calls that share an argument list, and differ in how they combine."""
 
-    def __init__(self, kind: str) -> None:
-        self._kind = kind
+    def __init__(self, name: str) -> None:
+        self._name = name
 
 
 class _RepeatExtreme(_Call):
@@ -137,8 +182,8 @@ class _RepeatExtreme(_Call):
         order: ReduceOrder = ReduceOrder.ORDER_VALUE_INDEX,
         is_set_mask: bool = True,
     ) -> None:
-        strides = dst_rep_stride, src_blk_stride, src_rep_stride
-        _per_repeat("whole", self._kind, dst, src, mask, repeat_time, strides, is_set_mask, order)
+        strides = _Strides(dst_rep_stride, src_blk_stride, src_rep_stride)
+        _per_repeat(self._name, dst, src, mask, repeat_time, strides, is_set_mask, order)
 
 
 class _BlockReduction(_Call):
@@ -153,13 +198,14 @@ class _BlockReduction(_Call):
         dst_rep_stride: int,
         src_blk_stride: int,
         src_rep_stride: int,
+        is_set_mask: bool = True,
     ) -> None:
-        strides = dst_rep_stride, src_blk_stride, src_rep_stride
-        _per_repeat("block", self._kind, dst, src, mask, repeat, strides)
+        strides = _Strides(dst_rep_stride, src_blk_stride, src_rep_stride)
+        _per_repeat(self._name, dst, src, mask, repeat, strides, is_set_mask)
 
 
 class _TensorReduction(_Call):
-    """Reduces to one element. The scratch buffer needs one element for each repeat."""
+    """Reduces a count of elements, or the masked lanes of any number of repeats, to one."""
 
     def __call__(
         self,
@@ -172,59 +218,73 @@ class _TensorReduction(_Call):
         cal_index: bool = False,
         *,
         mask: Mask = None,
+        is_set_mask: bool = True,
     ) -> None:
-        core, scratch = current(), shared_tmp_buffer
-        require_local("a reduction", dst, src)
-        if src_rep_stride is not None:
-            if cal_index:
-                raise Error("cal_index is unsupported with a mask. Give a count instead.")
-            chosen = count if mask is None else mask
-            strides = 1, 1, src_rep_stride
-            count = _per_repeat("whole", self._kind, scratch, src, chosen, repeat_time, strides)
-            core.ordering.barrier(core.pipe_of["vector"])
-            src = scratch
-        elif repeat_time is True:  # in this place, the count form's cal_index
+        core, scratch, call = current(), shared_tmp_buffer, self._name
+        kind, by_count = call.removeprefix("reduce_"), src_rep_stride is None
+        if by_count and repeat_time is True:  # in this place, the count form's cal_index
             cal_index = True
-        elif repeat_time:
+        elif by_count and repeat_time:
             raise Error("a reduction is given repeat_time, and so needs src_rep_stride too.")
-        if cal_index and self._kind == "sum":
+        if cal_index and kind == "sum":
             raise Error("a sum has no index. Give cal_index to reduce_max or reduce_min only.")
-        lanes = lane_count(count)
-        if not lanes:
-            return
-        if cal_index:
-            operation = reduction("whole", self._kind, (lanes,), ReduceOrder.ORDER_VALUE_INDEX)
-            _issue(core, operation, dst.first(2, dst.dtype.itemsize), src.first(lanes))
+        if not is_set_mask and not (by_count and kind == "sum"):
+            raise Error("only reduce_sum by count takes is_set_mask. Give this call its mask.")
+        require_local("a reduction", dst, src, scratch)
+        check_types(core, call, reduction("whole", kind, (1,)), src.dtype, by_count=by_count)
+        _result_type(core, call, dst.dtype, src.dtype, ReduceOrder.ORDER_ONLY_VALUE)
+        in_rounds = core.chip.holds("reductions_end_on_scalar_unit")
+        if not by_count:
+            source = _masked(
+                core, src, count if mask is None else mask, repeat_time, src_rep_stride
+            )
+        elif in_rounds and not is_set_mask:
+            source = Source(src, list(repeats_of(core, None, 1, False, src.dtype.itemsize)))
         else:
-            _fold(core, self._kind, dst, src, scratch, lanes)
+            source = Source.counted(src, lane_count(count))
+        if not source.parts:
+            check_empty(core, call)
+            return
+        if cal_index and src.dtype.itemsize == 2:
+            last = source.parts[-1]
+            highest = (source.repeats - 1) * source.pitch + lanes_of(last)[-1]
+            check_range(core, "short_index", highest, "the last index", "search it in parts.")
+        if scratch.dtype is not src.dtype:
+            scratch = scratch.reinterpret_cast(src.dtype)
+        if not in_rounds and kind == "sum":
+            reduce_registers.sum_of(core, dst, scratch, source, by_count or core.modes.counts_lanes)
+            if by_count:
+                reduce_registers.fetch_sum(core, dst)
+        elif not in_rounds:
+            reduce_registers.extreme(core, kind, dst, source, bool(cal_index))
+        elif kind == "sum" and by_count:
+            reduce_rounds.sum_by_count(core, dst, source)
+            if is_set_mask:
+                core.modes.mask, core.modes.counts_lanes = None, False
+        else:
+            _check_normal_mode(core, call, "call set_mask_norm first.")
+            if kind == "sum":
+                reduce_rounds.sum_by_mask(core, dst, scratch, source)
+            else:
+                reduce_rounds.extreme(core, kind, dst, scratch, source, bool(cal_index))
 
 
-def _fold(
-    core: Core, kind: str, dst: LocalTensor, src: LocalTensor, scratch: LocalTensor, lanes: int
-) -> None:
-    """Reduce every repeat to one element, again and again, as the vendor's library does."""
-    itemsize = src.dtype.itemsize
-    full = REPEAT_BYTES // itemsize
-    while lanes > full:
-        if type(scratch) is not LocalTensor:
-            raise not_in_ub("a reduction")
-        whole, rest = divmod(lanes, full)
-        target, source = scratch.first(whole), src.first(whole * full)
-        _issue(core, reduction("whole", kind, (full,)), target, source)
-        core.ordering.barrier(core.pipe_of["vector"])
-        if rest:
-            target, source = scratch[whole:].first(1, itemsize), src[whole * full :].first(rest)
-            _issue(core, reduction("whole", kind, (rest,)), target, source)
-            core.ordering.barrier(core.pipe_of["vector"])
-        src, lanes = scratch, ceil_div(lanes, full)
-    _issue(core, reduction("whole", kind, (lanes,)), dst.first(1, itemsize), src.first(lanes))
+def _masked(core: Core, src: LocalTensor, mask: Mask, repeat_time: Any, stride: Any) -> Source:
+    """Return what the mask form reads. Unlike an instruction, it may have over 255 repeats."""
+    stride, times = stride_of(core, "src_rep_stride", stride), as_index(repeat_time)
+    if times < 0:
+        raise Error(f"a reduction cannot run {times} repeats. Clamp the number at 0.")
+    parts = list(repeats_of(core, mask, min(times, 1), True, src.dtype.itemsize))
+    if not core.modes.counts_lanes:
+        parts = [part._replace(times=times) for part in parts]
+    return Source(src, parts, stride)
 
 
-whole_reduce_max = _RepeatExtreme("max")
-whole_reduce_min = _RepeatExtreme("min")
-block_reduce_sum = _BlockReduction("sum")
-block_reduce_max = _BlockReduction("max")
-block_reduce_min = _BlockReduction("min")
-reduce_sum = _TensorReduction("sum")
-reduce_max = _TensorReduction("max")
-reduce_min = _TensorReduction("min")
+whole_reduce_max = _RepeatExtreme("whole_reduce_max")
+whole_reduce_min = _RepeatExtreme("whole_reduce_min")
+block_reduce_sum = _BlockReduction("block_reduce_sum")
+block_reduce_max = _BlockReduction("block_reduce_max")
+block_reduce_min = _BlockReduction("block_reduce_min")
+reduce_sum = _TensorReduction("reduce_sum")
+reduce_max = _TensorReduction("reduce_max")
+reduce_min = _TensorReduction("reduce_min")
