@@ -9,12 +9,28 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..errors import Error
+from ..isa import dtypes
+from ..isa.access import bytes_of, read
 from ..isa.casts import RoundMode, convert
 from ..isa.dtypes import DataType
 from ..isa.regions import BLOCK_BYTES
 from ..record.scalars import DeviceInt, Int32, as_index, as_number, int32, to_device
-from ..record.unknown import Unknown
+from ..record.unknown import UNKNOWN, Unknown
 from .core import current
+from .limits import check_type
+from .shapes import ShapeInfo, get_shape_size
+from .tensors import GlobalTensor, LocalTensor, is_local
+
+_SCALAR_MODES = {
+    dtypes.float16: (RoundMode.CAST_ODD,),
+    dtypes.int32: (
+        RoundMode.CAST_RINT,
+        RoundMode.CAST_FLOOR,
+        RoundMode.CAST_CEIL,
+        RoundMode.CAST_ROUND,
+    ),
+}
+"""How the scalar unit can round a float32, on every chip."""
 
 
 def get_block_idx() -> int:
@@ -77,16 +93,50 @@ def ceildiv(x: int, y: int) -> int:
 
 def scalar_cast(value_in: Any, dtype: DataType, round_mode: RoundMode) -> Any:
     """Convert a float32 number on the scalar unit, rounding as a vector cast does."""
+    core, modes = current(), _SCALAR_MODES.get(dtype)
+    if check_type(core, "scalar_cast", dtype) and modes and round_mode not in modes:
+        core.report(
+            "illegal",
+            f"the scalar unit cannot round to {dtype} by {RoundMode(round_mode).name}.",
+            f"use {' or '.join(mode.name for mode in modes)}, or number.cast(asc.{dtype}).",
+        )
     if isinstance(value_in, Unknown):
         return value_in
     converted = convert(np.array([value_in], np.float32), dtype, round_mode, saturate=False)
-    return to_device(converted[0]) if current().narrow_integers else converted.item()
+    return to_device(converted[0]) if core.narrow_integers else converted.item()
 
 
 def printf(desc: str, *params: Any) -> None:
     """Print with C's conversions, such as ``%d`` and ``%f``. It takes no simulated time."""
     is_known = not any(isinstance(each, Unknown) for each in params)
     print(desc % params if is_known else f"{desc.rstrip()} {params}\n", end="")
+
+
+def dump_tensor(
+    tensor: GlobalTensor | LocalTensor,
+    desc: int,
+    dump_size: int,
+    shape_info: ShapeInfo | None = None,
+) -> None:
+    """Print the first elements under the label `desc`. It takes no time, and orders nothing."""
+    if not is_local(tensor) and not isinstance(tensor, GlobalTensor):
+        raise Error(f"dump_tensor prints a tensor, not {tensor!r}. For a number, use printf.")
+    core, count = current(), as_index(dump_size)
+    if count < 0:
+        raise Error(f"dump_tensor cannot print {count} elements. Clamp the size at 0.")
+    region = tensor.first(count)
+    offset = region.address - (region.buffer.start if region.buffer.memory.is_global else 0)
+    print(
+        f"DumpTensor: desc={desc}, core={core.index}, addr={offset}, data_type={tensor.dtype}, "
+        f"position={region.buffer.memory.space}, dump_size={count}"
+    )
+    if not core.has_values:
+        print(UNKNOWN)
+        return
+    values = read(bytes_of(region), region)
+    if shape_info and get_shape_size(shape_info) == count:
+        values = values.reshape(shape_info.dims)
+    print(np.array2string(values, separator=", ", threshold=count))
 
 
 def trap() -> NoReturn:

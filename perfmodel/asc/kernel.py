@@ -25,6 +25,7 @@ from ..launch.result import Result
 from ..launch.sequence import SURROUNDINGS, Surroundings
 from ..record.scalars import to_device
 from .core import Core, Dialect
+from .lists import ListAddress, TensorList, table_of
 from .tensors import GlobalAddress
 
 P = ParamSpec("P")
@@ -97,14 +98,16 @@ class Kernel(Generic[P, R]):
         bound = self._bind(args, kwargs)
         sequence = SURROUNDINGS.get().sequence
         chip_state = sequence.device if sequence else Device(options)
-        arguments = []
-        for name, value in bound.arguments.items():
-            tensor = value if isinstance(value, Tensor) else as_numpy(value)
-            if tensor is not None:
-                arguments.append(Argument(name, TensorSpec(tensor.shape, tensor.dtype), "", tensor))
-        layout = Layout(arguments, chip_state.gm, options)
-        for argument, buffer in zip(arguments, layout.buffers, strict=True):
-            bound.arguments[argument.name] = address_of(buffer, argument.spec.dtype)
+        groups = {name: _in_gm(name, value) for name, value in bound.arguments.items()}
+        layout = Layout([each for x in groups.values() for each in x], chip_state.gm, options)
+        buffers = iter(layout.buffers)
+        for name, group in groups.items():
+            addresses = [address_of(next(buffers), each.spec.dtype) for each in group]
+            if isinstance(bound.arguments[name], TensorList):
+                shapes = [each.spec.shape for each in group[1:]]
+                bound.arguments[name] = ListAddress(addresses[0], addresses[1:], shapes)
+            elif addresses:
+                bound.arguments[name] = addresses[0]
         job = self.job(blocks, bound.args, bound.kwargs, layout)
         simulation = simulate(job, options, chip_state)
         result = Result(simulation, layout.outputs(simulation.program.buffers_written()))
@@ -157,6 +160,19 @@ class Kernel(Generic[P, R]):
         return Job(
             name, run, start, blocks, layout.buffers, self._kind, self._auto_sync, layout.inputs()
         )
+
+
+def _in_gm(name: str, value: Any) -> list[Argument]:
+    """Return what an argument puts in GM: nothing, a tensor, or a list's table and its tensors."""
+    if not isinstance(value, TensorList):
+        tensor = value if isinstance(value, Tensor) else as_numpy(value)
+        if tensor is None:
+            return []
+        return [Argument(name, TensorSpec(tensor.shape, tensor.dtype), "", tensor)]
+    members = [each for n, item in enumerate(value) for each in _in_gm(f"{name}[{n}]", item)]
+    if len(members) != len(value):
+        raise Error(f"the TensorList {name} holds something other than arrays. Pass that apart.")
+    return _in_gm(name, table_of([each.spec.shape for each in members])) + members
 
 
 def address_of(buffer: Buffer, dtype: DataType) -> GlobalAddress:

@@ -16,6 +16,8 @@ _BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
 def first_blocks(region: Region) -> list[int]:
     """Return the numbers of the UB blocks that a region's first repeat touches."""
     first = region.address // BLOCK_BYTES
+    if region.scatter is not None and region.scatter.ndim == 2:  # a row for each repeat
+        return sorted(set(((region.address + region.scatter[0]) // BLOCK_BYTES).tolist()))
     if len(region.axes) == 2:
         count, stride = region.axes[1]
         return [first + block * stride // BLOCK_BYTES for block in range(count)]
