@@ -14,7 +14,7 @@ from ..isa.access import bytes_of, read
 from ..isa.casts import RoundMode, convert
 from ..isa.dtypes import DataType
 from ..isa.regions import BLOCK_BYTES
-from ..record.scalars import DeviceInt, Int32, as_index, as_number, int32, to_device
+from ..record.scalars import DeviceFloat, DeviceInt, Int32, as_index, as_number, int32, to_device
 from ..record.unknown import UNKNOWN, Unknown
 from .core import current
 from .limits import check_type
@@ -91,6 +91,13 @@ def ceildiv(x: int, y: int) -> int:
     return (x + y - 1) // y
 
 
+def number(value: Any, dtype: DataType) -> Any:
+    """Return a constant as a run-time number of that type."""
+    if hasattr(value, "cast"):
+        return value.cast(dtype)
+    return (DeviceFloat(value) if isinstance(value, float) else DeviceInt(value)).cast(dtype)
+
+
 def scalar_cast(value_in: Any, dtype: DataType, round_mode: RoundMode) -> Any:
     """Convert a float32 number on the scalar unit, rounding as a vector cast does."""
     core, modes = current(), _SCALAR_MODES.get(dtype)
@@ -139,6 +146,13 @@ def dump_tensor(
     print(np.array2string(values, separator=", ", threshold=count))
 
 
+def dump_acc_chk_point(
+    tensor: GlobalTensor | LocalTensor, index: int, count_off: int, dump_size: int
+) -> None:
+    """The same as `dump_tensor`, from element `count_off` on."""
+    dump_tensor(tensor[count_off:], index, dump_size)
+
+
 def trap() -> NoReturn:
     """Abort the launch."""
     raise Error(f"the kernel called trap on core {current().index}. Mend what led it there.")
@@ -160,3 +174,7 @@ class ConstExpr:
 
     def __class_getitem__(cls, item: object) -> type[ConstExpr]:
         return cls
+
+    @staticmethod
+    def unwrap(value: Any) -> Any:
+        return value

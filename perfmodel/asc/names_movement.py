@@ -6,7 +6,7 @@ from .bits import (
     scalar_get_count_of_value,
     scalar_get_sff_value,
 )
-from .control import dump_tensor
+from .control import dump_acc_chk_point, dump_tensor, number
 from .gathers import GatherRepeatParams, gatherb, scatter
 from .interpolation import bilinear_interpolation
 from .layouts import TransposeParamsExt, TransposeType, transpose
@@ -45,6 +45,7 @@ __all__ = [
     "bilinear_interpolation",
     "concat",
     "count_bits_cnt_same_as_sign_bit",
+    "dump_acc_chk_point",
     "dump_tensor",
     "extract",
     "gather_mask",
@@ -55,6 +56,7 @@ __all__ = [
     "get_sort_len",
     "get_sort_offset",
     "mrg_sort",
+    "number",
     "scalar_count_leading_zero",
     "scalar_get_count_of_value",
     "scalar_get_sff_value",

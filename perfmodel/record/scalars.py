@@ -137,7 +137,10 @@ class DeviceInt(int):
             return DeviceFloat(self).cast(dtype)
         if isinstance(self, Overflowed):
             return self
-        return DeviceInt(self) if dtype.itemsize == 8 or dtype.is_unsigned() else int32(self)
+        if dtype.itemsize == 4 and dtype.is_signed():
+            return int32(self)
+        kept = dtype.scalar(self).item()  # a narrower or an unsigned type keeps the low bits
+        return DeviceInt(kept) if dtype.itemsize == 8 or dtype.is_unsigned() else Int32(kept)
 
     def ceildiv(self, other: int) -> Any:
         return (self + other - 1) // other

@@ -157,6 +157,19 @@ def test_what_a_list_must_be(given, message):
         double_each[1](given)
 
 
+def test_a_cast_of_a_number_keeps_the_low_bits():
+    def body():
+        given = [(300, asc.uint8), (200, asc.int8), (-1, asc.uint32), (1 << 40, asc.int64)]
+        assert [asc.number(*each) for each in given] == [44, -56, 2**32 - 1, 1 << 40]
+
+    launch(body)
+
+
+def test_a_dump_can_start_at_an_offset(capsys):
+    launch(lambda x: asc.dump_acc_chk_point(x, 1, 5, 2), ramp(8, np.int32))
+    assert capsys.readouterr().out.endswith("[6, 7]\n")
+
+
 def test_counting_bits():
     def body():
         assert [asc.scalar_get_sff_value(*x) for x in [(0x500, 1), (7, 0), (0, 1)]] == [8, 3, -1]
