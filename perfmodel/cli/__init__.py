@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from ..errors import Error, HazardError
 def main(arguments: Sequence[str] | None = None) -> int:
     from .app import app
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects it in a legacy code page
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="perfmodel")
     except SystemExit as stop:

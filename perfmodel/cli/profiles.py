@@ -13,7 +13,8 @@ from ..errors import Error
 from ..files.tables import is_parquet, write_table
 from ..profiles import compare as comparing
 from ..profiles.compare import Comparison
-from ..profiles.reading import HOW_TO_RECORD_SHAPES, PIPES, files_of
+from ..profiles.folders import files_of
+from ..profiles.reading import HOW_TO_RECORD_SHAPES, PIPES
 from . import printing
 from .printing import announce, print_paragraph, print_table
 

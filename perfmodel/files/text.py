@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 import tomllib
 from collections.abc import Iterator
@@ -12,34 +11,33 @@ from typing import Any
 
 from ..errors import Error
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
+"""UTF-16 and UTF-32 are taken only on their byte order marks, so the guess is among three."""
 _ARCHIVE_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 """How zip (and so .xlsx), .xls and gzip files begin."""
 _DOS_END_OF_FILE = "\x1a"
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, *, is_table: bool = False) -> str:
     """Decode a file saved as UTF-8, UTF-16, GBK or Windows-1252, with any line ending."""
+    from charset_normalizer import from_bytes  # slow to import, and most runs read no user's file
+
     try:
         raw = path.read_bytes()
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}. Check the path.") from None
     if raw.startswith(_ARCHIVE_MARKS):
         raise Error(f"{path} is a workbook or an archive. Save it as CSV, or unpack it.")
-    marked = [name for mark, name in _BYTE_ORDER_MARKS if raw.startswith(mark)]
-    for encoding in marked or ["utf-8", "gb18030", "cp1252"]:
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n").rstrip(_DOS_END_OF_FILE)
-    raise Error(f"{path} is not a text file that can be decoded. Save it as UTF-8.")
+    match = from_bytes(
+        raw,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+        # A table's English column names would pass for evidence against its Chinese cells.
+        language_threshold=0.65 if is_table else 0.1,
+    ).best()
+    if match is None or "\0" in (text := str(match)):
+        raise Error(f"{path} is not a text file that can be decoded. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip(_DOS_END_OF_FILE)
 
 
 @contextmanager
@@ -59,9 +57,10 @@ def replacing(path: Path) -> Iterator[Path]:
             scratch.unlink()
 
 
-def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
+def read_toml(path: Path, newest_format: int, *, is_shipped: bool = False) -> dict[str, Any]:
     """Parse a versioned TOML file. Keys come back in lower case, and without ``format``."""
-    text = read_text(path).replace("\xa0", " ")  # as text copied from a web page has
+    text = path.read_text("utf-8") if is_shipped else read_text(path)
+    text = text.replace("\xa0", " ")  # as text copied from a web page has
     try:
         parsed = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

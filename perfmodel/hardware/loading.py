@@ -41,7 +41,7 @@ def chip_names() -> list[str]:
 
 def architecture_of(name: str) -> str:
     """Return the number of a shipped chip's architecture, which platform files call NpuArch."""
-    document = read_toml(shipped_folder() / f"{name}.toml", FORMAT)
+    document = _document(shipped_folder() / f"{name}.toml")
     return str(document["inherits"]).removeprefix("arch")
 
 
@@ -58,6 +58,12 @@ def load_chip(hw: ChipLike) -> Chip:
 @functools.cache
 def _shipped(name: str) -> Chip:
     return _load(shipped_folder() / f"{name}.toml")
+
+
+def _document(path: Path) -> dict[str, Any]:
+    return read_toml(
+        path, FORMAT, is_shipped=path.is_relative_to(shipped_folder()) and path.is_file()
+    )
 
 
 def _locate(name: str, folder: Path) -> Path:
@@ -114,7 +120,7 @@ def _calls(architecture: str) -> _Layers:
     """Return the shipped tables of calls. An entry's keys under an architecture's name are its."""
     layers = _Layers()
     for path in sorted((shipped_folder() / _CALLS).glob("*.toml")):
-        document = read_toml(path, FORMAT)
+        document = _document(path)
         layers.sources = document.pop("sources", {})
         for section, entries in document.items():
             for key, entry in entries.items():
@@ -126,7 +132,7 @@ def _calls(architecture: str) -> _Layers:
 def _read(path: Path, heirs: tuple[Path, ...]) -> _Layers:
     if path.resolve() in heirs:
         raise Error(f"{path} inherits from itself. Let it inherit from a shipped chip instead.")
-    document = read_toml(path, FORMAT)
+    document = _document(path)
     parent = document.pop("inherits", None)
     foundation = shipped_folder() / _FOUNDATION
     if path == foundation:

@@ -198,13 +198,13 @@ def _warnings(profile: Profile, chip: Chip) -> Iterator[str]:
             f"the profile's kernels run on {blocks} vector cores, but {chip.name} has "
             f"{chip.core.count}. {remedy} core.count."
         )
-    if abs(profile.clock_mhz / chip.core.clock_mhz - 1) > _CLOCK_TOLERANCE:
+    clock_mhz = profile.clock_mhz(chip)
+    if abs(clock_mhz / chip.core.clock_mhz - 1) > _CLOCK_TOLERANCE:
         yield (
-            f"the profile's counters show a clock of {profile.clock_mhz:.0f} MHz, but {chip.name} "
+            f"the profile's counters show a clock of {clock_mhz:.0f} MHz, but {chip.name} "
             f"runs at {chip.core.clock_mhz:.0f} MHz. {remedy} core.clock_mhz."
         )
-    if profile.rows_ignored:
-        yield f"rows left out for having no operator type or no duration: {profile.rows_ignored}."
+    yield from profile.omissions
 
 
 def _contradicting_blocks(profile: Profile, chip: Chip) -> int | None:
@@ -218,5 +218,9 @@ def _contradicting_blocks(profile: Profile, chip: Chip) -> int | None:
     if not known:
         return None
     blocks = statistics.mode(int(each.blocks) for each in large or known)
-    agrees = blocks == chip.core.count if large else blocks <= chip.core.count
+    if blocks > chip.core.count:  # which is no contradiction if they ran in waves
+        waves = statistics.mode(each.waves(chip) for each in known if int(each.blocks) == blocks)
+        agrees = waves == math.ceil(blocks / chip.core.count)
+    else:
+        agrees = blocks == chip.core.count or not large
     return None if agrees else blocks

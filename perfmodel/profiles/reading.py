@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ..errors import Error, one_of
 from ..files.tables import numbers_in, read_table
 from ..files.text import printable
 from ..hardware.schema import Chip
+from .folders import WHAT, is_basic_info, lacks_slices, pipe_files, task_files
 from .measurements import CACHE_RULES, Measurement
 from .vendor import Case, UnmodelledError, VendorOp, case_on, tensors_of
 
@@ -50,8 +51,6 @@ _COLUMNS = {
 """Our name for a column, by the letters and digits of each name that the profilers give it."""
 _IDENTITY = ["type", "unit", "input_shapes", "input_dtypes", "output_shapes", "output_dtypes"]
 _MISSING = ("", "-", "n/a", "#n/a", "na", "nan", "none", "null")
-_FILE_NAMES = re.compile(r"(op_summary|kernel_details|opbasicinfo).*\.csv", re.IGNORECASE)
-_WHAT = "a profile (op_summary*.csv or kernel_details.csv, with its Name and Duration(us) columns)"
 _COUNTER_SLACK = 1.05
 """A counter that is longer than its task by more than this factor is garbage."""
 
@@ -73,6 +72,15 @@ class Profiled:
     total_us: float
     blocks: float
     pipes_us: Mapping[str, float]
+    cycles_per_us: float
+    """A block's cycles over `aiv_time`, or NaN. msprof multiplies that time by the number of
+    waves, blocks over cores rounded up, so this is the clock in MHz over the waves."""
+
+    def waves(self, chip: Chip) -> int:
+        """Return how many waves the counters show, if the board's clock is near the chip's."""
+        if self.blocks > chip.core.count and self.cycles_per_us > 0:
+            return max(1, round(chip.core.clock_mhz / self.cycles_per_us))
+        return 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +89,21 @@ class Profile:
     operators: list[Profiled]
     tasks: pd.DataFrame
     """In order of starting: `operator` (a position in `operators`), `stream` and `time_us`."""
-    clock_mhz: float
-    """What the cycle counters show, or NaN."""
+    stated_clock_mhz: float
+    """What msprof op gives as the clock, or NaN."""
     is_first_generation: bool
-    rows_ignored: int
-    """Rows that are no task, since they have no duration or no operator."""
+    omissions: list[str]
+    """What was left out of it, in sentences."""
+
+    def clock_mhz(self, chip: Chip) -> float:
+        """Return the median clock that the profile states or its counters show, or NaN."""
+        counted = [each for each in self.operators if each.cycles_per_us > 0]
+        # Waves are deduced with the chip's own clock, so a task of one wave is better evidence.
+        counted = [each for each in counted if each.waves(chip) == 1] or counted
+        if not counted:
+            return self.stated_clock_mhz
+        clocks = [each.cycles_per_us * each.waves(chip) for each in counted]
+        return float(np.median(np.repeat(clocks, [each.calls for each in counted])))
 
     def measurements(self, chip: Chip, l2: str) -> list[Measurement]:
         """Return one measurement for each of `operators`."""
@@ -118,7 +136,10 @@ def read_profile(path: Path) -> Profile:
 
     A capture in which no task has a type is refused.
     """
-    rows = pd.concat([_read_rows(file) for file in _task_files(path)], ignore_index=True)
+    files = task_files(path)
+    tables = {file: _read_rows(file) for file in files}
+    rows = pd.concat(tables.values(), ignore_index=True)
+    rows = rows[~rows["is_short"]]
     timed = rows[rows["time_us"] > 0]
     tasks = timed[timed["type"] != ""]
     if timed.empty:
@@ -136,57 +157,38 @@ def read_profile(path: Path) -> Profile:
     longest = tasks["time_us"] * _COUNTER_SLACK
     counters = [*PIPES, "aiv_time_us"]
     tasks[counters] = tasks[counters].where(tasks[counters].le(longest, axis="index"))
+    stated_clocks = tasks["clock_mhz"].dropna()
     return Profile(
         path,
-        _operators(tasks),
+        _operators(tasks.assign(cycles_per_us=_cycles_per_us(tasks))),
         tasks[["operator", "stream", "time_us"]],
-        _clock_mhz(tasks),
+        float(stated_clocks.median()) if len(stated_clocks) else math.nan,
         is_first_generation=bool(tasks["unprefixed_cycles"].notna().any()),
-        rows_ignored=len(rows) - len(tasks),
+        omissions=list(_omissions(tables, len(rows) - len(tasks))),
     )
 
 
-def files_of(path: Path) -> list[Path]:
-    """Return every file that `read_profile` reads."""
-    return [each for file in _task_files(path) for each in (file, *_pipe_files(file))]
-
-
-def _task_files(path: Path) -> list[Path]:
-    """Of a folder, return its one summary, or else every OpBasicInfo file that msprof op left."""
-    if not path.is_dir():
-        return [path]
-    found = sorted(each for each in path.rglob("*") if _FILE_NAMES.fullmatch(each.name))
-    summaries = [each for each in found if not _is_basic_info(each)]
-    if not found:
-        raise Error(f"{path} does not hold {_WHAT}. Give the folder that the profiler wrote.")
-    if len(summaries) > 1:
-        raise Error(
-            f"{path} holds {len(summaries)} profiles, such as {summaries[0]} and "
-            f"{summaries[1]}. Give one of them."
-        )
-    return summaries or found
-
-
-def _pipe_files(path: Path) -> list[Path]:
-    """Return the table of pipe times that belongs to an OpBasicInfo file, if there is one."""
-    if not _is_basic_info(path):
-        return []
-    name = "pipeutilization" + path.name.lower().removeprefix("opbasicinfo")
-    return [each for each in path.parent.glob("*") if each.name.lower() == name]
-
-
-def _is_basic_info(path: Path) -> bool:
-    return path.name.lower().startswith("opbasicinfo")
+def _omissions(tables: Mapping[Path, pd.DataFrame], rows_ignored: int) -> Iterator[str]:
+    if lacks_slices(list(tables)):
+        yield "this is only part of a summary that msprof cut into slices. Give a folder with all."
+    for file, rows in tables.items():
+        if len(lines := rows.index[rows["is_short"]]):
+            yield (
+                f"rows left out for being short of a cell, which shifts the others: {len(lines)}, "
+                f"the first at line {lines[0]} of {file.name}."
+            )
+    if rows_ignored:
+        yield f"rows left out for having no operator type or no duration: {rows_ignored}."
 
 
 def _read_rows(path: Path) -> pd.DataFrame:
-    rows = _read_columns(path, {"time_us", "name"}, _WHAT)
-    if _is_basic_info(path):
+    rows = _read_columns(path, {"time_us", "name"}, WHAT)
+    if is_basic_info(path):
         # Its Op Type is the kind of core, and only its name tells one kernel from another.
         rows = rows.assign(type=rows["name"], unit=rows["type"].str.upper())
-    for file in _pipe_files(path):
+    for file in pipe_files(path):
         blocks = _read_columns(file, {"aiv_time_us"}, "a table of pipe times")
-        rows = rows.assign(**{pipe: blocks[pipe].mean() for pipe in PIPES})
+        rows = rows.assign(**{pipe: blocks[pipe][~blocks["is_short"]].mean() for pipe in PIPES})
     return rows
 
 
@@ -206,8 +208,10 @@ def _read_columns(path: Path, required: set[str], what: str) -> pd.DataFrame:
     for name in cells.columns:
         columns[name] = _texts(cells[name]) if name in _TEXT else numbers_in(cells[name])
     rows = pd.DataFrame(columns, cells.index)
+    rows["is_short"] = rows.index.isin(cells.attrs["source"].short_lines)
     if "time_us" in cells:
-        _check_durations(path, cells["time_us"], rows["time_us"])
+        whole = ~rows["is_short"]
+        _check_durations(path, cells["time_us"][whole], rows["time_us"][whole])
     return rows
 
 
@@ -236,7 +240,7 @@ def _operators(tasks: pd.DataFrame) -> list[Profiled]:
     table = pd.concat(
         [
             grouped[["name", *_IDENTITY]].first(),
-            grouped[["time_us", "blocks", *PIPES]].median(),
+            grouped[["time_us", "blocks", "cycles_per_us", *PIPES]].median(),
             grouped["time_us"].agg(calls="size", total_us="sum"),
         ],
         axis="columns",
@@ -265,14 +269,14 @@ def _profiled(row: Mapping[Any, Any]) -> Profiled:
         total_us=row["total_us"],
         blocks=row["blocks"],
         pipes_us=pipes_us if any(pipes_us.values()) else {},
+        cycles_per_us=row["cycles_per_us"],
     )
 
 
-def _clock_mhz(tasks: pd.DataFrame) -> float:
-    """Return the median clock. Cycles are summed over blocks, and the time is that of one."""
+def _cycles_per_us(tasks: pd.DataFrame) -> pd.Series:
+    """Cycles are summed over blocks. A task that also uses the cube counts its blocks otherwise."""
     units = [unit for unit in tasks["unit"].unique() if unit.upper() == "AI_VECTOR_CORE"]
-    is_counted = (tasks[["aiv_cycles", "aiv_time_us", "blocks"]] > 0).all(axis="columns")
+    counters = tasks[["aiv_cycles", "aiv_time_us", "blocks"]]
+    is_counted = (counters.gt(0) & counters.lt(math.inf)).all(axis="columns")
     counted = tasks[is_counted & tasks["unit"].isin(units)]
-    clocks = counted["aiv_cycles"] / (counted["aiv_time_us"] * counted["blocks"])
-    known = pd.concat([clocks, tasks["clock_mhz"]]).dropna()
-    return float(known.median()) if len(known) else math.nan
+    return counted["aiv_cycles"] / (counted["aiv_time_us"] * counted["blocks"])

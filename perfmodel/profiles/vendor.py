@@ -62,7 +62,11 @@ def tensors_of(shapes: str, dtypes: str) -> tuple[TensorSpec, ...]:
     """Read a profiler's ``"4096,64;;64"`` and ``FLOAT;DT_BF16;INT64``, without absent tensors."""
     if not dtypes:
         return ()
-    names = [name.strip().lower().removeprefix("dt_") for name in dtypes.strip('"').split(";")]
+    # msprof has three styles of name: FLOAT16, DT_BF16, and FLOAT32_.
+    names = [
+        name.strip().lower().removeprefix("dt_").removesuffix("_")
+        for name in dtypes.strip('"').split(";")
+    ]
     listed = shapes.strip("\"' ").split(";")
     if len(listed) != len(names):
         raise UnmodelledError("its shapes do not match its dtypes" if shapes else NO_SHAPES)

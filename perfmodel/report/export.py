@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -100,9 +101,10 @@ def _chrome_events(blocks: list[tuple[BlockTimeline, float]], clock_mhz: float) 
             )
         events.append({"ph": "M", "name": "thread_name", **lane, "args": {"name": name}})
     slices: dict[Timed, _Slice] = {}
-    for block, offset in blocks:
+    free_at: Counter[int] = Counter()  # by lane, which a core's blocks and launches share
+    for block, offset in sorted(blocks, key=lambda each: each[0].start + each[1]):
         own = [lanes[block.core, name] for name in block.kind.pipe_names]
-        slices |= _slices(block, own, offset, clock_mhz)
+        slices |= _slices(block, own, offset, clock_mhz, free_at)
     stands_for = {step: block.stands_for for block, _ in blocks for step in block.steps}
     flow_ids = itertools.count(1)
     for step, (lane, begin, end, start_cycle) in slices.items():
@@ -133,15 +135,20 @@ def _chrome_events(blocks: list[tuple[BlockTimeline, float]], clock_mhz: float) 
 
 
 def _slices(
-    block: BlockTimeline, lanes: list[Event], offset: float, clock_mhz: float
+    block: BlockTimeline, lanes: list[Event], offset: float, clock_mhz: float, free_at: Counter[int]
 ) -> dict[Timed, _Slice]:
-    """Slices on a lane may not overlap, so a copy is drawn from when its predecessor ends."""
-    slices, drawn_until = {}, [0] * len(lanes)
+    """Slices on a lane may not overlap, so a copy is drawn from when its predecessor ends.
+
+    Nor may they touch: viewers add a start and a duration in floats, or truncate each, and then
+    take one slice for a child of the last. So each ends a nanosecond early.
+    """
+    slices = {}
     for step in block.steps:
         pipe, start = step.row.first.pipe, step.start + offset
-        begin = max(round(start / clock_mhz * 1000), drawn_until[pipe])
-        drawn_until[pipe] = max(round((step.end + offset) / clock_mhz * 1000), begin + 1)
-        slices[step] = _Slice(lanes[pipe], begin, drawn_until[pipe], round(start))
+        lane = lanes[pipe]
+        begin = max(round(start / clock_mhz * 1000), free_at[lane["tid"]])
+        end = max(round((step.end + offset) / clock_mhz * 1000) - 1, begin + 1)
+        slices[step], free_at[lane["tid"]] = _Slice(lane, begin, end, round(start)), end + 1
     return slices
 
 

@@ -1,1 +1,1 @@
-"""Keeps an import path that the manual has given."""
+"""Keeps import paths that earlier releases had."""

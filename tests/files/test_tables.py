@@ -10,6 +10,7 @@ from perfmodel import Error
 from perfmodel.explore.results import knob_columns, read_results
 from perfmodel.explore.sweep_file import read_sweep
 from perfmodel.files.tables import numbers_in, read_table, write_table
+from perfmodel.files.text import read_text
 
 RESULTS = (
     "tile,time_us,status,reason,correct,hbm_bytes,format\n"
@@ -50,6 +51,15 @@ def test_numbers_follow_the_marks_of_their_file(saved, text, expected):
 def test_a_number_that_reads_two_ways_is_refused_with_its_line(saved, text):
     with pytest.raises(Error, match=r"line 3: the separator in '1.234' may be"):
         column(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("gbk", "图片"), ("cp1252", "Größe"), ("cp1252", "résumé_x"), ("utf-8", "Größe 图片")],
+)
+def test_text_is_decoded_as_it_was_saved(saved, encoding, word):
+    text = f'inherits="ascend910b1"\ndescription="{word}"\n'
+    assert read_text(saved(text.encode(encoding))) == text
 
 
 def test_words_are_no_numbers(saved):

@@ -11,11 +11,14 @@ from files import save
 from perfmodel import Error
 from perfmodel.hardware.loading import load_chip
 from perfmodel.profiles.chains import find_chains
-from perfmodel.profiles.reading import measurements_of, read_profile
+from perfmodel.profiles.compare import _warnings
+from perfmodel.profiles.reading import measurements_of
+from perfmodel.silicon.profiles import read_profile
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "samples" / "profiler"
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="others' files are not distributed")
 
+CHIP = load_chip("ascend910b3")
 PROFILE = '''\
 Op Name,OP Type,Task Type,Task Start Time(us),Task Duration(us),Block Num,Input Shapes,\
 Input Data Types,Output Shapes,Output Data Types,aiv_time(us),aiv_total_cycles,aiv_vec_time(us)
@@ -46,11 +49,11 @@ def test_each_distinct_case_is_one_measurement_with_its_median(saved):
 
 def test_counters_longer_than_their_task_are_left_out(saved):
     profile = read_profile(saved(PROFILE))
-    assert (profile.operators[0].pipes_us, profile.clock_mhz) == ({"vec": 0.5}, 1800)
+    assert (profile.operators[0].pipes_us, profile.clock_mhz(CHIP)) == ({"vec": 0.5}, 1800)
 
 
 def test_a_block_count_of_0_shows_no_clock(saved):
-    assert math.isnan(read_profile(saved(PROFILE.replace(",4,", ",0,"))).clock_mhz)
+    assert math.isnan(read_profile(saved(PROFILE.replace(",4,", ",0,"))).clock_mhz(CHIP))
 
 
 SAVED_AS = {
@@ -104,6 +107,71 @@ def test_a_folder_must_hold_exactly_one_summary(saved, tmp_path):
         read_profile(tmp_path)
 
 
+@pytest.mark.parametrize("first", ["op_summary_0_slice_0_20260101", "op_summary_0_20251231"])
+def test_the_slices_of_a_summary_are_one_profile(saved, tmp_path, first):
+    part = saved(PROFILE, f"{first}.csv")
+    assert read_profile(tmp_path).omissions == []
+    saved(PROFILE, "op_summary_0_slice_1_20260101.csv")
+    whole = read_profile(tmp_path)
+    assert (len(whole.tasks), whole.omissions) == (8, [])
+    assert "only part" in read_profile(part).omissions[0]
+    saved(PROFILE, "op_summary_0_slice_3_20260101.csv")
+    assert "only part" in read_profile(tmp_path).omissions[0]
+    saved(PROFILE, "op_summary_0_slice_1_20260202.csv")  # exported a second time
+    with pytest.raises(Error, match="Give one of them"):
+        read_profile(tmp_path)
+
+
+def test_a_torch_folder_with_its_raw_data_is_one_profile(saved, tmp_path):
+    saved(SAVED_AS["kernel-details"], "rank0/ASCEND_PROFILER_OUTPUT/kernel_details.csv")
+    saved(PROFILE * 2, "rank0/PROF_000001/mindstudio_profiler_output/op_summary_1.csv")
+    assert len(read_profile(tmp_path).tasks) == 4
+    saved(PROFILE, "rank1/PROF_000002/mindstudio_profiler_output/op_summary_1.csv")
+    with pytest.raises(Error, match="holds 2 profiles"):
+        read_profile(tmp_path)
+
+
+def test_type_names_may_end_in_an_underscore(saved):
+    add, _ = read_profile(saved(PROFILE.replace("FLOAT", "FLOAT16_"))).operators
+    assert str(add.case.inputs[0]) == "float16[8, 64]"
+
+
+def test_a_row_that_is_short_of_a_cell_is_left_out_and_named(saved):
+    profile = read_profile(saved(PROFILE.replace("1202.304,", "")))
+    assert profile.tasks["time_us"].tolist() == [2.5, 3.125, 7]
+    assert "short of a cell" in profile.omissions[0] and "line 3" in profile.omissions[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PROFILE.replace("N/A", ""),
+        PROFILE.replace("aiv_vec_time(us)", "aiv_vec_time(us),note").replace("0.25", "0.25,mine"),
+    ],
+    ids=["empty-cells", "a-note-on-one-row"],
+)
+def test_a_row_whose_last_cells_are_empty_is_not_short(saved, text):
+    profile = read_profile(saved(text))
+    assert (len(profile.tasks), profile.omissions) == (4, [])
+
+
+@pytest.mark.parametrize(
+    ("hw", "blocks", "waves", "expected"),
+    [
+        ("ascend910b1", 96, 2, []),
+        ("ascend910b1", 52, 2, []),
+        ("ascend910b3", 96, 2, ["run on 96 vector cores", "1850 MHz"]),
+        ("ascend910b3", 48, 1, ["run on 48 vector cores", "1850 MHz"]),
+    ],
+)
+def test_counters_of_several_waves_contradict_only_another_chip(saved, hw, blocks, waves, expected):
+    counters = f"{waves},{1850 * blocks}"  # of a 910B1, whose blocks take 1 us each
+    text = PROFILE.replace(",4,", f",{blocks},").replace("2.0,14400", counters)
+    warnings = list(_warnings(read_profile(saved(text)), load_chip(hw)))
+    assert len(warnings) == len(expected)
+    assert all(map(str.__contains__, warnings, expected))
+
+
 def test_an_msprof_op_folder_has_pipe_times_but_no_case(saved, tmp_path):
     saved(
         "Op Name,Op Type,Task Duration(us),Block Dim,Current Freq,\nmine,vector,9.5,2,1650,\n",
@@ -116,7 +184,7 @@ def test_an_msprof_op_folder_has_pipe_times_but_no_case(saved, tmp_path):
     profile = read_profile(tmp_path)
     (kernel,) = profile.operators
     assert (kernel.time_us, kernel.pipes_us) == (9.5, {"vec": 1.5, "mte2": 6})
-    assert (kernel.skipped, profile.clock_mhz) == ("its shapes were not recorded", 1650)
+    assert (kernel.skipped, profile.clock_mhz(CHIP)) == ("its shapes were not recorded", 1650)
 
 
 @needs_samples
