@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import inspect
 import re
 from collections.abc import Sequence
@@ -17,10 +18,10 @@ from ..launch.options import OPTION_NAMES, Options
 from ..operators.declare import TARGET_KNOBS, Operator, flag_for
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_RANGE = re.compile(r"(\d+)\.\.(\d+)(?::(\d+))?")
-_SHAPE = re.compile(r"\d+([x,*]\d+)*")
+_RANGE = re.compile(r"(\d{1,30})\.\.(\d{1,30})(?::(\d{1,30}))?")
+_SHAPE = re.compile(r"\d{1,30}([x,*]\d{1,30})*")
 _SHAPE_KEYS = {"shape", "shapes"}
-_MOST_IN_A_RANGE = 1_000_000
+_MOST_IN_A_RANGE = 200_000
 
 
 @dataclass
@@ -104,27 +105,39 @@ def _kind_of(knob: inspect.Parameter) -> str:
 
 def _group(words: Sequence[str], kinds: dict[str, str], kernel: str) -> dict[str, list[str]]:
     """Return the texts given for each flag, under its name as an argument."""
-    given: dict[str, list[str]] = {}
-    rest = list(words)
-    while rest:
-        flag, equals, value = rest.pop(0).partition("=")
-        if not flag.startswith("--"):
-            raise Error(
-                f"expected a flag such as --shape, not {flag!r}. The kernel's name comes first."
+    # Without defaults, flags come back in the order given, which is that of a sweep's columns.
+    parser = argparse.ArgumentParser(
+        argument_default=argparse.SUPPRESS, add_help=False, allow_abbrev=False, exit_on_error=False
+    )
+    for name, kind in kinds.items():
+        if kind != "switch":
+            parser.add_argument(flag_for(name), dest=name, action="append")
+            continue
+        parser.add_argument(flag_for(name), dest=name, action="append", nargs="?", const="true")
+        if f"no_{name}" not in kinds:
+            parser.add_argument(
+                flag_for(f"no_{name}"), dest=name, action="append_const", const="false"
             )
-        name = flag[2:].replace("-", "_")
-        if kinds.get(name.removeprefix("no_")) == "switch" and name not in kinds:
-            name, value = name.removeprefix("no_"), "false"
-        elif name not in kinds:
-            raise unknown(f"{kernel} flag", flag, map(flag_for, kinds))
-        elif not equals and rest and not rest[0].startswith("--"):
-            value = rest.pop(0)
-        elif not equals:
-            if kinds[name] != "switch":
-                raise Error(f"{flag} needs a value.")
-            value = "true"
-        given.setdefault(name, []).append(value)
-    return given
+    try:
+        given, others = parser.parse_known_args([*map(_for_argparse, words)])
+    except argparse.ArgumentError as error:
+        is_negation = str(error.argument_name)[2:].replace("-", "_") not in kinds
+        raise Error(
+            f"{error.argument_name} {'takes no' if is_negation else 'needs a'} value."
+        ) from None
+    for word in map(str.strip, others):
+        if word.startswith("--"):
+            raise unknown(f"{kernel} flag", word.partition("=")[0], map(flag_for, kinds))
+        raise Error(
+            f"expected a flag such as --shape, not {word!r}. The kernel's name comes first."
+        )
+    return {name: [x.removeprefix(" ") for x in texts] for name, texts in vars(given).items()}
+
+
+def _for_argparse(word: str) -> str:
+    """Spell a flag with hyphens. Put a space before a value, or -1,0 would pass for a flag."""
+    flag, equals, value = word.partition("=")
+    return flag.replace("_", "-") + equals + value if word.startswith("--") else f" {word}"
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -156,7 +169,12 @@ def _spelt_out(text: str) -> list[str]:
         if 0 < first <= last:
             doubled = (first << times for times in range(last.bit_length()))
             values = [*(each for each in doubled if each < last), last]
-    elif (step := int(match[3])) and last - first <= step * _MOST_IN_A_RANGE:
+    elif step := int(match[3]):
+        if (count := (last - first) // step + 1) > _MOST_IN_A_RANGE:
+            raise Error(
+                f"{text} has {count:,} values, and the limit is {_MOST_IN_A_RANGE:,}. "
+                f"Take a longer step, or write {first or 1}..{last} to double."
+            )
         values = range(first, last + 1, step)
     if not values:
         raise Error(f"{text} is no range. Write 1024..16384 to double, or 8..64:8 to step.")

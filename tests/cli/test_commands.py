@@ -1,3 +1,4 @@
+import io
 import json
 import shlex
 import shutil
@@ -91,6 +92,11 @@ def test_an_overflow_lists_the_buffers(command):
         ("run add --shape 8 --trace-cores 0", "Add --trace"),
         ("sweep add --shape 8 --tile 0..4", "no range"),
         ("sweep add --shape 8 --tile 1..4:0", "no range"),
+        ("sweep add --shape 8 --tile 1..1000000000:1", "1,000,000,000 values, and the limit"),
+        ("run add --shape 8 --tile --cores 2", "--tile needs a value"),
+        ("run add --shape 8 --no-saturate=1", "takes no value"),
+        ("run add --shape 8 --til=4", "nearest is '--tile'"),
+        ("run add --shape 8 16", "not '16'"),
         ("sweep absent.toml", "cannot read"),
         ("roofline absent.csv", "cannot read"),
         ("hw show ascend951", "nearest"),
@@ -119,6 +125,28 @@ def test_lists_and_ranges_make_the_grid():
     assert parse(find("reduce_sum"), ["--axes", "0,-1"], sweeping=True).arguments == {
         "axes": (0, -1)
     }
+
+
+@pytest.mark.parametrize(
+    ("kernel", "line", "expected"),
+    [
+        ("reduce_sum", "--axes -1,0", {"axes": (-1, 0)}),
+        ("expr", "--expr -x_1 --buffer_num=1", {"expr": "-x_1", "buffer_num": 1}),
+        ("expr", "--expr='x == y'", {"expr": "x == y"}),
+        ("add", "--saturate --timing-only off", {"saturate": True, "timing_only": False}),
+        ("add", "--auto-sync --no-auto_sync --l2 warm", {"auto_sync": False, "l2": "warm"}),
+    ],
+)
+def test_flags_may_be_spelt_in_several_ways(kernel, line, expected):
+    assert parse(find(kernel), shlex.split(line)).arguments == expected
+
+
+def test_output_in_a_legacy_code_page_spells_out_what_it_lacks(tmp_path, monkeypatch):
+    chip = tmp_path / "chip.toml"
+    chip.write_text('inherits = "ascend910b1"\nname = "昇腾"\n', "utf-8")
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    assert main(["hw", "show", str(chip)]) == 0
+    assert sys.stdout.buffer.getvalue().startswith(rb"\u6607\u817e")
 
 
 def test_a_sweep_file_runs_and_is_drawn(command):
