@@ -7,7 +7,7 @@ ADD := add --shape 8192x8192 --dtype float16 --hw ascend950pr
 # Packages are installed without bytecode, which is quicker, so Python must be free to cache it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test snapshots lint bench reports calibrate clean
+.PHONY: demo test snapshots tables lint bench reports calibrate clean
 
 demo: .venv/.base
 	$(PERFMODEL) run $(ADD) --tile 4096 --buffer-num 1 --out out/one-buffer
@@ -25,6 +25,10 @@ test: .venv/.test
 # Renews the digests in tests/snapshots, after a change of results that is meant.
 snapshots: .venv/.base
 	$(BIN)/python tests/support/snapshots.py
+
+# Writes the manual's table of calls, types and limits, after a change in hw_configs/calls.
+tables: .venv/.base
+	$(BIN)/python reports/call_tables.py
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
