@@ -7,12 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import Error
 from ..isa import rearranging
 from ..isa.dtypes import Array
+from ..isa.instructions import Work
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from ..record.scalars import as_index
 from .core import Core, current
@@ -56,26 +58,81 @@ def gather(
     """Take, for each lane, the element of `src` at byte `src_base` plus that lane's offset."""
     core = current()
     require_local("gather", dst, src, src_offset)
-    if dst.dtype is not src.dtype or not src_offset.dtype.is_int():
+    base, chosen = _base(core, "gather", src, src_base), count if mask is None else mask
+    # A loop gathers between the same buffers again and again, so that is checked only once.
+    key: tuple[Any, ...] = "gather", chosen, core.modes.counts_lanes
+    for each in dst, src, src_offset:
+        key += each.buffer, each.address, each.dtype, each.lease == each.buffer.lease
+    is_plain = repeat_times is None and isinstance(chosen, int)
+    plan = core.lanewise_calls.get(key) if is_plain else None
+    if plan is None:
+        mistakes = core.mistakes
+        plan = _plan(core, dst, src, src_offset, chosen, repeat_times, dst_rep_stride)
+        if is_plain and core.mistakes == mistakes:
+            core.lanewise_calls[key] = plan
+    if plan.mask is not None:
+        core.modes.mask = plan.mask
+    for work in plan.instructions:
+        if core.has_values:
+            _gather_values(core, src, work, base)
+        else:
+            core.issue_work(work, work.reads)
+
+
+class _Plan(NamedTuple):
+    """What a gather comes to, before its offsets are looked at."""
+
+    instructions: list[Work]
+    mask: int | None
+    """The mask that the form by count leaves set, if it sets one."""
+
+
+def _plan(
+    core: Core,
+    dst: LocalTensor,
+    src: LocalTensor,
+    offsets: LocalTensor,
+    count: Mask,
+    times: int | None,
+    stride: int,
+) -> _Plan:
+    if dst.dtype is not src.dtype or not offsets.dtype.is_int():
         raise Error("gather needs dst and src of one type, and integer byte offsets.")
-    check_words(core, "gather", "offsets", src_offset)
-    base = _base(core, "gather", src, src_base)
-    operation = rearranging.gather(base, _most_elements(core, src))
-    check_listed(core, "gather", operation, src.dtype, repeat_times is None)
-    chosen = count if mask is None else mask
-    if repeat_times is None:
-        pieces = _by_count(core, dst, src_offset, lane_count(chosen))
+    check_words(core, "gather", "offsets", offsets)
+    operation, itemsize = rearranging.gather(0, _most_elements(core, src)), src.dtype.itemsize
+    check_listed(core, "gather", operation, src.dtype, times is None)
+    mask = None
+    if times is None:
+        lanes, width = lane_count(count), REPEAT_BYTES // itemsize
+        pieces = list(_by_count(core, dst, offsets, lanes))
+        if pieces and core.chip.holds("gather_counts_in_repeats"):
+            mask = lanes % width or width
     else:
-        stride = held_in(core, "move_stride", dst_rep_stride, "dst_rep_stride")
-        pieces = _in_repeats(core, dst, src_offset, chosen, repeat_times, stride)
-    for target, offsets in pieces:
-        picked = _elements(core, "gather", src, offsets, base)
-        table = _rest(src) if picked is None else src.first(int(picked.max()) + 1)
-        if target.overlap(table):
-            # Without values, all that is certain is a gather onto the start of its own source.
-            used = src.first(1) if picked is None else _listed(src, picked)
-            check_apart(core, "gather", target, used)
-        issue_move(core, operation, target, (table, offsets))
+        stride = held_in(core, "move_stride", stride, "dst_rep_stride")
+        pieces = list(_in_repeats(core, dst, offsets, count, times, stride))
+    if pieces and not core.has_values:
+        # Without values, all that is certain is a gather onto the start of its own source.
+        check_apart(core, "gather", pieces[0][0], src.first(1))
+    pipe, work = core.pipe_of["vector"], core.session.rows.work
+    return _Plan(
+        [
+            work(pipe, operation, (target,), (_rest(src), given), target.nbytes // itemsize)
+            for target, given in pieces
+        ],
+        mask,
+    )
+
+
+def _gather_values(core: Core, src: LocalTensor, planned: Work, base: int) -> None:
+    """Issue a planned instruction, reading no further than its offsets reach."""
+    target, offsets = planned.writes[0], planned.reads[1]
+    itemsize, most = src.dtype.itemsize, _most_elements(core, src)
+    given, furthest = _offsets(core, "gather", src, offsets, base)
+    table = src.first(min(furthest, most) + base // itemsize + 1)
+    if target.overlap(table):
+        picked = rearranging.elements_at(given, base, itemsize, most)
+        check_apart(core, "gather", target, _listed(src, picked))
+    issue_move(core, rearranging.gather(base, most), target, (table, offsets))
 
 
 def _by_count(
@@ -88,11 +145,9 @@ def _by_count(
     width = REPEAT_BYTES // dst.dtype.itemsize
     whole, rest = divmod(count, width)
     if times := held_in(core, "move_repeats", whole, "the number of repeats in gather's count"):
-        core.modes.mask = width
         lanes = width if core.modes.counts_lanes else times * width
         yield dst.first(lanes), offsets.first(lanes)
     if rest:
-        core.modes.mask = rest
         yield dst[count - rest :].first(rest), offsets[count - rest :].first(rest)
 
 
@@ -130,9 +185,11 @@ def scatter(
         stride = held_in(core, "short_move_stride", src_rep_stride, "src_rep_stride")
         pieces = list(_in_repeats(core, src, dst_offset, chosen, repeat_times, stride))
     for source, offsets in pieces:
-        places = _elements(core, "scatter", dst, offsets, base)
-        target = _rest(dst) if places is None else _listed(dst, places)
-        if places is not None:
+        target = _rest(dst)
+        if core.has_values:
+            given, _ = _offsets(core, "scatter", dst, offsets, base)
+            places = rearranging.elements_at(given, base, dtype.itemsize, _most_elements(core, dst))
+            target = _listed(dst, places)
             _check_distinct(core, dst, places)
             check_apart(core, "scatter", target, source, offsets)
         lanes = source.nbytes // dtype.itemsize
@@ -182,7 +239,7 @@ def gatherb(
     else:
         blocks = given.astype(np.int64) // BLOCK_BYTES
         picked = np.add.outer(blocks * per_block, np.arange(per_block)).reshape(-1)
-        _require_inside(core, "gatherb", src0, picked)
+        _require_inside(core, "gatherb", src0, int(given.min()), int(given.max()))
         _check_multiples(core, "gatherb", src0, given, BLOCK_BYTES)
         source = _listed(src0, picked)
     check_apart(core, "gatherb", target, src0.first(1) if given is None else source)
@@ -217,27 +274,25 @@ def _check_multiples(core: Core, call: str, tensor: LocalTensor, given: Array, s
         )
 
 
-def _elements(
+def _offsets(
     core: Core, call: str, tensor: LocalTensor, region: Region, base: int
-) -> Array | None:
-    """Return which elements of a tensor some offsets name, if the run has values."""
-    itemsize, most = tensor.dtype.itemsize, _most_elements(core, tensor)
-    given = contents_when_read(core, region) if core.has_values else None
-    if given is None:
-        return None
-    nearest, furthest = int(given.min()) // itemsize, int(given.max()) // itemsize
+) -> tuple[Array, int]:
+    """In a run with values, return some offsets, checked, and the furthest in elements."""
+    itemsize, given = tensor.dtype.itemsize, contents_when_read(core, region)
+    assert given is not None
+    given = given.reshape(-1)
+    least, most = int(given.min()), int(given.max())
     # An offset that is far out, or was never written, is a worse mistake than its alignment.
-    _require_inside(core, call, tensor, np.array([nearest, furthest]) + base // itemsize)
-    _check_multiples(core, call, tensor, given.reshape(-1), itemsize)
-    if furthest > most:
+    _require_inside(core, call, tensor, least + base, most + base)
+    _check_multiples(core, call, tensor, given, itemsize)
+    if most // itemsize > _most_elements(core, tensor):
         what = f"the furthest {tensor.dtype} element that {call} names"
-        check_range(core, "narrow_offset", furthest, what, "move part of it into the base.")
-    return rearranging.elements_at(given.reshape(-1), base, itemsize, most)
+        check_range(core, "narrow_offset", most // itemsize, what, "move part of it into the base.")
+    return given, most // itemsize
 
 
-def _require_inside(core: Core, call: str, tensor: LocalTensor, elements: Array) -> None:
-    itemsize, size = tensor.dtype.itemsize, tensor.buffer.end - tensor.address
-    least, most = int(elements.min()) * itemsize, int(elements.max()) * itemsize
+def _require_inside(core: Core, call: str, tensor: LocalTensor, least: int, most: int) -> None:
+    size = tensor.buffer.end - tensor.address
     if least < 0 or most >= size:
         verb, operand = ("writes", "destination") if call == "scatter" else ("reads", "source")
         core.fail(
