@@ -110,9 +110,6 @@ def _plan(
     else:
         stride = held_in(core, "move_stride", stride, "dst_rep_stride")
         pieces = list(_in_repeats(core, dst, offsets, count, times, stride))
-    if pieces and not core.has_values:
-        # Without values, all that is certain is a gather onto the start of its own source.
-        check_apart(core, "gather", pieces[0][0], src.first(1))
     pipe, work = core.pipe_of["vector"], core.session.rows.work
     return _Plan(
         [
@@ -242,7 +239,7 @@ def gatherb(
         _require_inside(core, "gatherb", src0, int(given.min()), int(given.max()))
         _check_multiples(core, "gatherb", src0, given, BLOCK_BYTES)
         source = _listed(src0, picked)
-    check_apart(core, "gatherb", target, src0.first(1) if given is None else source)
+        check_apart(core, "gatherb", target, source)
     issue_move(core, rearranging.gather_blocks(per_block), target, (source, offsets))
 
 
