@@ -8,6 +8,7 @@ import numpy as np
 
 from . import dtypes
 from .dtypes import Array
+from .packed import PartialBits
 from .regions import Region
 
 POISON = 0xFF
@@ -55,6 +56,8 @@ def read_lanes(data: Array, region: Region, count: int) -> Array:
     """Return one value for each lane, in a flat array; a mask is unpacked to `count` booleans."""
     values = read(data, region)
     if region.dtype is dtypes.bit:
+        if type(region) is PartialBits:
+            return region.unpack(values)
         return np.unpackbits(values.reshape(-1), count=count, bitorder="little").view(np.bool_)
     return values if values.ndim == 1 else values.reshape(-1)
 
@@ -62,6 +65,8 @@ def read_lanes(data: Array, region: Region, count: int) -> Array:
 def write_lanes(data: Array, region: Region, values: Any) -> None:
     """The inverse of `read_lanes`."""
     if region.dtype is dtypes.bit:
+        if type(region) is PartialBits:
+            values = region.widen(values)
         values = np.packbits(values, bitorder="little")
     write(data, region, values)
 

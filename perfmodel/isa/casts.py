@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -24,6 +25,20 @@ class RoundMode(enum.IntEnum):
     CAST_ODD = 6
 
 
+class Saturation(NamedTuple):
+    """Which results are clamped to their type's range. A board has a control bit for each."""
+
+    floats: bool = False
+    """Those of fewer than 32 bits."""
+    integers: bool = False
+    """Those of casts."""
+
+
+def mode_name(mode: RoundMode) -> str:
+    """Return what the chips' tables call a mode, such as ``"rint"``."""
+    return mode.name.removeprefix("CAST_").lower()
+
+
 _NEAREST_EVEN = (RoundMode.CAST_NONE, RoundMode.CAST_RINT)
 
 
@@ -35,6 +50,7 @@ def cast_to(target: DataType, mode: RoundMode) -> Operation:
         functools.partial(convert, target=target, mode=mode, saturate=False),
         saturating=functools.partial(convert, target=target, mode=mode, saturate=True),
         flops=0,
+        rounding=mode_name(mode),
     )
 
 

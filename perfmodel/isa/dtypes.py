@@ -18,13 +18,20 @@ _BY_NAME: dict[str, DataType] = {}
 class DataType:
     """An element type. There is one instance of each, so identity is equality."""
 
-    __slots__ = ("itemsize", "kind", "name", "numpy")
+    __slots__ = ("bits", "itemsize", "kind", "name", "numpy")
 
-    def __init__(self, name: str, kind: str, storage: Any = None) -> None:
+    def __new__(cls, name: str, kind: str = "", *_: Any, **__: Any) -> DataType:
+        """Given a name alone, as pyasc allows, return the type that exists."""
+        return super().__new__(cls) if kind else as_dtype(name)
+
+    def __init__(self, name: str, kind: str = "", storage: Any = None, bits: int = 0) -> None:
+        if not kind:
+            return
         self.name = name
         self.kind = kind
         self.numpy: np.dtype[Any] = np.dtype(storage or name)
         self.itemsize = self.numpy.itemsize
+        self.bits = bits or 8 * self.itemsize
         _BY_NAME[name] = self
 
     def sizeof(self) -> int:
@@ -67,6 +74,8 @@ complex64, complex128 = (DataType(f"complex{bits}", "complex") for bits in (64, 
 # NumPy has no arithmetic for these two, so they can be moved but not computed with.
 hifloat8 = DataType("hifloat8", "opaque", np.uint8)
 complex32 = DataType("complex32", "opaque", np.uint32)
+int4b_t = DataType("int4b_t", "opaque", np.uint8, bits=4)
+"""Two to a byte. As in Ascend C its `sizeof` is 1, and regions hold its bytes."""
 
 bit = DataType("bit", "bool", np.bool_)
 """A lane of a comparison mask: eight to a byte in UB. No tensor has this type."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .casts import saturated
+from .casts import Saturation, saturated
 from .dtypes import Array, DataType
 from .fused import FusedFunction
 from .instructions import Instruction
@@ -43,7 +43,7 @@ def _feeds_back(target: Region, source: Region) -> bool:
 
 
 def results_of(
-    operation: Operation, arguments: list[Any], dtype: DataType, saturate: bool
+    operation: Operation, arguments: list[Any], dtype: DataType, saturate: Saturation
 ) -> list[Array]:
     """Return the values for each region written."""
     if not isinstance(operation, FusedFunction):
@@ -53,7 +53,9 @@ def results_of(
     return [np.array(values[number]) for number in operation.results]
 
 
-def register_values(function: FusedFunction, arguments: list[Any], saturate: bool) -> list[Any]:
+def register_values(
+    function: FusedFunction, arguments: list[Any], saturate: Saturation
+) -> list[Any]:
     """Return every numbered value of a fused function, across all its iterations."""
     values = list(arguments)
     for step in function.steps:
@@ -62,10 +64,16 @@ def register_values(function: FusedFunction, arguments: list[Any], saturate: boo
     return values
 
 
-def _evaluate(operation: Operation, arguments: list[Any], dtype: DataType, saturate: bool) -> Array:
-    compute = operation.saturating if saturate and operation.saturating else operation.compute
+def _evaluate(
+    operation: Operation, arguments: list[Any], dtype: DataType, saturate: Saturation
+) -> Array:
+    compute = operation.compute
+    if operation.saturating:
+        to_integer = (operation.converts or operation.changes_type) and not dtype.is_float()
+        if saturate.integers if to_integer else saturate.floats:
+            compute = operation.saturating
     result = np.asarray(compute(*arguments)).astype(dtype.numpy, copy=False)
     rounds = operation.flops or operation.saturating
-    if saturate and rounds and dtype.is_float() and dtype.itemsize < 4:
+    if saturate.floats and rounds and dtype.is_float() and dtype.itemsize < 4:
         return saturated(result)
     return result

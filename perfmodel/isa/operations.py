@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,14 @@ class Operation:
     """What replaces `compute` when the run saturates, if that differs."""
     accumulates_as: str = ""
     """For a reduction: the row of the cost table for combining two registers lane by lane."""
+    call: str = ""
+    """The entry of the chip's table of calls that lists its types. Without one, its costs do."""
+    rounding: str = ""
+    """For a cast: the name of its mode."""
+    changes_type: bool = False
+    """Whether, though no mere cast, it gives another type than it takes."""
+    widens: bool = False
+    """Whether its last operand and its result may be of a wider type than the other operands."""
     cost_name: str = field(init=False, repr=False)
     # An operation that borrows a row of the cost table is of that row's class too.
     converts: bool = field(init=False, repr=False)
@@ -70,8 +78,12 @@ class Operation:
 
     def __post_init__(self) -> None:
         row = self.costs_as or self.name
-        classes = {"converts": "cast", "compares": "compare", "is_bitwise": "logic"}
-        vars(self).update({name: row == its for name, its in classes.items()}, cost_name=row)
+        vars(self).update(
+            cost_name=row,
+            converts=row == "cast",
+            compares=row in ("compare", "compare_order"),
+            is_bitwise=row == "logic",
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -92,7 +104,7 @@ VECTOR_OPERATIONS: dict[str, Operation] = {}
 
 
 def _define(name: str, compute: Callable[..., Any], **details: Any) -> None:
-    VECTOR_OPERATIONS[name] = Operation(name, compute, **details)
+    VECTOR_OPERATIONS[name] = Operation(name, compute, **{"call": name} | details)
 
 
 def _relu(values: Array) -> Any:
@@ -119,6 +131,11 @@ def _scale_and_add(factor: Array, addend: Array, destination: Array) -> Any:
     return _multiply_add(destination, factor, addend)
 
 
+def _rounding_shift(values: Array, distance: Any) -> Any:
+    wide = values.astype(np.int64)
+    return (wide + (1 << max(int(distance), 0) >> 1)) >> distance
+
+
 _define("add", np.add)
 _define("sub", np.subtract)
 _define("mul", np.multiply)
@@ -126,19 +143,20 @@ _define("div", _divide)
 _define("max", np.maximum)
 _define("min", np.minimum)
 _define("adds", np.add)
-_define("subs", np.subtract, costs_as="adds")
+# Only the 950 has calls for subs, divs and neg, but `apply` runs them wherever they have a cost.
+_define("subs", np.subtract, costs_as="adds", call="")
 _define("muls", np.multiply)
-_define("divs", _divide, costs_as="div")
+_define("divs", _divide, costs_as="div", call="")
 _define("maxs", np.maximum)
 _define("mins", np.minimum, costs_as="maxs")
 _define("abs", np.abs)
-_define("neg", np.negative)
+_define("neg", np.negative, call="")
 _define("relu", _relu)
 _define("leaky_relu", lambda values, slope: np.where(values > 0, values, values * slope))
 _define("add_relu", lambda left, right: _relu(left + right), costs_as="add", flops=2)
 _define("sub_relu", lambda left, right: _relu(left - right), costs_as="sub", flops=2)
-_define("axpy", _multiply_add, flops=2)
-_define("mul_add", _multiply_add, flops=2)
+_define("axpy", _multiply_add, flops=2, widens=True)
+_define("mul_add", _multiply_add, flops=2, widens=True, call="mul_add_dst")
 _define("fused_mul_add", _scale_and_add, costs_as="mul_add", flops=2)
 _define(
     "fused_mul_add_relu",
@@ -156,15 +174,30 @@ _define("bitwise_or", np.bitwise_or, costs_as="logic")
 _define("bitwise_not", np.invert, costs_as="logic")
 _define("shift_left", np.left_shift, costs_as="shift")
 _define("shift_right", np.right_shift, costs_as="shift")
-_define("compare_lt", np.less, costs_as="compare")
-_define("compare_gt", np.greater, costs_as="compare")
-_define("compare_eq", np.equal, costs_as="compare")
-_define("compare_le", np.less_equal, costs_as="compare")
-_define("compare_ge", np.greater_equal, costs_as="compare")
-_define("compare_ne", np.not_equal, costs_as="compare")
+_define("compare_lt", np.less, costs_as="compare", call="compare")
+_define("compare_gt", np.greater, costs_as="compare", call="compare")
+_define("compare_eq", np.equal, costs_as="compare", call="compare")
+_define("compare_le", np.less_equal, costs_as="compare", call="compare")
+_define("compare_ge", np.greater_equal, costs_as="compare", call="compare")
+_define("compare_ne", np.not_equal, costs_as="compare", call="compare")
 _define("select", np.where, flops=0, flow=Flow.SELECT)
 _define("duplicate", _unchanged, flops=0)
 _define("copy", _unchanged, flops=0)
+
+COMPARISONS = {
+    mode: VECTOR_OPERATIONS[f"compare_{mode}"] for mode in ("lt", "gt", "eq", "le", "ge", "ne")
+}
+EMULATED_COMPARISONS = {
+    each: replace(each, costs_as="compare_order", call="")
+    for mode, each in COMPARISONS.items()
+    if mode != "eq"
+}
+"""The same results from a chip that has only EQ for a type."""
+SELECT_AS_SET = replace(VECTOR_OPERATIONS["select"], name="select_as_set", costs_as="select")
+"""A select for which the kernel itself has loaded the comparison register."""
+SELECT_REPEATING = replace(SELECT_AS_SET, name="select_repeating")
+"""A select whose every repeat goes by the same bits."""
+ROUNDING_SHIFT = replace(VECTOR_OPERATIONS["shift_right"], compute=_rounding_shift)
 
 COPY_IN = Operation("copy_in", flops=0, flow=Flow.COPY)
 COPY_OUT = Operation("copy_out", flops=0, flow=Flow.COPY)
@@ -186,23 +219,7 @@ class Padding(enum.Enum):
     JUNK = enum.auto()
 
 
-@functools.lru_cache(maxsize=1024)
-def gather(first_byte: int) -> Operation:
-    """Pick elements by byte offset from `first_byte` of the first operand."""
-
-    def compute(table: Array, offsets: Array) -> Array:
-        return table[(offsets.astype(np.int64) + first_byte) // table.itemsize]
-
-    return Operation("gather", compute, flops=0, flow=Flow.MOVE)
-
-
 @functools.cache
 def spread(lanes: int) -> Operation:
     """Repeat each element `lanes` times."""
     return Operation("brcb", lambda values: np.repeat(values, lanes), flops=0, flow=Flow.MOVE)
-
-
-@functools.lru_cache(maxsize=1024)
-def index_ramp(count: int) -> Operation:
-    """Count upwards from a scalar."""
-    return Operation("create_vec_index", lambda first: np.arange(count) + first, flops=0)

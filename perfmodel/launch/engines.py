@@ -44,6 +44,7 @@ def simulate(job: Job, options: Options, device: Device) -> Simulation:
     engine = "exact" if timeline.is_whole and recording.is_proved else "fast"
     simulation = Simulation(job.name, options, timeline, findings, engine, recording.assumed)
     simulation.notes += [*_note_on_sampling(timeline, samples), *recording.notes]
+    simulation.notes += _note_on_library_ub(recording.program, options.chip)
     simulation.in_sequence = device.gm.is_lasting
     return simulation
 
@@ -63,6 +64,19 @@ def _reported(findings: list[Finding], options: Options) -> list[Finding]:
     if options.check != "warn" and not all(each.is_warning for each in findings):
         raise HazardError(findings)
     return findings
+
+
+def _note_on_library_ub(program: Program, chip: Chip) -> list[str]:
+    """Say if buffers reach into the top of UB, which a default build keeps for the library."""
+    kept = chip.limits["library_ub"].most
+    usable = chip.core.ub_bytes - kept
+    buffers = (each for block in program.blocks for each in block.buffers) if kept else ()
+    if not any(each.end > usable and each.memory.space == "UB" for each in buffers):
+        return []
+    return [
+        f"The buffers reach beyond {usable} B of UB. A board's build keeps the last {kept} B for "
+        "library calls, unless it is given --cce-disable-asc-reserved-ubuf."
+    ]
 
 
 def _note_on_sampling(timeline: Timeline, was_tried: bool) -> Iterator[str]:

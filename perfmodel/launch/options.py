@@ -10,6 +10,7 @@ from ..errors import Error, one_of, truth_value, unknown, whole_number
 from ..hardware.figures import flatten, with_figures
 from ..hardware.loading import DEFAULT_CHIP, ChipLike, load_chip
 from ..hardware.schema import Chip
+from ..isa.casts import Saturation
 from ..isa.dtypes import as_dtype
 
 CHOICES = {
@@ -30,14 +31,20 @@ class Options:
     check: str = "auto"
     first_launch: bool = False
     auto_sync: bool = True
-    saturate: bool = False
+    saturate: bool | None = None
+    """Whether results are clamped. Left open, casts to integers are and floats are not."""
     max_instructions: int = 2_000_000
+    saturate_integers: bool | None = None
+    """The same for casts to integers alone, where that differs from `saturate`."""
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
             one_of(f"{name} setting", getattr(self, name), choices)
-        for name in ("timing_only", "first_launch", "auto_sync", "saturate"):
+        for name in ("timing_only", "first_launch", "auto_sync"):
             truth_value(name, getattr(self, name))
+        for name in ("saturate", "saturate_integers"):
+            if getattr(self, name) is not None:
+                truth_value(name, getattr(self, name))
         whole_number("max_instructions", self.max_instructions)
 
     @classmethod
@@ -61,6 +68,11 @@ class Options:
     def checks_hazards(self) -> bool:
         """Whether to look for races and for reads of unwritten memory."""
         return not self.timing_only if self.check == "auto" else self.check != "off"
+
+    @property
+    def saturation(self) -> Saturation:
+        given = [each for each in (self.saturate_integers, self.saturate) if each is not None]
+        return Saturation(floats=bool(self.saturate), integers=given[0] if given else True)
 
     def bypasses(self, role: str) -> bool:
         """Whether accesses to a tensor in this role stay out of L2 unless the kernel says so."""

@@ -106,11 +106,11 @@ class Recordings:
         job, options, checker = self._job, self._options, None
         with self._session(options) as session:
             if session.has_values:
-                session.readers = [functools.partial(execute, options.saturate)]
+                session.readers = [functools.partial(execute, options.saturation)]
             if options.checks_hazards:
                 line_bytes, has_values = options.chip.scalar.cache_line_bytes, session.has_values
                 rules = Rules(
-                    session.kind, line_bytes, session.auto_sync, has_values, options.saturate
+                    session.kind, line_bytes, session.auto_sync, has_values, options.saturation
                 )
                 checker = Checker(rules, session.findings)
                 session.readers = [checker.before, *session.readers, checker.after]

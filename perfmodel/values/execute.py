@@ -6,16 +6,19 @@ import numpy as np
 
 from ..errors import Error
 from ..isa.access import POISON, bytes_of, read, read_lanes, write, write_lanes
+from ..isa.casts import Saturation
 from ..isa.instructions import Instruction
 from ..isa.meaning import passes, results_of
 from ..isa.operations import Flow, Operation, Padding
 from ..isa.regions import Region
+from ..isa.registers.function import VectorFunction
 
 _COPY = Flow.COPY  # looking up a member of an enum is slow
+_COMMUTATIVE = (np.add, np.multiply, np.maximum, np.minimum)
 
 
-def execute(saturate: bool, instruction: Instruction) -> None:
-    """Apply one instruction. With `saturate`, narrow floats and casts to integers clamp."""
+def execute(saturate: Saturation, instruction: Instruction) -> None:
+    """Apply one instruction."""
     operation = instruction.operation
     flow = operation.flow
     if not instruction.writes:
@@ -36,9 +39,12 @@ def execute(saturate: bool, instruction: Instruction) -> None:
         # Addresses may depend on loaded values, so those were worked out while recording.
         for region, values in zip(instruction.writes, instruction.operands, strict=True):
             write(bytes_of(region), region, values)
+    elif type(operation) is VectorFunction:
+        operation.apply(instruction.operands[0], saturate)
     else:
-        saturate = saturate and not target.buffer.memory.is_global  # a mode of the vector unit
-        if instruction.repeats > 1 and not saturate and _totals_repeats(instruction):
+        if target.buffer.memory.is_global:
+            saturate = Saturation()  # it is a mode of the vector unit
+        if instruction.repeats > 1 and not saturate.floats and _totals_repeats(instruction):
             return
         for writes, operands, count in passes(instruction):
             arguments = [
@@ -58,6 +64,8 @@ def _totals_repeats(instruction: Instruction) -> bool:
     if type(combine) is not np.ufunc or len(instruction.reads) != 2 or combine.nin != 2:
         return False
     total, terms = instruction.reads
+    if terms.low == target.low and combine in _COMMUTATIVE:
+        total, terms = terms, total
     stays = target.axes == total.axes == ((instruction.repeats, 0),)
     if not stays or target.low != total.low or not target.dtype is total.dtype is terms.dtype:
         return False

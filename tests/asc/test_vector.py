@@ -119,8 +119,8 @@ def test_the_mask_state(prepare, lanes):
 
 
 def test_a_repeat_stride_of_zero_accumulates():
-    params = asc.BinaryRepeatParams(1, 1, 1, 0, 0, 8)
-    total = compute(lambda dst, src: asc.add(dst, dst, src, 64, 4, params), zeros(64), ramp(256))
+    params = asc.BinaryRepeatParams(dst_rep_stride=0, src1_rep_stride=0)
+    total = compute(lambda dst, src: asc.add(dst, src, dst, 64, 4, params), zeros(64), ramp(256))
     assert np.array_equal(total, ramp(256).reshape(4, 64).sum(axis=0))
 
 
