@@ -9,7 +9,6 @@ from .bits import (
 from .control import dump_acc_chk_point, dump_tensor, number
 from .gathers import GatherRepeatParams, gatherb, scatter
 from .interpolation import bilinear_interpolation
-from .layouts import TransposeParamsExt, TransposeType, transpose
 from .lists import ListTensorDesc, TensorDesc, TensorList
 from .packing import GatherMaskMode, GatherMaskParams, gather_mask, get_gather_mask_remain_count
 from .shapes import DataFormat, ShapeInfo, array, get_shape_size
@@ -25,7 +24,8 @@ from .sorting import (
     sort,
     sort32,
 )
-from .transposes import TransDataTo5HDParams, trans_data_to_5hd
+from .trans_data import TransDataTo5HDParams, trans_data_to_5hd
+from .transposes import TransposeParamsExt, TransposeType, transpose
 
 __all__ = [
     "DataFormat",

@@ -63,15 +63,26 @@ class BaseTensor:
 
     def _load_scalar(self, index: int) -> Any:
         core, region = current(), self.element(index)
+        if self.dtype.bits < 8:
+            raise _packed(self.dtype)
         await_other_pipes(core, region, writing=False)
         core.issue(core.pipe_of["scalar"], GET_VALUE, (), (region,), (region,), 1)
         return as_scalar(core, core.contents(region))
 
     def _store_scalar(self, index: int, value: Any) -> None:
         core, region = current(), self.element(index)
+        if self.dtype.bits < 8:
+            raise _packed(self.dtype)
         await_other_pipes(core, region, writing=True)
         operands = (scalar_operand(core, value, self.dtype),)
         core.issue(core.pipe_of["scalar"], SET_VALUE, (region,), (), operands, 1)
+
+
+def _packed(dtype: DataType) -> Error:
+    return Error(
+        f"the model lacks get_value and set_value on {dtype}, which has two elements to a byte. "
+        "Use reinterpret_cast(asc.uint8), and shifts."
+    )
 
 
 def as_scalar(core: Core, known: Array | None) -> Any:

@@ -76,7 +76,7 @@ class GlobalTensor(BaseTensor):
         if not isinstance(buffer, GlobalAddress):
             raise Error(f"set_global_buffer needs an array argument of the kernel, not {buffer!r}.")
         self.buffer, self.address, self.dtype = buffer.buffer, buffer.address, buffer.dtype
-        rest = (self.buffer.end - self.address) // self.dtype.itemsize
+        rest = (self.buffer.end - self.address) * 8 // self.dtype.bits
         self.size = rest if buffer_size is None else as_address(buffer_size)
         bypasses = self.buffer.bypasses_l2
         if bypasses or self.caching is not _CACHED:
@@ -95,7 +95,7 @@ class GlobalTensor(BaseTensor):
     def reinterpret_cast(self, dtype: DataType) -> GlobalTensor:
         """Return the same bytes as elements of another type."""
         view = self[0]
-        view.dtype, view.size = dtype, self.size * self.dtype.itemsize // dtype.itemsize
+        view.dtype, view.size = dtype, self.size * self.dtype.bits // dtype.bits
         return view
 
     def get_value(self, offset: int) -> Any:
@@ -115,7 +115,7 @@ class GlobalTensor(BaseTensor):
             offset = as_address(start_of(key) if isinstance(key, slice) else key)
         view = _new(GlobalTensor)
         view.buffer, view.dtype, view.size = self.buffer, self.dtype, self.size - offset
-        view.address = self.address + offset * self.dtype.itemsize
+        view.address = self.address + offset * self.dtype.bits // 8
         view.caching = self.caching
         return view
 
@@ -124,7 +124,7 @@ class GlobalTensor(BaseTensor):
         return self.checked(Region(self.buffer, self.dtype, address, self.dtype.itemsize))
 
     def first(self, count: int) -> Region:
-        """Return the region of the first `count` elements."""
+        """Return the region of the first `count` elements, or bytes of a 4-bit type."""
         buffer, dtype = self.buffer, self.dtype
         region = Region(buffer, dtype, self.address, count * dtype.itemsize)
         is_inside = buffer.start <= region.low and region.high <= buffer.end
@@ -163,9 +163,7 @@ class LocalTensor(BaseTensor):
             raise Error(f"a LocalTensor of {self.size} elements at byte {self.address} cannot be.")
         site = core.where()
         name = assigned_name(site) or f"at {self.address}"
-        self.buffer = core.spaces.at(
-            space, name, self.address, self.size * self.dtype.itemsize, site
-        )
+        self.buffer = core.spaces.at(space, name, self.address, self.get_length(), site)
         self.buffer.position = TPosition(pos).name
 
     def _view(self, dtype: DataType, address: int, size: int) -> LocalTensor:
@@ -176,16 +174,16 @@ class LocalTensor(BaseTensor):
 
     def reinterpret_cast(self, dtype: DataType) -> LocalTensor:
         """Return the same bytes as elements of another type."""
-        return self._view(dtype, self.address, self.get_length() // dtype.itemsize)
+        return self._view(dtype, self.address, self.get_length() * 8 // dtype.bits)
 
     def get_length(self) -> int:
         """Return the size in bytes."""
-        return self.size * self.dtype.itemsize
+        return self.size * self.dtype.bits // 8
 
     def get_phy_addr(self, offset: int = 0) -> int:
         """Return the byte address in UB."""
         self.buffer.addressed_as = self.dtype
-        return self.address + as_index(offset) * self.dtype.itemsize
+        return self.address + as_index(offset) * self.dtype.bits // 8
 
     def get_position(self) -> TPosition:
         return TPosition[self.buffer.position or "VECCALC"]
@@ -208,7 +206,7 @@ class LocalTensor(BaseTensor):
 
     def set_buffer_len(self, data_len: int) -> None:
         """Set the size, in bytes."""
-        self.size = as_index(data_len) // self.dtype.itemsize
+        self.size = as_index(data_len) * 8 // self.dtype.bits
 
     def get_value(self, index: int) -> Any:
         """Read one element, stalling the scalar unit until it has been written."""
@@ -226,7 +224,7 @@ class LocalTensor(BaseTensor):
         offset = as_index(key.start if is_plain else start_of(key))
         view = _new(LocalTensor)
         view.buffer, view.dtype, view.lease = self.buffer, self.dtype, self.lease
-        view.address, view.size = self.address + offset * self.dtype.itemsize, self.size - offset
+        view.address, view.size = self.address + offset * self.dtype.bits // 8, self.size - offset
         return view
 
     def element(self, index: int) -> Region:
@@ -234,7 +232,7 @@ class LocalTensor(BaseTensor):
         return self.checked(Region(self.buffer, self.dtype, address, self.dtype.itemsize), 1)
 
     def first(self, count: int, alignment: int = BLOCK_BYTES) -> Region:
-        """Return the region of the first `count` elements."""
+        """Return the region of the first `count` elements, or bytes of a 4-bit type."""
         buffer, address, dtype = self.buffer, self.address, self.dtype
         region = buffer.regions.get((address, count, dtype))
         if region is None:
@@ -252,7 +250,7 @@ class LocalTensor(BaseTensor):
         if region.low < buffer.start or region.high > buffer.end:
             report_out_of_bounds(region, "make the buffer larger, or the count or offset smaller.")
         if self.address % alignment:
-            step = max(alignment // self.dtype.itemsize, 1)
+            step = max(alignment * 8 // self.dtype.bits, 1)
             current().report(
                 "misaligned",
                 f"a UB operand starts at byte {self.address}, not on a multiple of {alignment}.",
@@ -337,7 +335,7 @@ def whole_tensor(buffer: Buffer, dtype: DataType) -> LocalTensor:
     """Return all of a UB buffer, valid until a queue takes it back."""
     tensor = _new(LocalTensor)
     tensor.buffer, tensor.dtype, tensor.address = buffer, dtype, buffer.start
-    tensor.size, tensor.lease = (buffer.end - buffer.start) // dtype.itemsize, buffer.lease
+    tensor.size, tensor.lease = (buffer.end - buffer.start) * 8 // dtype.bits, buffer.lease
     return tensor
 
 

@@ -1,156 +1,172 @@
-"""`trans_data_to_5hd`, which transposes 16 blocks that may lie anywhere."""
+"""`transpose`: of 16 x 16 elements, and between channels first and channels last."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from enum import IntEnum
 
 from ..errors import Error
-from ..isa import dtypes
-from ..isa.dtypes import DataType
 from ..isa.rearranging import transposition
-from ..isa.regions import BLOCK_BYTES, Region
+from ..isa.regions import BLOCK_BYTES
 from ..record.scalars import as_index
-from ..record.unknown import Unknown, ValuesNeededError
+from .copies import data_copy
 from .core import Core, current
-from .enums import HardEvent
-from .limits import check_type
-from .moves import check_apart, common_type, held_in
+from .limits import check_range, check_type
+from .moves import barrier, check_apart, common_type, issue_move
+from .params import DataCopyParams
 from .support import require_local
-from .tensors import LocalTensor, is_local, whole_tensor
+from .tensors import LocalTensor
+from .trans_data import ROWS, TransDataTo5HDParams, transpose_rows
 
-ROWS = 16
-"""The blocks that a repeat reads, and that it writes."""
-_BLOCK_NUMBERS = 1 << 13
-"""How many blocks an address register can tell apart."""
+
+class TransposeType(IntEnum):
+    """The kinds that `transpose` has. The vendor's other numbers belong to other calls."""
+
+    TRANSPOSE_TYPE_NONE = 0
+    TRANSPOSE_ND2ND_B16 = 10
+    TRANSPOSE_NCHW2NHWC = 11
+    TRANSPOSE_NHWC2NCHW = 12
 
 
 @dataclass(slots=True)
-class TransDataTo5HDParams:
-    """Which half of each block 8-bit data uses, and the repeats with their strides in blocks."""
+class TransposeParamsExt:
+    """The number of images, and the channels, height and width of each."""
 
-    dst_high_half: bool = False
-    src_high_half: bool = False
-    repeat_times: int = 1
-    dst_rep_stride: int = 0
-    src_rep_stride: int = 0
+    n_size: int = 0
+    c_size: int = 0
+    h_size: int = 0
+    w_size: int = 0
+    transpose_type: TransposeType = TransposeType.TRANSPOSE_ND2ND_B16
 
 
-def trans_data_to_5hd(
-    dst_or_list: Any, src_or_list: Any, params: TransDataTo5HDParams, dtype: DataType | None = None
+def transpose(
+    dst: LocalTensor,
+    src: LocalTensor,
+    shared_tmp_buffer: LocalTensor | None = None,
+    params: TransposeParamsExt | None = None,
 ) -> None:
-    """Transpose 16 blocks a repeat: 16 x 16 elements or, of 32-bit ones, 16 x 8.
-
-    Each side is a list of 16 tensors, a list of 16 addresses, or a uint64 tensor of addresses.
-    Addresses are of `dtype`, by default the type of the tensor that `get_phy_addr` was called on.
-    """
-    core = current()
-    tables: tuple[Region, ...] = ()
-    if is_local(dst_or_list):
-        require_local("trans_data_to_5hd", src_or_list)
-        lists = [_load_addresses(each) for each in (dst_or_list, src_or_list)]
-        core.flags.set_and_wait(HardEvent.S_V)
-        # As bits, since they are loaded once and so have no part in a repeat's bank conflicts.
-        tables = tuple(
-            each.checked(Region(each.buffer, dtypes.bit, each.address, BLOCK_BYTES))
-            for each in (dst_or_list, src_or_list)
-        )
-        dst_or_list, src_or_list = lists
-    targets, sources = (_rows(core, each, dtype) for each in (dst_or_list, src_or_list))
-    transpose_rows(core, targets, sources, params, tables)
-
-
-def _load_addresses(table: LocalTensor) -> list[int]:
-    """Return a tensor's 16 addresses. Like the vendor's call, pack them over its first four."""
-    if table.dtype is not dtypes.uint64:
-        raise Error(
-            f"trans_data_to_5hd takes lists, or uint64 addresses, not a {table.dtype} tensor."
-        )
-    given = [table.get_value(row) for row in range(ROWS)]
-    if any(isinstance(each, Unknown) for each in given):
-        raise ValuesNeededError(
-            "trans_data_to_5hd takes its addresses from a tensor, which a timing-only run does not "
-            "have. Pass them in lists, or run with values."
-        )
-    blocks = [int(address) // BLOCK_BYTES % _BLOCK_NUMBERS for address in given]
-    for number, word in enumerate(np.array(blocks, np.uint16).view(np.uint64)):
-        table.set_value(number, word)
-    return [int(address) % (_BLOCK_NUMBERS * BLOCK_BYTES) for address in given]
-
-
-def _rows(core: Core, given: Any, dtype: DataType | None) -> list[LocalTensor]:
-    if not isinstance(given, Sequence) or len(given) != ROWS:
-        raise Error(f"trans_data_to_5hd needs {ROWS} tensors, or {ROWS} addresses, on each side.")
-    return [each if is_local(each) else _tensor_at(core, as_index(each), dtype) for each in given]
-
-
-def _tensor_at(core: Core, address: int, dtype: DataType | None) -> LocalTensor:
-    holders = [each for each in core.spaces.buffers if each.start <= address < each.end]
-    if not holders:
-        core.fail(
-            "out_of_bounds",
-            f"trans_data_to_5hd is given address {address}, which is in no buffer.",
-            "take each from get_phy_addr. A tensor of addresses must be filled again for every "
-            "call, which overwrites its first four.",
-        )
-    # Buffers may share bytes, as after a reset: then it is the latest whose address was taken.
-    buffer = next((each for each in reversed(holders) if each.addressed_as), holders[-1])
-    dtype = dtype or buffer.addressed_as
-    if dtype is None:
-        raise Error(f"trans_data_to_5hd cannot tell the type at address {address}. Pass dtype.")
-    row = whole_tensor(buffer, dtype)
-    row.address = address
-    return row
-
-
-def transpose_rows(
-    core: Core,
-    targets: Sequence[LocalTensor],
-    sources: Sequence[LocalTensor],
-    params: TransDataTo5HDParams,
-    tables: tuple[Region, ...] = (),
-) -> None:
-    """Issue the instruction. `tables` are where it finds its addresses, if they are in UB."""
-    dtype = common_type("trans_data_to_5hd", *targets, *sources)
-    if not check_type(core, "trans_data_to_5hd", dtype):
+    """Transpose 16 x 16 elements of 16 bits or, given scratch and `params`, reorder images."""
+    core, dtype = current(), common_type("transpose", dst, src)
+    if params is None and shared_tmp_buffer is None:
+        if check_type(core, "transpose", dtype):
+            _square(core, dst, src)
         return
-    if dtype.itemsize > 1 and (params.dst_high_half or params.src_high_half):
+    if params is None or shared_tmp_buffer is None:
+        raise Error("transpose takes a scratch tensor and TransposeParamsExt together, or neither.")
+    kind = params.transpose_type
+    if kind in (TransposeType.TRANSPOSE_NCHW2NHWC, TransposeType.TRANSPOSE_NHWC2NCHW):
+        require_local("transpose", shared_tmp_buffer)
+        if check_type(core, "trans_data_to_5hd", dtype):
+            _images(core, dst, src, shared_tmp_buffer.reinterpret_cast(dtype), params)
+    elif kind == TransposeType.TRANSPOSE_ND2ND_B16 and params.h_size == params.w_size == ROWS:
+        if check_type(core, "transpose", dtype):
+            _square(core, dst, src)
+    elif kind != TransposeType.TRANSPOSE_TYPE_NONE:
         core.report(
-            "doubtful",
-            f"trans_data_to_5hd ignores the choice of a half on {dtype}, which fills whole blocks.",
-            "set dst_high_half and src_high_half for 8-bit types only.",
+            "illegal",
+            "with these parameters transpose does nothing.",
+            "give TRANSPOSE_ND2ND_B16 a height and a width of 16, or choose TRANSPOSE_NCHW2NHWC "
+            "or TRANSPOSE_NHWC2NCHW.",
         )
-    times = held_in(core, "move_repeats", params.repeat_times, "repeat_times of trans_data_to_5hd")
-    dst_stride = held_in(core, "move_stride", params.dst_rep_stride, "dst_rep_stride")
-    src_stride = held_in(core, "move_stride", params.src_rep_stride, "src_rep_stride")
-    if not times:
+
+
+def _square(core: Core, dst: LocalTensor, src: LocalTensor) -> None:
+    target, source = dst.first(ROWS * ROWS), src.first(ROWS * ROWS)
+    if target.low != source.low:
+        check_apart(core, "transpose", target, source)
+    issue_move(core, transposition("transpose", ROWS), target, (source,))
+
+
+def _images(
+    core: Core, dst: LocalTensor, src: LocalTensor, tmp: LocalTensor, params: TransposeParamsExt
+) -> None:
+    images, channels = as_index(params.n_size), as_index(params.c_size)
+    pixels = as_index(params.h_size) * as_index(params.w_size)
+    for what, size in ("c_size", channels), ("h_size times w_size", pixels):
+        check_range(core, "transposed_size", size, what, "transpose it in parts.")
+    if min(images, channels, pixels) <= 0:
         return
-    target = _blocks(targets, times, dst_stride, params.dst_high_half)
-    source = _blocks(sources, times, src_stride, params.src_high_half)
-    if {each.address for each in targets} != {each.address for each in sources}:
-        check_apart(core, "trans_data_to_5hd", target.slice(0), source.slice(0))
-    operation = transposition("trans_data_to_5hd", min(ROWS, BLOCK_BYTES // dtype.itemsize))
-    lanes = target.nbytes // dtype.itemsize
-    core.issue(
-        core.pipe_of["vector"], operation, (target,), (source, *tables), (source,), lanes, times
-    )
+    if pixels * dst.dtype.itemsize % BLOCK_BYTES:
+        core.report(
+            "illegal",
+            f"transpose takes channels of whole blocks, not of {pixels} {dst.dtype} elements.",
+            f"pad h_size times w_size to a multiple of {BLOCK_BYTES // dst.dtype.itemsize}.",
+        )
+        return
+    size = channels * pixels
+    check_apart(core, "transpose", dst.first(images * size), src.first(images * size))
+    if channels == 1:
+        data_copy(dst, src, images * size)
+        return
+    shuffle = _Shuffle(core, tmp, channels, pixels)
+    is_to_last = params.transpose_type == TransposeType.TRANSPOSE_NCHW2NHWC
+    squares = channels + 2 if is_to_last else 2 * channels + 1
+    tmp.first(squares * shuffle.square)
+    for start in range(0, images * size, size):
+        (shuffle.to_last if is_to_last else shuffle.to_first)(dst[start:], src[start:])
 
 
-def _blocks(rows: Sequence[LocalTensor], times: int, stride: int, is_high: bool) -> Region:
-    """Return what the repeats touch of one side. A single repeat takes its stride first."""
-    first, stride = rows[0], stride * BLOCK_BYTES
-    itemsize = first.dtype.itemsize
-    run = min(BLOCK_BYTES, ROWS * itemsize)
-    shift = (stride if times == 1 else 0) + (BLOCK_BYTES - run if is_high else 0)
-    repeats = times, stride
-    for row in rows:
-        row.checked(Region(row.buffer, row.dtype, row.address + shift, run, (repeats,)))
-    place = first.buffer, first.dtype, first.address + shift
-    offsets = [row.address - first.address for row in rows]
-    if offsets == [number * offsets[1] for number in range(ROWS)]:
-        return Region(*place, run, (repeats, (ROWS, offsets[1])))
-    one_repeat = np.add.outer(offsets, np.arange(0, run, itemsize)).reshape(-1)
-    return Region(*place, itemsize, (), np.add.outer(np.arange(times) * stride, one_repeat))
+class _Shuffle:
+    """Reorders an image as the vendor's library does, at the price of a copy for each element.
+
+    Copies move whole blocks. So a transposition first spreads each element over a block, copies
+    then put these blocks in order, and a second transposition takes one element from each.
+    """
+
+    def __init__(self, core: Core, tmp: LocalTensor, channels: int, pixels: int) -> None:
+        self._core, self._tmp, self._channels, self._pixels = core, tmp, channels, pixels
+        self._block = BLOCK_BYTES // tmp.dtype.itemsize
+        self._rows = max(ROWS, self._block)
+        self.square = self._rows * self._block
+        """The elements in one transposition, which has `_rows` blocks."""
+
+    def to_last(self, dst: LocalTensor, src: LocalTensor) -> None:
+        channels, block, rows, square = self._channels, self._block, self._rows, self.square
+        spread, lined_up = self._tmp, self._tmp[channels * square :]
+        turned, size = lined_up[square:], channels * self._pixels
+        for element in range(size):
+            pixel, channel = divmod(element, channels)
+            if element % (channels * block) == 0:
+                self._turn(spread, src[pixel:], 0, channels, self._pixels // block)
+            row = element % rows
+            self._copy(lined_up[row * block :], spread[channel * square + pixel % block * rows :])
+            if row == rows - 1 or element == size - 1:
+                self._turn(turned, lined_up, block)
+                self._copy(dst[element - row :], turned, row + 1)
+
+    def to_first(self, dst: LocalTensor, src: LocalTensor) -> None:
+        channels, block, rows, square = self._channels, self._block, self._rows, self.square
+        spread, lined_up = self._tmp, self._tmp[square:]
+        turned = lined_up[channels * square :]
+        for element in range(channels * self._pixels):
+            pixel, channel = divmod(element, channels)
+            if element % block == 0:
+                self._turn(spread, src[element:], 0)
+            row = pixel % rows
+            self._copy(lined_up[channel * square + row * block :], spread[element % block * rows :])
+            if channel == channels - 1 and (row == rows - 1 or pixel == self._pixels - 1):
+                for start in range(0, channels * square, square):
+                    self._turn(turned[start:], lined_up[start:], block)
+                length = (row + 1) // block
+                bursts = DataCopyParams(
+                    channels, length, rows - length, self._pixels // block - length
+                )
+                data_copy(dst[pixel - row :], turned, bursts)
+                barrier(self._core)
+
+    def _copy(self, dst: LocalTensor, src: LocalTensor, count: int = 0) -> None:
+        data_copy(dst, src, count or self._block)
+        barrier(self._core)
+
+    def _turn(
+        self, dst: LocalTensor, src: LocalTensor, pitch: int, times: int = 1, stride: int = 0
+    ) -> None:
+        """Transpose squares whose rows are `pitch` elements apart. 8-bit ones go by quarters."""
+        strides = (self._rows, stride) if times > 1 else (0, 0)
+        for first_source in range(0, self._rows, ROWS):
+            for first_target in range(0, self._rows, ROWS):
+                targets = [dst[(first_target + row) * self._block :] for row in range(ROWS)]
+                sources = [src[(first_source + row) * pitch :] for row in range(ROWS)]
+                params = TransDataTo5HDParams(first_source > 0, first_target > 0, times, *strides)
+                transpose_rows(self._core, targets, sources, params)
+                barrier(self._core)

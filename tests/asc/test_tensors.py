@@ -118,6 +118,16 @@ def test_a_global_tensor_can_be_read_as_another_type():
     launch(body, np.uint32([0, 3 << 16]))
 
 
+def test_a_tensor_of_4_bit_elements_counts_two_to_a_byte():
+    def body():
+        tile = scratch(asc.uint8, 64).reinterpret_cast(asc.int4b_t)
+        assert (tile.get_size(), tile[64:].get_phy_addr(), tile[64:].get_length()) == (128, 32, 32)
+        tile.get_value(0)
+
+    with pytest.raises(perfmodel.Error, match="two elements to a byte"):
+        launch(body)
+
+
 def test_dump_tensor_prints_in_the_shape_given(capsys):
     launch(lambda x: asc.dump_tensor(load(x), 5, 4, asc.ShapeInfo([2, 2])), ramp(8, np.int32))
     label, *values = capsys.readouterr().out.splitlines()
