@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
+from ..findings import Finding
 from ..isa.dtypes import Array
 from ..isa.regions import Buffer
 from ..record.blocks import Start
@@ -28,6 +30,10 @@ class Job:
     """For each argument whose contents a timing-only run may read, what makes its bytes."""
     is_regular: bool = False
     """A promise that its loops and its blocks differ only by what their indexes tell."""
+    running: Callable[[], AbstractContextManager[object]] = nullcontext
+    """Encloses each pass over its blocks, for a front end that has processes to start and end."""
+    reworded: Callable[[Finding], Finding] = field(default=lambda finding: finding)
+    """Puts a finding in the words of the kernel's own language."""
 
     def session(self, options: Options) -> Session:
         return Session(

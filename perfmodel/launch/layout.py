@@ -43,7 +43,7 @@ class Layout:
 
     def __init__(self, arguments: Sequence[Argument], gm: GlobalMemory, options: Options) -> None:
         self._arguments = arguments
-        self._gm, self._options = gm, options
+        self._gm, self.options = gm, options
         self._has_values = not options.timing_only
         self._arrays = {
             each.name: each.given
