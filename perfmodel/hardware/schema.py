@@ -175,6 +175,10 @@ class Registers(Section):
     least_overlap: float = _figure(
         "iterations", "overlap of a body longer than the window", gt=0, fit=(1, 1.5, 3)
     )
+    decode_cycles: float = _figure(
+        "cycles", "reading one instruction of a whole vector function", default=0.0
+    )
+    loop_cycles: float = _figure("cycles", "entering a loop within a vector function", default=0.0)
 
 
 class Nddma(Section):

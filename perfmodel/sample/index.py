@@ -212,4 +212,8 @@ class LoopIndex:
 
     def cast(self, dtype: Any) -> Any:
         value: Any = self.value
-        return float(self) if dtype.is_float() else moving(value.cast(dtype), self.slopes)
+        if dtype.is_float():
+            return float(self)
+        if dtype.itemsize < 4 or dtype.is_unsigned():  # it may wrap in any iteration
+            self.escape()
+        return moving(value.cast(dtype), self.slopes)
