@@ -1,3 +1,59 @@
 """The vendor's library: calls that each stand for a sequence of instructions."""
 
-__all__: list[str] = []
+from ..sorting import concat, extract
+from .activations import faster_gelu, faster_gelu_v2, gelu, sigmoid, silu, swiglu, swish
+from .broadcasting import broadcast
+from .circular import acos, asin, atan, cos, sin, tan
+from .exponential import acosh, asinh, atanh, cosh, erf, erfc, exp, log, log2, log10, sinh, tanh
+from .piecewise import axpy, ceil, clamp_max, clamp_min, floor, frac, round, sign, trunc, xor
+from .powers import power
+from .progression import arange, arith_progression
+from .quantisation import DequantParams, QuantConfig, dequant, quant
+
+__all__ = [
+    "DequantParams",
+    "QuantConfig",
+    "acos",
+    "acosh",
+    "arange",
+    "arith_progression",
+    "asin",
+    "asinh",
+    "atan",
+    "atanh",
+    "axpy",
+    "broadcast",
+    "ceil",
+    "clamp_max",
+    "clamp_min",
+    "concat",
+    "cos",
+    "cosh",
+    "dequant",
+    "erf",
+    "erfc",
+    "exp",
+    "extract",
+    "faster_gelu",
+    "faster_gelu_v2",
+    "floor",
+    "frac",
+    "gelu",
+    "log",
+    "log2",
+    "log10",
+    "power",
+    "quant",
+    "round",
+    "sigmoid",
+    "sign",
+    "silu",
+    "sin",
+    "sinh",
+    "swiglu",
+    "swish",
+    "tan",
+    "tanh",
+    "trunc",
+    "xor",
+]

@@ -1,0 +1,70 @@
+"""Library calls that make or move whole rows."""
+
+import numpy as np
+import pytest
+from workbench import A2, A5, compute, kinds_of, scratch
+
+import perfmodel
+from perfmodel import asc
+from perfmodel.asc import adv
+
+both_chips = pytest.mark.parametrize("hw", [A2, A5])
+
+
+@both_chips
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int32])
+@pytest.mark.parametrize("count", [1, 8, 37, 128, 301])
+def test_a_progression(count, dtype, hw):
+    got = compute(lambda dst: adv.arange(dst, -5, 3, count), np.zeros(count, dtype), hw=hw)
+    assert np.array_equal(got, np.arange(count) * 3 - 5)
+
+
+@both_chips
+@pytest.mark.parametrize(("step", "kinds"), [(-1, ["illegal"]), (1, [])])
+def test_a_progression_counts_upwards(step, kinds, hw):
+    assert kinds_of(lambda: adv.arange(scratch(asc.int32, 64), 0, step, 64), hw=hw) == kinds
+
+
+@both_chips
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32])
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [
+        ((1,), (70,)),
+        ((3, 5), (3, 5)),
+        ((1, 48), (11, 48)),
+        ((1, 4096), (2, 4096)),
+        ((21, 1), (21, 80)),
+        ((21, 1), (21, 7)),
+        ((300, 1), (300, 16)),
+    ],
+)
+def test_a_broadcast(given, wanted, dtype, hw):
+    x = (np.arange(np.prod(given)) % 251 - 100).astype(dtype)
+    output = np.zeros(np.prod(wanted), dtype)
+    got = compute(lambda dst, src: adv.broadcast(dst, src, wanted, given), output, x, hw=hw)
+    assert np.array_equal(got.reshape(wanted), np.broadcast_to(x.reshape(given), wanted))
+
+
+def test_a_broadcast_takes_passes_through_a_small_scratch():
+    def call(dst, src):
+        adv.broadcast(dst, src, (21, 7), (21, 1), scratch(asc.uint8, 512))
+
+    got = compute(call, np.zeros(147, np.float32), np.arange(21, dtype=np.float32), hw=A2)
+    assert np.array_equal(got, np.repeat(np.arange(21), 7))
+
+
+@pytest.mark.parametrize(("given", "wanted"), [((1, 7), (4, 7)), ((2, 1, 8), (2, 3, 8))])
+def test_only_the_950_broadcasts_ragged_rows_and_more_axes(given, wanted):
+    def body():
+        dst, src = scratch(asc.float32, 64), scratch(asc.float32, 64)
+        asc.duplicate(src, 1, 64)
+        adv.broadcast(dst, src, wanted, given)
+
+    assert kinds_of(body, hw=A2) == ["illegal"]
+    assert kinds_of(body, hw=A5) == []
+
+
+def test_shapes_that_do_not_stretch_are_refused():
+    with pytest.raises(perfmodel.Error, match=r"cannot stretch \[2, 8\] to \[4, 8\]"):
+        compute(lambda x, y: adv.broadcast(x, y, (4, 8), (2, 8)), *np.zeros((2, 32), np.float32))
