@@ -87,7 +87,7 @@ class Recordings:
         session = self._job.session(options)
         if self._reads_inputs and options.timing_only:
             session.inputs = KnownInputs(self._job.inputs)
-        with watching(session):
+        with self._job.running(), watching(session):
             yield session
 
     def _alone(self, session: Session, index: int) -> Block:
@@ -99,7 +99,7 @@ class Recordings:
     def _recording(self, session: Session, blocks: list[Block]) -> Recording:
         job, rows = self._job, list(session.rows.known.values())
         program = Program(blocks, rows, job.arguments, job.block_count)
-        return Recording(program, list(session.findings), session.assumed)
+        return Recording(program, list(map(job.reworded, session.findings)), session.assumed)
 
     def _in_full(self) -> Recording:
         """Run every block, showing each instruction to the checker and the values."""
