@@ -1,4 +1,4 @@
-"""The command line. Exit status: 0 done, 1 wrong values or a hazard, 2 bad input."""
+"""The command line. Exit status: 0 done, 1 wrong values or a hazard, 2 bad input or a crash."""
 
 from __future__ import annotations
 

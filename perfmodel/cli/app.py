@@ -17,7 +17,8 @@ Flags that describe a run:
   --timing-only        skip the values
   --l2 cold|warm|busy  --l2-bypass none|inputs|outputs|all
   --engine auto|exact|fast     --check auto|raise|warn|off
-  --first-launch   --saturate   --no-auto-sync
+  --first-launch   --no-auto-sync
+  --[no-]saturate   --[no-]saturate-integers
   --max-instructions N   --seed N
   and a flag for each knob of the kernel, such as --tile or --buffer-num
   (see: perfmodel list KERNEL)."""

@@ -13,8 +13,9 @@ from ..errors import Error, one_of, unknown
 from ..files.tables import write_table
 from ..hardware.figures import values_of
 from ..hardware.loading import chip_names, load_chip
+from ..launch.unused import unused_entries
 from ..profiles.measurements import CACHE_RULES
-from .printing import announce, as_json, print_table
+from .printing import announce, as_json, print_table, warn
 
 _WORST = 10
 
@@ -39,6 +40,7 @@ def validate(
     json_out: bool,
 ) -> None:
     chips = {chip.based_on: chip for chip in map(load_chip, hw or chip_names())}
+    warn(text for chip in chips.values() for text in unused_entries(chip))
     known = {each.family.lower() for each in published()}
     wanted = {name.lower() for name in families or known}
     for name in wanted - known:
@@ -98,6 +100,7 @@ def calibrate(
         calibration.write_shipped(result, out)
     else:
         chip = load_chip(hw)
+        warn(unused_entries(chip))
         if out.suffix.lower() != ".toml" or out.exists():
             raise Error(
                 f"--out must name a new .toml file, and {out} is none. Choose another name."

@@ -11,7 +11,8 @@ from ..files.text import read_text, replacing
 from ..hardware.figures import COST_TABLES, FIGURES, values_of
 from ..hardware.loading import chip_names, load_chip
 from ..hardware.platform import read_platform
-from .printing import announce, print_paragraph, print_table
+from ..launch.unused import unused_entries
+from .printing import announce, print_paragraph, print_table, warn
 
 
 def list_chips() -> None:
@@ -79,6 +80,7 @@ def show_chip(name: str) -> None:
     ]
     print_table(["kind of core", "count", "evidence", "pipes", "spaces"], kinds, indent="")
     print("", *(f"[{number}] {source}" for number, source in enumerate(sources, 1)), sep="\n")
+    warn(unused_entries(chip))
 
 
 def import_platform(platform: Path, out: Path | None) -> None:

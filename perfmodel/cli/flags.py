@@ -89,7 +89,7 @@ def _kinds(operator: Operator) -> dict[str, str]:
     """Return how to read each flag: as text, a switch, a sequence, or whatever it looks like."""
     kinds = dict.fromkeys(("shape", "dtype", "input", *OPTION_NAMES), "text")
     kinds |= dict.fromkeys(("seed", "max_instructions", *TARGET_KNOBS), "literal")
-    kinds |= {each.name: "switch" for each in fields(Options) if isinstance(each.default, bool)}
+    kinds |= {each.name: "switch" for each in fields(Options) if "bool" in str(each.type)}
     return kinds | {name: _kind_of(knob) for name, knob in operator.knobs.items()}
 
 

@@ -11,16 +11,18 @@ from typing import Any
 import pandas as pd
 
 from ..digits import counted
-from ..errors import one_of
+from ..errors import Error, one_of
 from ..explore.advice import as_flags
 from ..explore.results import knob_columns
+from ..explore.saving import UnsavedError
 from ..explore.sweep import sweep as run_sweep
 from ..explore.sweep_file import read_sweep
 from ..explore.tune import tune as run_tuner
+from ..explore.workers import ClusterError
 from ..findings import describe_all
 from ..operators.lookup import find
 from .flags import Flags, parse
-from .printing import announce, as_json, print_table
+from .printing import announce, as_json, print_table, warn
 
 _MOST_ROWS = 40
 _WIDEST_REASON = 90
@@ -56,13 +58,19 @@ def sweep(
             cluster=cluster,
             **flags.arguments,
         )
-    except KeyboardInterrupt:
+    except UnsavedError as error:
+        rows = as_json({"rows": error.table.to_dict("records")})
+        print(rows if json_out else error.table.to_csv(index=False))
+        raise Error(f"{error} The finished rows are on standard output.") from None
+    except (KeyboardInterrupt, SystemExit, ClusterError) as stop:
         if out and out.exists():
             print(
                 f"\nstopped. The rows so far are in {out}; the same command resumes.",
                 file=sys.stderr,
             )
-        return _INTERRUPTED
+        if isinstance(stop, KeyboardInterrupt):
+            return _INTERRUPTED
+        raise
     if json_out:
         print(as_json({"rows": table.to_dict("records")}))
     else:
@@ -72,9 +80,16 @@ def sweep(
             print("Races were not looked for. Add --check raise, or --values.")
     if out:
         announce(out)
+    crashed = table["reason"][table["status"] == "crashed"]
+    if len(crashed):
+        print(
+            f"error: {len(crashed)} of {counted(len(table), 'point')} crashed. "
+            f"The first: {crashed.iloc[0]}",
+            file=sys.stderr,
+        )
     if table["status"].isin(["wrong", "hazard"]).any():
         return 1
-    return 0 if (table["status"] == "ok").any() else 2
+    return 0 if (table["status"] == "ok").any() and crashed.empty else 2
 
 
 def _print_sweep(table: pd.DataFrame) -> None:
@@ -92,7 +107,7 @@ def _print_sweep(table: pd.DataFrame) -> None:
 
 
 def _why(row: dict[Any, Any]) -> str:
-    text = str(row["reason"] or row["limit"])
+    text = str(row["reason"] or row.get("limit"))
     return text if len(text) <= _WIDEST_REASON else text[:_WIDEST_REASON] + "..."
 
 
@@ -101,6 +116,7 @@ def tune(kernel: str, words: Sequence[str], workers: int | None, json_out: bool)
     flags.arguments.pop("seed", None)
     table = run_tuner(kernel, *flags.inputs, workers=workers, **flags.arguments)
     rows, tried, findings = table.to_dict("records"), table.attrs["tried"], table.attrs["findings"]
+    warn(table.attrs["warnings"])
     if json_out:
         print(as_json({"rows": rows, "tried": tried, "findings": list(map(asdict, findings))}))
         return int(bool(findings))

@@ -59,5 +59,10 @@ def announce(path: Path) -> None:
     print(f"wrote {path}", file=sys.stderr)
 
 
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+
+
 def print_paragraph(text: str) -> None:
     print(f"\n{textwrap.fill(text, _WIDEST_LINE, break_on_hyphens=False)}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from ..profiles.compare import Comparison
 from ..profiles.folders import files_of
 from ..profiles.reading import HOW_TO_RECORD_SHAPES, PIPES
 from . import printing
-from .printing import announce, print_paragraph, print_table
+from .printing import announce, print_paragraph, print_table, warn
 
 _MOST_OPERATORS = 15
 _MOST_CHAINS = 5
@@ -33,8 +32,7 @@ def compare(
         if out.resolve() in map(Path.resolve, files_of(profile)):
             raise Error(f"--out would overwrite the profile {profile}. Choose another path.")
     comparison = comparing.compare(profile, hw, l2, workers)
-    for warning in comparison.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
+    warn(comparison.warnings)
     if as_json:
         print(_as_json(comparison, l2))
     else:

@@ -18,11 +18,12 @@ from ..files.tables import write_table
 from ..files.text import replacing
 from ..findings import Finding, describe_all
 from ..launch.result import Result, is_faulty
+from ..launch.unused import unused_in_run
 from ..operators.lookup import find
 from ..operators.request import Request
 from ..operators.run import run_request, run_with_values_if_needed
 from .flags import Flags, parse
-from .printing import announce, as_json, print_table
+from .printing import announce, as_json, print_table, warn
 
 if TYPE_CHECKING:
     from ..explore.advice import Steps
@@ -73,10 +74,12 @@ def run(
             print(as_json(empty | {"correct": False, "findings": _findings(error.findings)}))
         raise
     document = _document(result, advice)
+    unused = unused_in_run(result.simulation.timeline)
+    warn(unused)
     if json_out:
         print(as_json(document))
     else:
-        _print_result(result, advice)
+        _print_result(result, advice, warned=unused)
     if trace:
         _export(result, trace, cores)
     if out:
@@ -112,7 +115,7 @@ def _level(summary: dict[str, Any], level: str) -> str:
     return f"{level.upper()} {size(nbytes)} at {rate:,.0f} GB/s"
 
 
-def _print_result(result: Result, advice: Steps | None) -> None:
+def _print_result(result: Result, advice: Steps | None, warned: Sequence[str]) -> None:
     blocks = counted(result.summary["blocks"], "block")
     print(f"{result.verdict}\n{result.simulation.title}, {blocks}, {result.engine} engine\n")
     _print_figures(result)
@@ -125,7 +128,7 @@ def _print_result(result: Result, advice: Steps | None) -> None:
         print(f"\nadvice is incomplete: {advice.caveat}")
     elif advice is not None and not advice:
         print("\nadvice: no change to a knob gains more than the model's error")
-    print("", *result.notes, sep="\n")
+    print("", *(note for note in result.notes if note not in warned), sep="\n")
     _print_faults(result)
 
 

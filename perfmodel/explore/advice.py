@@ -89,6 +89,7 @@ def advise(result: Result, *, workers: int | None = None) -> Steps:
             "perfmodel.run of it, then try the knobs in the sequence."
         )
     search, options = Search(result.request, workers), result.simulation.options
+    search.know(result)
     if not (result.simulation.is_built_in or options.checks_hazards or options.check == "off"):
         (original,) = search.confirm([{}])
         if original.outcome.hazards:

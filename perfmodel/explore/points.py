@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..findings import Finding
 from ..isa.dtypes import Array
 from ..launch.device import Device
 from ..launch.result import Result
+from ..launch.unused import unused_in_run
 from ..operators.inputs import TooLargeError
 from ..operators.request import Request, Shapes
 from ..operators.run import run_with_values_if_needed
@@ -19,6 +21,8 @@ from ..record.recorder import InstructionLimitError
 from ..record.unknown import ValuesNeededError
 from .portable import Portable, restored
 from .workers import FEW_TASKS, Key, local_workers, run_all
+
+_PATIENCE_SECONDS = 4.0
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Outcome:
     """Whether it was refused for having more instructions than `max_instructions`."""
     hazards: Sequence[Finding] = ()
     needs_arrays: bool = False
+    unused_entries: Sequence[str] = ()
+    """What the chip says about operations or types that nothing uses."""
 
     @property
     def is_unknown(self) -> bool:
@@ -58,27 +64,33 @@ class Outcome:
     @classmethod
     def of(cls, result: Result) -> Outcome:
         figures = ({} if result.correct is None else {"correct": result.correct}) | result.summary
-        if result.simulation.hazards:
-            return cls(
-                "hazard",
-                _one_line(result.simulation.hazards[0]),
-                figures,
-                hazards=result.simulation.hazards,
-            )
-        if result.mismatch:
-            return cls("wrong", _one_line(result.mismatch), figures)
-        return cls("ok", "", figures)
+        hazards, unused = result.simulation.hazards, unused_in_run(result.simulation.timeline)
+        status = "hazard" if hazards else "wrong" if result.mismatch else "ok"
+        reason = _one_line(hazards[0] if hazards else result.mismatch or "")
+        return cls(status, reason, figures, hazards=hazards, unused_entries=unused)
 
 
 def run_points(
     points: Mapping[Key, Point], workers: int | None, cluster: str | None = None
-) -> Iterator[dict[Key, Outcome]]:
+) -> Generator[dict[Key, Outcome], None, None]:
     """Yield the outcomes in batches, as they finish."""
     is_quick = len(points) <= FEW_TASKS and all(
         isinstance(each.kernel, str) for each in points.values()
     )
     count = 0 if workers is None and is_quick else local_workers(workers)
     return run_all(_evaluate, points, _worker_died, count, cluster)
+
+
+def run_trials(points: Mapping[Key, Point], workers: int | None) -> Iterator[dict[Key, Outcome]]:
+    """Like `run_points`, but built-in kernels start here: most of a search's trials are refused or
+    over before a worker would have started.
+    """
+    left, deadline = dict(points), time.monotonic() + _PATIENCE_SECONDS
+    for key, point in points.items():
+        if workers is not None or not isinstance(point.kernel, str) or time.monotonic() > deadline:
+            yield from run_points(left, workers)
+            return
+        yield {key: _evaluate(left.pop(key))}
 
 
 def _evaluate(point: Point) -> Outcome:

@@ -1,10 +1,13 @@
-"""A sweep's table on disk."""
+"""A sweep's table on disk, and which of its columns are knobs, figures or its user's."""
 
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,48 +16,101 @@ from ..files.tables import is_parquet, numbers_in, read_table
 from ..files.text import check_format
 
 FORMAT = 1
-_TEXT = ("kernel", "chip", "inputs", "status", "reason", "point")
-_NUMBER_ENDINGS = ("_us", "_ratio", "_bytes", "_gb_s", "flops", "cycles", "percent_of_roof")
+ALWAYS = ("time_us", "status", "reason", "kernel", "chip")
+"""The columns that every run fills."""
+FIGURES = (
+    *("cycles", "engine", "bound", "limit", "blocks", "aiv_time_us", "balance", "instructions"),
+    *("flops", "requested_bytes", "l2_bytes", "hbm_bytes", "hbm_read_bytes", "hbm_write_bytes"),
+    *("gflops", "l2_gb_s", "hbm_gb_s", "peak_gflops", "l2_peak_gb_s", "hbm_peak_gb_s"),
+    *("roof", "percent_of_roof"),
+)
+"""Those that every finished run fills, beside the two of each of its pipes."""
+_OF_A_PIPE = re.compile(r"aiv_\w+_(time_us|ratio)")
+_OURS = frozenset({*ALWAYS, *FIGURES, "correct", "inputs", "swept", "point", "format"})
+_TEXT = ("kernel", "chip", "inputs", "status", "reason", "swept", "point")
+_WORDS = (*_TEXT, "engine", "bound", "limit", "roof", "correct")
 _TRUTH = {"true": True, "false": False}
 _MISSING = ("", "-", "nan", "na", "n/a", "#n/a", "null")
 
 
+class Stored(NamedTuple):
+    """A file of results."""
+
+    table: pd.DataFrame
+    as_written: pd.DataFrame
+    """The same cells as the file has them, under the names as it spells them."""
+    has_more: bool
+    """Whether the file also has a title, a note among its rows, or a column without a name."""
+
+
 def read_results(path: Path) -> pd.DataFrame:
     """Read back what a sweep or a run wrote, even if a spreadsheet has saved it since."""
-    table = _read_parquet(path) if is_parquet(path) else _read_csv(path)
-    for version in table["format"].dropna().unique():
+    return read_stored(path).table
+
+
+def read_stored(path: Path) -> Stored:
+    stored = _read_parquet(path) if is_parquet(path) else _read_csv(path)
+    for version in stored.table["format"].dropna().unique():
         check_format(path, version, FORMAT)
-    return table
+    return stored
+
+
+def is_outcome(name: object) -> bool:
+    """Return whether a run fills a column, which is then neither a knob nor its user's."""
+    return name in _OURS or bool(_OF_A_PIPE.fullmatch(str(name)))
+
+
+def swept_columns(table: pd.DataFrame) -> list[str]:
+    """Return the columns that a sweep has recorded as its knobs."""
+    present = {str(name).lower(): name for name in table.columns}
+    recorded = " ".join(table["swept"].dropna().unique()) if "swept" in table else ""
+    return [present[name] for name in dict.fromkeys(recorded.lower().split()) if name in present]
 
 
 def knob_columns(table: pd.DataFrame) -> list[str]:
-    """Return the swept knobs, which come first."""
-    return list(itertools.takewhile(lambda name: name != "time_us", table.columns))
+    """Return the swept knobs, wherever their columns have been moved."""
+    swept = swept_columns(table)
+    if swept and not table.duplicated(swept).any():
+        return swept
+    # Without a record, or where tables were joined under a label of the user's, knobs come first.
+    leading = list(itertools.takewhile(lambda name: name != "time_us", table.columns))
+    if not swept and ("status" in leading or not leading) and "point" in table:
+        leading = list(table.columns)  # a sweep of an earlier release, in another order
+    elif "engine" in leading:  # the one figure that is a setting too
+        swept = [*swept, "engine"]
+    return list(dict.fromkeys([*(x for x in leading if x in swept or not is_outcome(x)), *swept]))
 
 
 def _is_header(names: Iterable[str]) -> bool:
     return {"time_us", "status", "format"} <= set(names)
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def _read_parquet(path: Path) -> Stored:
     try:
         table = pd.read_parquet(path)
     except (OSError, ValueError) as error:
         raise Error(f"cannot read {path}: {error}") from None
     if not _is_header(table.columns):
         raise Error(f"{path} is not a table of perfmodel results.")
-    return table
+    return Stored(table, table, has_more=any(table.index.names))
 
 
-def _read_csv(path: Path) -> pd.DataFrame:
+def _read_csv(path: Path) -> Stored:
     cells = read_table(path, _is_header, "a table of perfmodel results")
+    source = cells.attrs["source"]
     # A note or a total that somebody added below the rows has neither a format nor a status.
-    cells = cells[~(_is_missing(cells["format"]) & _is_missing(cells["status"]))]
-    table = pd.DataFrame({name: _typed(cells[name]) for name in cells})
-    figures = itertools.dropwhile(lambda name: name != "time_us", table.columns)
-    for name in ("format", *(name for name in figures if name.endswith(_NUMBER_ENDINGS))):
-        _require_numbers(path, cells[name])
-    return table.assign(status=table["status"].str.lower()).reset_index(drop=True)
+    is_note = _is_missing(cells["format"]) & _is_missing(cells["status"])
+    cells = cells[~is_note]
+    table = pd.DataFrame({name: _typed(cells[name]) for name in cells.columns})
+    knobs = swept_columns(table)
+    for name in filter(is_outcome, cells.columns):
+        if name not in (*_WORDS, *knobs):
+            _require_numbers(path, cells[name])
+    return Stored(
+        table.assign(status=table["status"].str.lower()).reset_index(drop=True),
+        cells.rename(columns=source.titles),
+        source.has_more or bool(is_note.any()),
+    )
 
 
 def _require_numbers(path: Path, cells: pd.Series) -> None:
@@ -74,20 +130,11 @@ def _typed(cells: pd.Series) -> pd.Series:
     """Return a column as numbers or truth values if all of it is such, and else as text."""
     text, is_missing = cells.astype(str).str.strip(), _is_missing(cells)
     if cells.name not in _TEXT:
-        numbers = numbers_in(cells)
-        if (numbers.notna() | is_missing).all():
-            is_whole = numbers.abs().lt(2**53).all() and numbers.eq(numbers.round()).all()
-            return numbers.astype(int) if is_whole else numbers
+        with suppress(Error):  # an unclear 1,234 is refused only among the figures
+            numbers = numbers_in(cells)
+            if (numbers.notna() | is_missing).all():
+                is_whole = numbers.abs().lt(2**53).all() and numbers.eq(numbers.round()).all()
+                return numbers.astype(int) if is_whole else numbers
         if (text.str.lower().isin(_TRUTH) | is_missing).all():
             return text.str.lower().map(_TRUTH.get)
     return text.str.removeprefix("'")
-
-
-def set_aside(path: Path) -> Path:
-    """Keep a copy of a file that is about to lose rows, and return where it is."""
-    names = (
-        path.with_name(f"{path.stem}.old{number}{path.suffix}") for number in itertools.count(1)
-    )
-    copy = next(name for name in names if not name.exists())
-    copy.write_bytes(path.read_bytes())
-    return copy

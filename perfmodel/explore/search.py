@@ -9,9 +9,10 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ..launch.options import CHOICES
+from ..launch.result import Result
 from ..operators.request import Request
 from ..operators.user_code import blaming
-from .points import Outcome, Point, run_points
+from .points import Outcome, Point, run_trials
 from .portable import portable
 
 Choice = dict[str, Any]
@@ -62,6 +63,12 @@ class Search:
     def outcomes(self) -> list[Outcome]:
         return list(self._outcomes.values())
 
+    def know(self, result: Result) -> None:
+        """Take a run of the request for its unchanged trial, if it was timed as that would be."""
+        options = result.simulation.options
+        if options.timing_only and options.engine == options.check == "auto":
+            self._outcomes[_key({"engine": "auto", "check": "auto"})] = Outcome.of(result)
+
     def neighbours(self, choice: Choice) -> list[Choice]:
         """Return the choices one change away."""
         changes = [{name: value} for name, values in self._space.items() for value in values]
@@ -98,7 +105,7 @@ class Search:
             for each in changes
             if _key(each) not in self._outcomes
         }:
-            for outcomes in run_points(todo, self._workers):
+            for outcomes in run_trials(todo, self._workers):
                 for key, outcome in outcomes.items():
                     if outcome.needs_arrays and todo[key].seed is None:
                         self._sends_arrays = True

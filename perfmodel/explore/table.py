@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from ..errors import Error
 from ..launch.result import Result
 from .points import Outcome
-from .results import FORMAT, knob_columns
+from .results import ALWAYS, FORMAT, knob_columns
 
 Row = dict[str, Any]
 
@@ -27,10 +27,14 @@ def with_knobs(knobs: Mapping[str, Any], row: Row) -> Row:
     return cells | {name: value for name, value in row.items() if name not in cells}
 
 
-def tabulate(rows: list[Row]) -> pd.DataFrame:
-    table = pd.DataFrame(rows)
+def tabulate(rows: list[Row], swept: Collection[str] = ()) -> pd.DataFrame:
+    """`swept` is recorded with a sweep's rows, so that its knobs are known in any order."""
+    # Rows that were read back have their columns in the file's order.
+    table = pd.DataFrame(rows).drop(columns=["swept", "format"], errors="ignore")
+    table = table.reindex(columns=list(dict.fromkeys([*swept, *ALWAYS, *table.columns])))
     if "point" in table:  # last, even if the first row failed and has no figures
-        table["point"] = table.pop("point")
+        points = table.pop("point")
+        table = table.assign(swept=" ".join(swept), point=points)
     return table.assign(format=FORMAT)
 
 

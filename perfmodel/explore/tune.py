@@ -48,6 +48,7 @@ def tune(
     table = pd.DataFrame([_row("best", best, default), *ties, _row("default", default, default)])
     table.attrs["tried"] = len(search.screened)
     table.attrs["findings"] = list(default.outcome.hazards)
+    table.attrs["warnings"] = list(best.outcome.unused_entries)
     return table
 
 

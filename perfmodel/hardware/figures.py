@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import typing
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -16,7 +17,10 @@ from .section import Section
 COST_TABLES = ("operations", "casts")
 TABLES = (*COST_TABLES, "calls", "cast_modes", "limits", "rules", "kinds")
 """The sections whose keys are open, and so are not among `FIGURES`."""
+_COSTS = (*COST_TABLES, "kinds")
 _MOST_PROBLEMS_LISTED = 4
+_SMALLEST, _LARGEST = 1e-6, 1e15
+"""Beyond these, products of figures overflow, or a cycle is lost in the rounding of a time."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,12 @@ def build(values: Mapping[str, Any], origin: str, **details: Any) -> Chip:
             raise Error(f"{origin}: {unknown('chip figure', name, FIGURES)}")
         if isinstance(value, bool) and name in FIGURES and path != ["features"]:
             raise Error(f"{origin}: {name} is a truth value. Give a number.")
+        is_quantity = isinstance(value, int | float) and (name in FIGURES or path[0] in _COSTS)
+        if is_quantity and (0 < value < _SMALLEST or _LARGEST < value < math.inf):
+            raise Error(
+                f"{origin}: {name} is {value}, and a figure other than 0 must lie between "
+                f"{_SMALLEST:g} and {_LARGEST:g}. Check its unit with: perfmodel hw show"
+            )
         table = tree
         for key in path:
             table = table.setdefault(key, {})

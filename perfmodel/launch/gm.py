@@ -8,10 +8,23 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from ..digits import size
 from ..errors import Error
 from ..isa.dtypes import Array, DataType
 from ..isa.regions import Allocation
 from ..isa.specs import TensorSpec
+
+_MOST_BYTES = 1 << 40
+"""Several times any chip's HBM. The model of L2 keeps a byte for every sector of a tensor."""
+
+
+def require_room(name: str, spec: TensorSpec) -> None:
+    """Refuse a tensor that is too large even to be timed."""
+    if spec.nbytes > _MOST_BYTES:
+        raise Error(
+            f"{name} is {spec}, of {size(spec.nbytes)}, and the limit for a tensor is "
+            f"{size(_MOST_BYTES)}. Check its shape, or time a part of it."
+        )
 
 
 @dataclass(frozen=True, eq=False)

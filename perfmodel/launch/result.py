@@ -10,6 +10,7 @@ from ..analysis import accuracy
 from ..digits import duration, rounded
 from ..findings import Finding
 from .simulation import Simulation
+from .unused import unused_in_run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -94,7 +95,7 @@ class Result:
     def notes(self) -> list[str]:
         """What a reader of the time should know, ending with how accurate it is likely to be."""
         simulation = self.simulation
-        notes = list(simulation.notes)
+        notes = [*simulation.notes, *unused_in_run(simulation.timeline)]
         if not simulation.in_sequence:  # which has one such note for all its launches
             from ..analysis.summary import dirty_bytes, unpaid_write_back
 

@@ -17,6 +17,7 @@ from ..explore.workers import local_workers, run_all
 from ..hardware.loading import DEFAULT_CHIP, ChipLike, load_chip
 from ..hardware.schema import Chip
 from ..launch.result import Result
+from ..launch.unused import unused_entries
 from .chains import Chain, find_chains, fused
 from .measurements import CACHE_RULES, Measurement
 from .reading import PIPES, Profile, Profiled, read_profile
@@ -205,6 +206,7 @@ def _warnings(profile: Profile, chip: Chip) -> Iterator[str]:
             f"runs at {chip.core.clock_mhz:.0f} MHz. {remedy} core.clock_mhz."
         )
     yield from profile.omissions
+    yield from unused_entries(chip)
 
 
 def _contradicting_blocks(profile: Profile, chip: Chip) -> int | None:

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ..digits import size
+from ..errors import Error
 from ..hardware.schema import L2
 from ..isa.dtypes import Array
 from ..isa.regions import Allocation, Buffer, Region
@@ -28,7 +30,13 @@ class _Sectors:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self.states = mmap.mmap(-1, count + 1)
+        try:
+            self.states = mmap.mmap(-1, count + 1)
+        except OSError:
+            raise Error(
+                f"following a tensor through L2 takes {size(count)} of address space, which this "
+                "process cannot get. Use a smaller shape."
+            ) from None
         self.array = np.frombuffer(self.states, np.uint8)
 
 
