@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -99,6 +100,7 @@ class Region:
         "dtype",
         "form",
         "high",
+        "lanes",
         "low",
         "nbytes",
         "run",
@@ -123,6 +125,9 @@ class Region:
         self.scatter = scatter
         self.form: object = None
         """For a local region, once recorded: what stands for it in the key of a row."""
+        self.lanes: Any = None
+        """In a comparison mask with a run for each repeat: an index of the bits in use, unless
+        all are. Reading skips the others, and writing clears them."""
         if axes:
             for count, stride in axes:
                 self.nbytes *= count
@@ -175,7 +180,9 @@ class Region:
         if self.scatter is not None:
             return Region(self.buffer, self.dtype, self.address, self.run, (), self.scatter[index])
         address = self.address + index * self.axes[0][1]
-        return Region(self.buffer, self.dtype, address, self.run, self.axes[1:])
+        step = Region(self.buffer, self.dtype, address, self.run, self.axes[1:])
+        step.lanes = self.lanes
+        return step
 
     def overlap(self, other: Region) -> tuple[int, int] | None:
         """Return the first range of bytes in both regions, or None if they share none."""
