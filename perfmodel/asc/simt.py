@@ -25,8 +25,9 @@ from ..record.unknown import UNKNOWN, Unknown
 from .core import Core, current
 from .lanes import lane_count
 from .tensors import GlobalTensor, LocalTensor
+from .thread_races import Touch, check_agreement, check_order
 
-__all__ = ["MOST_ITEMS", "PerThread", "call", "load", "store", "where"]
+__all__ = ["MOST_ITEMS", "PerThread", "call", "load", "store", "sync_threads", "where"]
 
 MOST_ITEMS = 1 << 26
 """The most work items of one call. The model keeps every item's address, and so needs a limit."""
@@ -43,6 +44,9 @@ class _Call:
     core: Core
     items: PerThread
     count: int
+    threads: int
+    cache_bytes: int
+    is_resumed: bool = False
     instructions: int = 0
     divisions: int = 0
     flops: int = 0
@@ -50,6 +54,8 @@ class _Call:
     reads: list[Region] = field(default_factory=list)
     writes: list[Region] = field(default_factory=list)
     stored: list[Array] = field(default_factory=list)
+    unfenced: list[Touch] = field(default_factory=list)
+    """Its accesses since the last thread barrier."""
 
 
 _CALL: ContextVar[_Call] = ContextVar("simt")
@@ -158,42 +164,46 @@ def load(tensor: GlobalTensor | LocalTensor, index: PerThread | int) -> PerThrea
     state, region = _call(), _access(tensor, index)
     if any(region.overlap(stored) for stored in state.writes):
         raise Error(
-            "a SIMT function loads what it has stored. Keep the value, or split the function."
+            "a SIMT function loads what it has stored. Keep the value, or call "
+            "asc.simt.sync_threads between the two."
         )
     state.reads.append(region)
     state.cached &= not isinstance(tensor, GlobalTensor) or tensor.caching.reads
     known = state.core.contents(region)
-    return PerThread(UNKNOWN if known is None else known.copy(), is_data=True)
+    values = None if known is None else known.copy()
+    state.unfenced.append(Touch(region, values, "loads"))
+    return PerThread(UNKNOWN if values is None else values, is_data=True)
 
 
 def store(tensor: GlobalTensor | LocalTensor, index: PerThread | int, value: Any) -> None:
     """Write one element for each work item. Items that share an element must agree on it."""
     state, region = _call(), _access(tensor, index)
+    core, values = state.core, None
     state.writes.append(region)
     state.cached &= not isinstance(tensor, GlobalTensor) or tensor.caching.writes
-    if state.core.has_values:
+    if core.has_values:
         values = np.asarray(_values_of(value)).astype(tensor.dtype.numpy, copy=False)
         state.stored.append(values)
-        if region.scatter is not None and values.ndim:
-            _check_agreement(state.core, region, values)
+    if core.session.readers:  # as with other races, a run that only times does not look
+        touch = Touch(region, values, "stores to")
+        check_agreement(core, touch, state.threads)
+        for earlier in state.unfenced:
+            check_order(core, earlier, touch, state.threads)
+        state.unfenced.append(touch)
 
 
-def _check_agreement(core: Core, region: Region, values: Array) -> None:
-    addresses = region.starts()
-    order = np.argsort(addresses, kind="stable")
-    addresses, bits = addresses[order], values[order].view(f"V{values.itemsize}")
-    clashes = np.flatnonzero((addresses[1:] == addresses[:-1]) & (bits[1:] != bits[:-1]))
-    if clashes.size:
-        clash = clashes[0]
-        first = int(addresses[clash])
-        core.report(
-            "race",
-            f"work items {order[clash]} and {order[clash + 1]} of a SIMT function store different "
-            "values to one element, in no fixed order.",
-            "give each work item an element of its own.",
-            buffer=region.buffer.describe(),
-            byte_range=region.buffer.relative(first, first + region.run),
+def sync_threads() -> None:
+    """Let every thread's loads and stores so far finish before any that follow."""
+    state = _call()
+    if state.count > state.threads:
+        raise Error(
+            f"the model has a thread barrier only with one work item a thread, and {state.count} "
+            f"items share {state.threads} threads. Split the function into two calls."
         )
+    state.instructions += 1
+    state.unfenced.clear()
+    if state.writes:  # so that later loads see them
+        _issue(state)
 
 
 def _access(tensor: GlobalTensor | LocalTensor, index: PerThread | int) -> Region:
@@ -235,26 +245,38 @@ def call(function: Callable[..., object], *args: Any, count: int, threads: int =
     cache_bytes = _cache_bytes(core, figures)
     if not count:
         return
-    state = _Call(core, PerThread(np.arange(count, dtype=np.int64), is_data=False), count)
+    items = PerThread(np.arange(count, dtype=np.int64), is_data=False)
+    state = _Call(core, items, count, threads, cache_bytes)
     token = _CALL.set(state)
     try:
-        function(state.items, *args)
+        function(items, *args)
     finally:
         _CALL.reset(token)
-    if not state.writes:
+    if state.writes:
+        _issue(state)
+    elif not state.is_resumed:
         raise Error("a SIMT function stores nothing. End it with asc.simt.store.")
+
+
+def _issue(state: _Call) -> None:
+    """Make an instruction of what the function has done since its last barrier."""
+    core = state.core
     operation = ThreadFunction(
         "simt",
         flops=state.flops,
         flow=Flow.THREADS,
-        threads=threads,
+        threads=state.threads,
         instructions=state.instructions,
         divisions=state.divisions,
-        cache_bytes=cache_bytes,
+        cache_bytes=state.cache_bytes,
+        is_resumed=state.is_resumed,
     )
     core.session.assumed.add("SIMT")
     writes, reads, values = tuple(state.writes), tuple(state.reads), tuple(state.stored)
-    core.issue(core.pipe_of["simt"], operation, writes, reads, values, count, 0, state.cached)
+    pipe = core.pipe_of["simt"]
+    core.issue(pipe, operation, writes, reads, values, state.count, 0, state.cached)
+    state.instructions = state.divisions = state.flops = 0
+    state.reads, state.writes, state.stored, state.is_resumed = [], [], [], True
 
 
 def _cache_bytes(core: Core, figures: Simt) -> int:

@@ -18,3 +18,5 @@ class ThreadFunction(Operation):
     """Divisions by a value that differs between threads."""
     cache_bytes: int
     """What the kernel's own buffers leave of UB for caching GM."""
+    is_resumed: bool = False
+    """Whether it is the part after a thread barrier, whose threads are running already."""

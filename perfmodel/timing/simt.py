@@ -40,7 +40,7 @@ def _run_threads(
     function, figures, sector = instruction.operation, chip.simt, chip.l2.sector_bytes
     assert isinstance(function, ThreadFunction)
     assert figures is not None
-    start = now + figures.launch_cycles
+    start = now if function.is_resumed else now + figures.launch_cycles
     passes = ceil_div(instruction.count, function.threads)
     requests, waiting, parts = 0, 0.0, []
     for regions, is_load in ((instruction.reads, True), (instruction.writes, False)):
