@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from operator import attrgetter
@@ -15,8 +14,11 @@ from ..record import recorder
 from ..record.recorder import Recorder
 from ..record.session import Session
 from ..record.spaces import LocalSpaces
+from .cross_core import CrossCoreFlags
 from .enums import TPosition
-from .flags import CrossCoreFlags, Flags, Mutexes
+from .flags import Flags
+from .inserted import InsertedSync
+from .mutexes import Mutexes
 
 
 class Dialect(NamedTuple):
@@ -26,6 +28,8 @@ class Dialect(NamedTuple):
     """Whether run-time integers are 32 bits wide, as they are in pyasc."""
     emulate: bool
     """Whether calls may use types that only a software sequence provides."""
+    insert_sync: bool = False
+    """Whether pyasc's compiler is to add the flags between pipes."""
 
 
 @dataclass(slots=True)
@@ -44,6 +48,15 @@ class Modes:
     """What the last comparison into the mask register left there."""
     accumulator: object = None
     """What the last reduction left in the vector unit's own registers."""
+    pad_value: Any = None
+    """What `data_copy_pad` pads with, unless it is told."""
+    load_loops: Any = None
+    store_loops: Any = None
+    """The loop modes of copies into and out of UB."""
+    last_atomic: Operation | None = None
+    """How atomic copies last combined, which `set_atomic_type` turns on again."""
+    last_fill: Any = None
+    """What the last fill of GM left in the spare UB."""
 
 
 _mode_values = attrgetter(*(each.name for each in fields(Modes)))
@@ -52,6 +65,9 @@ _mode_values = attrgetter(*(each.name for each in fields(Modes)))
 class Queue(Protocol):
     def state(self) -> object:
         """Return what decides the queue's future behaviour, for comparing loop iterations."""
+
+    def report_leftovers(self) -> None:
+        """Report the flags that it leaves set."""
 
 
 class _UnitPipes(dict[str, int]):
@@ -74,7 +90,7 @@ class _UnitPipes(dict[str, int]):
 class Core(Recorder):
     def __init__(self, dialect: Dialect, session: Session, index: int) -> None:
         super().__init__(session, index)
-        self.narrow_integers, self.emulate = dialect
+        self.narrow_integers, self.emulate = dialect.narrow_integers, dialect.emulate
         self.pipe_of = _UnitPipes(session)
         self.modes = Modes()
         self.flags = Flags(self)
@@ -86,8 +102,11 @@ class Core(Recorder):
         """What the last gather_mask kept and the last merge took; None if the run cannot know."""
         self.tpipe: Any = None
         self.queues: list[Queue] = []
-        self.held: Counter[TPosition] = Counter()
-        """How many buffers the kernel holds at each position."""
+        self.inserted: InsertedSync | None = None
+        self.has_allocator = False
+        """Whether the kernel has made a `LocalMemAllocator`."""
+        if dialect.insert_sync:
+            self.insert_sync()
 
     @property
     def ub(self) -> LocalSpaces:
@@ -106,8 +125,25 @@ class Core(Recorder):
             + (f"Use TPosition.{', '.join(known)}." if known else "Work on GlobalTensors.")
         )
 
+    def insert_sync(self) -> InsertedSync:
+        """From now on, add the flags that pyasc's pass of that name does."""
+        if self.inserted is None:
+            self.inserted = InsertedSync(self, self.issue_work)
+            # Replacing the method leaves all other kernels' instructions without a test to pass.
+            self.issue_work = self.inserted.issue_work  # type: ignore[method-assign]
+        return self.inserted
+
+    def reset_modes(self) -> None:
+        """Do what the library's InitSocState does to the registers."""
+        modes = self.modes
+        modes.atomic, modes.atomic_type, modes.counts_lanes = None, None, False
+        modes.mask = modes.load_loops = modes.store_loops = None
+        if self.chip.holds("reset_clears_deq_scale"):
+            modes.deq_scale = None
+
     def state(self) -> object:
         return (
+            self.inserted and self.inserted.state(),
             [queue.state() for queue in self.queues],
             self.flags.state(),
             self.mutexes.state(),
@@ -120,6 +156,24 @@ class Core(Recorder):
         super().finish()
         for each in (self.flags, self.mutexes, self.cross_core):
             each.report_leftovers()
+        for queue in self.queues:
+            queue.report_leftovers()
+        if self.modes.atomic:
+            self._report_leak("atomic copies", "set_atomic_none")
+        if self.modes.counts_lanes:
+            self._report_leak("the mask's counter mode", "set_mask_norm and reset_mask")
+        if self.modes.load_loops or self.modes.store_loops:
+            self._report_leak("a loop mode of copies", "reset_loop_mode_para")
+
+    def _report_leak(self, mode: str, calls: str) -> None:
+        self.report(
+            "doubtful",
+            f"the kernel returns with {mode} on. On a board that holds for the next kernel too, "
+            "unless it starts with a TPipe or init_soc_state.",
+            f"call {calls} before the kernel returns.",
+            sites=(),
+            buffer=mode,
+        )
 
 
 current = cast(Callable[[], Core], recorder.current)

@@ -94,6 +94,24 @@ class DcciDst(IntEnum):
     CACHELINE_ATOMIC = 3
 
 
+class MemDsbT(IntEnum):
+    ALL = 0
+    DDR = 1
+    UB = 2
+    SEQ = 3
+
+
+class Hardware(IntEnum):
+    GM = 0
+    UB = 1
+    L1 = 2
+    L0A = 3
+    L0B = 4
+    L0C = 5
+    BIAS = 6
+    FIXBUF = 7
+
+
 class MaskMode(IntEnum):
     NORMAL = 0
     COUNTER = 1

@@ -10,22 +10,21 @@ from .tensors import LocalTensor, whole_tensor
 
 def spare_bytes(core: Core) -> int:
     """Return the size of what a library call may borrow."""
-    start = core.spaces.spare_from(core.space_at(TPosition.VECCALC))
+    start = core.ub.spare_from(core.space_at(TPosition.VECCALC))
     return max(core.chip.core.ub_bytes - core.chip.limits["kept_above_scratch"].most - start, 0)
 
 
 def borrow(core: Core, call: str, dtype: DataType, nbytes: int) -> LocalTensor:
     """Return the first `nbytes` of the spare UB. Nothing is reserved: every call gets the same."""
-    if core.tpipe is None:
+    space = core.space_at(TPosition.VECCALC)
+    if core.tpipe is None and not core.inserted:  # that pass makes a TPipe of its own
         core.report(
             "illegal",
             f"{call} takes its scratch from the kernel's TPipe, and there is none.",
             "create asc.TPipe() first, or give the call a scratch tensor.",
         )
-    space = core.space_at(TPosition.VECCALC)
-    if core.tpipe is None:
-        core.spaces.reserve_placed(space)
-    buffer = core.spaces.borrow(space, f"scratch of {call}", nbytes, core.where())
+        core.ub.reserve_placed(space)
+    buffer = core.ub.borrow(space, f"scratch of {call}", nbytes, core.where())
     return whole_tensor(buffer, dtype)
 
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from ..errors import Error
+from ..hardware.kinds import PROGRAM
+from ..isa.access import bytes_of
 from ..isa.operations import CLEAN_CACHE
-from ..isa.regions import Region
+from ..isa.regions import BLOCK_BYTES, Region
 from ..record.scalars import as_index
+from .copies import data_copy
 from .core import Core, current
-from .enums import CacheLine, DcciDst, HardEvent, PipeID
-from .tensors import GlobalTensor, LocalTensor
+from .enums import CacheLine, DcciDst, HardEvent, MemDsbT, PipeID
+from .limits import check_type
+from .tensors import GlobalTensor, LocalTensor, is_local
 
 _CROSS_CORE_IDS = 16
 _PIPE_NAMES = {pipe: pipe.name.removeprefix("PIPE_") for pipe in PipeID if pipe != PipeID.PIPE_ALL}
@@ -16,7 +20,15 @@ _PIPE_NAMES = {pipe: pipe.name.removeprefix("PIPE_") for pipe in PipeID if pipe 
 
 def set_flag(event: HardEvent, event_id: int = 0) -> None:
     """Raise a flag once everything so far on its source pipe has finished."""
-    current().flags.set(event, as_index(event_id))
+    core = current()
+    if core.inserted:
+        core.report(
+            "doubtful",
+            "pyasc's insert_sync, which LocalTensorAuto implies, removes a kernel's own flags. "
+            "The model keeps them.",
+            "remove the flag, and see whether the kernel is still clean.",
+        )
+    core.flags.set(event, as_index(event_id))
 
 
 def wait_flag(event: HardEvent, event_id: int = 0) -> None:
@@ -36,19 +48,48 @@ def pipe_barrier(pipe: PipeID) -> None:
     core.count_call()
     if pipe == PipeID.PIPE_ALL:
         core.drain("barrier PIPE_ALL")
-    else:
+    elif pipe == PipeID.PIPE_S:
+        core.report(
+            "illegal",
+            "there is no barrier on PIPE_S.",
+            "remove it: the scalar unit keeps its own instructions in order.",
+        )
+    elif pipe != PipeID.PIPE_V or not core.chip.holds("vector_barrier_is_dropped"):
         core.ordering.barrier(_pipe_number(core, pipe))
 
 
+def data_sync_barrier(arg0: MemDsbT) -> None:
+    """Wait for the scalar unit's own accesses, which the model finishes one by one in any case."""
+    if arg0 not in list(MemDsbT):
+        raise Error(f"data_sync_barrier takes a MemDsbT, such as MemDsbT.DDR, not {arg0!r}.")
+    current().count_call()
+
+
+def init_soc_state() -> None:
+    """Turn atomics and loop modes off, and restore the mask, as a new `TPipe` does."""
+    current().reset_modes()
+
+
 def sync_all(
-    gm_workspace: GlobalTensor | None = None,
+    gm_workspace: GlobalTensor | bool | None = None,
     ub_workspace: LocalTensor | None = None,
     used_cores: int = 0,
     is_aiv_only: bool = True,
+    *,
+    trigger_pipe: PipeID = PipeID.PIPE_ALL,
+    wait_pipe: PipeID = PipeID.PIPE_ALL,
 ) -> None:
-    """Drain this core's pipes, then wait until every launched core has done the same."""
+    """Drain this core's pipes, then wait until every launched core has done the same.
+
+    With workspaces it is the software barrier, which may span just the first `used_cores`.
+    Without, a 950 can wait for just `trigger_pipe`, and hold just `wait_pipe`.
+    """
     core = current()
-    expected, launched = as_index(used_cores), core.session.block_count
+    if isinstance(gm_workspace, bool):  # the form without workspaces
+        is_aiv_only = gm_workspace
+    shared = None if isinstance(gm_workspace, bool) else gm_workspace
+    launched = core.session.block_count
+    expected = as_index(used_cores) or launched
     if expected > launched:
         core.fail(
             "deadlock",
@@ -56,11 +97,77 @@ def sync_all(
             f"only {launched} were launched.",
             "pass asc.get_block_num() as used_cores.",
         )
-    if 0 < expected < launched:
-        raise Error("sync_all over only some of the launched cores is unsupported. Use them all.")
     if core.kind.dispatch == "threads":
         raise Error(f"threads of the {core.kind.title} cannot wait for each other. Launch twice.")
-    core.cross_core.sync_all()
+    if not is_aiv_only:
+        core.report(
+            "deadlock" if shared is None else "illegal",
+            "sync_all with is_aiv_only=False is for kernels with cube cores, and this has none.",
+            "leave is_aiv_only at True.",
+        )
+    if shared is not None and ub_workspace is not None:
+        _sync_in_software(core, shared, ub_workspace, expected)
+    elif expected != launched:
+        raise Error("only the software sync_all can span some of the cores. Give both workspaces.")
+    elif trigger_pipe == wait_pipe == PipeID.PIPE_ALL:
+        core.cross_core.sync_all(in_hardware=True)
+    else:
+        _sync_pipes(core, trigger_pipe, wait_pipe)
+
+
+def _sync_pipes(core: Core, trigger: PipeID, waiter: PipeID) -> None:
+    if not core.chip.holds("sync_all_names_pipes"):
+        raise Error(f"sync_all on {core.chip.name} cannot name pipes. Use cross-core flags.")
+    if not {trigger, waiter} <= {PipeID.PIPE_MTE2, PipeID.PIPE_MTE3, PipeID.PIPE_ALL}:
+        raise Error("the pipes of sync_all are PipeID.PIPE_MTE2, PIPE_MTE3 or PIPE_ALL.")
+    pipe_barrier(trigger)
+    core.cross_core.sync_pipes(
+        *(PROGRAM if x == PipeID.PIPE_ALL else _pipe_number(core, x) for x in (trigger, waiter))
+    )
+
+
+def _sync_in_software(core: Core, shared: GlobalTensor, own: LocalTensor, count: int) -> None:
+    """Each core counts up its own block of `shared`, and polls everybody's through `own`."""
+    if count < 1 or not isinstance(shared, GlobalTensor) or not is_local(own):
+        raise Error("call sync_all(gm_workspace, ub_workspace, used_cores), with 0 for all cores.")
+    needed = BLOCK_BYTES * max(count, core.index + 1)
+    is_usable = [_holds_counters(core, each, needed) for each in (shared, own)]
+    if all(is_usable):
+        core.drain("sync_all")
+        words = BLOCK_BYTES // shared.dtype.itemsize
+        counter = shared[core.index * words :]
+        if core.has_values and bytes_of(counter.first(1))[counter.address :][:4].any():
+            core.report(
+                "illegal",
+                "the GM workspace of sync_all is not zero, so a core may pass too early, or hang.",
+                "zero it on the host, or with Launch(zeroed=True).",
+                buffer=shared.buffer.describe(),
+            )
+        _poll(core, own[core.index * words :], counter, words)
+    # The signal stands for the counters' stores, whose races with the polling are meant.
+    if count == core.session.block_count:
+        core.cross_core.sync_all(in_hardware=False)
+    else:
+        core.cross_core.sync_first(count)
+    if all(is_usable):
+        _poll(core, own, shared, count * words)
+
+
+def _poll(core: Core, own: LocalTensor, shared: GlobalTensor, words: int) -> None:
+    data_copy(own, shared, words)
+    core.flags.set_and_wait(HardEvent.MTE2_S)
+
+
+def _holds_counters(core: Core, workspace: GlobalTensor | LocalTensor, needed: int) -> bool:
+    buffer = workspace.buffer
+    if (room := buffer.end - workspace.address) < needed:
+        core.report(
+            "out_of_bounds",
+            f"sync_all needs {needed} bytes of {buffer.name}, which has {room}.",
+            f"give both workspaces {BLOCK_BYTES} bytes for each core.",
+            buffer=buffer.describe(),
+        )
+    return check_type(core, "sync_all", workspace.dtype) and room >= needed
 
 
 def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
@@ -94,16 +201,35 @@ def _cross_core_flag(flag_id: int, mode_id: int) -> tuple[int, int]:
 
 def data_cache_clean_and_invalid(
     entire_type: CacheLine,
-    dst: GlobalTensor | DcciDst | None = None,
-    dcci_dst: DcciDst | GlobalTensor | None = None,
+    dst: GlobalTensor | LocalTensor | DcciDst | None = None,
+    dcci_dst: DcciDst | GlobalTensor | LocalTensor | None = None,
 ) -> None:
-    """Write the scalar cache back to GM: the line at `dst`, or all of it."""
-    tensor = dst if isinstance(dst, GlobalTensor) else dcci_dst
-    lines: tuple[Region, ...] = ()
-    if entire_type == CacheLine.SINGLE_CACHE_LINE and isinstance(tensor, GlobalTensor):
-        lines = (tensor.element(0),)
+    """Write the scalar cache back to GM, and forget it: the line at `dst`, or all of it."""
     core = current()
+    tensor, target = (dcci_dst, dst) if isinstance(dst, int) else (dst, dcci_dst)
+    if target == DcciDst.CACHELINE_ATOMIC and not core.chip.holds("cleans_for_atomics"):
+        core.report(
+            "illegal", f"{core.chip.name} has no CACHELINE_ATOMIC.", "use DcciDst.CACHELINE_OUT."
+        )
+    is_one_line = entire_type == CacheLine.SINGLE_CACHE_LINE
+    if target == DcciDst.CACHELINE_UB or (is_one_line and isinstance(tensor, LocalTensor)):
+        core.count_call()  # GM is not concerned, and the scalar unit reaches UB directly
+        return
+    lines: tuple[Region, ...] = ()
+    if is_one_line and isinstance(tensor, GlobalTensor):
+        lines = (tensor.element(0),)
     core.issue(core.pipe_of["scalar"], CLEAN_CACHE, (), (), lines)
+
+
+def alloc_mutex_id() -> int:
+    """Reserve a mutex that no queue uses, until `release_mutex_id`."""
+    mutexes = current().mutexes
+    mutexes.require()
+    return mutexes.reserve().number
+
+
+def release_mutex_id(id: int) -> None:
+    current().mutexes.release(as_index(id))
 
 
 class Mutex:

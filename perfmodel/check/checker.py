@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from ..findings import FindingLog
 from ..hardware.kinds import PROGRAM
 from ..isa.instructions import Instruction
-from ..isa.operations import Flow
+from ..isa.operations import CLEAN_CACHE, GET_VALUE, SET_VALUE, Flow
 from ..isa.regions import Buffer
-from .conflicts import Rules, accesses_in_gm
+from .conflicts import Access, Rules, accesses_in_gm
 from .cores import CoreRaces
+from .lines import StaleLines
 from .overwrites import Overwrites
 from .pipes import PipeRaces
 from .unwritten import UnwrittenReads
@@ -44,6 +45,8 @@ class Checker:
         self._overwrites = Overwrites(rules, findings)
         self._pipes = PipeRaces(rules, findings, self._overwrites)
         self._cores = CoreRaces(rules, findings)
+        self._lines = StaleLines(rules, findings)
+        self._has_own_cache = rules.kind.dispatch == "blocks"  # a CPU's caches are coherent
         self._unwritten = UnwrittenReads(rules, findings)
         self._findings = findings
         self._faultless: _Sequences = {}
@@ -60,11 +63,14 @@ class Checker:
         if progress.unchecked is not None:
             assert progress.node is not None
             following = progress.node.get(instruction.row)
+            if in_gm and instruction.pipe == PROGRAM and self._pipes.may_race(in_gm[0]):
+                following = None  # that depends on the flags that its local accesses implied
             if following is not None and (not in_gm or self._unwritten.follow_in_gm(instruction)):
                 progress.node = following
                 progress.unchecked.append(instruction)
                 if in_gm or instruction.pipe == PROGRAM:
                     self._pipes.check_in_gm(instruction, in_gm)
+                    self._follow_lines(instruction, in_gm)
                 return
             for earlier in progress.unchecked:  # to bring the state of its spaces up to date
                 self._unwritten.define_locally(earlier)
@@ -73,9 +79,20 @@ class Checker:
         found = self._findings.total
         is_defined = self._unwritten.follow(instruction)
         self._pipes.check(instruction)
+        if in_gm or instruction.pipe == PROGRAM:
+            self._follow_lines(instruction, in_gm)
         if progress.node is not None:
             is_sure = is_defined and not self._overwrites.noted and self._findings.total == found
             progress.node = progress.node.setdefault(instruction.row, {}) if is_sure else None
+
+    def _follow_lines(self, instruction: Instruction, in_gm: list[Access]) -> None:
+        operation = instruction.operation
+        if operation is CLEAN_CACHE:
+            self._lines.clean(instruction)
+        elif operation is not GET_VALUE and operation is not SET_VALUE:
+            self._lines.note_copy(in_gm)
+        elif in_gm and self._has_own_cache:
+            self._lines.note_scalar(in_gm[0], self._pipes.finished_before(instruction))
 
     def after(self, _: Instruction) -> None:
         if self._overwrites.noted:
@@ -85,9 +102,11 @@ class Checker:
         """Forget a block that has returned."""
         self._blocks.pop(block, None)
         self._pipes.release(block)
+        self._lines.release(block)
         self._unwritten.release(block)
 
     def finish(self, arguments: list[Buffer]) -> None:
         """Report what shows only once every block has returned."""
         self._cores.finish()
+        self._lines.finish()
         self._unwritten.finish(arguments)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..findings import Finding, distinct_sites
 from ..hardware.kinds import CoreKind
+from ..isa.casts import Saturation
 from ..isa.instructions import Instruction
 from ..isa.operations import Flow
 from ..isa.regions import Buffer, Region
@@ -19,7 +20,9 @@ class Rules(NamedTuple):
     """Of the scalar cache."""
     auto_sync: bool
     has_values: bool
-    saturate: bool
+    saturate: Saturation
+    cache_bytes: int = 0
+    """Of the scalar cache; 0 if nothing is ever taken to be evicted."""
 
     def pipe_of(self, instruction: Instruction) -> str:
         return self.kind.pipes[instruction.pipe].name

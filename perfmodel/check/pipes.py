@@ -7,8 +7,9 @@ from functools import partial
 
 from ..findings import Finding, FindingLog
 from ..hardware.kinds import PROGRAM
-from ..isa.instructions import Instruction
+from ..isa.instructions import Clock, Instruction
 from ..isa.operations import CLEAN_CACHE, SET_VALUE, Flow
+from ..isa.raw import RAW_STORE
 from ..isa.regions import REPEAT_BYTES, Memory, Region
 from .conflicts import Access, Rules, cleans, commute, race
 from .history import History
@@ -67,6 +68,9 @@ class PipeRaces:
             if rules.auto_sync:
                 self._implicit |= {(PROGRAM, number), (number, PROGRAM)}
         self._blocks: dict[int, dict[Memory, _Accessed]] = defaultdict(dict)
+        self._implied: dict[int, Clock] = {}
+        """What each block's program has waited for through the compiler's flags. The recorder
+        leaves out those for instructions that have long finished."""
 
     def check(self, instruction: Instruction) -> None:
         """Report an instruction's races with those before it, and remember its accesses."""
@@ -87,6 +91,17 @@ class PipeRaces:
 
     def release(self, block: int) -> None:
         self._blocks.pop(block, None)
+        self._implied.pop(block, None)
+
+    def may_race(self, access: Access) -> bool:
+        """Whether an access could conflict with an earlier one of its block."""
+        accessed = self._blocks[access.instruction.block].get(access.region.buffer.memory)
+        return accessed is not None and (access.writes or accessed.is_written)
+
+    def finished_before(self, scalar: Instruction) -> Clock:
+        """Return what is certain to have finished before the program's latest instruction."""
+        implied = self._implied.get(scalar.block)
+        return scalar.after if implied is None else list(map(max, scalar.after, implied))
 
     def _check(self, memories: dict[Memory, _Accessed], accesses: list[Access]) -> None:
         for access in accesses:
@@ -115,8 +130,15 @@ class PipeRaces:
             finished = instruction.after[other]
             if other == PROGRAM and pipe != PROGRAM and wrote and region.buffer.memory.is_global:
                 finished = 0  # no flag gets a store out of the scalar cache
-            elif history.newest <= finished or (other, pipe) in self._implicit:
+            elif history.newest <= finished:
                 continue
+            elif (other, pipe) in self._implicit:
+                if pipe != PROGRAM or other == PROGRAM:
+                    continue
+                finished = self.finished_before(instruction)[other]
+                if not _is_unsynchronised(access):
+                    self._imply_flag(instruction, history.overlaps(region, finished))
+                    continue
             for earlier, shared in history.overlaps(region, finished):
                 if wrote and writes and commute(earlier.instruction, instruction):
                     continue
@@ -125,6 +147,13 @@ class PipeRaces:
                 else:
                     explanation = _explain(self._rules, earlier, access)
                     self._findings.add(race(self._rules, earlier, access, shared, *explanation))
+
+    def _imply_flag(self, scalar: Instruction, found: list[tuple[Access, tuple[int, int]]]) -> None:
+        if found:
+            latest = found[0][0].instruction
+            clock = list(map(max, self.finished_before(scalar), latest.after))
+            clock[latest.pipe] = latest.number
+            self._implied[scalar.block] = clock
 
     def _check_own_operands(self, instruction: Instruction) -> None:
         """Report a call whose early repeats overwrite what its later ones have yet to read."""
@@ -168,6 +197,11 @@ def _is_cached_store(access: Access) -> bool:
     return access.instruction.operation is SET_VALUE and access.region.buffer.memory.is_global
 
 
+def _is_unsynchronised(access: Access) -> bool:
+    """Whether the compiler puts no flag before a scalar access, even with auto-sync."""
+    return access.instruction.operation is RAW_STORE or _is_cached_store(access)
+
+
 def _explain(rules: Rules, earlier: Access, later: Access) -> tuple[str, str]:
     """Return why two accesses are unordered, and what would order them."""
     if _is_cached_store(earlier):
@@ -176,6 +210,11 @@ def _explain(rules: Rules, earlier: Access, later: Access) -> tuple[str, str]:
             "call data_cache_clean_and_invalid after the store.",
         )
     first, second = rules.pipe_of(earlier.instruction), rules.pipe_of(later.instruction)
+    if _is_unsynchronised(later):
+        return (
+            "and the compiler puts no flag before that kind of store",
+            f"set_flag(HardEvent.{first}_S, id) after the first and wait_flag before the second.",
+        )
     if first == second:
         return (
             "with no barrier between them",

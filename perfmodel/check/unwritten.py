@@ -17,6 +17,7 @@ from ..isa.meaning import passes, register_values
 from ..isa.operations import GET_VALUE, Flow, Operation, Padding
 from ..isa.rearranging import Rearrangement
 from ..isa.regions import Buffer, Memory, Region
+from ..isa.registers.function import VectorFunction
 from .conflicts import Access, Rules
 from .intervals import gaps
 from .shadow import Shadow, all_defined
@@ -138,6 +139,9 @@ class UnwrittenReads:
             elif operation.flow in (Flow.COPY, Flow.ATOMIC):
                 regions = [operands[0], *(writes if operation.flow is Flow.ATOMIC else ())]
                 results = [np.any([self._lanes(block, each, count) for each in regions], axis=0)]
+            elif type(operation) is VectorFunction:
+                shadow = self._shadow(block, instruction.reads[0]).array
+                results = operation.undefined(operands[0], shadow, writes, self._rules.saturate)
             elif operation.is_bitwise:  # bit by bit, since its bytes may be a mask
                 sources = [each for each in operands if type(each) is Region]
                 results = [
@@ -228,7 +232,7 @@ def _pads_with_junk(instruction: Instruction) -> bool:
 def _computes_in_gm(instruction: Instruction) -> bool:
     """Such a loop, on the AI CPU, is not followed lane by lane."""
     is_copy = instruction.operation.flow in (Flow.COPY, Flow.ATOMIC)
-    return instruction.writes[0].buffer.memory.is_global and not is_copy
+    return not is_copy and any(each.buffer.memory.is_global for each in instruction.writes[:1])
 
 
 def _through(operation: Operation, lanes: list[Any], values: list[Any]) -> Any:

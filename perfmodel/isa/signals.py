@@ -24,10 +24,12 @@ class Channel(NamedTuple):
     """What a block does to raise it, as in "cores 2-3 never ..."."""
     remedy: str
     """What to do if some never do."""
+    is_one_group: bool = False
+    """Whether only the first group raises it, and every block that waits does so for that one."""
 
     def group_of(self, block: int, block_count: int) -> range:
         size = self.group_size or block_count
-        first = block - block % size
+        first = 0 if self.is_one_group else block - block % size
         return range(first, first + size)
 
 

@@ -14,8 +14,10 @@ def await_other_pipes(recorder: Recorder, region: Region, *, writing: bool) -> N
         return
 
     memory, low, high = region.buffer.memory, region.low, region.high
+    if writing and memory.is_global:
+        return  # the compiler inserts nothing for GlobalTensor.set_value
     is_untouched = memory.is_global and memory not in recorder.session.rows.written
-    if is_untouched and not writing and not recorder.ordering.blocked:
+    if is_untouched and not recorder.ordering.blocked:
         return  # a read of an input, which is the usual case
 
     def depends(writes: tuple[Region, ...], reads: tuple[Region, ...]) -> bool:

@@ -26,12 +26,24 @@ class LocalSpaces:
         """The first space that has overflowed, and where that buffer was asked for."""
         self._used: Counter[str] = Counter()
         self._placed: dict[tuple[str, int, int], Buffer] = {}
-        self._borrowed: set[Buffer] = set()
+        self.borrowed: set[Buffer] = set()
+        """The buffers that are scratch in the spare part of a space."""
 
     def allocate(self, space: str, name: str, count: int, nbytes: int, site: Site) -> list[Buffer]:
         """Take `count` buffers from the end of those taken so far."""
-        size, first = round_up(nbytes, BLOCK_BYTES), self._used[space]
-        self._used[space] += count * size
+        first = self.take(space, count * round_up(nbytes, BLOCK_BYTES))
+        return self.lay_out(space, name, first, count, nbytes, site)
+
+    def take(self, space: str, nbytes: int) -> int:
+        """Hand out the next bytes of a space, and return their address."""
+        self._used[space] += nbytes
+        return self._used[space] - nbytes
+
+    def lay_out(
+        self, space: str, name: str, first: int, count: int, nbytes: int, site: Site
+    ) -> list[Buffer]:
+        """Return `count` new buffers, side by side from address `first`."""
+        size = round_up(nbytes, BLOCK_BYTES)
         names = [name] if count == 1 else [f"{name}[{slot}]" for slot in range(count)]
         return [
             self._add(space, name, first + slot * size, size, site)
@@ -52,13 +64,13 @@ class LocalSpaces:
     def borrow(self, space: str, name: str, nbytes: int, site: Site) -> Buffer:
         """Return a buffer at the start of the spare part, which stays spare."""
         buffer = self.at(space, name, self._used[space], nbytes, site)
-        self._borrowed.add(buffer)
+        self.borrowed.add(buffer)
         return buffer
 
     def reserve_placed(self, space: str) -> None:
         """Count the buffers that the kernel placed itself as handed out."""
         for buffer in self._placed.values():
-            if buffer.memory.space == space and buffer not in self._borrowed:
+            if buffer.memory.space == space and buffer not in self.borrowed:
                 self._used[space] = max(self._used[space], buffer.end)
 
     def start_again(self) -> None:

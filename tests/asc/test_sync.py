@@ -101,7 +101,7 @@ def beyond_the_depth():
         (lambda: queue_of(65), "sync", "the limit is 64"),
         (lambda: asc.Mutex.unlock(PIPE.PIPE_V, 0), "sync", "does not hold"),
         (lambda: asc.Mutex.lock(PIPE.PIPE_V, 3), "sync", "mutex 3 is left locked"),
-        (lambda: [asc.Mutex.lock(PIPE.PIPE_V, 3) for _ in "12"], "deadlock", "waits for mutex 3"),
+        (lambda: [asc.Mutex.lock(x, 3) for x in (PIPE.PIPE_V, PIPE.PIPE_S)], "deadlock", "mutex 3"),
     ],
 )
 def test_misuse(body, kind, words):
@@ -170,11 +170,12 @@ def test_event_ids_are_reserved_until_released():
     launch(body)
 
 
-def test_reset_drains_the_pipes_and_hands_out_ub_again():
+def test_destroy_drains_the_pipes_and_init_hands_out_ub_again():
     def body(x):
         first = scratch(F32, 8)
         asc.data_copy(first, x, 8)
-        asc.get_tpipe_ptr().reset()
+        asc.get_tpipe_ptr().destroy()
+        asc.get_tpipe_ptr().init()
         buffer = asc.TBuf()
         asc.get_tpipe_ptr().init_buffer(buffer, 64)
         asc.duplicate(buffer.get(F32), 0, 16)

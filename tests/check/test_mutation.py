@@ -160,6 +160,7 @@ class Player:
             case (("store" | "accumulate"), dst, src):
                 (asc.set_atomic_none if call == "store" else asc.set_atomic_add)()
                 asc.data_copy(gm(dst), ub(src), LANES)
+                asc.set_atomic_none()
             case "add", *cells:
                 asc.add(*map(ub, cells), LANES)
             case "adds", dst, src:

@@ -204,7 +204,7 @@ def test_a_wait_with_no_first_set():
 
 @pytest.mark.parametrize(
     ("faulty", "mended", "kind", "culprit"),
-    [((5, 2), (4, 2), "sync", "queue4"), ((1, 3), (1, 2), "deadlock", "queue0")],
+    [((5, 2), (4, 2), "doubtful", "queue4"), ((1, 3), (1, 2), "deadlock", "queue0")],
 )
 def test_too_many_queue_buffers_held_at_once(faulty, mended, kind, culprit):
     def kernel(queues, taken):

@@ -171,7 +171,7 @@ def test_auto_sync_can_be_turned_off_on_the_kernel_or_at_the_launch():
 
 @pytest.mark.parametrize(
     ("target", "source", "count", "kinds"),
-    [(0, 0, 128, []), (0, 8, 128, []), (8, 0, 64, []), (8, 0, 128, ["race"])],
+    [(0, 0, 128, []), (0, 64, 128, []), (64, 0, 64, []), (64, 0, 128, ["race"])],
 )
 def test_a_destination_may_not_run_ahead_of_its_source(target, source, count, kinds):
     def body(x):
@@ -276,6 +276,7 @@ class TestAtomics:
             for mode in (asc.set_atomic_add, other)[asc.get_block_idx() :: cores]:
                 mode()
                 asc.data_copy(y, tile, 8)
+            asc.set_atomic_none()
 
         assert kinds_of(body, ramp(8), -ramp(8) / 2, cores=cores) == ["race"]
 

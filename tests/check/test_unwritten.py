@@ -142,6 +142,7 @@ def test_an_atomic_add_needs_a_zeroed_output():
         tile = load(x)
         asc.set_atomic_add()
         copy_exactly(y, tile, 20)
+        asc.set_atomic_none()
 
     [finding] = findings_of_operator(body)
     assert "zeroed=True" in finding.remedy
