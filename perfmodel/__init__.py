@@ -63,7 +63,7 @@ else:
     }
 
     def __getattr__(name: str) -> object:
-        if name in ("asc", "host", "kernels", "testing"):
+        if name in ("asc", "cpp", "host", "kernels", "testing"):
             return importlib.import_module(f".{name}", __name__)
         for home, names in _HOMES.items():
             if name in names:
@@ -71,4 +71,4 @@ else:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return [*__all__, "asc", "host", "kernels", "testing"]
+        return [*__all__, "asc", "cpp", "host", "kernels", "testing"]

@@ -15,7 +15,7 @@ from ..isa.dtypes import Array
 from ..isa.regions import Allocation, Buffer, Memory
 from ..isa.specs import TensorSpec
 from .arrays import packed, unpack
-from .gm import GlobalMemory, Place, Tensor
+from .gm import GlobalMemory, Place, Tensor, require_room
 from .options import Options
 
 
@@ -55,6 +55,7 @@ class Layout:
         self._shared: dict[Allocation, Memory] = {}
         self.buffers: list[Buffer] = []
         for position, argument in enumerate(arguments):
+            require_room(argument.name, argument.spec)
             memory, start = self._memory_of(position, argument)
             is_blank = argument.role in ("output", "workspace")
             buffer = Buffer(

@@ -26,13 +26,18 @@ class _SpinningError(Error):
         )
 
 
+def allowance_seconds(max_instructions: int) -> float:
+    """Return how long a kernel may compute without issuing anything."""
+    return max(max_instructions * _SECONDS_PER_INSTRUCTION, LEAST_SECONDS)
+
+
 @contextlib.contextmanager
 def watching(session: Session) -> Iterator[None]:
     """Raise an `Error` in this thread if the session stops making progress.
 
     The allowance is processor time, so a kernel paused in a debugger is left alone.
     """
-    allowance = max(session.max_instructions * _SECONDS_PER_INSTRUCTION, LEAST_SECONDS)
+    allowance = allowance_seconds(session.max_instructions)
     thread, done = ctypes.c_ulong(threading.get_ident()), threading.Event()
 
     def watch() -> None:

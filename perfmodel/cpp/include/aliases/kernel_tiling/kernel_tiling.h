@@ -1,0 +1,2 @@
+// Kernels include this name for what kernel_operator.h has.
+#include "kernel_operator.h"

@@ -1,0 +1,17 @@
+// Ascend C for the vector core. Every call is passed to the model, which alone gives it a meaning.
+#pragma once
+
+#include "perfmodel/copies.h"
+#include "perfmodel/dialect.h"
+#include "perfmodel/lanewise.h"
+#include "perfmodel/movement.h"
+#include "perfmodel/queues.h"
+#include "perfmodel/reduce.h"
+#include "perfmodel/scalar.h"
+#include "perfmodel/sync.h"
+#include "perfmodel/tiling.h"
+
+// harness.py declares here the tiling structs that the kernel's own files do not.
+#ifndef PERFMODEL_LINT
+__perfmodel_declarations__
+#endif

@@ -1,0 +1,133 @@
+// The block's place in the launch, and what the scalar unit computes as plain C++.
+#pragma once
+
+#include "enums.h"
+#include "launch.h"
+
+namespace perfmodel {
+
+void Print(Site site, const char* format, ...);
+
+// A string, and the line of the call that it is the first argument of.
+struct Format {
+    Format(const char* text, PERFMODEL_SITE) : text(text), site(site) {}
+    const char* text;
+    Site site;
+};
+
+template <typename T>
+auto Printable(T value) {
+    if constexpr (std::is_same_v<T, half> || std::is_same_v<T, bfloat16_t>) {
+        return static_cast<double>(value);
+    } else {
+        return value;
+    }
+}
+
+}  // namespace perfmodel
+
+namespace AscendC {
+
+inline int64_t GetBlockIdx() { return block_idx; }
+inline int64_t GetBlockNum() { return block_num; }
+inline int64_t GetSubBlockIdx() { return 0; }
+inline int64_t GetSubBlockNum() { return 1; }
+inline int64_t GetTaskRatio() { return 1; }
+inline int64_t GetTaskRation() { return 1; }
+constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
+constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
+inline void Trap(PERFMODEL_SITE) { perfmodel::Call(site, "trap"); }
+
+// These prepare or tune a board in ways that the model does not tell apart.
+inline void InitSocState() {}
+inline void ICachePreLoad(int64_t) {}
+
+// The vendor's library keeps the first 16 MiB of a workspace for itself.
+inline constexpr uint32_t RESERVED_WORKSPACE = 16 * 1024 * 1024;
+inline uint8_t* GetUserWorkspace(uint8_t* workspace) { return workspace + RESERVED_WORKSPACE; }
+inline void SetSysWorkspace(uint8_t* workspace) { perfmodel::systemWorkspace = workspace; }
+inline void SetSysWorkspaceForce(uint8_t* workspace) { SetSysWorkspace(workspace); }
+
+template <typename... Values>
+void printf(perfmodel::Format format, Values... values) {
+    perfmodel::Print(format.site, format.text, perfmodel::Printable(values)...);
+}
+template <typename... Values>
+void PRINTF(perfmodel::Format format, Values... values) {
+    printf(format, values...);
+}
+
+constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
+constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
+constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
+constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b ? (a + b - 1) / b : 0; }
+
+inline float ToFloat(bfloat16_t value) { return value; }
+inline bfloat16_t ToBfloat16(float value) { return value; }
+inline float Cast(bfloat16_t value) { return value; }
+inline bfloat16_t Cast(float value) { return value; }
+
+template <typename From, typename To, RoundMode mode>
+To ScalarCast(From value, PERFMODEL_SITE) {
+    return perfmodel::Ask<To>(site, "scalar_cast", value, perfmodel::Type<To>(), mode);
+}
+template <typename From, typename To, RoundMode mode>
+To Cast(From value, PERFMODEL_SITE) {
+    return ScalarCast<From, To, mode>(value, site);
+}
+
+template <int bit>
+int64_t GetBitCount(uint64_t value) {
+    return __builtin_popcountll(bit ? value : ~value);
+}
+template <int bit>
+int64_t GetSFFValue(uint64_t value) {
+    return __builtin_ffsll(bit ? value : ~value) - 1;
+}
+inline int64_t CountLeadingZero(uint64_t value) { return value ? __builtin_clzll(value) : 64; }
+template <int bit>
+int64_t ScalarGetCountOfValue(uint64_t value) {
+    return GetBitCount<bit>(value);
+}
+template <int bit>
+int64_t ScalarGetSFFValue(uint64_t value) {
+    return GetSFFValue<bit>(value);
+}
+inline int64_t ScalarCountLeadingZero(uint64_t value) { return CountLeadingZero(value); }
+
+template <typename A, typename B>
+struct IsSameType : std::is_same<A, B> {};
+template <bool condition, typename A, typename B>
+struct Conditional : std::conditional<condition, A, B> {};
+template <typename T, typename... Choices>
+constexpr bool SupportType() {
+    return (std::is_same_v<T, Choices> || ...);
+}
+
+namespace Std {
+using std::bool_constant, std::false_type, std::integral_constant, std::true_type;
+using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t;
+using std::is_base_of, std::is_base_of_v, std::is_convertible, std::is_convertible_v;
+using std::is_integral, std::is_integral_v, std::is_same, std::is_same_v;
+using std::remove_const_t, std::remove_cv_t, std::remove_pointer_t, std::remove_reference_t;
+template <typename T, typename... Choices>
+inline constexpr bool is_one_of_v = SupportType<T, Choices...>();
+template <typename...>
+inline constexpr bool always_false_v = false;
+template <typename A, typename B>
+constexpr A min(A a, B b) {
+    return a < b ? a : b;
+}
+template <typename A, typename B>
+constexpr A max(A a, B b) {
+    return a > b ? a : b;
+}
+}  // namespace Std
+
+}  // namespace AscendC
+
+inline uint8_t* GetSysWorkSpacePtr() { return perfmodel::systemWorkspace; }
+
+namespace AscendC {
+using ::GetSysWorkSpacePtr;
+}

@@ -1,0 +1,191 @@
+"""A C++ entry as a kernel, which is launched as a Python one is."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+from ..asc import GlobalAddress
+from ..asc.core import Core, Dialect
+from ..asc.kernel import Kernel
+from ..errors import Error
+from ..launch.job import Job
+from ..launch.layout import Layout
+from .arguments import Arguments
+from .build import Build, build_kernel, survey
+from .child import Host, Paused, in_cpp_words
+from .outline import Entry
+from .source import TYPES, Macros, PathLike, Source, expression, macros_of, read
+from .spelling import reworded
+from .tiling import Tiling
+from .toolchain import digest, own_sources
+from .windows import window_of
+
+start_core = functools.partial(Core, Dialect(narrow_integers=False, emulate=True))
+"""C++ does its own arithmetic, and the vendor's library emulates the types that a chip lacks."""
+
+
+def load(
+    path: PathLike,
+    entry: str | None = None,
+    *,
+    defines: Mapping[str, Any] | None = None,
+    include: Iterable[PathLike] = (),
+    template: Sequence[Any] = (),
+) -> CppKernel:
+    """Return a `__global__` function of a C++ file, to launch as ``kernel[cores](arguments)``.
+
+    It is compiled at its first launch on each architecture, and again whenever a file changes.
+
+    Args:
+        path: The kernel's file, such as ``add_custom.cpp``.
+        entry: The function's name. A file with only one need not say.
+        defines: Macros, and new values for the file's own ``#define`` and ``constexpr`` lines.
+            ``DTYPE_X`` and ``ORIG_DTYPE_X`` follow the array passed as `x`, unless given here.
+        include: Folders to search for headers, after the file's own.
+        template: The arguments of an entry that is a template: numbers, dtypes or C++ names.
+    """
+    return CppKernel(Source.of(path, defines, include), entry, template)
+
+
+class CppKernel(Kernel[..., None]):
+    """What `load` returns."""
+
+    def __init__(self, source: Source, name: str | None, template: Sequence[Any]) -> None:
+        if isinstance(template, str) or not isinstance(template, Sequence):
+            raise Error(f"template must be a tuple such as ('half', 2), not {template!r}.")
+        self.source = source
+        self.template = tuple(expression("a template argument", each) for each in template)
+        self.entry, _ = survey(source, name)
+        super().__init__(_stand_in(self.entry), auto_sync=True, index_bits=64, emulate=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CppKernel, (self.source, self.entry.name, self.template)
+
+    def __repr__(self) -> str:
+        """It changes with the kernel's files, so that a sweep's saved rows do not outlive them."""
+        files = survey(self.source, self.entry.name)[1].files
+        version = digest([repr((self.source, self.template)), own_sources(), *map(read, files)])
+        return f"<kernel {self.entry.name} of {self.source.path.name}, version {version[:12]}>"
+
+    def with_defines(self, **defines: Any) -> CppKernel:
+        """Return the same kernel with further `defines`, such as a host side's knobs."""
+        return CppKernel(self.source.defining(defines), self.entry.name, self.template)
+
+    def job(
+        self,
+        blocks: int,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        layout: Layout,
+        name: str = "",
+    ) -> Job:
+        values = dict(self._bind(args, kwargs).arguments)
+        build = self._build(values, macros_of(layout.options.chip))
+        arguments = Arguments(build, values, layout)
+        launch = _Launch(build, arguments)
+        return Job(
+            name or self.entry.name,
+            launch.run_block,
+            start_core,
+            blocks,
+            arguments.buffers,
+            "vector",
+            inputs=arguments.inputs,
+            running=launch.running,
+            reworded=reworded,
+        )
+
+    def _build(self, values: Mapping[str, Any], macros: Macros) -> Build:
+        entry = self.entry
+        if len(self.template) > len(entry.template) or (entry.template and not self.template):
+            wanted = ", ".join(each.name for each in entry.template) or "none"
+            raise Error(
+                f"{entry.name} is given {len(self.template)} template arguments, and takes "
+                f"{wanted}. Pass them as template=(...)."
+            )
+        tilings = [(x, y) for x, y in enumerate(values.values()) if isinstance(y, Tiling)]
+        if len(tilings) > 1:
+            raise Error(f"{entry.name} is given {len(tilings)} tilings. Pass all but one as bytes.")
+        position, tiling = tilings[0] if tilings else (0, None)
+        macros += tuple(_type_macros(values))
+        return build_kernel(self.source, entry.name, self.template, macros, tiling, position)
+
+
+def _type_macros(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, value in values.items():
+        if isinstance(value, GlobalAddress) and value.dtype.name in TYPES:
+            cpp_type = TYPES[value.dtype.name]
+            yield f"DTYPE_{name.upper()}", cpp_type.name
+            yield f"ORIG_DTYPE_{name.upper()}", str(cpp_type.number)
+
+
+def _stand_in(entry: Entry) -> Callable[..., None]:
+    """Return a function with the entry's name and parameters, which `Kernel` binds arguments by."""
+
+    def function(*args: Any, **kwargs: Any) -> NoReturn:
+        raise Error(f"{entry.name} is a C++ entry. Launch it as kernel[cores](arguments).")
+
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [inspect.Parameter(each.name, kind) for each in entry.parameters]
+    function.__name__ = function.__qualname__ = entry.name
+    vars(function)["__signature__"] = inspect.Signature(parameters)
+    return function
+
+
+class _Launch:
+    """An entry bound to its arguments. Each pass over its blocks has a host of its own."""
+
+    _host: Host
+
+    def __init__(self, build: Build, arguments: Arguments) -> None:
+        self._build, self._arguments = build, arguments
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        self._host = _EntryHost(self._build, self._arguments)
+        with contextlib.closing(self._host), in_cpp_words():
+            if not self._host.converse():
+                raise Error("the kernel's process ended before the launch. Look at its globals.")
+            yield
+
+    def run_block(self) -> None:
+        self._host.run_block(self._arguments.memories)
+
+
+class _EntryHost(Host):
+    """The other end of the runtime's ServeEntry."""
+
+    def __init__(self, build: Build, arguments: Arguments) -> None:
+        super().__init__(build.executable)
+        self._arguments, self._constants = arguments, arguments.memories.constants
+
+    def on_wants_description(self) -> bool:
+        return False
+
+    def on_argument_count(self) -> int:
+        return len(self._arguments.data)
+
+    def on_argument_size(self, position: int) -> int:
+        return len(self._arguments.data[position])
+
+    def on_argument(self, position: int) -> bytes:
+        return self._arguments.data[position]
+
+    def on_constant_size(self, position: int) -> int:
+        return len(self._constants.get(position + 1, b""))
+
+    def on_constant(self, pointer: int) -> bytes:
+        return self._constants[window_of(pointer)]
+
+    def on_tiling_key(self) -> int:
+        return self._arguments.key
+
+    def on_workspace(self) -> int:
+        return self._arguments.workspace
+
+    def on_ready(self) -> NoReturn:
+        raise Paused

@@ -1,0 +1,252 @@
+"""A user's C++ file, preprocessed as a chip's compiler would."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import Error
+from ..hardware.schema import Chip
+from ..isa.dtypes import DataType, as_dtype
+from .toolchain import INCLUDE, Compiler
+
+PathLike = str | os.PathLike[str]
+Macros = tuple[tuple[str, str], ...]
+
+ARCHITECTURES: tuple[Macros, Macros] = (
+    (("__CCE_AICORE__", "220"), ("__NPU_ARCH__", "2201"), ("__DAV_C220_VEC__", "1")),
+    (("__CCE_AICORE__", "310"), ("__NPU_ARCH__", "3510"), ("__DAV_C310__", "1")),
+)
+
+
+class CppType(NamedTuple):
+    name: str
+    number: int
+    """What the vendor's macros, such as DT_FLOAT, call it."""
+
+
+TYPES = {
+    "float32": CppType("float", 0),
+    "float16": CppType("half", 1),
+    "int8": CppType("int8_t", 2),
+    "int32": CppType("int32_t", 3),
+    "uint8": CppType("uint8_t", 4),
+    "int16": CppType("int16_t", 6),
+    "uint16": CppType("uint16_t", 7),
+    "uint32": CppType("uint32_t", 8),
+    "int64": CppType("int64_t", 9),
+    "uint64": CppType("uint64_t", 10),
+    "float64": CppType("double", 11),
+    "bool": CppType("bool", 12),
+    "bfloat16": CppType("bfloat16_t", 27),
+    "hifloat8": CppType("hifloat8_t", 34),
+    "float8_e5m2": CppType("fp8_e5m2_t", 35),
+    "float8_e4m3fn": CppType("fp8_e4m3fn_t", 36),
+}
+
+IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+LINE_MARKER = re.compile(r'^# (\d+) "((?:[^"\\\n]|\\.)*)"([ \d]*)$', re.MULTILINE)
+# Names, numbers and arithmetic: nothing that could end a declaration, or begin a comment.
+_EXPRESSION = re.compile(r"(?!.*/[/*])[\w:<>,.+\-*/%|&~!() ]*", re.ASCII)
+_DEFINITION = r"^([ \t]*#[ \t]*define[ \t]+{}\b)(?!\()(?:.*\\\n)*.*"
+_CONSTANT = r"(\bconst(?:expr)?\s[\w: \t]*\b{}\s*=)[^;]*"
+_TYPE_NAME = r"(\busing\s+{}\s*=)[^;]*"
+
+
+def macros_of(chip: Chip) -> Macros:
+    return ARCHITECTURES[chip.holds("compiles_as_3510")]
+
+
+def cpp_type(dtype: Any) -> CppType:
+    name = as_dtype(dtype).name
+    if name not in TYPES:
+        raise Error(f"C++ kernels have no type for {name}. View the array as another type.")
+    return TYPES[name]
+
+
+def identifier(what: str, name: object) -> str:
+    if not isinstance(name, str) or not IDENTIFIER.fullmatch(name):
+        raise Error(f"{what} must be a C++ name, not {name!r}.")
+    return name
+
+
+def expression(what: str, value: object) -> str:
+    """Return a number, a type or a simple expression as C++."""
+    if isinstance(value, bool | np.bool_):
+        return str(bool(value)).lower()
+    if isinstance(value, DataType | np.dtype | type):
+        return cpp_type(value).name
+    if isinstance(value, int | float | np.number | str) and _EXPRESSION.fullmatch(str(value)):
+        return str(value)
+    raise Error(
+        f"{what} must be a number, a dtype, or text such as 'float' or '8 * 1024', not {value!r}. "
+        "Put anything longer in a header."
+    )
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and what a user has said about compiling it."""
+
+    path: Path
+    defines: Macros = ()
+    include: tuple[Path, ...] = ()
+    prelude: tuple[Path, ...] = ()
+    """Headers that are included before the file."""
+
+    @classmethod
+    def of(
+        cls,
+        path: PathLike,
+        defines: Mapping[str, Any] | None,
+        include: Iterable[PathLike] | PathLike,
+    ) -> Source:
+        file = Path(path)
+        if not file.is_file():
+            raise Error(f"there is no file {file}. Check the path.")
+        folders = []
+        for each in [include] if isinstance(include, str | os.PathLike) else include:
+            found = [x for x in (Path(each), file.parent / each) if x.is_dir()]
+            if not found:
+                raise Error(f"there is no folder {each} to include from. Check the path.")
+            folders.append(found[0].resolve())
+        return cls(file.resolve(), (), tuple(folders)).defining(defines or {})
+
+    def defining(self, defines: Mapping[str, Any]) -> Source:
+        if not isinstance(defines, Mapping):
+            raise Error(f"defines must be a dict such as {{'BUFFER_NUM': 2}}, not {defines!r}.")
+        macros = dict(self.defines) | {
+            identifier("a macro's name", name): expression(f"the value of {name}", value)
+            for name, value in defines.items()
+        }
+        return Source(self.path, tuple(sorted(macros.items())), self.include, self.prelude)
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessed:
+    text: str
+    errors: str
+    """What the preprocessor printed, if it failed. The text then goes as far as it got."""
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """The user's own files that went into it."""
+        markers = LINE_MARKER.findall(self.text)
+        system = {name for _, name, flags in markers if "1" in flags and "3" in flags}
+        paths = dict.fromkeys(unquoted(name) for _, name, _ in markers if name not in system)
+        return [Path(each) for each in paths if is_users(each) and Path(each).is_file()]
+
+
+def unquoted(name: str) -> str:
+    """Return the name of a file that a line marker spells as a C string."""
+    return os.fsdecode(os.fsencode(name).decode("unicode_escape").encode("latin-1"))
+
+
+def is_users(file: str) -> bool:
+    return file.startswith("/") and not Path(file).is_relative_to(INCLUDE.parent)
+
+
+def read(path: Path) -> str:
+    return path.read_text("utf-8", "surrogateescape")
+
+
+_KNOWN: dict[object, tuple[Preprocessed, object]] = {}
+_MOST_KNOWN = 64
+
+
+def preprocess(compiler: Compiler, standard: str, source: Source, implied: Macros) -> Preprocessed:
+    """Preprocess a source, or return what that gave if none of its files has changed since.
+
+    `implied` are macros of the chip and the arguments, which give way to the source's own.
+    """
+    key = compiler, standard, source, implied
+    if key in _KNOWN and _KNOWN[key][1] == _contents(_KNOWN[key][0].files):
+        return _KNOWN[key][0]
+    result = _run(compiler, standard, source, implied + source.defines, "")
+    if edited := dict(_redefined(result.files, source.defines)):
+        result = _run_edited(compiler, standard, source, implied, result.files, edited)
+    for file in result.files:
+        linecache.checkcache(str(file))  # or messages would quote an earlier version
+    if not result.errors:
+        if len(_KNOWN) >= _MOST_KNOWN:
+            del _KNOWN[next(iter(_KNOWN))]
+        _KNOWN[key] = result, _contents(result.files)
+    return result
+
+
+def _contents(files: list[Path]) -> object:
+    return [hash(file.read_bytes()) if file.is_file() else None for file in files]
+
+
+def _run(
+    compiler: Compiler, standard: str, source: Source, macros: Macros, root: str
+) -> Preprocessed:
+    """Run the preprocessor, on copies of the user's files under `root` if there is one."""
+    folders = [source.path.parent, *source.include]
+    searched = [*(f"{root}{each}" for each in folders), *folders, INCLUDE, INCLUDE / "aliases"]
+    first = [INCLUDE / "kernel_operator.h", *(f"{root}{each}" for each in source.prelude)]
+    done = compiler.run(
+        *("-E", "-w", standard),
+        *(f"-D{name}={value}" for name, value in dict(macros).items()),
+        *(f"-I{each}" for each in searched),
+        *(argument for each in first for argument in ("-include", each)),
+        *("-x", "c++", f"{root}{source.path}"),
+    )
+    text, errors = done.stdout, done.stderr if done.returncode else ""
+    return Preprocessed(text.replace(root, ""), errors.replace(root, ""))
+
+
+def declares(text: str, name: str) -> bool:
+    """Whether some C++ defines `name` in a way that `defines` can replace."""
+    patterns = _DEFINITION, _CONSTANT, _TYPE_NAME
+    return any(re.search(each.format(name), text, re.MULTILINE) for each in patterns)
+
+
+def _redefined(files: list[Path], defines: Macros) -> Iterator[tuple[Path, str]]:
+    """Yield the files that set one of `defines` themselves, each with the new value in place.
+
+    Kernels write ``constexpr int32_t BUFFER_NUM = 2;``, which a -D would break, or a #define that
+    would silently win over it.
+    """
+    for file in files if defines else ():
+        original = text = read(file)
+        for name, value in defines:
+
+            def replaced(match: re.Match[str], value: str = value) -> str:
+                return f"{match[1]} {value}" + "\n" * match[0][len(match[1]) :].count("\n")
+
+            for pattern in (_DEFINITION, _CONSTANT, _TYPE_NAME):
+                text = re.sub(pattern.format(name), replaced, text, flags=re.MULTILINE)
+        if any(declares(original, name) for name, _ in defines):
+            yield file, text
+
+
+def _run_edited(
+    compiler: Compiler,
+    standard: str,
+    source: Source,
+    implied: Macros,
+    files: list[Path],
+    edited: Mapping[Path, str],
+) -> Preprocessed:
+    everything = "\n".join(edited.values())
+    macros = tuple(
+        (name, value)
+        for name, value in implied + source.defines
+        if not re.search(f"{_CONSTANT}|{_TYPE_NAME}".format(name, name), everything)
+    )
+    with tempfile.TemporaryDirectory() as root:
+        for file in files:
+            copy = Path(f"{root}{file}")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_text(edited.get(file) or read(file), "utf-8", "surrogateescape")
+        return _run(compiler, standard, source, macros, root)
