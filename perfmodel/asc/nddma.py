@@ -7,13 +7,23 @@ import operator
 from ..errors import Error
 from ..hardware.kinds import GM
 from ..isa.operations import NDDMA
-from ..isa.regions import Region
+from ..isa.regions import Axes, Region
 from ..record.scalars import as_index
+from .copy_bursts import check_element, check_written_once, is_nested
+from .copy_padding import checked_constant
 from .core import Core
+from .limits import check_range
 from .params import NdDmaParams
-from .tensors import GlobalTensor, LocalTensor, Tensor, scalar_operand
+from .tensors import GlobalTensor, LocalTensor, Tensor
 
-_MOST_AXES = 5
+_LIMITS = {
+    "loop_size": "nddma_size",
+    "loop_src_stride": "nddma_src_stride",
+    "loop_dst_stride": "nddma_dst_stride",
+    "loop_lp_size": "nddma_padding",
+    "loop_rp_size": "nddma_padding",
+}
+"""The fields that have an entry for each axis, and the chip's limit for each."""
 
 
 def copy_by_nddma(core: Core, dst: Tensor, src: Tensor, params: NdDmaParams) -> None:
@@ -24,22 +34,21 @@ def copy_by_nddma(core: Core, dst: Tensor, src: Tensor, params: NdDmaParams) -> 
         raise Error("NDDMA copies from GM to UB only. Copy out with data_copy_pad.")
     rank, itemsize = len(params.loop_size), src.dtype.itemsize
     columns = [
-        [as_index(value) for value in reversed(column or [0] * rank)]
-        for column in (
-            params.loop_size,
-            params.loop_src_stride,
-            params.loop_dst_stride,
-            params.loop_lp_size,
-            params.loop_rp_size,
-        )
+        [as_index(value) for value in reversed(getattr(params, name) or [0] * rank)]
+        for name in _LIMITS
     ]
-    if not 1 <= rank <= _MOST_AXES or any(len(column) != rank for column in columns):
-        raise Error(f"NDDMA takes 1 to {_MOST_AXES} axes, each with a size and two strides.")
+    most_axes = core.chip.limits["nddma_axes"].most
+    if not 1 <= rank <= most_axes or any(len(column) != rank for column in columns):
+        raise Error(f"NDDMA takes 1 to {most_axes} axes, each with a size and two strides.")
     if any(value < 0 for column in columns for value in column):
         raise Error("the sizes, strides and padding of an NDDMA copy cannot be negative.")
     sizes, src_strides, dst_strides, lefts, rights = columns
+    for (name, limit), column in zip(_LIMITS.items(), columns, strict=True):
+        check_range(core, limit, max(column), f"an entry of {name}", "split the copy.")
     if not all(sizes):
+        check_range(core, "nddma_size", 0, "an entry of loop_size", "skip a copy of nothing.")
         return
+    check_element(core, dst.dtype)
 
     def box(tensor: Tensor, strides: list[int], firsts: list[int], counts: list[int]) -> Region:
         address = tensor.address + sum(map(operator.mul, strides, firsts)) * itemsize
@@ -51,6 +60,8 @@ def copy_by_nddma(core: Core, dst: Tensor, src: Tensor, params: NdDmaParams) -> 
     source = box(src, src_strides, [0] * rank, sizes)
     writes = [box(dst, dst_strides, lefts, sizes)]
     padded = [sum(extents) for extents in zip(lefts, sizes, rights, strict=True)]
+    steps = [stride * itemsize for stride in dst_strides]
+    _check_destination(core, dst, tuple(zip(padded, steps, strict=True)))
     for axis in range(rank):
         for first, count in ((0, lefts[axis]), (lefts[axis] + sizes[axis], rights[axis])):
             if count:
@@ -58,7 +69,20 @@ def copy_by_nddma(core: Core, dst: Tensor, src: Tensor, params: NdDmaParams) -> 
                 counts = [*sizes[:axis], count, *padded[axis + 1 :]]
                 writes.append(box(dst, dst_strides, firsts, counts))
     core.session.assumed.add("NDDMA")
-    operands = source, scalar_operand(core, params.constant_value, dst.dtype)
+    operands = source, checked_constant(core, params.constant_value, dst.dtype)
     runs = max(source.run_count, writes[0].run_count)
     pipe = core.kind.routes[GM, dst.buffer.memory.space]
     core.issue(pipe, NDDMA, tuple(writes), (source,), operands, runs, 0, src.caching.reads)
+
+
+def _check_destination(core: Core, dst: LocalTensor, axes: Axes) -> None:
+    itemsize = dst.dtype.itemsize
+    if is_nested(itemsize, axes) or not check_written_once(core, dst, itemsize, axes):
+        return
+    strides = [stride for count, stride in axes if count > 1]
+    if strides == sorted(strides, reverse=True):
+        core.report(
+            "illegal",
+            "the destination strides of an NDDMA copy ascend, but its loops interleave.",
+            "make each destination stride step over all that the loops inside it write.",
+        )

@@ -34,7 +34,10 @@ class DataCopyExtParams:
 
 @dataclass(slots=True)
 class DataCopyPadParams:
-    """Elements to add on each side of every burst; they hold junk unless `is_pad`."""
+    """Elements to add on each side of every burst; they hold junk unless `is_pad`.
+
+    `padding_value` is an integer: for a float type, the bits of the value.
+    """
 
     is_pad: bool = False
     left_padding: int = 0
@@ -44,7 +47,7 @@ class DataCopyPadParams:
 
 @dataclass(slots=True)
 class DataCopyPadExtParams:
-    """The same as `DataCopyPadParams`, with the type of the padding value."""
+    """The same as `DataCopyPadParams`, with a padding value of the copy's own type."""
 
     dtype: DataType
     is_pad: bool = False
@@ -55,7 +58,7 @@ class DataCopyPadExtParams:
 
 @dataclass(slots=True)
 class LoopModeParams:
-    """Two more loops around a `data_copy_pad` on the 950. Loop 1 is inner; strides are bytes."""
+    """Two more loops around a copy on the 950. Loop 1 is inner; strides are bytes."""
 
     loop1_size: int = 1
     loop2_size: int = 1
@@ -63,6 +66,21 @@ class LoopModeParams:
     loop1_dst_stride: int = 0
     loop2_src_stride: int = 0
     loop2_dst_stride: int = 0
+
+
+@dataclass(slots=True)
+class SliceInfo:
+    """One axis of a slice, in elements: `end_index` is included, and `stride` is a gap.
+
+    On the first axis, which is innermost, each piece is `burst_len` blocks; on others, one row.
+    """
+
+    start_index: int = 0
+    end_index: int = 31
+    stride: int = 0
+    burst_len: int = 32
+    shape_value: int = 0
+    """The length of the whole axis."""
 
 
 @dataclass(slots=True)

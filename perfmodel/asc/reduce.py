@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ..errors import Error
 from ..isa import dtypes
 from ..isa.dtypes import DataType
-from ..isa.reductions import Lanes, ReduceOrder, group_reduction, reduction, repeat_extreme
+from ..isa.reductions import Lanes, ReduceOrder, group_reduction, repeat_extreme
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from ..record.scalars import as_index
 from . import reduce_registers, reduce_rounds
@@ -44,18 +45,18 @@ def _per_repeat(
 ) -> None:
     """Reduce each repeat, block or pair, as the name of the call says."""
     require_local("a reduction", dst, src)
-    core, itemsize, order = current(), src.dtype.itemsize, ReduceOrder(order)
+    core, itemsize = current(), src.dtype.itemsize
     scope, _, kind = call.replace("repeat", "whole").split("_")
     full = REPEAT_BYTES // itemsize
     size = {"whole": full, "block": BLOCK_BYTES // itemsize, "pair": 2}[scope]
-    check_types(core, call, reduction(scope, kind, (size,)), src.dtype, by_count=False)
+    check_types(core, call, scope, kind, src.dtype, by_count=False)
     dtype = _result_type(core, call, dst.dtype, src.dtype, order)
-    if call.startswith("whole") and is_set_mask and np.ndim(mask or 0) == 0:
+    if is_set_mask and call.startswith("whole") and not isinstance(mask, list | tuple):
         _check_normal_mode(core, call, "give the count to set_vector_mask, with is_set_mask=False.")
-    strides = _Strides(*(stride_of(core, *each) for each in strides._asdict().items()))
+    strides = _Strides(*map(partial(stride_of, core), _Strides._fields, strides))
     width = order.width * dtype.itemsize
     unit = full // size * width
-    parts = list(repeats_of(core, mask, repeat_times, is_set_mask, itemsize))
+    parts = repeats_of(core, mask, repeat_times, is_set_mask, itemsize)
     if not parts and as_index(repeat_times):
         check_empty(core, call)
     for repeats in parts:
@@ -183,6 +184,7 @@ class _RepeatExtreme(_Call):
         is_set_mask: bool = True,
     ) -> None:
         strides = _Strides(dst_rep_stride, src_blk_stride, src_rep_stride)
+        order = ReduceOrder(order)
         _per_repeat(self._name, dst, src, mask, repeat_time, strides, is_set_mask, order)
 
 
@@ -231,7 +233,7 @@ class _TensorReduction(_Call):
         if not is_set_mask and not (by_count and kind == "sum"):
             raise Error("only reduce_sum by count takes is_set_mask. Give this call its mask.")
         require_local("a reduction", dst, src, scratch)
-        check_types(core, call, reduction("whole", kind, (1,)), src.dtype, by_count=by_count)
+        check_types(core, call, "whole", kind, src.dtype, by_count=by_count)
         _result_type(core, call, dst.dtype, src.dtype, ReduceOrder.ORDER_ONLY_VALUE)
         in_rounds = core.chip.holds("reductions_end_on_scalar_unit")
         if not by_count:
@@ -239,7 +241,7 @@ class _TensorReduction(_Call):
                 core, src, count if mask is None else mask, repeat_time, src_rep_stride
             )
         elif in_rounds and not is_set_mask:
-            source = Source(src, list(repeats_of(core, None, 1, False, src.dtype.itemsize)))
+            source = Source(src, repeats_of(core, None, 1, False, src.dtype.itemsize))
         else:
             source = Source.counted(src, lane_count(count))
         if not source.parts:
@@ -274,7 +276,7 @@ def _masked(core: Core, src: LocalTensor, mask: Mask, repeat_time: Any, stride: 
     stride, times = stride_of(core, "src_rep_stride", stride), as_index(repeat_time)
     if times < 0:
         raise Error(f"a reduction cannot run {times} repeats. Clamp the number at 0.")
-    parts = list(repeats_of(core, mask, min(times, 1), True, src.dtype.itemsize))
+    parts = repeats_of(core, mask, min(times, 1), True, src.dtype.itemsize)
     if not core.modes.counts_lanes:
         parts = [part._replace(times=times) for part in parts]
     return Source(src, parts, stride)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import functools
 
+import numpy as np
+
 from ..arithmetic import ceil_div
 from ..isa import dtypes
+from ..isa.access import POISON
 from ..isa.dtypes import DataType
 from ..isa.fused import FusedFunction, RegisterStep
 from ..isa.operations import Operation
@@ -25,6 +28,10 @@ _TRACKING = [
     for name in ("select", "compare", "select", "adds")
 ]
 """What following an index adds to each iteration. These steps are there for their time alone."""
+_SPOIL = Operation(
+    "duplicate", lambda values: np.full(values.nbytes, POISON, np.uint8).view(values.dtype), flops=0
+)
+"""Stands for the partial results that a reduction leaves in a source which it may reuse."""
 
 
 def sum_of(
@@ -75,4 +82,26 @@ def _function(operation: Operation, dtype: DataType, tracks_index: bool) -> Fuse
         steps += [RegisterStep(each, (0,), index, index) for each in _TRACKING]
     return FusedFunction(
         operation.name, steps=tuple(steps), results=(1,), streamed=(True,), widest=dtype.itemsize
+    )
+
+
+def along_axis(
+    core: Core, operation: Operation, target: Region, source: Region, registers: int, spoils: bool
+) -> None:
+    """Issue one loop over so many registers of a matrix. With `spoils`, it writes over them too."""
+    writes = (target, source) if spoils else (target,)
+    function = _matrix_function(operation, source.dtype, spoils)
+    lanes = registers * REPEAT_BYTES // source.dtype.itemsize
+    core.issue(core.pipe_of["vector"], function, writes, (source,), (source,), lanes)
+
+
+@functools.lru_cache(maxsize=4096)
+def _matrix_function(operation: Operation, dtype: DataType, spoils: bool) -> FusedFunction:
+    steps = [RegisterStep(each, (0,), dtype, dtype) for each in (operation, _SPOIL)[: 1 + spoils]]
+    return FusedFunction(
+        operation.name,
+        steps=tuple(steps),
+        results=(1, 2)[: len(steps)],
+        streamed=(True,),
+        widest=dtype.itemsize,
     )

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arithmetic import ceil_div, round_up
-from ..isa.operations import GET_VALUE, SET_VALUE, Operation
+from ..isa.operations import GET_VALUE, Operation
+from ..isa.raw import RAW_STORE
 from ..isa.reductions import (
     ReduceOrder,
     as_stored_index,
@@ -212,7 +213,7 @@ def load(core: Core, tensor: LocalTensor, place: int) -> Any:
 
 
 def _store(core: Core, tensor: LocalTensor, place: int, value: Any) -> None:
-    core.issue(core.pipe_of["scalar"], SET_VALUE, (tensor.element(place),), (), (value,), 1)
+    core.issue(core.pipe_of["scalar"], RAW_STORE, (tensor.element(place),), (), (value,), 1)
 
 
 def _values(core: Core, region: Region) -> Any:

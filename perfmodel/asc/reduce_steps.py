@@ -8,11 +8,11 @@ import numpy as np
 
 from ..isa.dtypes import DataType
 from ..isa.operations import Operation
-from ..isa.reductions import Lanes
+from ..isa.reductions import Lanes, reduction
 from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from ..record.scalars import as_index
 from .core import Core
-from .lanes import Repeats
+from .lanes import Repeats, counted
 from .limits import check_range, check_type
 from .support import require_supported
 from .tensors import LocalTensor
@@ -29,11 +29,8 @@ class Source(NamedTuple):
     stride: int = DENSE
 
     @classmethod
-    def counted(cls, tensor: LocalTensor, count: int, stride: int = DENSE) -> Source:
-        full = REPEAT_BYTES // tensor.dtype.itemsize
-        whole, rest = divmod(count, full)
-        parts = [Repeats(0, whole, full), Repeats(whole, 1, rest)]
-        return cls(tensor, [part for part in parts if part.times and part.lanes], stride)
+    def counted(cls, tensor: LocalTensor, count: int) -> Source:
+        return cls(tensor, counted(count, REPEAT_BYTES // tensor.dtype.itemsize))
 
     @property
     def size(self) -> int:
@@ -73,17 +70,20 @@ def stride_of(core: Core, name: str, value: Any) -> int:
 
 
 def check_types(
-    core: Core, call: str, operation: Operation, dtype: DataType, *, by_count: bool
+    core: Core, call: str, scope: str, kind: str, dtype: DataType, *, by_count: bool
 ) -> None:
     """Hold a call to the chip's types. The library's own software sequences need no `emulate`."""
-    entry = core.chip.calls[call]
+    key = call, dtype, by_count
+    if key in core.session.supported:
+        return
+    entry, operation = core.chip.calls[call], reduction(scope, kind, (1,))
     is_software = dtype.name in core.chip.operations[operation.cost_name].emulated
     if is_software and dtype.name in entry.by_count:
         core.session.assumed.add(f"{dtype} emulation")
     else:
         require_supported(core, operation, dtype, dtype)
-    if not (is_software and core.emulate):
-        check_type(core, call, dtype, by_count=by_count)
+    if (is_software and core.emulate) or check_type(core, call, dtype, by_count=by_count):
+        core.session.supported.add(key)
 
 
 def check_empty(core: Core, call: str) -> None:

@@ -68,9 +68,10 @@ def _fold(combine: _Combine, rows: Array) -> Array:
 
 
 def _rows_of(values: Array, width: int) -> Array:
-    """Return terms of a sum in rows, the last of them filled up with zeros."""
-    if missing := -values.size % width:
-        values = np.concatenate([values, np.zeros(missing, values.dtype)])
+    """Cut the last axis of a sum's terms into rows, and fill up a ragged one with zeros."""
+    if missing := -values.shape[-1] % width:
+        zeros = np.zeros((*values.shape[:-1], missing), values.dtype)
+        values = np.concatenate([values, zeros], axis=-1)
     return values.reshape(-1, width)
 
 
@@ -135,10 +136,12 @@ def repeat_extreme(kind: str, lanes: Lanes, order: ReduceOrder) -> Operation:
     return _operation("whole", kind, compute)
 
 
-@functools.cache
-def repeat_sums(full: int) -> Operation:
-    """Sum each repeat of `full` lanes, of which the last may be ragged."""
-    return _operation("whole", "sum", lambda add, values: _fold(add, _rows_of(values, full)))
+@functools.lru_cache(maxsize=4096)
+def repeat_sums(full: int, rows: int = 1) -> Operation:
+    """Sum each repeat of `full` lanes. The last of each of the equally long rows may be ragged."""
+    return _operation(
+        "whole", "sum", lambda add, values: _fold(add, _rows_of(values.reshape(rows, -1), full))
+    )
 
 
 @functools.cache
@@ -176,10 +179,28 @@ def register_extreme(kind: str, lanes: Lanes, pitch: int, with_index: bool) -> O
         start = np.array(bounds.min if kind == "max" else bounds.max, values.dtype)
         values = combine(values, start)
         position = int(_position(kind, values[None])[0])
-        best = values[position : position + 1]
+        best: Array = values[position : position + 1]
         if not with_index:
             return best
         repeat, lane = divmod(position, len(lanes))
-        return np.append(best, as_stored_index([repeat * pitch + lanes[lane]], values.dtype))
+        return np.asarray(
+            np.append(best, as_stored_index([repeat * pitch + lanes[lane]], values.dtype))
+        )
 
     return _operation("whole", kind, compute)
+
+
+@functools.lru_cache(maxsize=4096)
+def axis_reduction(kind: str, rows: int, axis: int) -> Operation:
+    """Reduce an axis of a matrix by combining its halves, again and again, lane by lane."""
+
+    def compute(values: Array) -> Array:
+        terms = np.moveaxis(values.reshape(rows, -1), axis, 0)
+        while len(terms) > 1:
+            half = 1 << (len(terms) - 1).bit_length() - 1
+            rest = len(terms) - half
+            terms = np.concatenate([_COMBINE[kind](terms[:rest], terms[half:]), terms[rest:half]])
+        return np.asarray(terms[0])
+
+    row = {"sum": "add", "prod": "mul"}.get(kind, "max")
+    return Operation(f"reduce_{kind}", compute, costs_as=row, flow=Flow.REDUCE, accumulates_as=row)

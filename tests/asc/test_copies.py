@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from workbench import drain, kinds_of, launch, load, ramp, scratch, store, zeros
+from workbench import A2, A5, drain, kinds_of, launch, load, ramp, scratch, store, zeros
 
 import perfmodel
 from perfmodel import asc
@@ -11,7 +11,7 @@ X = ramp(512, np.int32)
 JUNK = -1
 
 
-def copied_in(copy, size):
+def copied_in(copy, size, hw=A5):
     """Return a tile, zero at first, after ``copy(tile, x)``."""
 
     def body(x, y):
@@ -20,7 +20,7 @@ def copied_in(copy, size):
         store(y, tile)
 
     y = zeros(size, np.int32)
-    findings = launch(body, X, y, check="warn").findings
+    findings = launch(body, X, y, check="warn", hw=hw).findings
     assert [finding.kind for finding in findings] == ["uninitialized"] * (JUNK in y)
     return y.tolist()
 
@@ -74,9 +74,106 @@ def test_compact_mode_packs_bursts():
     assert copied_out(padded(outward, compact=True), 8) == [1, 2, 3, 0, 4, 5, 6, 0]
 
 
-def test_left_padding_moves_packed_bursts_into_another_block():
-    copy = padded(asc.DataCopyExtParams(2, 16), asc.DataCopyPadParams(True, 2, 0, 99), compact=True)
-    assert copied_in(copy, 16) == [99, 99, *X[:8], *[99] * 6]
+def test_compact_mode_pads_only_after_the_last_burst():
+    copy = padded(asc.DataCopyExtParams(2, 12), asc.DataCopyPadParams(True, 2, 8, 99), compact=True)
+    assert copied_in(copy, 16) == [*X[:6], 99, 99, *[0] * 8]
+
+
+@pytest.mark.parametrize(("hw", "tail"), [(A2, 1), (A5, 9)])
+def test_is_pad_alone_fills_a_ragged_tail_on_the_950_only(hw, tail):
+    copy = padded(asc.DataCopyExtParams(1, 12), asc.DataCopyPadExtParams(asc.int32, True, 0, 0, 9))
+    assert copied_in(copy, 8, hw) == [1, 2, 3, *[tail] * 5]
+
+
+@pytest.mark.parametrize("hw", [A2, A5])
+def test_a_padding_value_set_beforehand_lasts_until_a_copy_brings_its_own(hw):
+    def copy(tile, x):
+        asc.set_pad_value(7)
+        for start, is_pad in ((0, False), (8, True), (16, False)):
+            pad = asc.DataCopyPadExtParams(asc.int32, is_pad, 1, 0, 9)
+            asc.data_copy_pad(tile[start:], x, asc.DataCopyExtParams(1, 28), pad)
+
+    assert copied_in(copy, 24, hw) == [7, *X[:7], 9, *X[:7], 9, *X[:7]]
+
+
+def test_the_short_padding_record_holds_the_bits_of_a_float():
+    def body(x, y):
+        tile = scratch(asc.float32, 8)
+        pad = asc.DataCopyPadParams(True, 0, 7, 0xFF800000)
+        asc.data_copy_pad(tile, x, asc.DataCopyParams(1, 4), pad)
+        store(y, tile)
+
+    y = zeros(8)
+    launch(body, ramp(8), y)
+    assert y.tolist() == [1, *[-np.inf] * 7]
+
+
+def test_one_burst_has_no_gap():
+    assert copied_in(padded(asc.DataCopyExtParams(1, 32, -64, -1)), 8, A2) == X[:8].tolist()
+
+
+def test_a_subscript_is_a_view():
+    assert copied_in(lambda tile, x: asc.data_copy(tile[8], x[3], 8), 16) == [*[0] * 8, *X[3:11]]
+
+
+def test_a_count_of_int4_is_two_to_a_byte():
+    def body(x, y):
+        tile, packed = load(y), asc.GlobalTensor()
+        packed.set_global_buffer(x.get_phy_addr().reinterpret_cast(asc.int4b_t))
+        asc.data_copy(tile.reinterpret_cast(asc.int4b_t), packed, 64)
+        store(y, tile)
+
+    y = zeros(16, np.int32)
+    launch(body, X, y)
+    assert y.tolist() == [*X[:8], *[0] * 8]
+
+
+def test_slices_in_and_out():
+    wide = [asc.SliceInfo(16, 70, 7, 3, 87), asc.SliceInfo(0, 2, 1, 1, 3)]
+    packed = [asc.SliceInfo(0, 47, 0, 3, 48), asc.SliceInfo(0, 1, 0, 1, 2)]
+    chosen = np.arange(3 * 87).reshape(3, 87)[::2, np.r_[16:40, 47:71]].ravel()
+    assert copied_in(lambda *pair: asc.data_copy(*pair, packed, wide, 2), 96) == X[chosen].tolist()
+    expected = zeros(3 * 87, np.int32)
+    expected[chosen] = X[:96]
+    assert copied_out(lambda *pair: asc.data_copy(*pair, wide, packed, 2), 261) == expected.tolist()
+
+
+def test_a_loop_mode_binds_every_copy_in_its_direction_until_it_is_reset():
+    def copy(dst, src):
+        asc.set_loop_mode_para(asc.LoopModeParams(2, 1, 128, 32), asc.DataCopyMVType.OUT_TO_UB)
+        asc.data_copy(dst, src, 8)
+        asc.data_copy_pad(dst[16:], src[8:], asc.DataCopyExtParams(1, 32))
+        asc.reset_loop_mode_para(asc.DataCopyMVType.OUT_TO_UB)
+        asc.data_copy(dst[32:], src, 8)
+
+    assert copied_in(copy, 48) == [*X[:8], *X[32:40], *X[8:16], *X[40:48], *X[:8], *[0] * 8]
+    assert copied_out(copy, 48) == [*X[:8], *[0] * 8, *X[8:16], *[0] * 8, *X[:8], *[0] * 8]
+
+
+def test_setting_an_atomic_type_turns_the_last_kind_of_atomic_on():
+    def body(x, y):
+        tile = load(x)
+        asc.set_atomic_max(asc.float32)
+        asc.set_atomic_none()
+        asc.set_atomic_type(asc.int32)
+        asc.data_copy(y, tile, 8)
+        asc.set_atomic_none()
+
+    y = np.full(8, 4, np.int32)
+    launch(body, X, y)
+    assert y.tolist() == [4, 4, 4, 4, 5, 6, 7, 8]
+
+
+def test_an_atomic_copy_combines_in_the_type_that_was_set():
+    def body(x, y):
+        tile = load(x)
+        asc.set_atomic_add(asc.int32)
+        asc.data_copy(y, tile, 8)
+        asc.set_atomic_none()
+
+    y = ramp(8)
+    assert kinds_of(body, ramp(8), y) == ["illegal"]
+    assert np.array_equal(y.view(np.int32), 2 * ramp(8).view(np.int32))
 
 
 @pytest.mark.parametrize(
@@ -125,7 +222,6 @@ def test_empty_copies_do_nothing():
         asc.data_copy(tile, x, 0)
         asc.data_copy(tile, x, asc.DataCopyParams(0, 1))
         asc.data_copy_pad(tile, x, asc.DataCopyExtParams(1, 0))
-        asc.data_copy(tile, x, asc.NdDmaParams([1], [1], [0]))
 
     assert copied_in(copy, 8) == [0] * 8
 

@@ -127,7 +127,7 @@ def test_a_store_needs_a_flag_unless_the_reduction_contains_one(hw, call, count,
     assert kinds_of(body, zeros(1), hw=hw) == kinds
 
 
-@pytest.mark.parametrize("call", [asc.reduce_sum])
+@pytest.mark.parametrize("call", [asc.reduce_sum, asc.reduce_max])
 def test_a_result_may_not_replace_one_that_is_still_being_stored(call):
     def body(y, waits):
         result, source, work = ones(8), ones(), out(128)
