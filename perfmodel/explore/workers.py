@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import logging
 import os
 import threading
 import time
@@ -138,6 +139,7 @@ def _end_with(owner: int) -> None:
 def _cluster(address: str) -> Iterator[_Pool]:
     try:
         import distributed
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise Error(
             "a cluster needs Dask. Install it with: pip install 'dask[distributed]'"
@@ -182,5 +184,6 @@ def _cluster(address: str) -> Iterator[_Pool]:
         executor = client.get_executor(pure=False)
         yield _Pool(connect, slots, require_alive)
     finally:
-        with contextlib.suppress(OSError):
+        # Closing cuts short Dask's attempt to reconnect, which it would log with a traceback.
+        with contextlib.suppress(OSError), silence_logging_cmgr(logging.CRITICAL):
             client.close(timeout=1)

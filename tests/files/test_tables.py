@@ -55,7 +55,13 @@ def test_a_number_that_reads_two_ways_is_refused_with_its_line(saved, text):
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
-    [("gbk", "图片"), ("cp1252", "Größe"), ("cp1252", "résumé_x"), ("utf-8", "Größe 图片")],
+    [
+        ("gbk", "图片"),
+        ("cp1252", "Größe"),
+        ("cp1252", "résumé_x"),
+        ("utf-8", "Größe 图片"),
+        ("utf-8", "ÄÖÜ"),
+    ],
 )
 def test_text_is_decoded_as_it_was_saved(saved, encoding, word):
     text = f'inherits="ascend910b1"\ndescription="{word}"\n'
