@@ -39,7 +39,6 @@ _COMPILER_OPTIONS = frozenset(
         "bisheng_options",
         "capture_exceptions",
         "debug",
-        "insert_sync",
         "ir_multithreading",
         "kernel_type",
         "opt_level",
@@ -72,13 +71,14 @@ class Kernel(Generic[P, R]):
         index_bits: int,
         emulate: bool,
         kind: str = "vector",
+        insert_sync: bool | None = None,
     ) -> None:
         functools.update_wrapper(self, function)  # first, as it copies the function's attributes
         self._kind = kind
         self._function = function
         self._auto_sync = auto_sync
         is_narrow = one_of("index_bits", str(index_bits), ("32", "64")) == "32"
-        self._dialect = Dialect(is_narrow, emulate)
+        self._dialect = Dialect(is_narrow, emulate, bool(insert_sync))
         self._signature = inspect.signature(function)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -94,6 +94,9 @@ class Kernel(Generic[P, R]):
         return functools.partial(self._launch, blocks)
 
     def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Result:
+        dialect = self._dialect
+        if "insert_sync" in kwargs.keys() - self._signature.parameters.keys():
+            dialect = dialect._replace(insert_sync=bool(kwargs.pop("insert_sync")))
         options = self._options(kwargs)
         bound = self._bind(args, kwargs)
         sequence = SURROUNDINGS.get().sequence
@@ -108,7 +111,7 @@ class Kernel(Generic[P, R]):
                 bound.arguments[name] = ListAddress(addresses[0], addresses[1:], shapes)
             elif addresses:
                 bound.arguments[name] = addresses[0]
-        job = self.job(blocks, bound.args, bound.kwargs, layout)
+        job = self.job(blocks, bound.args, bound.kwargs, layout, dialect=dialect)
         simulation = simulate(job, options, chip_state)
         result = Result(simulation, layout.outputs(simulation.program.buffers_written()))
         if sequence:
@@ -147,6 +150,7 @@ class Kernel(Generic[P, R]):
         kwargs: Mapping[str, Any],
         layout: Layout,
         name: str = "",
+        dialect: Dialect | None = None,
     ) -> Job:
         """Describe a launch whose arrays have already become addresses in `layout`."""
         bound = self._bind(args, kwargs)
@@ -155,7 +159,7 @@ class Kernel(Generic[P, R]):
             if self._dialect.narrow_integers and not constant:
                 bound.arguments[key] = to_device(value)
         run = functools.partial(self._function, *bound.args, **bound.kwargs)
-        start = functools.partial(Core, self._dialect)
+        start = functools.partial(Core, dialect or self._dialect)
         name = name or self._function.__name__
         return Job(
             name, run, start, blocks, layout.buffers, self._kind, self._auto_sync, layout.inputs()
@@ -183,7 +187,12 @@ def address_of(buffer: Buffer, dtype: DataType) -> GlobalAddress:
 def jit(function: Callable[P, R], /) -> Kernel[P, R]: ...
 @overload
 def jit(
-    *, auto_sync: bool = ..., index_bits: int = ..., emulate: bool = ..., **compiler_options: Any
+    *,
+    auto_sync: bool = ...,
+    index_bits: int = ...,
+    emulate: bool = ...,
+    insert_sync: bool | None = ...,
+    **compiler_options: Any,
 ) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
 def jit(
     function: Callable[..., Any] | None = None,
@@ -192,6 +201,7 @@ def jit(
     auto_sync: bool = True,
     index_bits: int = 32,
     emulate: bool = False,
+    insert_sync: bool | None = None,
     **compiler_options: Any,
 ) -> Any:
     """Make a kernel, or a helper of one. The options count on the function that is launched.
@@ -199,9 +209,12 @@ def jit(
     `auto_sync` assumes the vector barriers and scalar flags that the compiler inserts.
     `index_bits` is the width of integer arguments, block indexes and loop indexes.
     `emulate` admits types that the chip provides only through a software sequence.
+    `insert_sync` adds the flags between pipes that pyasc's pass of that name does.
     """
     if strays := sorted(compiler_options.keys() - _COMPILER_OPTIONS):
-        valid = {"auto_sync", "index_bits", "emulate"} | _COMPILER_OPTIONS
+        valid = {"auto_sync", "index_bits", "emulate", "insert_sync"} | _COMPILER_OPTIONS
         raise unknown("jit option", strays[0], valid)
-    make = functools.partial(Kernel, auto_sync=auto_sync, index_bits=index_bits, emulate=emulate)
+    make = functools.partial(
+        Kernel, auto_sync=auto_sync, index_bits=index_bits, emulate=emulate, insert_sync=insert_sync
+    )
     return make if function is None else make(function)
