@@ -1,11 +1,13 @@
-"""Tracing the body of a fused vector function into one instruction."""
+"""Running a vector function, and tracing one whose only loop is implied."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from ..errors import Error
 from ..isa import dtypes
@@ -15,21 +17,20 @@ from ..isa.operations import Flow, Operation
 from ..isa.regions import Region
 from .core import Core, current
 from .lanes import lane_count
-from .support import not_in_ub, require_supported
+from .nests import Nest, RegTensor, require_tensor
+from .reg_issue import compile_nest, issue
+from .support import require_supported
 from .tensors import LocalTensor, scalar_operand
 
-
-class RegTensor(NamedTuple):
-    """A vector register inside a fused function."""
-
-    number: int
-    """Its operand's position or, for a step's result, the complement of that step's."""
-    dtype: DataType
-    reduced: bool = False
+__all__ = ["Body", "RegTensor", "body", "nest", "require_registers", "trace", "vf_call"]
 
 
 class Body:
-    """The fused function being traced."""
+    """One iteration of a loop over `count` elements, being traced.
+
+    A register's number is its operand's position or, for a step's result, the complement of
+    that step's.
+    """
 
     def __init__(self, core: Core, count: int) -> None:
         self.core = core
@@ -83,8 +84,7 @@ class Body:
 
     def _region(self, tensor: LocalTensor, streamed: bool) -> Region:
         """Return an element for each lane of the loop, or else the first alone."""
-        if type(tensor) is not LocalTensor:
-            raise not_in_ub("a fused function")
+        require_tensor(tensor)
         return tensor.first(self.count) if streamed else tensor.first(1, tensor.dtype.itemsize)
 
     def _operand(self, operand: Any, streamed: bool) -> int:
@@ -127,30 +127,55 @@ def _function(
     )
 
 
-_BODY: ContextVar[Body] = ContextVar("body")
+_BODY: ContextVar[Body | Nest] = ContextVar("body")
 
 
-def body() -> Body:
+def body() -> Body | Nest:
     try:
         return _BODY.get()
     except LookupError:
         raise Error("asc.reg calls work only inside a function run by asc.vf_call.") from None
 
 
-def vf_call(function: Callable[..., object], *args: Any, count: int) -> None:
-    """Run `function(*args)` as one fused loop over `count` elements.
+def nest(call: str) -> Nest:
+    """Return the function being traced, for a call that only a whole one can make."""
+    traced = body()
+    if not isinstance(traced, Nest):
+        raise Error(
+            f"{call} needs a function with loops of its own. Leave count out of asc.vf_call, and "
+            "write the loop with asc.reg.loop."
+        )
+    return traced
 
-    The function describes a single iteration, using `asc.reg`; the loop over registers and the
-    mask of the last one are implied.
-    """
-    core, lanes = current(), lane_count(count)
+
+def require_registers(core: Core) -> None:
     if not core.chip.features.register_vectors:
         raise Error(f"{core.chip.name} has no fused vector functions. Use one call for each step.")
-    if lanes:
-        traced = Body(core, lanes)
-        token = _BODY.set(traced)
-        try:
-            function(*args)
-        finally:
-            _BODY.reset(token)
-        traced.issue()
+
+
+def trace(traced: Body | Nest, function: Callable[..., object], *args: Any) -> None:
+    if _BODY.get(None) is not None:
+        raise Error("a vector function cannot start another. Call the inner one directly.")
+    token = _BODY.set(traced)
+    try:
+        function(*args)
+    finally:
+        _BODY.reset(token)
+
+
+def vf_call(function: Callable[..., object], *args: Any, count: int | None = None) -> None:
+    """Run `function(*args)`, which is written with `asc.reg`, as one vector function.
+
+    With `count`, it describes a single iteration over that many elements: the loop over registers
+    and the mask of the last one are implied. Without, it has its own loops and masks.
+    """
+    core = current()
+    require_registers(core)
+    if count is None:
+        whole = Nest(core)
+        trace(whole, function, *args)
+        issue(core, compile_nest(whole), whole.places, np.array(whole.scalars, np.uint64))
+    elif lanes := lane_count(count):
+        iteration = Body(core, lanes)
+        trace(iteration, function, *args)
+        iteration.issue()

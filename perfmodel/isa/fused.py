@@ -26,8 +26,8 @@ class FusedFunction(Operation):
     """The body of the loop. `results` numbers the value stored to each written region."""
 
     steps: tuple[RegisterStep, ...]
-    results: tuple[int, ...]
-    streamed: tuple[bool, ...]
+    results: tuple[int, ...] = ()
+    streamed: tuple[bool, ...] = ()
     """For each operand, whether it is loaded in every iteration rather than once."""
-    widest: int
+    widest: int = 0
     """Bytes in the widest element, which sets the lanes of an iteration."""

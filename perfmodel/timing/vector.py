@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from ..arithmetic import ceil_div
 from ..hardware.schema import OperationCost, Registers, Vector
@@ -12,13 +13,12 @@ from ..isa.fused import FusedFunction, RegisterStep
 from ..isa.instructions import Instruction
 from ..isa.operations import Flow, Operation
 from ..isa.regions import REPEAT_BYTES, Region
+from ..isa.registers.function import VectorFunction
 from ..isa.stream import Row
 from . import banks
+from .registers import Charge, charge_of, cycles_of
 from .timeline import Limit
 from .unit import Fixed, Unit
-
-_PIPELINED_CYCLES = 2
-"""Slower instructions than this run in a unit of their own and leave the issue port free."""
 
 
 class VectorUnit(Unit):
@@ -26,11 +26,29 @@ class VectorUnit(Unit):
 
     def cost(self, row: Row) -> Fixed:
         registers = self.chip.registers
-        if registers and self.chip.features.register_vectors:
+        function = row.first.operation
+        if isinstance(function, VectorFunction):
+            cycles = self._whole(function)
+        elif registers and self.chip.features.register_vectors:
             cycles = self._in_registers(row.first, registers)
         else:
             cycles = self._in_memory(row.first)
         return Fixed(cycles, self.chip.vector.gap_cycles)
+
+    @cached_property
+    def _known(self) -> dict[VectorFunction, float]:
+        """A function takes as long on each of its buffers, and has a row for each."""
+        return {}
+
+    def _whole(self, function: VectorFunction) -> float:
+        if function not in self._known:
+            self._known[function] = cycles_of(function.program, self._charge, self.chip)
+        return self._known[function]
+
+    def _charge(self, step: RegisterStep) -> Charge:
+        assert self.chip.registers is not None
+        cost, rate = self._cost(step.operation, step.source_dtype, step.dtype)
+        return charge_of(cost, rate, step.source_dtype, self.chip.registers)
 
     def _cost(
         self, operation: Operation, source: DataType, target: DataType
@@ -77,13 +95,10 @@ class VectorUnit(Unit):
                 drain = max(drain, cost.latency)
                 cost = self.chip.operations[step.operation.accumulates_as]
                 carried = max(carried, cost.latency)
-            if cost.single_issue:
-                single += rate
-            has_own_unit = rate > _PIPELINED_CYCLES and step.source_dtype.is_float()
-            slots += 1 if has_own_unit else rate
-            slow += rate if has_own_unit else 0
+            charge = charge_of(cost, rate, step.source_dtype, figures)
+            slots, slow, single = slots + charge.slots, slow + charge.slow, single + charge.single
             inputs = max((ready.get(source, 0.0) for source in step.sources), default=0.0)
-            ready[number] = inputs + max(cost.latency - figures.forwarding_cycles, 1)
+            ready[number] = inputs + charge.delay
         chain = max(ready.values(), default=0.0)
         overlap = figures.least_overlap + figures.window / max(len(steps), 1)
         per_iteration = max(

@@ -9,12 +9,13 @@ spoilt by spoilt sources, and which bytes of the sources are needed for some byt
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
+from ..casts import Saturation
 from ..dtypes import Array, DataType
 from ..fused import RegisterStep
 from ..meaning import results_of
@@ -66,7 +67,7 @@ class Computation(Form):
     is_steered: ClassVar[bool] = False
     """Whether its last source says which lanes of its first reach the result."""
 
-    def compute(self, sources: Sequence[Array], numbers: Array, saturate: bool) -> Array:
+    def compute(self, sources: Sequence[Array], numbers: Array, saturate: Saturation) -> Array:
         """Return the result, before its mask applies."""
         raise NotImplementedError
 
@@ -96,14 +97,16 @@ class Lanewise(Computation):
     def _elements(self, registers: Array, dtype: DataType, part: int) -> Array:
         return registers.view(dtype.numpy)[:, part :: self.lane // dtype.itemsize]
 
-    def compute(self, sources: Sequence[Array], numbers: Array, saturate: bool) -> Array:
+    def compute(self, sources: Sequence[Array], numbers: Array, saturate: Saturation) -> Array:
         source, count = self.source, len(numbers)
         operands = [self._elements(each, source, self.source_part).reshape(-1) for each in sources]
         if self.scalar_at is not None:
             as_bits = numbers.astype(f"u{source.itemsize}").view(source.numpy)
             scalars = numbers.astype(source.numpy) if self.counts else as_bits
             operands.insert(self.scalar_at, np.repeat(scalars, REPEAT_BYTES // self.lane))
-        (values,) = results_of(self.operation, operands, self.target, saturate or self.saturates)
+        if self.saturates:
+            saturate = Saturation(floats=True, integers=True)
+        (values,) = results_of(self.operation, operands, self.target, saturate)
         if self.target.itemsize == self.lane:
             return np.ascontiguousarray(values).view(np.uint8).reshape(count, -1)
         result = np.zeros((count, REPEAT_BYTES), np.uint8)
@@ -141,7 +144,7 @@ class Shuffle(Computation):
             return sources[0]
         return np.hstack([*sources, np.zeros_like(sources[0][:, :1])])[:, self.table]
 
-    def compute(self, sources: Sequence[Array], numbers: Array, saturate: bool) -> Array:
+    def compute(self, sources: Sequence[Array], numbers: Array, saturate: Saturation) -> Array:
         return self._pick(sources)
 
     def spoil(self, spoilt: Sequence[Array], sources: Sequence[Array]) -> Array:
@@ -178,7 +181,7 @@ class Pick(Computation):
         picked = np.take_along_axis(data.view(f"u{self.lane}"), order, axis=1) * filled
         return np.asarray(picked).view(data.dtype)
 
-    def compute(self, sources: Sequence[Array], numbers: Array, saturate: bool) -> Array:
+    def compute(self, sources: Sequence[Array], numbers: Array, saturate: Saturation) -> Array:
         return self._pick(*sources)
 
     def spoil(self, spoilt: Sequence[Array], sources: Sequence[Array]) -> Array:
@@ -213,19 +216,25 @@ class Reduction(Computation):
     source: DataType
     target: DataType
     group: int
-    result_bytes: int
+    locate: Callable[..., Any] | None = None
+    """For an extreme that is followed by its lane's number: what finds that."""
+
+    @property
+    def result_bytes(self) -> int:
+        return self.target.itemsize * (2 if self.locate else 1)
 
     def _placed(self, results: Array) -> Array:
         register = np.zeros((len(results), REPEAT_BYTES), results.dtype)
         register[:, : results.shape[1]] = results
         return register
 
-    def compute(self, sources: Sequence[Array], numbers: Array, saturate: bool) -> Array:
+    def compute(self, sources: Sequence[Array], numbers: Array, saturate: Saturation) -> Array:
         values = sources[0].view(self.source.numpy).astype(self.target.numpy, copy=False)
-        # An index is no number of the register's type, and so must not be clamped as one.
-        saturate = saturate and self.result_bytes == self.target.itemsize
         (results,) = results_of(self.operation, [values.reshape(-1)], self.target, saturate)
-        return self._placed(np.ascontiguousarray(results).view(np.uint8).reshape(len(values), -1))
+        bits = np.ascontiguousarray(results).view(f"u{results.itemsize}").reshape(len(values), -1)
+        if self.locate:
+            bits = np.column_stack([bits, self.locate(values, axis=1).astype(bits.dtype)])
+        return self._placed(bits.view(np.uint8))
 
     def spoil(self, spoilt: Sequence[Array], sources: Sequence[Array]) -> Array:
         return self._placed(over_lane(any_in_lane(spoilt[0], self.group), self.result_bytes))
@@ -242,7 +251,7 @@ class Constant(Computation):
     pattern: Array | None = None
     """Without one, the instruction's number says how many lanes are on."""
 
-    def compute(self, sources: Sequence[Array], numbers: Array, saturate: bool) -> Array:
+    def compute(self, sources: Sequence[Array], numbers: Array, saturate: Saturation) -> Array:
         if self.pattern is not None:
             return np.tile(self.pattern, (len(numbers), 1))
         first_lanes = (BYTES // self.lane < numbers[:, None]) & (BYTES % self.lane == 0)
@@ -256,14 +265,19 @@ class Constant(Computation):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Access(Form):
-    """A load or a store. `offsets` says where in UB each byte of the register is."""
+class PortUse(Form):
+    """Takes a port of UB. As it is, it starts or ends a stream, whose accesses move the bytes."""
 
     stores: bool
+    cycles: int = 1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Access(PortUse):
+    """A load or a store. `offsets` says where in UB each byte of the register is."""
+
     offsets: Array
     alignment: int
-    cycles: int = 1
-    """Of a UB port."""
     index: DataType | None = None
     """For a gather or a scatter: the type of its last source, which has an index for each lane."""
     index_bytes: int = 0

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..access import read
+from ..casts import Saturation
 from ..dtypes import Array
 from ..fused import FusedFunction
 from ..operations import Flow
@@ -34,11 +35,11 @@ class VectorFunction(FusedFunction):
     program: Program
     flow: Flow = Flow.MOVE  # no lane of a result goes with any one lane of an operand
 
-    def apply(self, binding: Binding, saturate: bool) -> None:
+    def apply(self, binding: Binding, saturate: Saturation) -> None:
         assert binding.memory.data is not None
         machine.run(self.program, binding.memory.data, binding.bases, binding.scalars, saturate)
 
-    def rehearse(self, binding: Binding, saturate: bool) -> machine.Registers:
+    def rehearse(self, binding: Binding, saturate: Saturation) -> machine.Registers:
         """Return the values that it would compute, as far as they are known."""
         memory, bases, scalars = binding
         if memory.data is None:
@@ -48,7 +49,7 @@ class VectorFunction(FusedFunction):
         )
 
     def undefined(
-        self, binding: Binding, shadow: Array, writes: Sequence[Region], saturate: bool
+        self, binding: Binding, shadow: Array, writes: Sequence[Region], saturate: Saturation
     ) -> list[Array]:
         """Return which elements it leaves undefined in each region, given a shadow of UB."""
         spoilt = shadow != 0

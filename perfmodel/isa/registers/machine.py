@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ..access import POISON
+from ..casts import Saturation
 from ..dtypes import Array
 from ..regions import REPEAT_BYTES
 from .forms import BYTES, NOTHING, Access, Computation, Form, Lanewise, any_in_lane, over_lane
@@ -48,7 +49,7 @@ class Registers(NamedTuple):
 
 
 def run(
-    program: Program, memory: Array, bases: Array, scalars: Array | None, saturate: bool
+    program: Program, memory: Array, bases: Array, scalars: Array | None, saturate: Saturation
 ) -> Array:
     """Apply a function to a memory, and return every value. `scalars` are bit patterns."""
     values = np.empty((len(program) + FIRST_RESULT, REPEAT_BYTES), np.uint8)
@@ -137,7 +138,7 @@ def _store(
 def without_data(program: Program) -> Registers:
     """Return what is known of a function's values whatever UB and its scalars hold."""
     bases, size = program.apart
-    values = run(program, np.zeros(size, np.uint8), bases, None, False)
+    values = run(program, np.zeros(size, np.uint8), bases, None, Saturation())
     return Registers(values, spoil(program, Registers(values), None, bases))
 
 
