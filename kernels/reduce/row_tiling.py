@@ -21,6 +21,7 @@ from perfmodel.host import (
 
 from .matrix import BLOCKS_PER_REPEAT
 from .passes import WIDE, WIDE_BLOCK, Extent
+from .whole_tiles import MOST_COLUMNS
 
 RANGES: dict[str, Sequence[Any]] = {
     "tile": [1024, 2048, 4096, 8192, 16384],
@@ -36,9 +37,7 @@ _FLOATS = (asc.float16, asc.bfloat16, asc.float32)
 _RESERVED_BYTES = (
     STATISTICS * STATISTIC_SIZE * WIDE.itemsize + (_MOST_ROWS + BLOCKS_PER_REPEAT) * BLOCK_BYTES
 )
-"""For the statistics, and for spreading one of them over blocks."""
-_LEAST_FUSED_COLUMNS = 16 * REPEAT_BYTES // WIDE.itemsize
-"""A fused function serves one row. On shorter rows, passes over many at once are faster."""
+"""For the statistics, and for spreading one of them over blocks, or for partial sums."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +59,11 @@ class RowPlan:
     def splits_rows(self) -> bool:
         return self.largest.columns < self.columns
 
+    @property
+    def loops_over_rows(self) -> bool:
+        """Whether one vector function serves a whole tile. Otherwise a fused one serves a row."""
+        return self.fused and not self.splits_rows and self.columns <= MOST_COLUMNS
+
     def report(self) -> dict[str, Any]:
         return {
             "blockDim": self.blocks,
@@ -75,11 +79,17 @@ class RowPlan:
 
 
 def plan_rows(
-    target: Target, streamed: Sequence[TensorSpec], tile: int | None, buffer_num: int, fuse: Any
+    target: Target,
+    streamed: Sequence[TensorSpec],
+    tile: int | None,
+    buffer_num: int,
+    fuse: Any,
+    least_fused: int = 0,
 ) -> RowPlan:
     """Plan an operator over the last axis. `streamed` are its inputs, the main one first.
 
-    The output has the main input's shape and type.
+    The output has the main input's shape and type. Unless `fuse` says, rows stay in registers
+    where the chip has those, if they have at least `least_fused` elements.
     """
     for spec in streamed:
         if spec.dtype not in _FLOATS:
@@ -88,7 +98,7 @@ def plan_rows(
     buffer_num = whole_number("buffer_num", buffer_num)
     *outer, columns = streamed[0].shape or (1,)
     rows = math.prod(outer) if columns else 0
-    fused = _should_fuse(target, columns, fuse)
+    fused = _should_fuse(target, fuse, columns >= least_fused)
     block = BLOCK_BYTES // min(spec.dtype.itemsize for spec in streamed)
     if tile is None:
         tile = _largest_tile(target.ub_bytes, streamed, buffer_num, fused)
@@ -107,10 +117,10 @@ def plan_rows(
     return RowPlan(rows, columns, rows_per_core, largest, buffer_num, fused)
 
 
-def _should_fuse(target: Target, columns: int, fuse: Any) -> bool:
+def _should_fuse(target: Target, fuse: Any, by_default: bool) -> bool:
     possible = target.chip.features.register_vectors
     if fuse is None:
-        return possible and columns >= _LEAST_FUSED_COLUMNS
+        return possible and by_default
     truth_value("fuse", fuse)
     if fuse and not possible:
         raise Error(f"{target.chip.name} has no fused vector functions. Leave fuse out.")

@@ -23,6 +23,7 @@ from .passes import (
 from .row_tiling import STATISTIC_SIZE, STATISTICS, RowPlan
 from .tiles import Loop
 from .transfer import ONCE, load_bursts, send
+from .whole_tiles import partial_pitch
 
 
 class Stream:
@@ -78,6 +79,9 @@ class RowKernel:
         statistics = scratch(pipe, "statistics", WIDE, STATISTICS * STATISTIC_SIZE)
         self.statistics = [statistics[each * STATISTIC_SIZE :] for each in range(STATISTICS)]
         """Room for values that each row of a tile has one of."""
+        sums = plan.largest.rows * partial_pitch(plan.columns) if plan.loops_over_rows else 0
+        self.partials = scratch(pipe, "partial sums", WIDE, sums) if sums else statistics
+        """Room for those of rows that are summed in two rounds."""
 
     def wide_buffer(self, name: str) -> asc.LocalTensor:
         return scratch(self.pipe, name, WIDE, self.plan.largest.size)

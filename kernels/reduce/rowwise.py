@@ -11,6 +11,7 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import Array
 
+from . import whole_tiles
 from .bounds import TOLERANCE, allowance, sum_epsilons
 from .matrix import Matrix
 from .passes import WIDE, Extent, RowStep, Total
@@ -19,6 +20,8 @@ from .rows import RowKernel, Stream
 
 _LEAST_FINITE = float(np.finfo(WIDE.numpy).min)
 _SMALL_TILE = 1024
+_LEAST_FUSED_SOFTMAX = 17
+"""The vendor's softmax takes shorter rows many at a time, as our passes through UB do."""
 _EXP = RowStep("exp")
 _SQUARE = RowStep("square")
 
@@ -29,8 +32,17 @@ def softmax_kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, plan: RowPlan) ->
     for offset, extent in core.row_tiles():
         if plan.splits_rows:
             _softmax_of_long_row(core, offset)
+        elif plan.loops_over_rows:
+            _softmax_of_tile(core, offset, extent)
         else:
             _softmax_of_rows(core, offset, extent)
+
+
+def _softmax_of_tile(core: RowKernel, offset: int, extent: Extent) -> None:
+    with core.x.reading(offset, extent) as x:
+        whole_tiles.exponentials(core.wide, x, extent)
+    with core.y.writing(offset, extent) as y:
+        whole_tiles.proportions(y, core.wide, core.partials, extent)
 
 
 def _softmax_of_rows(core: RowKernel, offset: int, extent: Extent) -> None:
@@ -101,7 +113,7 @@ def softmax(
     fuse: bool | None = None,
 ) -> Launch:
     """exp(x) / sum(exp(x)) over the last axis."""
-    plan = plan_rows(target, [x], tile, buffer_num, fuse)
+    plan = plan_rows(target, [x], tile, buffer_num, fuse, _LEAST_FUSED_SOFTMAX)
     return Launch(softmax_kernel, plan.blocks, [x], (plan,), tiling=plan.report)
 
 
@@ -152,8 +164,21 @@ def rms_norm_kernel(
         for offset, extent in core.row_tiles():
             if plan.splits_rows:
                 _rms_norm_of_long_row(core, weights, offset, eps)
+            elif plan.loops_over_rows:
+                _rms_norm_of_tile(core, weights, offset, extent, eps)
             else:
                 _rms_norm_of_rows(core, weights, offset, extent, eps)
+
+
+def _rms_norm_of_tile(
+    core: RowKernel, weights: _Weights, offset: int, extent: Extent, eps: float
+) -> None:
+    totals, scales, _ = core.statistics
+    with core.x.reading(offset, extent) as x, weights.reading(offset, 0, extent) as weight:
+        whole_tiles.sums_of_squares(totals, x, core.partials, extent)
+        whole_tiles.inverse_roots(scales, totals, extent, eps)
+        with core.y.writing(offset, extent) as y:
+            whole_tiles.scaled(y, x, scales, weight, extent)
 
 
 def _rms_norm_of_rows(

@@ -1,0 +1,184 @@
+"""Row-wise operators on a chip with registers, where each function loops over a tile's rows.
+
+The passes, and the way that a row is summed, are those of the vendor's SoftmaxV2 and RmsNorm for
+rows that fit in UB (hicann/ops-nn@e5c3fa9, op_kernel/arch35).
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from perfmodel import asc
+from perfmodel.host import REPEAT_BYTES, ceil_div, round_up
+
+from .matrix import Matrix
+from .passes import WIDE, WIDE_BLOCK, Extent
+
+reg = asc.reg
+
+LANES = REPEAT_BYTES // WIDE.itemsize
+MOST_COLUMNS = 4 * LANES * LANES
+"""A longer row has more partial sums than two registers hold."""
+
+_Offset = asc.reg.Index | int
+_Mask = asc.RegTensor | None
+_Term = Callable[[_Offset, _Mask], asc.RegTensor]
+"""Gives what is summed of the register at an offset: zero in the lanes that are off."""
+
+
+def partial_sums(columns: int) -> int:
+    """Return how many sums a row is folded into first: a power of two, or 0 if it is short."""
+    registers = ceil_div(columns, LANES)
+    return 1 << ((registers - 1).bit_length() - 1) if registers > 2 else 0
+
+
+def partial_pitch(columns: int) -> int:
+    return round_up(partial_sums(columns), WIDE_BLOCK)
+
+
+def _load(tensor: asc.LocalTensor, offset: _Offset, mask: _Mask) -> asc.RegTensor:
+    if tensor.dtype is WIDE:
+        return reg.load_align(tensor, offset)
+    narrow = reg.load_align(tensor, offset, dist=reg.LoadDist.DIST_UNPACK_B16)
+    return reg.cast(narrow, WIDE, asc.RoundMode.CAST_NONE, mask=mask)
+
+
+def _store(tensor: asc.LocalTensor, value: asc.RegTensor, offset: _Offset, mask: _Mask) -> None:
+    if tensor.dtype is WIDE:
+        reg.store_align(tensor, value, offset, mask=mask)
+    else:
+        narrow = reg.cast(value, tensor.dtype, mask=mask)
+        reg.store_align(tensor, narrow, offset, mask=mask, dist=reg.StoreDist.DIST_PACK_B32)
+
+
+def _along(columns: int) -> Iterator[tuple[asc.reg.Index, asc.RegTensor]]:
+    """Yield the column and the mask of each register of a row."""
+    for step in reg.loop(ceil_div(columns, LANES)):
+        yield step * LANES, reg.update_mask(columns - step * LANES, WIDE)
+
+
+def _fold_rows(partials: asc.LocalTensor, term: _Term, extent: Extent) -> None:
+    """Add the end of each row to its start, and store the sum of each register of that."""
+    rows, columns, pitch = extent
+    sums, sums_pitch = partial_sums(columns), partial_pitch(columns)
+    beyond = columns - sums * LANES
+    paired = ceil_div(beyond, LANES)
+    for row in reg.loop(rows):
+        for step in reg.loop(paired):
+            at, mask = row * pitch + step * LANES, reg.update_mask(beyond - step * LANES, WIDE)
+            both = reg.add(term(at, None), term(at + sums * LANES, mask))
+            reg.store_first(partials, reg.reduce_sum(both), row * sums_pitch + step)
+        for step in reg.loop(sums - paired):
+            alone = term(row * pitch + (paired + step) * LANES, None)
+            reg.store_first(partials, reg.reduce_sum(alone), row * sums_pitch + paired + step)
+
+
+def _short_sum(term: _Term, offset: _Offset, count: int) -> asc.RegTensor:
+    """Sum up to two registers' worth, into the first lane."""
+    if count <= LANES:
+        return reg.reduce_sum(term(offset, None), mask=reg.update_mask(count, WIDE))
+    rest = term(offset + LANES, reg.update_mask(count - LANES, WIDE))
+    return reg.reduce_sum(reg.add(term(offset, None), rest))
+
+
+def _elements(tensor: asc.LocalTensor, offset: _Offset, mask: _Mask) -> asc.RegTensor:
+    value = reg.load_align(tensor, offset)
+    # A load has no mask, so one more instruction clears the lanes that are off.
+    return value if mask is None else reg.adds(value, 0, mask=mask)
+
+
+def exponentials(powers: asc.LocalTensor, x: asc.LocalTensor, extent: Extent) -> None:
+    """Compute exp(x - max(x)) of each row."""
+
+    def function() -> None:
+        rows, columns, pitch = extent
+        whole = ceil_div(columns, LANES) - 1
+        tail = reg.update_mask(columns - whole * LANES, WIDE)
+        for row in reg.loop(rows):
+            peak = reg.duplicate(-np.inf, WIDE)
+            last = _load(x, row * pitch + whole * LANES, tail)
+            peak = reg.max(peak, last, mask=tail, merge=peak)
+            for step in reg.loop(whole):
+                peak = reg.max(peak, _load(x, row * pitch + step * LANES, None))
+            peak = reg.duplicate(reg.reduce_max(peak))
+            for column, mask in _along(columns):
+                shifted = reg.sub(_load(x, row * pitch + column, mask), peak, mask=mask)
+                reg.store_align(
+                    powers, reg.exp(shifted, mask=mask), row * pitch + column, mask=mask
+                )
+
+    asc.vf_call(function)
+
+
+def proportions(
+    y: asc.LocalTensor, powers: asc.LocalTensor, partials: asc.LocalTensor, extent: Extent
+) -> None:
+    """Divide each row by its sum."""
+    rows, columns, pitch = extent
+    terms, count = Matrix(powers, pitch), columns
+    if partial_sums(columns):
+        asc.vf_call(_fold_rows, partials, functools.partial(_elements, powers), extent)
+        terms, count = Matrix(partials, partial_pitch(columns)), partial_sums(columns)
+
+    def function() -> None:
+        for row in reg.loop(rows):
+            term = functools.partial(_elements, terms.tensor)
+            total = reg.duplicate(_short_sum(term, row * terms.pitch, count))
+            for column, mask in _along(columns):
+                share = reg.div(reg.load_align(powers, row * pitch + column), total, mask=mask)
+                _store(y, share, row * pitch + column, mask)
+
+    asc.vf_call(function)
+
+
+def sums_of_squares(
+    totals: asc.LocalTensor, x: asc.LocalTensor, partials: asc.LocalTensor, extent: Extent
+) -> None:
+    def square(offset: _Offset, mask: _Mask) -> asc.RegTensor:
+        value = _load(x, offset, mask)
+        return reg.mul(value, value, mask=mask)
+
+    def function() -> None:
+        rows, count, pitch = extent
+        term: _Term = square
+        if partial_sums(count):
+            _fold_rows(partials, square, extent)
+            reg.local_mem_bar()
+            term = functools.partial(_elements, partials)
+            count, pitch = partial_sums(count), partial_pitch(count)
+        for row in reg.loop(rows):
+            reg.store_first(totals, _short_sum(term, row * pitch, count), row)
+
+    asc.vf_call(function)
+
+
+def inverse_roots(
+    scales: asc.LocalTensor, totals: asc.LocalTensor, extent: Extent, eps: float
+) -> None:
+    """Turn each row's sum of squares into 1 / sqrt(mean + eps)."""
+
+    def iteration() -> None:
+        mean = reg.muls(reg.load_align(totals), 1 / extent.columns)
+        reg.store_align(scales, reg.div(reg.duplicate(1, WIDE), reg.sqrt(reg.adds(mean, eps))))
+
+    asc.vf_call(iteration, count=extent.rows)
+
+
+def scaled(
+    y: asc.LocalTensor, x: asc.LocalTensor, scales: asc.LocalTensor, weight: Matrix, extent: Extent
+) -> None:
+    """Multiply each row by its scale, and by the weights."""
+
+    def function() -> None:
+        rows, columns, pitch = extent
+        for row in reg.loop(rows):
+            scale = reg.load_broadcast(scales, row)
+            for column, mask in _along(columns):
+                value = reg.mul(_load(x, row * pitch + column, mask), scale, mask=mask)
+                weights = _load(weight.tensor, row * weight.pitch + column, mask)
+                _store(y, reg.mul(value, weights, mask=mask), row * pitch + column, mask)
+
+    asc.vf_call(function)
