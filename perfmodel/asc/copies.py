@@ -59,20 +59,21 @@ def data_copy(
     Slices come as two lists, the destination's and then the source's, of `dim_value` axes.
     """
     core = current()
-    form: Any = repeat_params or slice_list1 or count
     if type(src) not in _SOURCES.get(type(dst), ()) or dst.dtype is not src.dtype:
         _check_types(dst, src)
-    if type(form) is not int or form < 0 or slice_list2 is not None:
+    if type(count) is not int or count < 0 or slice_list2 or repeat_params:
+        form: Any = repeat_params or slice_list1 or count
+        if type(form) is DataCopyParams and not slice_list2:
+            return _copy_blocks(core, dst, src, form)
         if isinstance(form, list | tuple):
             return copy_slices(core, dst, src, form, slice_list2, dim_value)
-        if slice_list2 is not None:
+        if slice_list2:
             raise Error("data_copy takes a fourth argument only after a list of SliceInfo.")
-        if type(form) is DataCopyParams:
-            return _copy_blocks(core, dst, src, form)
         if type(form) is NdDmaParams:
             return copy_by_nddma(core, dst, src, form)
-        form = _length(core, form)
-    nbytes, modes = form * src.dtype.bits >> 3, core.modes
+        count = _length(core, form)
+    dtype, modes = src.dtype, core.modes
+    nbytes = count * dtype.bits // 8
     if ragged := nbytes % BLOCK_BYTES:
         core.report(
             "truncated_copy",
@@ -84,7 +85,7 @@ def data_copy(
         nbytes -= ragged
     if modes.load_loops or modes.store_loops:
         _copy_blocks(core, dst, src, DataCopyParams(1, nbytes // BLOCK_BYTES))
-    elif length := nbytes // src.dtype.itemsize:
+    elif length := nbytes // dtype.itemsize:
         issue(core, dst, src, (dst.first(length),), src.first(length), 1)
     return None
 

@@ -37,12 +37,13 @@ def issue(
     fill: Any = None,
 ) -> None:
     reads, spaces = (source,), (src.buffer.memory.space, dst.buffer.memory.space)
-    pipe = core.kind.routes.get(spaces)
-    if pipe is None:
+    try:
+        pipe = core.kind.routes[spaces]
+    except KeyError:
         routes = ", ".join(" to ".join(each) for each in core.kind.routes)
         raise Error(
             f"the {core.kind.title} cannot copy from {' to '.join(spaces)}. It has {routes}."
-        )
+        ) from None
     if type(src) is GlobalTensor:
         operands = reads if fill is None else (source, fill)
         core.issue(pipe, COPY_IN, writes, reads, operands, bursts, 0, src.caching.reads)

@@ -56,6 +56,8 @@ def _per_repeat(
     strides = _Strides(*map(partial(stride_of, core), _Strides._fields, strides))
     width = order.width * dtype.itemsize
     unit = full // size * width
+    is_strict = scope == "pair" or core.chip.holds("reduction_results_are_aligned")
+    alignment = min(unit, BLOCK_BYTES) if is_strict else dtype.itemsize
     parts = repeats_of(core, mask, repeat_times, is_set_mask, itemsize)
     if not parts and as_index(repeat_times):
         check_empty(core, call)
@@ -76,7 +78,7 @@ def _per_repeat(
             keep_extreme(core, kind, source, lanes, is_dense)
         else:
             operation = group_reduction(scope, kind, size, lanes, groups, dtype is not src.dtype)
-        issue(core, operation, dst.checked(target, min(unit, BLOCK_BYTES)), source, repeats.times)
+        issue(core, operation, dst.checked(target, alignment), source, repeats.times)
 
 
 def _groups_written(core: Core, lanes: Lanes, size: int, full: int) -> Lanes:

@@ -62,7 +62,7 @@ def fetch_sum(core: Core, dst: LocalTensor) -> None:
 
 def extreme(core: Core, kind: str, dst: LocalTensor, source: Source, with_index: bool) -> None:
     operation = register_extreme(kind, lanes_of(source.parts[0]), source.pitch, with_index)
-    target = dst.first(1 + with_index, (1 + with_index) * dst.dtype.itemsize)
+    target = dst.first(1 + with_index, dst.dtype.itemsize)
     _loop(core, operation, target, source.region(), source.repeats)
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..arithmetic import ceil_div, round_up
+from ..isa.access import bytes_of, read
 from ..isa.operations import GET_VALUE, Operation
 from ..isa.raw import RAW_STORE
 from ..isa.reductions import (
@@ -39,7 +38,7 @@ def sum_by_count(core: Core, dst: LocalTensor, source: Source) -> None:
     operation = running_sum(full) if is_prefix else _sums(full, part)
     issue(core, operation, target, source.region(), 1)
     core.flags.set_and_wait(HardEvent.V_S)
-    total = _values(core, target)[0]
+    total = _peek(core, dst, 0)
     keep_sum(core, dst.dtype, total)
     _store(core, dst, 0, total)
     _release(core)
@@ -124,15 +123,12 @@ def _search_with_index(
         first = round_up(latest.first + 2 * latest.pairs, BLOCK_BYTES // itemsize)
         rounds.append(_next_round(core, kind, scratch, latest, first))
     core.flags.set_and_wait(HardEvent.V_S)
-    # Each round's lane says which pair of the round before won. Which element that makes the
-    # scalar unit read depends on the data, so the instruction is given all that it might.
     pair = index = 0
-    for each in reversed(rounds):
-        region = results(scratch, each.first, each.pairs, 2)
-        core.issue(core.pipe_of["scalar"], GET_VALUE, (), (region,), (region,), 1)
+    for each in reversed(rounds):  # each round's lane says which pair of the round before won
+        pair %= each.pairs  # a scratch that runs out of UB holds any lanes at all
+        stored = load(core, scratch, each.first + 2 * pair + 1)
         if core.has_values:
-            pair %= each.pairs  # a scratch that runs out of UB holds any lanes at all
-            lane = _index(_values(core, region)[2 * pair + 1])
+            lane = _index(stored)
             index, pair = pair * source.pitch + lane, (pair * REPEAT_BYTES // itemsize + lane) // 2
     _store(core, dst, 0, load(core, scratch, latest.first))
     _store(core, dst, 1, as_stored_index([index], dst.dtype.numpy)[0])
@@ -148,6 +144,8 @@ def _first_round(core: Core, kind: str, scratch: LocalTensor, source: Source) ->
             times = min(MOST_REPEATS, part.times - first)
             some = source._replace(parts=[Repeats(part.first + first, times, part.lanes)])
             target = scratch.checked(results(scratch, done * width, times, width))
+            if done:  # in its own source, it writes over what the last instruction read
+                _barrier(core)
             if kind == "sum":
                 issue(core, _sums(full, part), target, some.region(), times)
             else:
@@ -173,9 +171,10 @@ def _next_round(core: Core, kind: str, scratch: LocalTensor, last: _Round, first
     itemsize = scratch.dtype.itemsize
     per_repeat = REPEAT_BYTES // (2 * itemsize)
     whole, rest = divmod(last.pairs, per_repeat)
-    _barrier(core)
     for done, times, pairs in ((0, whole, per_repeat), (whole, 1, rest)):
         if times and pairs:
+            if not (done and first):  # in place, the rest writes over what the whole repeats read
+                _barrier(core)
             address = scratch.address + last.first * itemsize + done * REPEAT_BYTES
             axes = (times, REPEAT_BYTES), (pairs, 2 * itemsize)
             values = Region(scratch.buffer, scratch.dtype, address, itemsize, axes)
@@ -207,17 +206,23 @@ def _barrier(core: Core) -> None:
 
 def load(core: Core, tensor: LocalTensor, place: int) -> Any:
     """Read an element on the scalar unit, bit for bit: it may be an index in a float's type."""
-    region = tensor.element(place)
-    core.issue(core.pipe_of["scalar"], GET_VALUE, (), (region,), (region,), 1)
-    return _values(core, region)[0]
+    # The instruction takes its time but names no bytes. A flag has ordered it after the write, and
+    # it is over before anything later is issued, so it has no hazard for the kernel to guard.
+    reads = (Region(tensor.buffer, tensor.dtype, tensor.address, 0),)
+    core.issue(core.pipe_of["scalar"], GET_VALUE, (), reads, reads, 1)
+    return _peek(core, tensor, place)
+
+
+def _peek(core: Core, tensor: LocalTensor, place: int) -> Any:
+    if not core.has_values:
+        return UNKNOWN
+    itemsize = tensor.dtype.itemsize
+    region = Region(tensor.buffer, tensor.dtype, tensor.address + place * itemsize, itemsize)
+    return read(bytes_of(region), region)[0]
 
 
 def _store(core: Core, tensor: LocalTensor, place: int, value: Any) -> None:
     core.issue(core.pipe_of["scalar"], RAW_STORE, (tensor.element(place),), (), (value,), 1)
-
-
-def _values(core: Core, region: Region) -> Any:
-    return np.ravel(np.array(core.contents(region))) if core.has_values else [UNKNOWN]
 
 
 def _index(stored: Any) -> int:

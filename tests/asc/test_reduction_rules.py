@@ -71,7 +71,7 @@ RULES = [
     (A2, "out_of_bounds", lambda n: asc.reduce_sum(out(), ones(), out(n), 64, 64, 8), 56, 64),
     (A5, "out_of_bounds", lambda n: asc.reduce_sum(out(), ones(), out(n), 4096), 56, 64),
     (A2, "misaligned", lambda n: asc.reduce_max(out(), ones(), out()[n:], 128), 2, 8),
-    (A5, "misaligned", lambda n: asc.reduce_max(out()[n:], ones(), out(), 64, True), 1, 2),
+    (A2, "misaligned", lambda n: asc.reduce_max(out()[n:], ones(), out(), 64, True), 1, 2),
     (A2, "misaligned", lambda n: asc.whole_reduce_max(out()[n:], ones(), 64, 1, 1, 1, 8), 1, 2),
     (A2, "misaligned", lambda n: asc.block_reduce_sum(out()[n:], ones(), 1, 64, 1, 1, 8), 4, 8),
     (A5, "misaligned", lambda n: asc.pair_reduce_sum(out()[n:], ones(), 1, 64, 1, 1, 8), 4, 8),
@@ -98,6 +98,10 @@ def test_a_rule(hw, kind, kernel, faulty, mended):
 @pytest.mark.parametrize(("hw", "call"), [(A2, asc.reduce_sum), (A5, asc.reduce_max)])
 def test_a_call_that_needs_no_scratch_takes_any(hw, call):
     assert kinds_of(lambda: call(out(), ones(), out(8), 4096), hw=hw) == []
+
+
+def test_the_950_writes_the_results_of_blocks_to_any_element():
+    assert kinds_of(lambda: asc.block_reduce_sum(out()[1:], ones(), 1, 64, 1, 1, 8), hw=A5) == []
 
 
 def test_the_910b_searches_in_normal_mask_mode_only():
@@ -156,3 +160,14 @@ def test_a_sum_holds_up_a_load_that_follows_it():
         for first in (True, False)
     )
     assert held > free + 0.3
+
+
+@pytest.mark.parametrize("hw", [A2, A5])
+def test_a_reduction_has_no_hazard_of_its_own_without_the_compilers_flags(hw):
+    def body():
+        source, result, work = ones(), out(), out(256)
+        for call, *more in [(asc.reduce_sum,), (asc.reduce_max, True), (asc.reduce_min,)]:
+            asc.pipe_barrier(asc.PipeID.PIPE_V)
+            call(result, source, work, 4000, *more)
+
+    assert kinds_of(body, hw=hw, auto_sync=False) == []
