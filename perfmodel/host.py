@@ -8,6 +8,7 @@ from .isa.dtypes import Array, as_dtype, bit
 from .isa.operations import VECTOR_OPERATIONS
 from .isa.regions import BLOCK_BYTES, MOST_BURSTS, MOST_REPEATS, REPEAT_BYTES
 from .operators.declare import Operator
+from .operators.tolerance import Within
 
 __all__ = [
     "BLOCK_BYTES",
@@ -18,6 +19,7 @@ __all__ = [
     "Array",
     "Chip",
     "Operator",
+    "Within",
     "as_dtype",
     "bit",
     "cast_to",

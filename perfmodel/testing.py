@@ -15,6 +15,7 @@ from .launch.options import Options
 from .launch.result import Result, is_faulty
 from .operators.lookup import OperatorLike, find
 from .operators.run import run
+from .operators.tolerance import Tolerance, checked_tolerance
 
 __all__ = ["assert_matches", "awkward_lengths", "check_operator"]
 
@@ -42,20 +43,21 @@ def assert_matches(
     /,
     *inputs: Any,
     reference: Callable[..., Any] | None = None,
-    tolerance: float | None = None,
+    tolerance: Tolerance | None = None,
     **arguments: Any,
 ) -> Result:
     """Run an operator as `perfmodel.run` does, and assert that it is right and free of hazards.
 
     `reference` and `tolerance` replace the operator's own. The tolerance is in epsilons of the
-    output's type, so one number serves every dtype.
+    output's type, so one number serves every dtype. A list has one for each output, which for
+    integers is in steps.
     """
     __tracebackhide__ = True
     operator = find(kernel)
     operator = replace(
         operator,
         reference=reference or operator.reference,
-        tolerance=operator.tolerance if tolerance is None else tolerance,
+        tolerance=operator.tolerance if tolerance is None else checked_tolerance(tolerance),
     )
     if operator.reference is None or arguments.get("timing_only"):
         raise Error(f"checking {operator.name} needs values and a reference. Pass reference=...")

@@ -6,8 +6,8 @@ import pytest
 from workbench import A2, A5, copy_exactly, drain, global_tensor, scratch
 
 import perfmodel
-from perfmodel import asc, testing
-from perfmodel.operators.compare import wrong_elements
+from perfmodel import asc, kernels, testing
+from perfmodel.operators.tolerance import wrong_elements
 
 RMS_NORM = f"{Path(__file__).parents[1] / 'examples' / 'rms_norm.py'}:rms_norm"
 
@@ -76,6 +76,54 @@ def test_the_tolerance_follows_the_dtype(dtype, passes):
         check()
     with pytest.raises(AssertionError, match="elements differ"):
         check(**{"tolerance": 0} if passes else {})
+
+
+def off_by(steps, scale):
+    """Return an operator with an integer and a float output, and a reference that is off."""
+
+    def reference(x):
+        return x.astype(np.int8) + np.int8(steps), x * np.float32(scale)
+
+    @kernels.formula(reference=reference, dtype="float32", tolerance=[1, 4])
+    def both(x):
+        return kernels.cast(x, "int8"), x
+
+    return both
+
+
+@pytest.mark.parametrize(
+    ("steps", "scale", "given", "is_correct"),
+    [
+        (1, 1, {}, True),
+        (2, 1, {}, False),
+        (1, 1.00001, {}, False),
+        (2, 1.00001, {"tolerance": [2, 100]}, True),
+        (1, 1, {"tolerance": 100}, False),
+    ],
+)
+def test_each_output_has_its_own_tolerance(steps, scale, given, is_correct):
+    assert perfmodel.run(off_by(steps, scale), np.float32([1, 2]), **given).correct is is_correct
+
+
+def test_the_message_gives_the_largest_error():
+    x = np.float32([1, 2, 3, 4])
+    with pytest.raises(AssertionError, match=r"largest error is 5, at output0\[2\]: 3 for 8\."):
+        testing.assert_matches(off_by([0, 2, 5, 3], 1), x)
+    testing.assert_matches(off_by([0, 2, 5, 3], 1), x, tolerance=[5, 0])
+
+
+@pytest.mark.parametrize(("tolerance", "message"), [([1], "2 outputs"), (-1, "not negative")])
+def test_a_bad_tolerance_is_refused(tolerance, message):
+    with pytest.raises(perfmodel.Error, match=message):
+        testing.assert_matches(off_by(0, 1), np.float32([1, 2]), tolerance=tolerance)
+
+
+def test_steps_between_integers_neither_wrap_nor_round():
+    actual, expected = (
+        np.int64([2**63 - 1, 2**60 + 1, 2**60]),
+        np.int64([-(2**63), 2**60, 2**60 + 2]),
+    )
+    assert wrong_elements(actual, expected, 1, None).tolist() == [0, 2]
 
 
 def test_there_is_nothing_to_assert_without_values():

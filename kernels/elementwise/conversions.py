@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from perfmodel import Error, Launch, Target, TensorSpec
-from perfmodel.asc import RoundMode
-from perfmodel.host import Array, as_dtype, cast_to
+from perfmodel.host import Array, as_dtype
 
 from ..graph import functions, nodes
 from ..graph.graph import Graph
@@ -16,17 +15,11 @@ from ..schedulers.shapes import broadcast_shape
 from .declare import elementwise, formula, parameters
 from .knobs import Knobs
 from .references import Reference
+from .rounding import converted
 
 
-def _cast(x: Array, *, to: str, round_mode: str | None) -> Array:
-    source, target = as_dtype(x.dtype), as_dtype(to)
-    if source is target or "bool" in (source.kind, target.kind):
-        return x.astype(target.numpy)
-    if round_mode is None and not (source.is_float() and target.is_int()):
-        return x.astype(target.numpy)
-    # NumPy has no other roundings, and leaves floats beyond an integer's range undefined.
-    mode = RoundMode.CAST_TRUNC if round_mode is None else nodes.round_mode(round_mode)
-    return np.reshape(cast_to(target, mode).compute(x.reshape(-1)), x.shape)
+def _cast(x: Array, *, to: str, round_mode: str | None, saturates: bool) -> Array:
+    return converted(x, to, round_mode, saturates=saturates)
 
 
 @formula(reference=_cast, tolerance=0)

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 
 from perfmodel import Launch, Target, TensorSpec
-from perfmodel.host import Array
 
-from ..graph.evaluate import evaluate
 from ..graph.graph import Graph
-from ..graph.precision import widened
 from ..graph.text import Formula
 from .declare import elementwise, parameters
 from .knobs import Knobs
+from .meaning import meaning
 
 
 def _graph(text: str, specs: Sequence[TensorSpec]) -> Graph:
@@ -18,12 +16,7 @@ def _graph(text: str, specs: Sequence[TensorSpec]) -> Graph:
     return formula.graph(parameters(formula.inputs, specs))
 
 
-def _reference(*arrays: Array, expr: str) -> list[Array]:
-    specs = [TensorSpec(array.shape, array.dtype) for array in arrays]
-    return evaluate(widened(_graph(expr, specs)), arrays)
-
-
-@elementwise(name="expr", reference=_reference, inputs=lambda knobs: Formula(knobs["expr"]).inputs)
+@elementwise(name="expr", reference=meaning, inputs=lambda knobs: Formula(knobs["expr"]).inputs)
 def run_formula(target: Target, *inputs: TensorSpec, expr: str, knobs: Knobs) -> Launch:
     """Any formula, such as "x / (1 + exp(-1.702 * x))". Inputs bind in order of appearance."""
     return knobs.launch(_graph(expr, inputs), target, inputs)

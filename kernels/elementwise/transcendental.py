@@ -1,17 +1,18 @@
 """Exponentials, logarithms, roots and circular functions."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from perfmodel import Error
-from perfmodel.host import Array
+from perfmodel.host import Array, as_dtype
 
 from ..graph import functions
 from ..graph.nodes import Node
 from . import refined
 from .declare import formula
-from .references import no_cancellation, precisely
+from .references import common_type, integer_power, no_cancellation, precisely, promoted, real_power
 
 _POSITIVE = (0.01, 4.0)
 
@@ -74,15 +75,23 @@ def rsqrt(x: Node) -> Node:
     return functions.rsqrt(x)
 
 
+def _power(x: Array, y: Array) -> Any:
+    if as_dtype(y.dtype).is_float():
+        return precisely(np.power)(x, y)
+    if common_type(as_dtype(x.dtype), as_dtype(y.dtype)).is_int():
+        return promoted(integer_power)(x, y)
+    return precisely(real_power)(x, y, parity=y)
+
+
 @formula(
     name="pow",
-    reference=precisely(np.power),
+    reference=_power,
     tolerance=256,
     magnitude=no_cancellation,
     domain=(_POSITIVE, (-2, 2)),
 )
 def power(x: Node, y: Node) -> Node:
-    """x to the power of y."""
+    """x to the power of y. Integers give integers, which wrap, and 0 for a fraction."""
     return x**y
 
 

@@ -284,12 +284,32 @@ def power(base: Operand, exponent: Operand) -> Node:
             return product if exponent >= 0 else 1 / product
         if exponent == 0.5:
             return sqrt(base)
+    if isinstance(base, Node) and isinstance(exponent, Node):
+        x, y = _nodes(base, exponent)
+        if x.dtype.is_int():
+            return _integer_power(x, y)
     x, y = _nodes(base, exponent, real=True)
+    if isinstance(exponent, Node) and exponent.dtype.is_int():
+        is_odd = not_equal(exponent & 1, 0)  # the float may have lost its last bit
+    else:
+        is_odd = equal(_alternating(y), -1)
     is_one = equal(y, 0) | equal(abs(x), 1)
     magnitude = exp(where(is_one, 0, y * log(abs(x))))
     # The reciprocal tells -0 from 0.
-    signed = where((x + 1 / x < 0) & equal(_alternating(y), -1), -magnitude, magnitude)
+    signed = where((x + 1 / x < 0) & is_odd, -magnitude, magnitude)
     return where((x < 0) & (x > -math.inf) & not_equal(floor(y), y), math.nan, signed)
+
+
+def _integer_power(base: Node, exponent: Node) -> Node:
+    """Square for each bit of the exponent, and multiply where that bit is set."""
+    is_signed = not base.dtype.is_unsigned()
+    square, product = base, where(not_equal(exponent & 1, 0), base, 1)
+    for bit in range(1, 8 * base.dtype.itemsize - is_signed):
+        square = square * square
+        product = where(not_equal(exponent & (1 << bit), 0), product * square, product)
+    if not is_signed:
+        return product
+    return where((exponent < 0) & not_equal(base, 1) & not_equal(base, -1), 0, product)
 
 
 def _repeated_product(base: Node, times: int) -> Node:

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import ml_dtypes
 import numpy as np
 
 from ..findings import describe_site, source_text
 from ..hardware.kinds import GM
 from ..isa import dtypes
-from ..isa.dtypes import Array, as_dtype
+from ..isa.dtypes import Array
 from ..isa.instructions import Instruction
 from ..isa.operations import Flow
 from ..isa.regions import Buffer, Region
 from ..isa.stream import Program, Row
 from .request import Request
-
-_CHUNK = 1 << 18
+from .tolerance import Within, errors, tolerance_of_each, wrong_elements
 
 
 def first_mismatch(
@@ -32,67 +30,47 @@ def first_mismatch(
     if len(expected) != len(outputs):
         return f"there are {len(outputs)} outputs, but the reference gives {len(expected)}."
     magnitudes = request.evaluate(operator.magnitude, inputs) if operator.magnitude else None
+    tolerances = tolerance_of_each(operator.tolerance, outputs)
     for position, (buffer, actual, wanted) in enumerate(
         zip(buffers, outputs, expected, strict=True)
     ):
+        allowed = None
+        if isinstance(wanted, Within):
+            wanted, allowed = np.asarray(wanted.value), np.asarray(wanted.error)
         if actual.shape != wanted.shape:
             return (
                 f"{buffer.name} has shape {actual.shape}, but the reference gives {wanted.shape}."
             )
         magnitude = magnitudes[position] if magnitudes else None
         with np.errstate(all="ignore"):
-            wrong = wrong_elements(actual, wanted, operator.tolerance, magnitude)
-        if wrong.size:
-            return _describe_mismatch(program, buffer, actual, wanted, wrong)
+            wrong = wrong_elements(actual, wanted, tolerances[position], magnitude, allowed)
+            if wrong.size:
+                return _describe_mismatch(program, buffer, actual, wanted, wrong)
     return None
-
-
-def wrong_elements(
-    actual: Array, expected: Array, tolerance: float, magnitude: Array | None
-) -> Array:
-    """Return the flat positions at which `actual` is not what is expected. NaN matches NaN."""
-    if magnitude is not None and magnitude.size != actual.size:
-        magnitude = np.broadcast_to(magnitude, actual.shape)
-    actual, expected = actual.reshape(-1), expected.reshape(-1)
-    if as_dtype(actual.dtype).kind not in ("float", "complex"):
-        return np.flatnonzero(actual != expected)
-    expected = expected.astype(actual.dtype, copy=False)
-    bits = f"V{actual.itemsize}" if actual.itemsize > 8 else f"u{actual.itemsize}"
-    limits = ml_dtypes.finfo(actual.real.dtype)
-    wide = np.complex128 if actual.dtype.kind == "c" else np.float64
-    if magnitude is None:
-        stride = (expected.size // _CHUNK) | 1  # odd, so that it does not stay in one column
-        sample = np.abs(expected[::stride].astype(wide))
-        finite = sample[np.isfinite(sample)]
-        magnitude = np.asarray(finite.mean() if finite.size else 0.0)
-    scales = np.broadcast_to(magnitude.reshape(-1), actual.shape)
-    wrong = [np.empty(0, np.int64)]
-    for start in range(0, actual.size, _CHUNK):  # in pieces, to need no wide copy of the whole
-        piece = slice(start, start + _CHUNK)
-        differing = np.flatnonzero(actual[piece].view(bits) != expected[piece].view(bits)) + start
-        got, wanted = actual[differing].astype(wide), expected[differing].astype(wide)
-        scale = np.abs(wanted) + scales[differing].astype(np.float64) + float(limits.tiny)
-        close = np.isfinite(wanted) & (
-            np.abs(got - wanted) <= tolerance * float(limits.eps) * scale
-        )
-        wrong.append(differing[~(close | (got == wanted) | (np.isnan(got) & np.isnan(wanted)))])
-    return np.concatenate(wrong)
 
 
 def _describe_mismatch(
     program: Program, buffer: Buffer, actual: Array, expected: Array, wrong: Array
 ) -> str:
-    """Name the first wrong element, and the core and the instructions that produced it."""
-    position = int(wrong[0])
-    index = [int(each) for each in np.unravel_index(position, actual.shape)]
+    """Name the first wrong element with the instructions that produced it, and the worst one."""
+    got, wanted = actual.reshape(-1), expected.reshape(-1)
+    sizes = errors(got[wrong], wanted[wrong])
+    position, worst = int(wrong[0]), int(wrong[sizes.argmax()])
+
+    def named(flat: int) -> str:
+        return f"{buffer.name}{[int(each) for each in np.unravel_index(flat, actual.shape)]}"
+
     element = Region(
         buffer, dtypes.uint8, buffer.start + position * actual.itemsize, actual.itemsize
     )
-    return (
-        f"{buffer.name}{index} is {actual.reshape(-1)[position]}, but the reference gives "
-        f"{expected.reshape(-1)[position]}; {wrong.size} of {actual.size} elements differ."
-        + _history(program, element)
+    story = (
+        f"{named(position)} is {got[position]}, but the reference gives {wanted[position]}; "
+        f"{wrong.size} of {actual.size} elements differ. The largest error is {sizes.max():.3g}"
+        + (f", at {named(worst)}: {got[worst]} for {wanted[worst]}." if worst != position else ".")
     )
+    if actual.dtype.kind in "iu" and sizes.max() == 1:
+        story += " If a step is allowed, give a tolerance for each output, such as tolerance=[1]."
+    return story + _history(program, element)
 
 
 def _history(program: Program, element: Region) -> str:

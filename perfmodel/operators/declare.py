@@ -15,6 +15,7 @@ from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.specs import TensorSpec
 from ..launch.options import OPTION_NAMES
+from .tolerance import Tolerance, checked_tolerance
 
 LIBRARY = "perfmodel.kernels"
 TARGET_KNOBS = ("cores", "ub_bytes")
@@ -28,6 +29,8 @@ class Target:
     cores: int
     ub_bytes: int
     chip: Chip
+    saturates: bool = True
+    """Whether casts to integers clamp."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class Operator:
     name: str
     reference: Callable[..., Any] | None
     ranges: Ranges
-    tolerance: float
+    tolerance: Tolerance
     magnitude: Callable[..., Any] | None
     dtype: Any
     domain: Domain | Sequence[Domain] | None
@@ -121,7 +124,7 @@ def operator(
     name: str | None = None,
     reference: Callable[..., Any] | None = None,
     ranges: Ranges | None = None,
-    tolerance: float = 16,
+    tolerance: Tolerance = 16,
     magnitude: Callable[..., Any] | None = None,
     dtype: Any = "float16",
     domain: Domain | Sequence[Domain] | None = None,
@@ -139,6 +142,7 @@ def operator(
         ranges: For each knob worth tuning, its values, or ``f(target, *input_specs)`` for them.
         tolerance: Floats may differ from the reference by this many epsilons of their type,
             times the expected value plus its magnitude. 0 asks for equality, as integers do.
+            A list has a number for each output; an integer one may be off by so many steps.
         magnitude: The size of the terms behind each output, where they may cancel; by default
             the mean absolute expected value.
         dtype: The type of generated inputs when none is asked for, or one for each input.
@@ -154,7 +158,7 @@ def operator(
             name=name or host.__name__,
             reference=reference,
             ranges=ranges or {},
-            tolerance=tolerance,
+            tolerance=checked_tolerance(tolerance),
             magnitude=magnitude,
             dtype=dtype,
             domain=domain,

@@ -18,6 +18,7 @@ from ..launch.gm import Tensor
 from ..launch.options import OPTION_NAMES, Options
 from .declare import TARGET_KNOBS, Launch, Operator, Target, flag_for
 from .lookup import OperatorLike, find
+from .tolerance import Within
 from .user_code import blaming
 
 Shapes = Sequence[int | Sequence[int]]
@@ -77,7 +78,7 @@ class Request:
         chip = self.options.chip
         cores = whole_number("cores", self.knobs.get("cores", chip.core.count))
         ub_bytes = whole_number("ub_bytes", self.knobs.get("ub_bytes", chip.core.ub_bytes))
-        return Target(cores, ub_bytes, chip)
+        return Target(cores, ub_bytes, chip, self.options.saturation.integers)
 
     @cached_property
     def knob_values(self) -> dict[str, Any]:
@@ -102,19 +103,22 @@ class Request:
         tiling = self.launch.tiling
         return dict(tiling() if callable(tiling) else tiling)
 
-    def evaluate(self, function: Callable[..., Any], arrays: Sequence[Array]) -> list[Array]:
-        """Call a reference with the inputs and the knobs that it names."""
+    def evaluate(self, function: Callable[..., Any], arrays: Sequence[Array]) -> list[Any]:
+        """Call a reference with the inputs and the knobs that it names.
+
+        It may also name `saturates`, as in `Target`. Each result is an array, or a `Within`.
+        """
+        offered = {"saturates": self.target.saturates} | self.knob_values
         parameters = inspect.signature(function).parameters if inspect.isfunction(function) else {}
         named = {
-            name: self.knob_values[name]
+            name: offered[name]
             for position, (name, each) in enumerate(parameters.items())
-            if name in self.knob_values
-            and (position >= len(arrays) or each.kind is each.KEYWORD_ONLY)
+            if name in offered and (position >= len(arrays) or each.kind is each.KEYWORD_ONLY)
         }
         with blaming(f"the reference of {self.operator.name}"), np.errstate(all="ignore"):
             results = function(*arrays, **named)
         several = results if isinstance(results, tuple | list) else [results]
-        return [np.asarray(each) for each in several]
+        return [each if isinstance(each, Within) else np.asarray(each) for each in several]
 
 
 def check_names(operator: Operator, names: Iterable[str]) -> None:

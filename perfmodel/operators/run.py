@@ -17,9 +17,10 @@ from ..launch.layout import Argument, Layout
 from ..launch.result import Result
 from ..record.unknown import ValuesNeededError
 from .inputs import generate, generate_one, require_memory
-from .lookup import OperatorLike
+from .lookup import OperatorLike, find
 from .request import Request, Shapes
 from .result import OperatorResult
+from .tolerance import checked_tolerance
 
 
 def run(
@@ -35,8 +36,12 @@ def run(
 
     `kernel` is a built-in's name, ``"file.py:name"``, or an operator. `knobs` are the
     operator's own, `cores`, and the settings of a run such as `hw` and `timing_only`.
+    `tolerance` replaces the operator's, unless that has a knob of the name.
     """
-    return run_request(Request.of(kernel, inputs, shapes, dtype, knobs, seed))
+    operator = find(kernel)
+    if "tolerance" in knobs and "tolerance" not in operator.knobs:
+        operator = replace(operator, tolerance=checked_tolerance(knobs.pop("tolerance")))
+    return run_request(Request.of(operator, inputs, shapes, dtype, knobs, seed))
 
 
 def tiling(

@@ -2,6 +2,14 @@
 
 from ..sorting import concat, extract
 from .activations import faster_gelu, faster_gelu_v2, gelu, sigmoid, silu, swiglu, swish
+from .axis_reductions import (
+    ReducePattern,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_prod,
+    reduce_sum,
+)
 from .broadcasting import broadcast
 from .circular import acos, asin, atan, cos, sin, tan
 from .exponential import acosh, asinh, atanh, cosh, erf, erfc, exp, log, log2, log10, sinh, tanh
@@ -9,10 +17,14 @@ from .piecewise import axpy, ceil, clamp_max, clamp_min, floor, frac, round, sig
 from .powers import power
 from .progression import arange, arith_progression
 from .quantisation import DequantParams, QuantConfig, dequant, quant
+from .row_sums import MeanParams, SumParams, mean, sum
 
 __all__ = [
     "DequantParams",
+    "MeanParams",
     "QuantConfig",
+    "ReducePattern",
+    "SumParams",
     "acos",
     "acosh",
     "arange",
@@ -42,14 +54,21 @@ __all__ = [
     "log",
     "log2",
     "log10",
+    "mean",
     "power",
     "quant",
+    "reduce_max",
+    "reduce_mean",
+    "reduce_min",
+    "reduce_prod",
+    "reduce_sum",
     "round",
     "sigmoid",
     "sign",
     "silu",
     "sin",
     "sinh",
+    "sum",
     "swiglu",
     "swish",
     "tan",

@@ -1,0 +1,170 @@
+"""NumPy's answer to each operation of a formula, and how far a right kernel may be from it.
+
+An operation is computed in float64, and rounded as docs/elementwise.md says that a kernel's is.
+Arithmetic is then exact to the bit. A function is allowed its documented bound, and what follows
+is allowed the effect of that.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from perfmodel import asc
+from perfmodel.host import Array, as_dtype
+
+from .references import common_type, real_type
+from .rounding import converted
+
+_FLOAT32 = np.finfo(np.float32)
+_EXACT = np.zeros(())
+
+
+class Estimate(NamedTuple):
+    value: Array
+    """Floats are held in float64."""
+    dtype: asc.DataType
+    error: Array = _EXACT
+    """For integers and truth values it is 0, or infinite where rounding leaves them undecided."""
+
+
+Operand = Estimate | float
+Bound = Callable[..., Any]
+"""The float32 epsilons that a function may be off by, given its result and its operands."""
+
+
+def estimate_of(array: Array) -> Estimate:
+    dtype = as_dtype(array.dtype)
+    return Estimate(array.astype(np.float64) if dtype.is_float() else array, dtype)
+
+
+def _rounded(values: Any, dtype: asc.DataType) -> Array:
+    return estimate_of(np.asarray(values).astype(dtype.numpy)).value
+
+
+def _distance(first: Array, second: Array) -> Array:
+    alike = (first == second) | ((first != first) & (second != second))
+    if first.dtype.kind in "iub":
+        return np.where(alike, 0.0, np.inf)
+    return np.where(alike, 0.0, np.nan_to_num(np.abs(first - second), nan=np.inf, posinf=np.inf))
+
+
+def _extremes(x: Estimate) -> list[Array]:
+    return [x.value - x.error, x.value + x.error] if x.error.any() else [x.value]
+
+
+def _undecided(operands: Sequence[Estimate]) -> Any:
+    return functools.reduce(np.logical_or, [np.isinf(each.error) for each in operands])
+
+
+def _spread(center: Array, others: Sequence[Array], undecided: Any) -> Array:
+    """Return the error that covers `others`."""
+    distances = [_distance(np.asarray(each), center) for each in others if each is not center]
+    if undecided.any():
+        distances.append(np.where(undecided, np.inf, 0))
+    return functools.reduce(np.maximum, distances, _EXACT)
+
+
+def cast(x: Estimate, to: Any, mode: Any = None, *, saturates: bool = True) -> Estimate:
+    def convert(values: Array) -> Array:
+        return estimate_of(converted(values, to, mode, saturates=saturates)).value
+
+    value = convert(x.value)
+    if as_dtype(to).kind == "bool" and x.error.any():
+        return Estimate(value, asc.bool_, np.where(_may_equal(x, 0), np.inf, 0))
+    others = (
+        [convert(each) for each in _extremes(x)] if x.dtype.is_float() and x.error.any() else []
+    )
+    return Estimate(value, as_dtype(to), _spread(value, others, _undecided([x])))
+
+
+def _may_equal(x: Estimate, value: Any, error: Any = 0) -> Any:
+    """Return where an error leaves it open which side of `value` x is on."""
+    total = x.error + error
+    is_near = np.abs(x.value - value) <= total if x.dtype.is_float() else False
+    return (total > 0) & (is_near | np.isinf(total))
+
+
+def promoted(operands: Sequence[Operand], *, real: bool = False) -> list[Estimate]:
+    """Bring operands to one type. A number counts only by its kind."""
+    dtype = functools.reduce(common_type, [x.dtype for x in operands if isinstance(x, Estimate)])
+    numbers = [each for each in operands if not isinstance(each, Estimate)]
+    if real or any(isinstance(each, float) for each in numbers):
+        dtype = real_type(dtype)
+    elif dtype.kind == "bool" and not all(isinstance(each, bool) for each in numbers):
+        dtype = asc.int64
+    return [
+        Estimate(_rounded(each, _working(dtype)), dtype)
+        if not isinstance(each, Estimate)
+        else each._replace(dtype=dtype)
+        if each.dtype is dtype or (each.dtype.is_float() and dtype.is_float())
+        else cast(each, dtype)
+        for each in operands
+    ]
+
+
+def _working(dtype: asc.DataType) -> asc.DataType:
+    return asc.float32 if dtype.is_float() and dtype.itemsize < 4 else dtype
+
+
+def apply(
+    function: Callable[..., Any],
+    operands: Sequence[Estimate],
+    bound: Bound | None = None,
+    undecided: Any = False,
+) -> Estimate:
+    """Apply a function that is monotonic within the operands' errors, wherever not `undecided`."""
+    dtype, values = operands[0].dtype, [each.value for each in operands]
+    working, exact = _working(dtype), function(*values)
+    value = _rounded(exact, working)
+    if not dtype.is_float():
+        return Estimate(value, dtype, _spread(value, [], _undecided(operands)))
+    others = [exact]
+    if any(each.error.any() for each in operands):
+        others += itertools.starmap(function, itertools.product(*map(_extremes, operands)))
+    if bound:
+        # A result that would be subnormal may be 0.
+        slack = np.nan_to_num(bound(exact, *values) * float(_FLOAT32.eps), posinf=0) + _FLOAT32.tiny
+        others = [each + sign * slack for each in others for sign in (-1, 1)]
+    rounded = [_rounded(each, working) for each in others] if len(others) > 1 else []
+    if working is not dtype:
+        # A formula that rounds only once does so in its own type.
+        rounded += [_rounded(each, dtype) for each in rounded or [value]]
+    return Estimate(value, dtype, _spread(value, rounded, _undecided(operands) | undecided))
+
+
+def compare(relation: Callable[..., Any], left: Operand, right: Operand) -> Estimate:
+    x, y = promoted([left, right])
+    # A number is rounded to the tensor's type, unless the tensor is being held in a wider one.
+    if not isinstance(left, Estimate):
+        x = _as_compared(x, y)
+    if not isinstance(right, Estimate):
+        y = _as_compared(y, x)
+    error = _spread(_EXACT, [], _may_equal(x, y.value, y.error))
+    return Estimate(np.asarray(relation(x.value, y.value)), asc.bool_, error)
+
+
+def _as_compared(number: Estimate, tensor: Estimate) -> Estimate:
+    narrow = _rounded(number.value, number.dtype)
+    if not number.dtype.is_float() or narrow == 0 or not np.isfinite(narrow):
+        return number
+    return Estimate(narrow, number.dtype, np.where(tensor.error > 0, abs(narrow - number.value), 0))
+
+
+def where(condition: Estimate, chosen: Operand, otherwise: Operand) -> Estimate:
+    if not isinstance(chosen, Estimate) and not isinstance(otherwise, Estimate):
+        is_real = isinstance(chosen + otherwise, float)
+        chosen = estimate_of(np.asarray(chosen, np.float32 if is_real else np.int64))
+    truth, (x, y) = cast(condition, asc.bool_), promoted([chosen, otherwise])
+    either = _distance(x.value, y.value) + x.error + y.error
+    error = np.where(truth.error > 0, either, np.where(truth.value, x.error, y.error))
+    return apply(np.asarray, [Estimate(np.where(truth.value, x.value, y.value), x.dtype, error)])
+
+
+def near_zero(x: Estimate) -> Any:
+    """Return where the sign of x is open, and so a quotient by it may be anything."""
+    return _may_equal(x, 0)
