@@ -88,7 +88,7 @@ def calibrate(
     profiles: list[Path], hw: str, l2: str, out: Path, shipped: bool, workers: int | None
 ) -> None:
     from ..calibration import calibrate as calibration
-    from ..profiles.reading import measurements_of
+    from ..profiles.reading import read_profile
 
     one_of("cache rule", l2, CACHE_RULES)
     if shipped:
@@ -105,7 +105,9 @@ def calibrate(
             raise Error(
                 f"--out must name a new .toml file, and {out} is none. Choose another name."
             )
-        measurements = [each for path in profiles for each in measurements_of(path, chip, l2)]
+        read = [read_profile(path) for path in profiles]
+        warn(f"{profile.path}: {text}" for profile in read for text in profile.omissions)
+        measurements = [each for profile in read for each in profile.measurements(chip, l2)]
         if not profiles:
             measurements = [each for each in published() if each.chip == chip.based_on]
         result = calibration.calibrate_chip(measurements, chip, workers)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import itertools
 import shutil
 import sys
@@ -41,7 +42,11 @@ def locked(path: Path) -> Iterator[None]:
                 f"another sweep is writing {path}. Wait for it to end, or choose another path."
             ) from None
         except OSError as error:
-            raise Error(f"cannot write {path}: {error.strerror}. Choose another path.") from None
+            # Some network disks have no locks. There, `ResultsFile` still copies others' rows.
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                raise Error(
+                    f"cannot write {path}: {error.strerror}. Choose another path."
+                ) from None
         try:
             yield
         finally:

@@ -126,11 +126,6 @@ class Profile:
         ]
 
 
-def measurements_of(path: Path, chip: Chip, l2: str) -> list[Measurement]:
-    """Return a measurement for each distinct case of a profile, with its median duration."""
-    return read_profile(path).measurements(chip, l2)
-
-
 def read_profile(path: Path) -> Profile:
     """Read a profiler's CSV file, or the folder that holds it.
 

@@ -12,7 +12,6 @@ from perfmodel import Error
 from perfmodel.hardware.loading import load_chip
 from perfmodel.profiles.chains import find_chains
 from perfmodel.profiles.compare import _warnings
-from perfmodel.profiles.reading import measurements_of
 from perfmodel.silicon.profiles import read_profile
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "samples" / "profiler"
@@ -41,7 +40,7 @@ def saved(tmp_path):
 
 
 def test_each_distinct_case_is_one_measurement_with_its_median(saved):
-    add, other = measurements_of(saved(PROFILE), load_chip("ascend910b3"), "warm")
+    add, other = read_profile(saved(PROFILE)).measurements(CHIP, "warm")
     assert (add.chip, add.suite, add.family, add.group) == ("ascend910b3", "profile", "Add", "8x64")
     assert (add.time_us, add.l2, add.case.kernel) == (3.125, "warm", "add")
     assert (other.case, other.skipped) == (None, "it is communication")
