@@ -110,7 +110,12 @@ class Recordings:
             if options.checks_hazards:
                 line_bytes, has_values = options.chip.scalar.cache_line_bytes, session.has_values
                 rules = Rules(
-                    session.kind, line_bytes, session.auto_sync, has_values, options.saturation
+                    session.kind,
+                    line_bytes,
+                    session.auto_sync,
+                    has_values,
+                    options.saturation,
+                    options.chip.limits["scalar_cache_bytes"].most,
                 )
                 checker = Checker(rules, session.findings)
                 session.readers = [checker.before, *session.readers, checker.after]
