@@ -132,6 +132,8 @@ def _select(
             f"{SelMode(sel_mode).name}.",
             f"use VSEL_TENSOR_{'TENSOR' if is_tensor else 'SCALAR'}_MODE.",
         )
+        if is_tensor:
+            return  # a board's code has no branch for this, and issues nothing
     if not is_set_mask and repeat_params is not None:
         core.report(
             "doubtful",

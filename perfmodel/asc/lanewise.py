@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..errors import Error
 from ..isa.dtypes import DataType
 from ..isa.instructions import Work
-from ..isa.operations import Flow, Operation
+from ..isa.operations import VECTOR_OPERATIONS, Flow, Operation
 from ..isa.regions import Region
 from .core import Core, current
 from .lanes import Mask, MaskState
@@ -107,7 +107,7 @@ def _resolve(
         )
     if operation is None:
         return _Call([], None, leaves)
-    if operation.name == "select":
+    if operation is VECTOR_OPERATIONS["select"]:
         check_library_ub(core, "select")
     pipe, work = core.pipe_of["vector"], core.session.rows.work
     instructions = [

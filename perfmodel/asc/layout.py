@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from ..arithmetic import round_up
 from ..isa import dtypes
 from ..isa.operations import SELECT_REPEATING, Operation
-from ..isa.packed import PartialBits
 from ..isa.regions import REPEAT_BYTES, Region
 from .core import Core
 from .lanes import (
@@ -65,14 +64,13 @@ def by_count(core: Core, operation: Operation, tensors: Operands, count: Any) ->
         pieces = _repeated(core, operation, tensors, counted(lanes, full), BinaryRepeatParams())
         return Layout(pieces, leaves)
     if not operation.compares:
-        target = dst.first(lanes * dst.dtype.bits // 8 // dst.dtype.itemsize)
-    elif lanes % full:
-        target = PartialBits(mask_bits(dst, round_up(lanes, full)), slice(lanes))
+        target = _first(dst, lanes)
     else:
-        target = mask_bits(dst, lanes)
+        target = mask_bits(dst, round_up(lanes, full))
+        target.lanes = slice(lanes) if lanes % full else None
     sources: list[Region | None] = [] if selector is None else [mask_bits(selector, lanes)]
     for each in tensors.sources:
-        source = each.first(lanes * each.dtype.bits // 8 // each.dtype.itemsize) if each else None
+        source = _first(each, lanes) if each else None
         if source and source.low < target.high and target.low < source.high:
             check_counted(core, operation, target, source)
         sources.append(source)
@@ -154,14 +152,18 @@ def _repeated(
     return pieces
 
 
+def _first(tensor: LocalTensor, lanes: int) -> Region:
+    return tensor.first(lanes // 2 if tensor.dtype is dtypes.int4b_t else lanes)
+
+
 def _bits(tensor: LocalTensor, repeats: Repeats, full: int, step: int) -> Region:
     """Return the bits of some repeats of `full` lanes, each `step` bits after the one before."""
     lanes, pitch = repeats.lanes, step // 8
     address = tensor.address + repeats.first * pitch
-    whole = Region(tensor.buffer, dtypes.bit, address, full // 8, ((repeats.times, pitch),))
+    region = Region(tensor.buffer, dtypes.bit, address, full // 8, ((repeats.times, pitch),))
     if repeats.width < full:
-        whole = PartialBits(whole, slice(lanes) if isinstance(lanes, int) else lanes)
-    return tensor.checked(whole)
+        region.lanes = slice(lanes) if isinstance(lanes, int) else lanes
+    return tensor.checked(region)
 
 
 def _lanes_in_a_repeat(operation: Operation, tensors: Operands) -> int:

@@ -282,7 +282,7 @@ def add_deq_relu(
 class _Part(NamedTuple):
     """The lanes of one part of `add_deq_relu`: a count, or a mask and repeats."""
 
-    count: Mask
+    lanes: Mask
     times: int | None = None
     params: BinaryRepeatParams | None = None
     is_set_mask: bool = True
@@ -299,7 +299,7 @@ def _add_deq_relu_in_steps(
     def step(operation: Operation, target: LocalTensor, *operands: Any, strides: Any) -> None:
         params = strides if part.params else None
         issue_lanewise(
-            operation, target, operands, part.count, None, part.times, params, part.is_set_mask
+            operation, target, operands, part.lanes, None, part.times, params, part.is_set_mask
         )
         pipe_barrier(PipeID.PIPE_V)
 

@@ -215,8 +215,11 @@ def check_library_ub(core: Core, call: str) -> None:
     """Report a buffer in the top of UB, where `call` keeps values of its own."""
     kept, space = core.chip.limits["library_ub"].most, core.space_at(TPosition.VECCALC)
     start = core.chip.core.ub_bytes - kept
+    top = core.chip.core.ub_bytes - core.chip.limits["kept_above_scratch"].most
     for buffer in core.spaces.buffers if kept else ():
-        if buffer.end > start and buffer.memory.space == space:
+        # What pop_stack_buffer returns always reaches the top, however little of it is used.
+        is_the_rest = buffer in core.spaces.borrowed and buffer.end == top
+        if buffer.end > start and buffer.memory.space == space and not is_the_rest:
             core.report(
                 "ub_overflow",
                 f"{call} writes to the last {kept} B of UB, which the library keeps, but "

@@ -8,7 +8,6 @@ import numpy as np
 
 from . import dtypes
 from .dtypes import Array
-from .packed import PartialBits
 from .regions import Region
 
 POISON = 0xFF
@@ -56,8 +55,9 @@ def read_lanes(data: Array, region: Region, count: int) -> Array:
     """Return one value for each lane, in a flat array; a mask is unpacked to `count` booleans."""
     values = read(data, region)
     if region.dtype is dtypes.bit:
-        if type(region) is PartialBits:
-            return region.unpack(values)
+        if region.lanes is not None:
+            bits = np.unpackbits(values.reshape(-1, region.run), axis=1, bitorder="little")
+            return bits[:, region.lanes].reshape(-1).view(np.bool_)
         return np.unpackbits(values.reshape(-1), count=count, bitorder="little").view(np.bool_)
     return values if values.ndim == 1 else values.reshape(-1)
 
@@ -65,8 +65,10 @@ def read_lanes(data: Array, region: Region, count: int) -> Array:
 def write_lanes(data: Array, region: Region, values: Any) -> None:
     """The inverse of `read_lanes`."""
     if region.dtype is dtypes.bit:
-        if type(region) is PartialBits:
-            values = region.widen(values)
+        if region.lanes is not None and values.size < region.nbytes * 8:
+            bits = np.zeros((region.run_count, region.run * 8), np.bool_)
+            bits[:, region.lanes] = values.reshape(region.run_count, -1)
+            values = bits
         values = np.packbits(values, bitorder="little")
     write(data, region, values)
 

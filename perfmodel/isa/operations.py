@@ -104,7 +104,8 @@ VECTOR_OPERATIONS: dict[str, Operation] = {}
 
 
 def _define(name: str, compute: Callable[..., Any], **details: Any) -> None:
-    VECTOR_OPERATIONS[name] = Operation(name, compute, **{"call": name} | details)
+    details.setdefault("call", name)
+    VECTOR_OPERATIONS[name] = Operation(name, compute, **details)
 
 
 def _relu(values: Array) -> Any:
@@ -193,9 +194,9 @@ EMULATED_COMPARISONS = {
     if mode != "eq"
 }
 """The same results from a chip that has only EQ for a type."""
-SELECT_AS_SET = replace(VECTOR_OPERATIONS["select"], name="select_as_set", costs_as="select")
+SELECT_AS_SET = replace(VECTOR_OPERATIONS["select"])
 """A select for which the kernel itself has loaded the comparison register."""
-SELECT_REPEATING = replace(SELECT_AS_SET, name="select_repeating")
+SELECT_REPEATING = replace(SELECT_AS_SET)
 """A select whose every repeat goes by the same bits."""
 ROUNDING_SHIFT = replace(VECTOR_OPERATIONS["shift_right"], compute=_rounding_shift)
 
