@@ -52,7 +52,9 @@ class Mutexes:
                 "use fewer buffers a queue, or merge small ones and address them by offset.",
             )
         self._owners[number] = owner
-        return self.gate(number)
+        gate = self.gate(number)
+        gate.pipe = None  # its new owner may unlock it from any pipe
+        return gate
 
     def release(self, number: int) -> None:
         self._owners.pop(number, None)
