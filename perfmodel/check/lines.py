@@ -84,9 +84,11 @@ class StaleLines:
                 cached.pop(next(iter(cached))).ends = self._time
         cached[memory, line], stay.latest = stay, instruction
         step = _Step(access, self._time, stay)
-        (stay.stores if writes else stay.reads)[region.low] = step
         if writes:
+            stay.stores[region.low] = step
             self._writes[memory].append(step)
+        elif region.low not in stay.stores:  # or it reads what the core has put there itself
+            stay.reads[region.low] = step
 
     def clean(self, clean: Instruction) -> None:
         cached, line_bytes = self._cached[clean.block], self._rules.line_bytes
@@ -140,7 +142,7 @@ class StaleLines:
                 return
             for read in stay.reads.values():
                 shared = read.access.region.overlap(write.access.region)
-                if shared and _precedes(write, read) and not _is_replaced(write, shared, stay):
+                if shared and _precedes(write, read):
                     yield self._stale_read(stay, write, read, shared)
             if stay.stores and (finding := self._written_back(line, stay, write)):
                 yield finding

@@ -245,12 +245,7 @@ def _through(operation: Operation, lanes: list[Any], values: list[Any]) -> Any:
         mask, first, second = lanes
         return mask | (np.where(values[0], first, second) if values else first & second)
     if operation.flow is Flow.MOVE:
-        if len(lanes) == 1:
-            return operation.compute(lanes[0])
-        if not values:
-            return lanes[1] | lanes[0].all()
-        table = lanes[0].astype(f"u{values[0].itemsize}")  # as wide as the offsets assume
-        return lanes[1] | (operation.compute(table, values[1]) != 0)
+        return operation.compute(lanes[0])
     return np.any(np.broadcast_arrays(*lanes), axis=0)
 
 

@@ -1,9 +1,20 @@
 """Pools, the plain allocator, spare UB, and the tensors of pyasc's compiler."""
 
 import pytest
-from workbench import A2, A5, findings_of, flag, kinds_of, launch, ramp, scratch, zeros
+from workbench import (
+    A2,
+    A5,
+    findings_of,
+    flag,
+    global_tensor,
+    kinds_of,
+    launch,
+    ramp,
+    scratch,
+    zeros,
+)
 
-from perfmodel import Error, asc
+from perfmodel import Error, HazardError, asc
 
 F32, AT = asc.float32, asc.TPosition
 both_chips = pytest.mark.parametrize("hw", [A2, A5])
@@ -209,3 +220,16 @@ def test_automatic_tensors_take_the_time_of_queues_of_one_buffer():
 def test_what_pyascs_pass_would_order_differently_is_doubtful(body, words):
     [finding] = findings_of(body, ramp(8), hw=A2)
     assert (finding.kind, words in finding.message) == ("doubtful", True)
+
+
+def test_insert_sync_enqueues_for_a_kernels_own_queues():
+    def body(x):
+        queue = asc.TQue(AT.VECIN)
+        asc.TPipe().init_buffer(queue, 1, 32)
+        tile = queue.alloc_tensor(F32)
+        asc.data_copy(tile, global_tensor(x), 8)
+        asc.abs(tile, tile, 8)
+
+    assert asc.jit(insert_sync=True)(body)[1](ramp(8)).findings == []
+    with pytest.raises(HazardError, match="no flag orders them"):
+        asc.jit(body)[1](ramp(8))

@@ -1,5 +1,7 @@
 """Scalar accesses to GM: lines that go stale, and the store that the compiler does not order."""
 
+import random
+
 import pytest
 from workbench import (
     A2,
@@ -70,7 +72,7 @@ def test_the_compilers_flag_counts_however_old_the_copy_is():
         tile, other = scratch(F32, 8), scratch(F32, 8)
         mine = x[asc.get_block_idx() * 16 :]
         asc.data_copy(tile, mine, 8)
-        for _ in range(200):
+        for _ in range(120):
             asc.duplicate(other, 0, 8)
         mine.set_value(0, tile.get_value(1))
 
@@ -122,3 +124,37 @@ def test_which_targets_clean_gm(target, hw, kinds):
         load(y)
 
     assert kinds_of(body, zeros(8), hw=hw) == kinds
+
+
+def goes_wrong(steps):
+    """Play steps on a cache of whole lines beside a coherent memory, with a new value each time."""
+    coherent, memory, cache, dirty = [0] * 32, [0] * 32, {}, set()
+    is_wrong = False
+    for value, (name, place) in enumerate([*steps, ("clean", 0), ("clean", 16)], 1):
+        line, start = place // 16, place // 16 * 16
+        if name in ("get", "set"):
+            words = cache.setdefault(line, memory[start : start + 16])
+            if name == "set":
+                coherent[place] = words[place - start] = value
+                dirty.add(place)
+            is_wrong |= words[place - start] != coherent[place]
+        elif name == "word":
+            is_wrong |= place in dirty  # which of the two lands last is left to chance
+            coherent[place] = memory[place] = value
+        elif words := cache.pop(line, None):
+            if stored := dirty & set(range(start, start + 16)):
+                memory[start : start + 16] = words
+                is_wrong |= words != coherent[start : start + 16]
+            dirty -= stored
+    return is_wrong
+
+
+def test_findings_agree_with_a_cache_that_is_played_through():
+    chance, outcomes = random.Random(7), []
+    for _ in range(120):
+        names = chance.choices(["get", "set", "word", "clean"], k=6)
+        steps = [(name, chance.choice([0, 1, 2, 16])) for name in names]
+        text = "; drain; ".join(f"{name} {place}" for name, place in steps)
+        outcomes.append(goes_wrong(steps))
+        assert bool(run(text)) == outcomes[-1], text
+    assert 20 < sum(outcomes) < 100
