@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -14,13 +15,20 @@ _CHIPS = {"910B": "ascend910b1", "950": "ascend950pr"}
 _NOTHING = "-"
 _SHORT = {"bfloat": "bf", "float": "f", "uint": "u", "int": "i", "complex": "c"}
 _FIVE_MODES = {"rint", "floor", "ceil", "round", "trunc"}
+_NOT_CALLS = {
+    "compare_into_register": "`compare` without a `dst`",
+    "compare_dst": "the `dst` of `compare`",
+    "compare_scalar_dst": "the `dst` of `compare_scalar`",
+    "select_sel_mask": "the `sel_mask` of `select`",
+    "accumulation": "a total that repeats carry in `src1`",
+}
 _INTRODUCTION = """\
 # Calls, types and limits
 
 `make tables` writes this page from `hw_configs/calls/`, which the checks read too. Those files give
 the source of each entry. A kernel that goes outside these tables gets a [finding](../hazards.md).
 
-Types are short here: `f16` is float16, `bf16` bfloat16, `i32` int32, `u8` uint8 and `c64` complex64.
+Types are short here: f16 is float16, bf16 bfloat16, i32 int32, u8 uint8 and c64 complex64.
 """
 
 
@@ -47,7 +55,11 @@ _Cell = Callable[[Chip, str], str]
 
 def _rows(chips: Sequence[Chip], table: _Table, cell: _Cell) -> Iterator[tuple[str, ...]]:
     for name in table(chips[0]):
-        yield f"`{name}`", *(cell(chip, name) for chip in chips)
+        yield _title(name), *(cell(chip, name) for chip in chips)
+
+
+def _title(call: str) -> str:
+    return _NOT_CALLS.get(call) or "`" + re.sub("^(adv|reg)_", r"\1.", call) + "`"
 
 
 def _meanings(chips: Sequence[Chip], table: _Table, cell: _Cell) -> Iterator[tuple[str, ...]]:
@@ -95,11 +107,8 @@ def _holds(chip: Chip, name: str) -> str:
 
 
 def _listed(types: Iterable[str]) -> str:
-    def short(name: str) -> str:
-        prefix = next((each for each in _SHORT if name.startswith(each)), "")
-        return _SHORT.get(prefix, "") + name.removeprefix(prefix)
-
-    return " ".join(map(short, types))
+    words = "|".join(_SHORT)
+    return ", ".join(re.sub(rf"\b({words})(?=\d)", lambda x: _SHORT[x[1]], each) for each in types)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from perfmodel import Error, asc
+from perfmodel import Error, Target, asc
 
 from .nodes import MASK, Kind, Node, Operand, cast, filled, tensor
 
@@ -44,6 +44,13 @@ class Graph:
 
     def __hash__(self) -> int:
         return hash(self._key)
+
+    def within(self, target: Target) -> Target:
+        """Return a target with only the UB that this graph's buffers may take."""
+        chip, room = target.chip, target.ub_bytes
+        if any(node.name == "select" for node in self.nodes):
+            room = min(room, chip.core.ub_bytes - chip.limits["library_ub"].most)
+        return dataclasses.replace(target, ub_bytes=room)
 
     def split(self) -> tuple[Graph, Node, Graph]:
         """Return the pre part, the reduce node and the post part.

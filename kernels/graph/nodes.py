@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -229,10 +229,18 @@ def cast(value: Operand, dtype: Any, mode: RoundMode | str | None = None) -> Nod
     return cast_instruction(source, target, rounding)
 
 
-def cast_instruction(source: Node, target: DataType, mode: RoundMode) -> Node:
+def cast_instruction(
+    source: Node, target: DataType, mode: RoundMode, *, wraps: bool = False
+) -> Node:
     """Return one Cast. From a float type to itself, it rounds to a whole number."""
-    operands = (filled(source, source.dtype),)
-    return Node(Kind.LANES, "cast", target, operands, cast_to(target, mode), mode)
+    operation = (_wrapping_cast if wraps else cast_to)(target, mode)
+    return Node(Kind.LANES, "cast", target, (filled(source, source.dtype),), operation, mode)
+
+
+@functools.cache
+def _wrapping_cast(target: DataType, mode: RoundMode) -> Operation:
+    """A cast with saturation off: by a control bit on the 910B, and by its trait on the 950."""
+    return replace(cast_to(target, mode), saturating=None)
 
 
 def reinterpret(value: Node, target: DataType) -> Node:

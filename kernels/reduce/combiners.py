@@ -29,6 +29,8 @@ class Combiner:
 
     def crosses_lanes(self, chip: Chip, dtype: asc.DataType) -> bool:
         """Whether this chip has `across_lanes` for this type."""
+        if self.call is asc.add and dtype.is_int() and dtype.itemsize == 2:
+            return False  # their sum across lanes comes as 32 bits
         return chip.rate(self.across_lanes_costs_as, dtype.name) is not None
 
 

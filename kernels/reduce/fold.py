@@ -10,7 +10,7 @@ from perfmodel.host import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
 
 from .buffers import scratch
 from .combiners import Combiner
-from .matrix import BLOCKS_PER_REPEAT, Matrix, batches, combine
+from .matrix import BLOCKS_PER_REPEAT, MOST_STRIDE, Matrix, batches, combine
 
 _MOST_FUSED_TERMS = 16
 """Half of the registers, which leaves room for the partial results."""
@@ -62,6 +62,8 @@ class Folder:
     """Whether several levels of the tree may stay in registers."""
     transposer: Transposer | None = None
     """Takes the place of a reduction across lanes, where the chip lacks that."""
+    accumulates: bool = True
+    """Whether one call may carry a total of this type from repeat to repeat."""
 
     def down(self, dst: asc.LocalTensor, tile: Matrix, rows: int) -> None:
         """Combine the rows into one, padding included."""
@@ -103,13 +105,28 @@ class Folder:
         call, lanes = self.combiner.call, terms.lanes
         # A call goes along one row or down all of them: take the way that needs fewer.
         whole = columns // lanes if columns // lanes > rows else 0
-        params = asc.BinaryRepeatParams(1, 1, 1, 0, BLOCKS_PER_REPEAT, 0)
-        for first, repeats in batches(whole, MOST_REPEATS):
-            for row in range(rows):
-                total = totals.at(row)
-                call(total, terms.at(row, first * lanes), total, lanes, repeats, params)
+        for row in range(rows) if whole else ():
+            self._total(totals.at(row), terms.at(row), lanes, whole, BLOCKS_PER_REPEAT)
         for column, width in batches(columns - whole * lanes, lanes):
             combine(call, totals, totals, terms.from_column(whole * lanes + column), rows, width)
+
+    def _total(
+        self,
+        total: asc.LocalTensor,
+        terms: asc.LocalTensor,
+        lanes: int,
+        count: int,
+        step: int,
+        block_stride: int = 1,
+    ) -> None:
+        """Combine `count` terms, each `step` blocks after the last, into a running total.
+
+        A repeat may read what an earlier one wrote only as its second source, and in some types.
+        """
+        params = asc.BinaryRepeatParams(1, block_stride, 1, 0, step, 0)
+        block = BLOCK_BYTES // total.dtype.itemsize
+        for first, repeats in batches(count, MOST_REPEATS if self.accumulates else 1):
+            self.combiner.call(total, terms[first * step * block :], total, lanes, repeats, params)
 
     def _fold_overhang(self, tile: Matrix, rows: int, columns: int, width: int) -> None:
         """Combine the columns beyond `width` into the first ones."""
@@ -159,13 +176,13 @@ class Folder:
         call, pitch = self.combiner.call, tile.pitch_blocks
         asc.data_copy(transposer.blocks, tile.tensor, asc.DataCopyParams(rows, 1, pitch - 1, 0))
         if later_blocks := (columns - 1) // tile.block:
-            params = asc.BinaryRepeatParams(1, 1, pitch, 0, 0, 1)
-            for row, count in batches(rows, BLOCKS_PER_REPEAT):
+            # A repeat takes one block from each of eight rows, if their pitch fits its field.
+            together, stride = (BLOCKS_PER_REPEAT, pitch) if pitch <= MOST_STRIDE else (1, 1)
+            for row, count in batches(rows, together):
                 total, terms = transposer.blocks[row * tile.block :], tile.at(row, tile.block)
-                call(total, total, terms, count * tile.block, later_blocks, params)
+                self._total(total, terms, count * tile.block, later_blocks, 1, stride)
         columns = min(columns, tile.block)
         elements = transposer.columns(columns)
         call(dst, elements.at(0), elements.at(1), rows)
         if columns > 2:
-            params = asc.BinaryRepeatParams(1, 1, 1, 0, 0, elements.pitch_blocks)
-            call(dst, dst, elements.at(2), rows, columns - 2, params)
+            self._total(dst, elements.at(2), rows, columns - 2, elements.pitch_blocks)

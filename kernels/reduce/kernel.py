@@ -67,7 +67,8 @@ class _Reducer:
         self._after = Runner(pipe, phase.after, phase.result_size)
         self._cache = Matrix(wide("cache", phase.levels * phase.partial_size), phase.partial_size)
         transposer = Transposer(pipe, phase.dtype) if phase.transposes else None
-        self._folder = Folder(phase.combiner, phase.chip.features.register_vectors, transposer)
+        fused, carried = phase.chip.features.register_vectors, phase.chip.calls["accumulation"]
+        self._folder = Folder(phase.combiner, fused, transposer, phase.dtype.name in carried.types)
 
     def run(self) -> None:
         phase, tiles = self._phase, self._tiles

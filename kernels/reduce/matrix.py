@@ -10,7 +10,7 @@ from perfmodel.host import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES, ceil_div, ro
 
 BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
 
-_MOST_REPEAT_STRIDE = 255
+MOST_STRIDE = 255
 _BITMAP_LANES = 128
 
 BinaryCall = Callable[..., None]
@@ -78,7 +78,7 @@ def fill(matrix: Matrix, value: float, rows: int, start: int, stop: int) -> None
         end = min(stop, aligned + min(matrix.lanes, _BITMAP_LANES))
         bitmap = (1 << (end - aligned)) - (1 << (start - aligned))
         high, low = divmod(bitmap, 1 << 64)
-        stride = matrix.pitch_blocks if matrix.pitch_blocks <= _MOST_REPEAT_STRIDE else 0
+        stride = matrix.pitch_blocks if matrix.pitch_blocks <= MOST_STRIDE else 0
         for row, repeats in batches(rows, MOST_REPEATS if stride else 1):
             asc.duplicate(matrix.at(row, aligned), value, [low, high], repeats, 1, stride)
         start = end
@@ -101,7 +101,7 @@ def batches(total: int, most: int) -> Iterator[tuple[int, int]]:
 def _repeats_go_down(operands: tuple[Matrix, ...], rows: int, columns: int) -> bool:
     """Whether a repeat for each row takes fewer instructions than an instruction for each."""
     calls = ceil_div(columns, operands[0].lanes) * ceil_div(rows, MOST_REPEATS)
-    return calls < rows and all(each.pitch_blocks <= _MOST_REPEAT_STRIDE for each in operands)
+    return calls < rows and all(each.pitch_blocks <= MOST_STRIDE for each in operands)
 
 
 def _down(rows: int, columns: int, lanes: int) -> Iterator[tuple[int, int, int, int]]:

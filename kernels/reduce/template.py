@@ -9,7 +9,7 @@ from typing import Any
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import Array, Operator, truth_value
 
-from ..graph import Graph, Node, tensor
+from ..graph import legalised, Graph, Node, tensor
 from .flat import copy_kernel, fill_kernel, idle_kernel
 from .kernel import reduce_kernel
 from .parts import Split
@@ -64,7 +64,8 @@ def reduction(
             dtype = graph.outputs[0].dtype
             shape = output_shape(first.shape, reduced, keepdims)
             output = TensorSpec(shape, first.dtype if dtype is seen[0] else dtype)
-            return _launch(target, Split.of(graph, target.chip), pattern, output)
+            legal = legalised(graph, target.chip, saturates=target.saturates)
+            return _launch(legal.within(target), Split.of(legal, target.chip), pattern, output)
 
         for attribute in ("__name__", "__doc__", "__module__"):
             setattr(host, attribute, getattr(formula, attribute))

@@ -74,11 +74,11 @@ class BlockSchedule:
         if any(node.routine for node in graph.nodes):
             require_whole_rows(graph)
             _check_rows(policy, kernel_config)
-        program = compile_tiles(graph, target.chip, policy, pooled=True)
+        program = compile_tiles(graph, target.chip, policy, pooled=True, saturates=target.saturates)
         parameters = len(graph.inputs) + len(graph.outputs)
         used = 1 + max(number for phase in program.phases for number in phase.values())
         count = max(policy.buffer_num * parameters + program.layout.local_variables, used)
-        slot_bytes = round_down(target.ub_bytes // count, _SLOT_ALIGNMENT)
+        slot_bytes = round_down(program.graph.within(target).ub_bytes // count, _SLOT_ALIGNMENT)
         return BlockConfig(program, policy.tile, count, slot_bytes)
 
     def run(self, config: Any, arguments: Sequence[Any], segments: Sequence[Segment]) -> None:

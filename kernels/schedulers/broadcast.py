@@ -18,7 +18,7 @@ from ..graph.nodes import Kind, Node, Operand, Routine
 from .expansion import Expansion, dense_strides
 from .flat import largest_tile
 from .geometry import Cut, Strides, fuse_axes
-from .program import TileProgram, compile_tiles
+from .program import TileProgram
 from .runners import runner, scratch_buffer
 from .shapes import Shape
 from .transfers import Transfers, copy_run
@@ -137,7 +137,7 @@ def plan_broadcast(
             by_nddma = False
             continue
         graph = _with_expansions(plain.graph, cut, strides, by_nddma)
-        program = compile_tiles(graph, target.chip, plain.policy)
+        program = plain.with_graph(graph)
         is_chosen = tile is not None or target.cores != target.chip.core.count
         plan = BroadcastPlan(program, cut, strides, by_nddma, *_shares(cut, target, is_chosen))
         # Expanding can change the graph's memory level, or give a bare copy a second buffer.

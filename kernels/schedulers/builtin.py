@@ -39,7 +39,8 @@ class BuiltinTemplate:
         joint = shapes.output_shape(graph, specs)
         self._shape = shapes.broadcast_shape({"the inputs": joint, "the output": shape or ()})
         policy = policy or TilePolicy(fuse=target.chip.features.register_vectors)
-        program = compile_tiles(graph, target.chip, policy)
+        program = compile_tiles(graph, target.chip, policy, saturates=target.saturates)
+        target = program.graph.within(target)
         tile = None if tile is None else whole_number("tile", tile)
         length = math.prod(self._shape)
         read = [graph.positions[node.name] for node in graph.nodes if node.kind is Kind.TENSOR]

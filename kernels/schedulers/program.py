@@ -15,6 +15,8 @@ from ..graph.nodes import MASK, Kind, Node
 from ..graph.slots import LEVELS, MOST_BUFFERS, automatic_layout, manual_layout
 from ..graph.steps import Action, Schedule
 
+_MOST_COPIES = 8192
+"""UB has no more blocks than this."""
 _FLAG_IDS = 8
 """Every buffer of a queue holds one while it is free, so the inputs have this many in all."""
 
@@ -29,7 +31,11 @@ class TilePolicy:
     mem_level: int = 0
 
     def __post_init__(self) -> None:
-        whole_number("buffer_num", self.buffer_num)
+        if whole_number("buffer_num", self.buffer_num) > _MOST_COPIES:
+            raise Error(
+                f"buffer_num is {self.buffer_num}, and the limit is {_MOST_COPIES}. "
+                "Use fewer; 2 is usual."
+            )
         one_of("mem_policy", self.mem_policy, ("auto", "manual"))
         truth_value("fuse", self.fuse)
         if whole_number("mem_level", self.mem_level, 0) not in LEVELS:
@@ -96,6 +102,10 @@ class TileProgram:
             f"has flag ids for {_FLAG_IDS} input buffers in all, and as many for outputs."
         ]
 
+    def with_graph(self, graph: Graph) -> TileProgram:
+        """Return the like program of a graph that is already legal."""
+        return _program(graph, self.policy, self.has_mutexes, False)
+
     def name_of(self, node: Node) -> str:
         """Return what reports call the buffer of a value."""
         stored = self.schedule.stored
@@ -115,12 +125,13 @@ class TileProgram:
 
 
 def compile_tiles(
-    graph: Graph, chip: Chip, policy: TilePolicy, *, pooled: bool = False
+    graph: Graph, chip: Chip, policy: TilePolicy, *, pooled: bool = False, saturates: bool = True
 ) -> TileProgram:
     """Return the program of a graph on a chip. Equal requests share one program."""
     if policy.fuse and not chip.features.register_vectors:
         raise Error(f"{chip.name} has no fused vector functions. Leave fuse out, or set it False.")
-    return _program(legalised(graph, chip), policy, chip.features.mutexes, pooled)
+    legal = legalised(graph, chip, saturates=saturates)
+    return _program(legal, policy, chip.features.mutexes, pooled)
 
 
 _program = functools.lru_cache(maxsize=256)(TileProgram)

@@ -145,13 +145,15 @@ def vector_launch(
     shapes.require_flat(graph, specs, length, "vector")
     if tile is not None and ub_var_count is not None:
         raise Error("tile and ub_var_count both set the size of a piece. Give one of them.")
-    program = compile_tiles(graph, target.chip, policy)
+    program = compile_tiles(graph, target.chip, policy, saturates=target.saturates)
     # Whole blocks of the narrowest type are whole blocks of every type.
     itemsize = min(node.dtype.itemsize for node in program.copied)
     if ub_var_count is None:
         ub_var_count = sum(program.widths) / (itemsize * policy.buffer_num)
+    # A piece is whole blocks, so each buffer may have to be rounded up for a comparison.
+    room = program.graph.within(target).ub_bytes - (program.graph.granule - 1) * sum(program.widths)
     scheduler = VectorScheduler(
-        length, target.cores, policy.buffer_num, ub_var_count, itemsize, target.ub_bytes, tile
+        length, target.cores, policy.buffer_num, ub_var_count, itemsize, room, tile
     )
     piece = scheduler.data_len_per_loop
     notes = [] if tile in (None, piece) else [f"Pieces are whole blocks, so the tile is {piece}."]

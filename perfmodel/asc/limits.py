@@ -33,6 +33,7 @@ def in_field(core: Core, limit: str, value: int, what: str, remedy: str) -> int:
 def check_type(core: Core, call: str, dtype: DataType, *, by_count: bool = True) -> bool:
     """Report a type that this form of a call lacks on the chip. Return whether it has it."""
     entry, chip = core.chip.calls[call], core.chip.name
+    call = call.replace("adv_", "adv.", 1)  # a key of a chip file cannot hold a dot
     if dtype.name in entry.types or (by_count and dtype.name in entry.by_count):
         return True
     if dtype.name in entry.by_count:
