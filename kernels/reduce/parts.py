@@ -11,7 +11,7 @@ import numpy as np
 from perfmodel import Error, asc
 from perfmodel.host import Array, Chip, one_of
 
-from ..graph import Graph, Node, Stage, legalised, stage, tensor
+from ..graph import Graph, Node, Stage, stage, tensor
 from ..graph.nodes import MASK
 from .buffers import scratch
 from .combiners import COMBINERS
@@ -72,7 +72,7 @@ class Runner:
 
 @dataclass(frozen=True)
 class Split:
-    """A reduce graph, in the instructions of one chip."""
+    """A reduce graph that is legal on one chip."""
 
     before: Part
     kind: str
@@ -80,7 +80,7 @@ class Split:
 
     @classmethod
     def of(cls, graph: Graph, chip: Chip) -> Split:
-        before, reduction, after = legalised(graph, chip).split()
+        before, reduction, after = graph.split()
         kind = one_of("reduction", reduction.name, list(COMBINERS))
         if late := [each.name for each in after.inputs[1:]]:
             raise Error(f"{late[0]} is used after the reduction. Use it inside reduce() only.")

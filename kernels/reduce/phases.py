@@ -59,7 +59,9 @@ class Phase:
 
     @property
     def result_size(self) -> int:
-        return round_up(max(self.least_result_size, self.partial_size), self.after.stage.graph.granule)
+        return round_up(
+            max(self.least_result_size, self.partial_size), self.after.stage.graph.granule
+        )
 
     @property
     def levels(self) -> int:
@@ -101,7 +103,9 @@ def phases_of(tiling: Tiling, split: Split, chip: Chip) -> tuple[Phase, ...]:
         before=split.before,
         kind=split.kind,
         after=split.after if tiling.group == 1 else nothing,
-        tile_size=round_up(tiling.tile_bytes // demand.input_size, split.before.stage.graph.granule),
+        tile_size=round_up(
+            tiling.tile_bytes // demand.input_size, split.before.stage.graph.granule
+        ),
         least_result_size=tiling.result_bytes // demand.wide_size,
         chip=chip,
     )

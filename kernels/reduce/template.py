@@ -9,7 +9,7 @@ from typing import Any
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import Array, Operator, truth_value
 
-from ..graph import legalised, Graph, Node, tensor
+from ..graph import Graph, Node, legalised, tensor
 from .flat import copy_kernel, fill_kernel, idle_kernel
 from .kernel import reduce_kernel
 from .parts import Split

@@ -12,7 +12,7 @@ from perfmodel import Target, asc
 from perfmodel.host import BLOCK_BYTES, ceil_div, round_down, round_up
 
 from .copies import copy_run
-from .offsets import LEAST_SCRATCH_BYTES, write_offsets
+from .offsets import LEAST_SCRATCH_BYTES, gather_by_bytes, gather_by_indexes, write_offsets
 from .plan import Record, Unsuitable, left_aligned, require_gather, useful_cores
 from .tiles import Grid, last_piece
 from .view import View
@@ -20,8 +20,11 @@ from .view import View
 _TILE_AXES = 3
 _LEAST_TILE_BYTES = 2048
 _MOST_NARROW_INDEX = 65535
-_OFFSET_TYPES = {2: (asc.int16, asc.uint16), 4: (asc.int32, asc.uint32)}
-"""By their bytes: the type that offsets are computed in, and the type that a gather takes."""
+_TABLES = {
+    2: (asc.int16, asc.uint16, gather_by_indexes),
+    4: (asc.int32, asc.uint32, gather_by_bytes),
+}
+"""By an entry's bytes: the type that it is computed in, the type that it is used in, and how."""
 
 
 class _Split(NamedTuple):
@@ -177,19 +180,20 @@ class Gather:
         viewed = inward.alloc_tensor(dtype)
         copy_run(viewed, source, view.span + 1)
         inward.enque(viewed)
-        signed, unsigned = _OFFSET_TYPES[self.offset_bytes]
+        signed, unsigned, gather = _TABLES[self.offset_bytes]
+        unit = view.itemsize if gather is gather_by_bytes else 1
         scratch = outward.alloc_tensor(dtype)
         write_offsets(
             offsets.get(signed),
             scratch,
             (step, *view.sizes[self.axis + 1 :]),
-            [stride * view.itemsize for stride in view.strides[self.axis :]],
+            [stride * unit for stride in view.strides[self.axis :]],
         )
         outward.free_tensor(scratch)
         viewed, table = inward.deque(dtype), offsets.get(unsigned)
         for base, start, count in self._pieces(step):
             tile = outward.alloc_tensor(dtype)
-            asc.gather(tile, viewed, table, base * view.itemsize, count)
+            gather(tile, viewed, table, base, count)
             outward.enque(tile)
             tile = outward.deque(dtype)
             copy_run(output[start:], tile, count)
@@ -201,6 +205,8 @@ def plan_gather(view: View, target: Target, forced: bool) -> Gather:
     whole_bytes, quarter = view.input_elements * view.itemsize, target.ub_bytes // 4
     if whole_bytes >= quarter and not forced:
         raise Unsuitable(f"the input has {whole_bytes} B, not under a quarter of UB ({quarter} B)")
+    if view.itemsize <= 2 and view.span > (most := target.chip.limits["narrow_offset"].most):
+        raise Unsuitable(f"it spans {view.span} elements, and a gather of these reaches {most}")
     # Only a gather in registers takes 16-bit indexes.
     is_narrow = view.itemsize <= 2 and target.chip.features.register_vectors
     spare = round_down(target.ub_bytes - _input_bytes(view), BLOCK_BYTES)

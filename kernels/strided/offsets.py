@@ -1,4 +1,4 @@
-"""Building, on the vector unit, the table of byte offsets that a gather follows."""
+"""Building a table of offsets on the vector unit, and gathering by it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import math
 from collections.abc import Sequence
 
 from perfmodel import asc
-from perfmodel.host import round_down
+from perfmodel.asc import reg
+from perfmodel.host import MOST_REPEATS, REPEAT_BYTES, ceil_div, round_down
 
 from .view import dense_strides
 
@@ -56,3 +57,30 @@ def repeat_offsets(table: asc.LocalTensor, length: int, times: int, stride: int)
         more = min(done, times - done)
         asc.adds(table[done * length :], table, done * stride, more * length)
         done += more
+
+
+def gather_by_bytes(
+    dst: asc.LocalTensor, src: asc.LocalTensor, table: asc.LocalTensor, base: int, count: int
+) -> None:
+    """Gather by 32-bit byte offsets from element `base` on, in calls that any chip takes."""
+    itemsize = dst.dtype.itemsize
+    most = MOST_REPEATS * REPEAT_BYTES // itemsize
+    for first in range(0, count, most):
+        asc.gather(dst[first:], src, table[first:], base * itemsize, min(most, count - first))
+
+
+def gather_by_indexes(
+    dst: asc.LocalTensor, src: asc.LocalTensor, table: asc.LocalTensor, base: int, count: int
+) -> None:
+    """The same by 16-bit element numbers, which only a gather into registers takes."""
+    lanes = REPEAT_BYTES // asc.uint16.itemsize
+    packing = reg.StoreDist.DIST_PACK_B16 if dst.dtype.itemsize == 1 else reg.StoreDist.DIST_NORM
+
+    def function() -> None:
+        for step in reg.loop(ceil_div(count, lanes)):
+            mask = reg.update_mask(count - step * lanes, asc.uint16)
+            indexes = reg.adds(reg.load_align(table, step * lanes), base)
+            picked = reg.reinterpret(reg.gather(src, indexes, mask=mask), dst.dtype)
+            reg.store_align(dst, picked, step * lanes, mask=mask, dist=packing)
+
+    asc.vf_call(function)

@@ -15,7 +15,7 @@ from perfmodel import Target, asc
 from perfmodel.host import BLOCK_BYTES, round_up
 
 from .copies import Loop, Tensor, copy_rows
-from .offsets import LEAST_SCRATCH_BYTES, repeat_offsets, write_offsets
+from .offsets import LEAST_SCRATCH_BYTES, gather_by_bytes, repeat_offsets, write_offsets
 from .plan import Record, Unsuitable, require_gather
 from .tiles import Grid, SharedInRuns
 from .view import View, span
@@ -125,7 +125,8 @@ class TiledGather(SharedInRuns):
             inward.enque(loaded)
             loaded, gathered = inward.deque(dtype), outward.alloc_tensor(dtype)
             # A short tile also gathers lanes that were not loaded, and does not store them.
-            asc.gather(gathered, loaded, table, 0, span(tile.extents, self.gathered.strides) + 1)
+            count = span(tile.extents, self.gathered.strides) + 1
+            gather_by_bytes(gathered, loaded, table, 0, count)
             inward.free_tensor(loaded)
             outward.enque(gathered)
             gathered = outward.deque(dtype)
@@ -152,6 +153,8 @@ def plan_tiled_gather(view: View, target: Target, forced: bool) -> TiledGather:
 
     def is_allowed(plan: TiledGather) -> bool:
         is_small = math.prod(plan.grid.extents) * view.itemsize <= _LEAST_SHARED_TILE_BYTES
+        if view.itemsize <= 2 and plan.loaded.elements > target.chip.limits["narrow_offset"].most:
+            return False
         return plan.ub_bytes <= target.ub_bytes and (is_small or plan.grid.total >= target.cores)
 
     plan = with_extents([1] * view.rank)

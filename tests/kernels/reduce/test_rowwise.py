@@ -84,8 +84,15 @@ def test_degenerate_shapes(kernel, shape):
     assert run(kernel, shapes=shapes(kernel, shape), cores=1).outputs[0].shape == shape
 
 
-@pytest.mark.parametrize("kernel", ["softmax", "rms_norm"])
-@pytest.mark.parametrize(("shape", "fused"), [((16, 4096), True), ((256, 64), False)])
+@pytest.mark.parametrize(
+    ("kernel", "shape", "fused"),
+    [
+        ("softmax", (16, 4096), True),
+        ("softmax", (256, 8), False),
+        ("rms_norm", (16, 4096), True),
+        ("rms_norm", (64, 512), True),
+    ],
+)
 def test_the_default_fuses_where_that_is_faster(kernel, shape, fused):
     knobs = {"shapes": shapes(kernel, shape), "cores": 1, "timing_only": True}
     chosen = perfmodel.run(kernel, **knobs)
