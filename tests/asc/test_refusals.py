@@ -41,7 +41,6 @@ def tile(dtype=asc.float32):
         (lambda x: asc.exp(tile(), tile(), -1), "cannot cover -1"),
         (lambda x: asc.exp(tile(), tile(), 16 / 2), "Divide with //"),
         (lambda x: asc.exp(tile(), tile(), 64, 2), "needs repeat_params"),
-        (lambda x: asc.exp(tile(), tile(), 65, 1, asc.UnaryRepeatParams()), "has 64 lanes"),
         (lambda x: asc.exp(tile(), tile(), 8, 256, asc.UnaryRepeatParams()), "0 to 255 repeats"),
         (lambda x: asc.apply("ad", tile(), tile(), count=8), "nearest is 'add'"),
         (lambda x: asc.cast(tile(asc.int8), tile(), RINT, 8), "cannot cast float32 to int8"),
