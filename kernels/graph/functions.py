@@ -306,7 +306,7 @@ def _integer_power(base: Node, exponent: Node) -> Node:
     square, product = base, where(not_equal(exponent & 1, 0), base, 1)
     for bit in range(1, 8 * base.dtype.itemsize - is_signed):
         square = square * square
-        product = where(not_equal(exponent & (1 << bit), 0), product * square, product)
+        product = product * where(not_equal(exponent & (1 << bit), 0), square, 1)
     if not is_signed:
         return product
     return where((exponent < 0) & not_equal(base, 1) & not_equal(base, -1), 0, product)

@@ -5,11 +5,11 @@ import dataclasses
 import ml_dtypes
 import numpy as np
 import pytest
+from graph_values import evaluate
 
 import perfmodel
 from perfmodel.kernels import Graph, tensor
 from perfmodel.kernels.elementwise import refined
-from perfmodel.kernels.graph.evaluate import evaluate
 from perfmodel.kernels.graph.graph import rebuilt, rewrite
 
 INPUTS = {"div": 2, "floor_div": 2, "reciprocal": 1, "sqrt": 1, "rsqrt": 1, "expm1": 1}

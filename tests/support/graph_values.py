@@ -1,4 +1,4 @@
-"""A graph's meaning on whole NumPy arrays, which is the reference for a tiled run of it."""
+"""What the instructions of a graph give on whole NumPy arrays, with no tiling."""
 
 from __future__ import annotations
 
@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from perfmodel.host import Array
-
-from .graph import Graph
-from .nodes import MASK, Node
+from perfmodel.kernels.graph.graph import Graph
+from perfmodel.kernels.graph.nodes import MASK, Node
 
 
 def evaluate(graph: Graph, arrays: Sequence[Array]) -> list[Array]:
