@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from workbench import A2, A5, compute, kinds_of, scratch
+from scipy import special
+from workbench import A2, A5, compute, kinds_of, launch, load, scratch, store
 
 import perfmodel
 from perfmodel import asc
@@ -68,3 +69,40 @@ def test_only_the_950_broadcasts_ragged_rows_and_more_axes(given, wanted):
 def test_shapes_that_do_not_stretch_are_refused():
     with pytest.raises(perfmodel.Error, match=r"cannot stretch \[2, 8\] to \[4, 8\]"):
         compute(lambda x, y: adv.broadcast(x, y, (4, 8), (2, 8)), *np.zeros((2, 32), np.float32))
+
+
+@both_chips
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize(
+    ("rows", "pitch", "width"), [(1, 16, 5), (11, 144, 135), (2, 400, 400), (2, 2064, 2050)]
+)
+def test_softmax_and_its_statistics(rows, pitch, width, dtype, hw):
+    x = np.random.default_rng(0).normal(0, 3, (rows, pitch)).astype(dtype)
+    block = 32 // x.itemsize
+    sums, maxima, y = np.zeros((rows, block), dtype), np.zeros((rows, block), dtype), x.copy()
+
+    def body(*tensors):
+        tile, *statistics = local = [load(each) for each in tensors]
+        tile.set_shape_info(asc.ShapeInfo([rows, pitch], [rows, width]))
+        adv.softmax(tile, *statistics, tile, adv.SoftmaxTiling(), scratch(asc.uint8, 9216))
+        for tensor, result in zip(tensors, local, strict=True):
+            store(tensor, result)
+
+    launch(body, y, sums, maxima, hw=hw)
+    exact = x[:, :width].astype(float)
+    largest = exact.max(1, keepdims=True)
+    terms, error = np.exp(exact - largest), 4 * np.finfo(dtype).eps
+    np.testing.assert_allclose(y[:, :width], special.softmax(exact, 1), 4 * error, 1e-7)
+    np.testing.assert_allclose(sums, terms.sum(1, keepdims=True).repeat(block, 1), error)
+    np.testing.assert_array_equal(maxima, largest.repeat(block, 1))
+
+
+@both_chips
+@pytest.mark.parametrize(("pitch", "kinds"), [(20, ["illegal"]), (24, [])])
+def test_softmax_needs_rows_of_whole_blocks(pitch, kinds, hw):
+    def body():
+        tile = scratch(asc.float32, 48)
+        asc.duplicate(tile, 1, 48)
+        adv.softmax(tile, None, None, tile, shape_info=adv.SoftmaxShapeInfo(2, pitch, 2, 20))
+
+    assert kinds_of(body, hw=hw) == kinds

@@ -13,6 +13,7 @@ from .axis_reductions import (
 from .broadcasting import broadcast
 from .circular import acos, asin, atan, cos, sin, tan
 from .exponential import acosh, asinh, atanh, cosh, erf, erfc, exp, log, log2, log10, sinh, tanh
+from .normalising import SoftmaxShapeInfo, SoftmaxTiling, softmax
 from .piecewise import axpy, ceil, clamp_max, clamp_min, floor, frac, round, sign, trunc, xor
 from .powers import power
 from .progression import arange, arith_progression
@@ -24,6 +25,8 @@ __all__ = [
     "MeanParams",
     "QuantConfig",
     "ReducePattern",
+    "SoftmaxShapeInfo",
+    "SoftmaxTiling",
     "SumParams",
     "acos",
     "acosh",
@@ -68,6 +71,7 @@ __all__ = [
     "silu",
     "sin",
     "sinh",
+    "softmax",
     "sum",
     "swiglu",
     "swish",

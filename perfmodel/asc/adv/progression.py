@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
 
-from ...arithmetic import round_up
+from ...arithmetic import ceil_div, round_up
 from ...isa import dtypes
-from ...isa.dtypes import Array
-from ...isa.operations import Operation
 from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES
 from ...record.unknown import Unknown
-from .. import vector
+from .. import reg, vector
 from ..core import Core, current
 from ..enums import HardEvent
+from ..fusion import vf_call
 from ..lanes import lane_count, reset_mask, set_vector_mask
 from ..tensors import LocalTensor, scalar_operand
 from .issuing import barrier
@@ -40,9 +38,7 @@ def arith_progression(dst: LocalTensor, first_value: Any, diff_value: Any, count
     if not lanes:
         return
     if in_registers(core):
-        operation = _progression(lanes)
-        core.session.assumed.add("the sequence of adv.arith_progression")
-        core.issue(core.pipe_of["vector"], operation, (dst.first(lanes),), (), (first, step), lanes)
+        vf_call(_in_registers, dst, first, step, lanes)
     else:
         _in_ub(core, dst, first, step, lanes)
 
@@ -73,17 +69,15 @@ def _in_ub(core: Core, dst: LocalTensor, first: Any, step: Any, lanes: int) -> N
         set_vector_mask(width)
 
 
-@functools.lru_cache(maxsize=1024)
-def _progression(count: int) -> Operation:
+def _in_registers(dst: LocalTensor, first: Any, step: Any, lanes: int) -> None:
     """A register of terms, to which each iteration adds its own length in steps."""
-
-    def compute(first: Any, step: Any) -> Array:
-        width = REPEAT_BYTES // step.itemsize
-        terms = np.full((-(-count // width), width), step.dtype.type(width) * step)
-        terms[0] = np.arange(width).astype(step.dtype) * step + first
-        return np.add.accumulate(terms, dtype=step.dtype).reshape(-1)[:count]
-
-    return Operation("arith_progression", compute, costs_as="add")
+    dtype, width = dst.dtype, REPEAT_BYTES // dst.dtype.itemsize
+    terms = reg.adds(reg.muls(reg.arange(0, dtype), step), first)
+    stride = reg.muls(reg.duplicate(width, dtype), step)
+    for index in reg.loop(ceil_div(lanes, width)):
+        mask = reg.update_mask(lanes - index * width, dtype)
+        reg.store_align(dst, terms, index * width, mask=mask)
+        terms = reg.add(terms, stride)
 
 
 arange = arith_progression

@@ -1,0 +1,283 @@
+"""Softmax along the last axis."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ...arithmetic import ceil_div
+from ...errors import Error
+from ...isa.casts import RoundMode
+from ...isa.dtypes import float16, float32
+from ...isa.reductions import ReduceOrder
+from ...isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
+from ...record.scalars import as_index
+from .. import reduce, reg, vector
+from ..core import current
+from ..fusion import RegTensor, vf_call
+from ..lanes import set_mask_count
+from ..movement import brcb
+from ..params import BinaryRepeatParams, BrcbRepeatParams, UnaryRepeatParams
+from ..reg_enums import LoadDist, RegLayout, StoreDist
+from ..tensors import LocalTensor
+from .issuing import barrier, restore_mask
+from .method import accepts, in_registers, scratch_for
+
+_LANES = REPEAT_BYTES // float32.itemsize
+_BLOCK = BLOCK_BYTES // float32.itemsize
+_BLOCKS = _LANES // _BLOCK
+_MOST_ROWS = MOST_REPEATS // _BLOCKS * _BLOCKS
+_NARROW = 192
+"""Shorter rows meet their maxima and sums a column of blocks at a time, longer ones by rows."""
+
+
+class SoftmaxTiling:
+    """Stands for the host's tiling. The call works out its own from the scratch that it has."""
+
+    def __init__(self, **fields: int) -> None:
+        vars(self).update(fields)
+
+
+class SoftmaxShapeInfo(NamedTuple):
+    """The rows and columns as they lie in UB, and how many of each hold data."""
+
+    src_m: int
+    src_k: int
+    ori_src_m: int
+    ori_src_k: int
+
+
+class _Rows(NamedTuple):
+    height: int
+    pitch: int
+    width: int
+
+
+def softmax(
+    dst: LocalTensor,
+    sum: LocalTensor | None,
+    max: LocalTensor | None,
+    src: LocalTensor,
+    tiling: SoftmaxTiling | None = None,
+    temp_buffer: Any = None,
+    reuse_source: bool = False,
+    basic_block: bool = False,
+    data_format_nz: bool = False,
+    *,
+    shape_info: Sequence[int] | None = None,
+) -> None:
+    """Normalise each row of `src`, whose shape is `shape_info` or else its own.
+
+    `sum` and `max`, unless None, get a block for each row that is filled with that row's.
+    """
+    core = current()
+    statistics = [each for each in (sum, max) if each is not None]
+    if not accepts(core, "softmax", dst, src) or (
+        statistics and not accepts(core, "softmax", *statistics)
+    ):
+        return
+    if data_format_nz:
+        raise Error("the model has adv.softmax on rows only, not in the NZ format.")
+    rows = _rows_of(src, shape_info)
+    if rows.pitch * src.dtype.itemsize % BLOCK_BYTES:
+        core.report(
+            "illegal",
+            f"adv.softmax is given rows of {rows.pitch} {src.dtype}, which are no whole blocks.",
+            f"pad them to a multiple of {BLOCK_BYTES} bytes, and give the original shape too.",
+        )
+        return
+    core.session.assumed.add("the sequence of adv.softmax")
+    fused = in_registers(core)
+    wide = rows.pitch if fused or src.dtype is float16 else 0
+    row_bytes = (wide + _BLOCK + (0 if fused else _LANES)) * float32.itemsize
+    # A single row's totals are too short for the two repeats that float16 results are cast from.
+    spare = REPEAT_BYTES if not fused and statistics and statistics[0].dtype is float16 else 0
+    operands = [(each, rows.height * rows.pitch) for each in (dst, src)]
+    tmp = scratch_for(core, "softmax", temp_buffer, row_bytes + spare, operands)
+    tmp = tmp.reinterpret_cast(float32)
+    span = min((tmp.get_length() - spare) // row_bytes, rows.height if fused else _MOST_ROWS)
+    for first in range(0, rows.height, span):
+        part = rows._replace(height=min(span, rows.height - first))
+        sums, maxima = (x and x[first * BLOCK_BYTES // x.dtype.itemsize :] for x in (sum, max))
+        arguments = dst[first * rows.pitch :], sums, maxima, src[first * rows.pitch :], tmp, part
+        if fused:
+            vf_call(_in_registers, *arguments)
+        else:
+            _in_ub(*arguments)
+
+
+def _rows_of(src: LocalTensor, given: Sequence[int] | None) -> _Rows:
+    if given is not None:
+        _, pitch, height, width = map(as_index, given)
+    elif (shape := src.get_shape_info()).dims:
+        *leading, width = shape.original_dims
+        height, pitch = math.prod(leading), shape.dims[-1]
+    else:
+        raise Error("adv.softmax needs a shape. Call src.set_shape_info, or give shape_info.")
+    if height < 1 or not 0 < width <= pitch:
+        raise Error(f"adv.softmax cannot take {height} rows of {width}, that are {pitch} apart.")
+    return _Rows(height, pitch, width)
+
+
+def _in_ub(
+    dst: LocalTensor,
+    sums: LocalTensor | None,
+    maxima: LocalTensor | None,
+    src: LocalTensor,
+    tmp: LocalTensor,
+    rows: _Rows,
+) -> None:
+    size, work = rows.height * rows.pitch, dst
+    if src.dtype is float16:
+        work, tmp = tmp, tmp[size:]
+        vector.cast(work, src, RoundMode.CAST_NONE, size)
+        barrier()
+        src = work
+    _by_rows(vector.sub, work, src, _folded(vector.maximum, src, maxima, tmp, rows), rows)
+    vector.exp(work, work, size)
+    barrier()
+    _by_rows(vector.div, work, work, _folded(vector.add, work, sums, tmp, rows), rows)
+    if work is not dst:
+        vector.cast(dst, work, RoundMode.CAST_ROUND, size)
+    restore_mask()
+
+
+def _folded(
+    combine: Callable[..., None],
+    src: LocalTensor,
+    kept: LocalTensor | None,
+    tmp: LocalTensor,
+    rows: _Rows,
+) -> LocalTensor:
+    """Return a block of each row's maximum or sum, and copy those to `kept`."""
+    height, lanes = rows.height, min(rows.width, _LANES)
+    # Once the rows are reduced their totals are free, and brcb fills eight rows at a time there.
+    results, totals = tmp, tmp[_BLOCK * height :]
+    restore_mask()
+    _fold_to_a_repeat(combine, totals, src, rows)
+    if combine is vector.add:
+        reduce.whole_reduce_sum(results, totals, lanes, height, 1, 1, _BLOCKS)
+    else:
+        order = ReduceOrder.ORDER_ONLY_VALUE
+        reduce.whole_reduce_max(results, totals, lanes, height, 1, 1, _BLOCKS, order)
+    barrier()
+    repeats = ceil_div(height, _BLOCKS)
+    if kept is not None and kept.dtype is float16:
+        for start in (0, _BLOCK):  # a block of float16 is cast from two
+            brcb(totals[start:], results, repeats, BrcbRepeatParams(2, 2 * _BLOCKS))
+        barrier()
+        vector.cast(kept, totals, RoundMode.CAST_ROUND, 2 * _BLOCK * height)
+        barrier()
+    brcb(totals, results, repeats, BrcbRepeatParams(1, _BLOCKS))
+    barrier()
+    if kept is not None and kept.dtype is float32:
+        vector.adds(kept, totals, 0, _BLOCK * height)
+    return totals
+
+
+def _fold_to_a_repeat(
+    combine: Callable[..., None], totals: LocalTensor, src: LocalTensor, rows: _Rows
+) -> None:
+    """Repeats go down the rows or along one, whichever takes fewer instructions."""
+    height, pitch, width = rows
+    stride, (whole, tail) = pitch // _BLOCK, divmod(width, _LANES)
+    # An instruction reaches across rows only if their distance fits in a stride.
+    together, stride = (height, stride) if stride <= MOST_REPEATS else (1, 0)
+    down = BinaryRepeatParams(1, 1, 1, _BLOCKS, stride, _BLOCKS)
+    along = BinaryRepeatParams(1, 1, 1, 0, _BLOCKS, 0)
+    for first in range(0, height, together):
+        total, row = totals[first * _LANES :], src[first * pitch :]
+        strides = UnaryRepeatParams(1, 1, _BLOCKS, stride)
+        vector.adds(total, row, 0, min(width, _LANES), together, strides)
+        barrier()
+        if together >= whole:
+            for chunk in range(1, whole):
+                combine(total, row[chunk * _LANES :], total, _LANES, together, down)
+                barrier()
+        else:
+            for each in range(together):
+                own = total[each * _LANES :]
+                for chunk in range(1, whole, MOST_REPEATS):
+                    repeats = min(MOST_REPEATS, whole - chunk)
+                    combine(own, row[each * pitch + chunk * _LANES :], own, _LANES, repeats, along)
+            barrier()
+        if whole and tail:
+            combine(total, row[whole * _LANES :], total, tail, together, down)
+            barrier()
+
+
+def _by_rows(
+    combine: Callable[..., None],
+    dst: LocalTensor,
+    src: LocalTensor,
+    blocks: LocalTensor,
+    rows: _Rows,
+) -> None:
+    """Combine each row with its block of `blocks`."""
+    height, pitch, _ = rows
+    set_mask_count()
+    if pitch < _NARROW:
+        step = pitch // _BLOCK
+        strides = BinaryRepeatParams(step, step, 1, pitch, pitch, _BLOCKS)
+        for start in range(0, pitch, _BLOCK):
+            combine(dst[start:], src[start:], blocks, height * _BLOCK, 1, strides)
+    else:
+        strides = BinaryRepeatParams(1, 1, 0, _BLOCKS, _BLOCKS, 0)
+        for row in range(height):
+            combine(
+                dst[row * pitch :], src[row * pitch :], blocks[row * _BLOCK :], pitch, 1, strides
+            )
+    restore_mask()
+    barrier()
+
+
+def _in_registers(
+    dst: LocalTensor,
+    sums: LocalTensor | None,
+    maxima: LocalTensor | None,
+    src: LocalTensor,
+    tmp: LocalTensor,
+    rows: _Rows,
+) -> None:
+    """Two loops over each row leave its exponentials in scratch, and a third divides them."""
+    height, pitch, width = rows
+    steps, divisors = ceil_div(width, _LANES), tmp[height * pitch :]
+    for row in reg.loop(height):
+        largest = reg.duplicate(-math.inf, float32)
+        for step in reg.loop(steps):
+            mask = reg.update_mask(width - step * _LANES, float32)
+            value = _load(src, row * pitch + step * _LANES)
+            largest = reg.max(largest, value, mask=mask, merge=largest)
+        largest, total = reg.duplicate(reg.reduce_max(largest)), reg.duplicate(0, float32)
+        for step in reg.loop(steps):
+            at, mask = row * pitch + step * _LANES, reg.update_mask(width - step * _LANES, float32)
+            value = reg.exp(reg.sub(_load(src, at), largest), mask=mask)
+            reg.store_align(tmp, value, at, mask=mask)
+            total = reg.add(total, value)
+        total = reg.duplicate(reg.reduce_sum(total))
+        for kept, value in ((maxima, largest), (sums, total), (divisors, total)):
+            if kept is not None:
+                block = BLOCK_BYTES // kept.dtype.itemsize
+                _store(kept, value, row * block, reg.update_mask(block, float32))
+    reg.local_mem_bar()
+    for row in reg.loop(height):
+        total = reg.load_broadcast(divisors, row * _BLOCK)
+        for step in reg.loop(steps):
+            at, mask = row * pitch + step * _LANES, reg.update_mask(width - step * _LANES, float32)
+            _store(dst, reg.div(reg.load_align(tmp, at), total, mask=mask), at, mask)
+
+
+def _load(src: LocalTensor, offset: Any) -> RegTensor:
+    if src.dtype is float32:
+        return reg.load_align(src, offset)
+    unpacked = reg.load_align(src, offset, dist=LoadDist.DIST_UNPACK_B16)
+    return reg.cast(unpacked, float32, RoundMode.CAST_NONE, layout=RegLayout.ZERO)
+
+
+def _store(dst: LocalTensor, value: RegTensor, offset: Any, mask: RegTensor) -> None:
+    if dst.dtype is float32:
+        reg.store_align(dst, value, offset, mask=mask)
+    else:
+        narrow = reg.cast(value, float16, layout=RegLayout.ZERO)
+        reg.store_align(dst, narrow, offset, mask=mask, dist=StoreDist.DIST_PACK_B32)
