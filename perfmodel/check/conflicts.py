@@ -21,8 +21,8 @@ class Rules(NamedTuple):
     auto_sync: bool
     has_values: bool
     saturate: Saturation
-    cache_bytes: int = 0
-    """Of the scalar cache; 0 if nothing is ever taken to be evicted."""
+    cache_bytes: int
+    """Of the scalar cache."""
 
     def pipe_of(self, instruction: Instruction) -> str:
         return self.kind.pipes[instruction.pipe].name

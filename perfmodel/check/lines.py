@@ -63,7 +63,7 @@ class StaleLines:
         """Each running block's lines, the least recently used first."""
         self._stays: dict[Memory, dict[int, list[_Stay]]] = defaultdict(lambda: defaultdict(list))
         self._writes: dict[Memory, list[_Step]] = defaultdict(list)
-        self._most_lines = _SURELY_EVICTED * rules.cache_bytes // rules.line_bytes or math.inf
+        self._most_lines = _SURELY_EVICTED * rules.cache_bytes // rules.line_bytes
 
     def note_copy(self, in_gm: list[Access]) -> None:
         for access in in_gm:

@@ -158,3 +158,15 @@ def test_findings_agree_with_a_cache_that_is_played_through():
         outcomes.append(goes_wrong(steps))
         assert bool(run(text)) == outcomes[-1], text
     assert 20 < sum(outcomes) < 100
+
+
+@pytest.mark.parametrize(("lines_between", "kinds"), [(100, ["race"]), (1100, [])])
+def test_a_line_is_gone_once_the_cache_has_been_filled_twice(lines_between, kinds):
+    def body(x, table):
+        table.get_value(0)
+        for line in range(lines_between):
+            x.get_value(line * 16)
+        store(table, load(x, 8))
+        table.get_value(0)
+
+    assert kinds_of(body, zeros(1100 * 16), zeros(8)) == kinds
