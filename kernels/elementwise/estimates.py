@@ -30,6 +30,8 @@ class Estimate(NamedTuple):
     dtype: asc.DataType
     error: Array = _EXACT
     """For integers and truth values it is 0, or infinite where rounding leaves them undecided."""
+    may_be_wider: bool = False
+    """Whether it is a 16-bit result that a kernel may hold in float32."""
 
 
 Operand = Estimate | float
@@ -97,14 +99,14 @@ def promoted(operands: Sequence[Operand], *, real: bool = False) -> list[Estimat
         dtype = real_type(dtype)
     elif dtype.kind == "bool" and not all(isinstance(each, bool) for each in numbers):
         dtype = asc.int64
-    return [
-        Estimate(_rounded(each, _working(dtype)), dtype)
-        if not isinstance(each, Estimate)
-        else each._replace(dtype=dtype)
-        if each.dtype is dtype or (each.dtype.is_float() and dtype.is_float())
-        else cast(each, dtype)
-        for each in operands
-    ]
+    return [_in_type(each, dtype) for each in operands]
+
+
+def _in_type(x: Operand, dtype: asc.DataType) -> Estimate:
+    if not isinstance(x, Estimate):
+        return Estimate(_rounded(x, _working(dtype)), dtype)
+    is_unchanged = x.dtype is dtype or (x.dtype.is_float() and dtype.is_float())
+    return x._replace(dtype=dtype) if is_unchanged else cast(x, dtype)
 
 
 def _working(dtype: asc.DataType) -> asc.DataType:
@@ -134,7 +136,12 @@ def apply(
     if working is not dtype:
         # A formula that rounds only once does so in its own type.
         rounded += [_rounded(each, dtype) for each in rounded or [value]]
-    return Estimate(value, dtype, _spread(value, rounded, _undecided(operands) | undecided))
+    return Estimate(
+        value,
+        dtype,
+        _spread(value, rounded, _undecided(operands) | undecided),
+        working is not dtype,
+    )
 
 
 def compare(relation: Callable[..., Any], left: Operand, right: Operand) -> Estimate:
@@ -152,7 +159,7 @@ def _as_compared(number: Estimate, tensor: Estimate) -> Estimate:
     narrow = _rounded(number.value, number.dtype)
     if not number.dtype.is_float() or narrow == 0 or not np.isfinite(narrow):
         return number
-    return Estimate(narrow, number.dtype, np.where(tensor.error > 0, abs(narrow - number.value), 0))
+    return Estimate(narrow, number.dtype, abs(narrow - number.value) * tensor.may_be_wider)
 
 
 def where(condition: Estimate, chosen: Operand, otherwise: Operand) -> Estimate:

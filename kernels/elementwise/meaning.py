@@ -72,9 +72,10 @@ def _power(base: Operand, exponent: Operand) -> Estimate:
     x, y = promoted([base, exponent], real=True)
     if not isinstance(exponent, Estimate) and exponent == 0.5:
         return apply(np.sqrt, [x])
-    epsilons, function = 256.0, np.power
+    epsilons = 256.0
+    function: Callable[..., Any] = np.power
     if isinstance(exponent, Estimate) and exponent.dtype.is_int():
-        function = functools.partial(real_power, parity=exponent.value)  # type: ignore[assignment]
+        function = functools.partial(real_power, parity=exponent.value)
     elif not isinstance(exponent, Estimate) and float(exponent).is_integer():
         epsilons = abs(exponent)
     return apply(function, [x, y], _relative(epsilons), near_zero(x) & (y.value < 0))
@@ -100,7 +101,7 @@ def _row_sum(operand: Operand, pattern: str = "") -> Estimate:
 def _row_broadcast(operand: Operand, pattern: str = "") -> Estimate:
     [x] = promoted([operand], real=True)
     value, error = np.broadcast_arrays(x.value, x.error)
-    return Estimate(np.broadcast_to(value[..., :1], value.shape), x.dtype, error[..., :1])
+    return x._replace(value=np.broadcast_to(value[..., :1], value.shape), error=error[..., :1])
 
 
 def _erfc(x: Array) -> Any:
@@ -263,7 +264,7 @@ def meaning(*arrays: Array, expr: str, saturates: bool) -> list[Within]:
     for statement in ast.parse("\n".join(map(str.strip, expr.strip().splitlines()))).body:
         reading.statement(statement)
     outputs = []
-    for value, dtype, error in (estimates.cast(x, x.dtype) for x in reading.unread.values()):
+    for value, dtype, error, _ in (estimates.cast(x, x.dtype) for x in reading.unread.values()):
         whole = np.broadcast_to(value.astype(dtype.numpy), shape or 1).reshape(shape)
         outputs.append(Within(whole, error))
     return outputs

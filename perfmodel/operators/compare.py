@@ -45,14 +45,23 @@ def first_mismatch(
         with np.errstate(all="ignore"):
             wrong = wrong_elements(actual, wanted, tolerances[position], magnitude, allowed)
             if wrong.size:
-                return _describe_mismatch(program, buffer, actual, wanted, wrong)
+                lenient = ", ".join(
+                    "1" if other == position else f"{each:g}"
+                    for other, each in enumerate(tolerances)
+                )
+                # A built-in's integers are exact, and a reference's own errors take no tolerance.
+                is_open = allowed is None and not operator.is_built_in
+                return _describe_mismatch(program, buffer, actual, wanted, wrong, lenient * is_open)
     return None
 
 
 def _describe_mismatch(
-    program: Program, buffer: Buffer, actual: Array, expected: Array, wrong: Array
+    program: Program, buffer: Buffer, actual: Array, expected: Array, wrong: Array, lenient: str
 ) -> str:
-    """Name the first wrong element with the instructions that produced it, and the worst one."""
+    """Name the first wrong element with the instructions that produced it, and the worst one.
+
+    `lenient` lists the tolerances that would allow this output a step, if that is worth offering.
+    """
     got, wanted = actual.reshape(-1), expected.reshape(-1)
     sizes = errors(got[wrong], wanted[wrong])
     position, worst = int(wrong[0]), int(wrong[sizes.argmax()])
@@ -68,8 +77,8 @@ def _describe_mismatch(
         f"{wrong.size} of {actual.size} elements differ. The largest error is {sizes.max():.3g}"
         + (f", at {named(worst)}: {got[worst]} for {wanted[worst]}." if worst != position else ".")
     )
-    if actual.dtype.kind in "iu" and sizes.max() == 1:
-        story += " If a step is allowed, give a tolerance for each output, such as tolerance=[1]."
+    if actual.dtype.kind in "iu" and sizes.max() == 1 and lenient:
+        story += f" If being off by one is right, say so with tolerance=[{lenient}]."
     return story + _history(program, element)
 
 

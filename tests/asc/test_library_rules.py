@@ -148,3 +148,26 @@ def test_a_call_on_the_910b_resets_the_mask():
         asc.duplicate(dst, 7, 0, 1, is_set_mask=False)
 
     assert compute(call, *np.zeros((2, 64), np.float32), hw=A2).tolist() == [7] * 64
+
+
+@pytest.mark.parametrize("hw", [A2, A5])
+def test_a_run_without_values_takes_the_same_time(hw):
+    def body():
+        dst, src = tiles()
+        adv.swish(dst, src, COUNT, src.get_value(0))
+        adv.power(dst, src.get_value(0), src)
+        adv.arange(dst, src.get_value(0), src.get_value(1), COUNT)
+        adv.broadcast(dst, src, (COUNT,), (1,))
+
+    assert launch(body, hw=hw, timing_only=True).time_us == launch(body, hw=hw).time_us
+
+
+@pytest.mark.parametrize(("name", "kinds"), [("log", ["race"]), ("tanh", [])])
+def test_only_some_calls_end_with_a_barrier(name, kinds):
+    def body():
+        dst, src = tiles()
+        asc.pipe_barrier(asc.PipeID.PIPE_V)
+        getattr(adv, name)(dst, src)
+        asc.adds(dst, dst, 1, COUNT)
+
+    assert kinds_of(body, hw=A2, auto_sync=False) == kinds

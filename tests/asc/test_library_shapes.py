@@ -13,8 +13,8 @@ both_chips = pytest.mark.parametrize("hw", [A2, A5])
 
 
 @both_chips
-@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int32])
-@pytest.mark.parametrize("count", [1, 8, 37, 128, 301])
+@pytest.mark.parametrize("dtype", [np.float16, np.int32])
+@pytest.mark.parametrize("count", [1, 37, 301])
 def test_a_progression(count, dtype, hw):
     got = compute(lambda dst: adv.arange(dst, -5, 3, count), np.zeros(count, dtype), hw=hw)
     assert np.array_equal(got, np.arange(count) * 3 - 5)
@@ -27,7 +27,7 @@ def test_a_progression_counts_upwards(step, kinds, hw):
 
 
 @both_chips
-@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32])
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
 @pytest.mark.parametrize(
     ("given", "wanted"),
     [

@@ -17,7 +17,7 @@ _PARABOLA_SCALE, _PARABOLA_PEAK, _PARABOLA_CURVATURE = 0.7071, 1.769, -0.1444
 """The vendor's fit of half the error function by two arcs."""
 
 
-@unary(4, 2, widens=False, widens_in_registers=True, granule=None)
+@unary(4, 2, widens=False, widens_in_registers=True, granule=None, starts_with_barrier=True)
 def sigmoid(x: Value) -> Value:
     """1 / (1 + exp(-x))."""
     return 1 / ((x * -1).exp() + 1)

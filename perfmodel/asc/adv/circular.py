@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ...isa import dtypes
 from ...isa.casts import RoundMode
 from .formulas import Value, horner, polynomial, sign_by_division
-from .method import InPlace, unary
+from .method import FLOATS, InPlace, unary
 
 _PI_PARTS = (3.140625, 9.670257568359375e-4, 6.277114152908325e-7, 1.2164491636212915e-10)
 """They add up to pi, and are so short that their products with a count of turns are exact."""
@@ -116,7 +116,7 @@ def asin(x: Value) -> Value:
     return _arcsine(x).to(x.dtype)
 
 
-@unary(16, 12, widens=False, in_place=InPlace.BREAKS, ends_with_barrier=False)
+@unary(16, 12, widens=False, in_place=InPlace.BREAKS, open_ended=FLOATS)
 def acos(x: Value) -> Value:
     """The inverse cosine."""
     angle = _arcsine(x)

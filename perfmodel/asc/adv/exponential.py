@@ -15,7 +15,7 @@ from ...record.scalars import as_index
 from ..support import require_local
 from ..tensors import LocalTensor
 from .formulas import Value, horner, polynomial, sign_by_division
-from .method import Method, run, unary
+from .method import FLOAT32, FLOATS, Method, run, unary
 
 _LN_2 = math.log(2)
 _MOST_TERMS = 255
@@ -52,7 +52,7 @@ def _exp_by_series(x: Value, terms: int) -> Value:
     return total
 
 
-_EXP = Method("exp", Value.exp, widens=False, ends_with_barrier=False)
+_EXP = Method("exp", Value.exp, widens=False, open_ended=FLOATS)
 _EXP_BY_SERIES = Method("exp", _exp_by_series, 12, 16, reused_scratch=8, granule=None)
 
 
@@ -73,19 +73,19 @@ def exp(
     run(method, dst, (src,), count, temp_buffer, is_reuse_source, settings)
 
 
-@unary(widens=False, ends_with_barrier=False)
+@unary(widens=False, open_ended=FLOATS)
 def log(x: Value) -> Value:
     """The natural logarithm."""
     return x.ln()
 
 
-@unary(0, 4, ends_with_barrier=False)
+@unary(0, 4, open_ended=FLOAT32)
 def log2(x: Value) -> Value:
     """The logarithm to base 2."""
     return x.ln() * (1 / _LN_2)
 
 
-@unary(widens=False, widens_in_registers=True, ends_with_barrier=False)
+@unary(widens=False, widens_in_registers=True, open_ended=FLOATS)
 def log10(x: Value) -> Value:
     """The logarithm to base 10."""
     return x.ln() * (1 / math.log(10))
@@ -135,7 +135,7 @@ def acosh(x: Value) -> Value:
     return (total if x.in_registers else total * (total / total)).ln()
 
 
-@unary(4, 8)
+@unary(4, 8, open_ended=(dtypes.float16,))
 def atanh(x: Value) -> Value:
     """The inverse hyperbolic tangent."""
     return ((x + 1) / (x.filled(1) - x if x.in_registers else 1 - x)).ln() * 0.5

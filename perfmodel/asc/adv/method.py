@@ -12,16 +12,19 @@ from ...errors import Error
 from ...isa import dtypes
 from ...isa.casts import RoundMode
 from ...isa.dtypes import DataType
-from ...isa.regions import BLOCK_BYTES
+from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES
 from ..core import Core, current
 from ..lanes import lane_count
 from ..limits import check_type
 from ..scratch import borrow, spare_bytes
 from ..support import require_local
 from ..tensors import LocalTensor, scalar_operand
+from ..vector import duplicate
 from .formulas import Number, Step, Trace, Value
 from .issuing import barrier, issue_in_registers, issue_in_ub, restore_mask
 from .slots import DESTINATION, Place, place_values
+
+FLOAT32, FLOATS = (dtypes.float32,), (dtypes.float16, dtypes.float32)
 
 
 class InPlace(enum.Enum):
@@ -56,10 +59,12 @@ class Method:
     """How a result in UB is rounded to float16, if not to even."""
     granule: int | None = 32
     """A pass covers a multiple of so many elements, or with None whole blocks."""
-    header: int = 0
-    """Bytes at the start of scratch that hold no lanes."""
+    constants: tuple[float, ...] = ()
+    """Numbers that get a block each in the first 256 bytes of scratch, which then hold no lanes."""
     in_place: InPlace = InPlace.UNSUPPORTED
-    ends_with_barrier: bool = True
+    starts_with_barrier: bool = False
+    open_ended: tuple[DataType, ...] = ()
+    """The types for which no barrier follows the last instruction."""
 
 
 class Plan(NamedTuple):
@@ -161,16 +166,22 @@ def issue(
     if fused:
         issue_in_registers(plan.steps, plan.arguments, dst, given, lanes)
         return
-    span = lanes
+    span, header = lanes, REPEAT_BYTES * bool(method.constants)
     if plan.scratch:
         granule = method.granule or BLOCK_BYTES // sources[0].dtype.itemsize
-        least = method.header + plan.scratch * granule
+        least = header + plan.scratch * granule
         tmp = scratch_for(core, method.name, tmp, least, [(x, lanes) for x in (dst, *sources)])
-        span = (tmp.get_length() - method.header) // plan.scratch // granule * granule
+        span = (tmp.get_length() - header) // plan.scratch // granule * granule
+    for position, constant in enumerate(method.constants):
+        block = tmp[position * BLOCK_BYTES :].reinterpret_cast(dtypes.float32)
+        duplicate(block, constant, BLOCK_BYTES // dtypes.float32.itemsize)
+    if method.starts_with_barrier:
+        barrier()
+    ends_with_barrier = dst.dtype not in method.open_ended
     for start in range(0, lanes, span or 1):
         tensors = {
             value: (
-                tmp[method.header + place.offset * span :]
+                tmp[header + place.offset * span :]
                 if place.argument is None
                 else (dst if place.argument == DESTINATION else given[place.argument])[start:]
             ).reinterpret_cast(dtypes.uint8 if value.dtype is dtypes.bit else value.dtype)
@@ -179,7 +190,7 @@ def issue(
         for step in plan.steps:
             issue_in_ub(core, step, tensors, given, min(span, lanes - start))
             # A pass that follows writes the scratch again.
-            if method.ends_with_barrier or step is not plan.steps[-1] or start + span < lanes:
+            if ends_with_barrier or step is not plan.steps[-1] or start + span < lanes:
                 barrier()
     restore_mask()
 

@@ -10,10 +10,10 @@ from ..core import current
 from ..support import require_local
 from ..tensors import LocalTensor
 from .formulas import Number, Value
-from .method import InPlace, Method, accepts, issue, number, rounded, run, unary
+from .method import FLOAT32, FLOATS, InPlace, Method, accepts, issue, number, rounded, run, unary
 
 
-@unary(0, 4, widens_in_registers=False, ends_with_barrier=False)
+@unary(0, 4, widens_in_registers=False, open_ended=FLOAT32)
 def floor(x: Value) -> Value:
     """Round down."""
     return x.whole(RoundMode.CAST_FLOOR)
@@ -32,7 +32,7 @@ def trunc(x: Value) -> Value:
     return x.whole(RoundMode.CAST_TRUNC)
 
 
-@unary(0, 4, widens_in_registers=False, in_place=InPlace.ALLOWED, ends_with_barrier=False)
+@unary(0, 4, widens_in_registers=False, in_place=InPlace.ALLOWED, open_ended=FLOAT32)
 def round(x: Value) -> Value:
     """Round to the nearest whole number, and ties to the even one."""
     return x.whole(RoundMode.CAST_RINT)
@@ -59,8 +59,8 @@ def sign(x: Value) -> Value:
     return unless_negative + zero.where(is_positive, -1)
 
 
-_CLAMP_MIN = Method("clamp_min", Value.at_least, widens=False, ends_with_barrier=False)
-_CLAMP_MAX = Method("clamp_max", Value.at_most, widens=False, ends_with_barrier=False)
+_CLAMP_MIN = Method("clamp_min", Value.at_least, widens=False, open_ended=FLOATS)
+_CLAMP_MAX = Method("clamp_max", Value.at_most, widens=False, open_ended=FLOATS)
 
 
 def clamp_min(

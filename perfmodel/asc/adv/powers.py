@@ -8,7 +8,6 @@ from typing import Any
 from ...errors import Error
 from ...isa import dtypes
 from ...isa.casts import RoundMode
-from ...isa.regions import REPEAT_BYTES
 from ..core import current
 from ..support import require_local
 from ..tensors import LocalTensor
@@ -38,7 +37,15 @@ def _power(base: Value | Number, exponent: Value | Number) -> Value:
 
 
 _OF_TENSORS, _WITH_NUMBER = (
-    Method("power", _power, scratch, 28, header=REPEAT_BYTES, in_place=InPlace.BREAKS_FLOAT32)
+    Method(
+        "power",
+        _power,
+        scratch,
+        28,
+        constants=(1, math.nan),
+        starts_with_barrier=True,
+        in_place=InPlace.BREAKS_FLOAT32,
+    )
     for scratch in (16, 20)
 )
 

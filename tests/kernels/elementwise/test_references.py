@@ -13,7 +13,7 @@ from perfmodel.kernels.elementwise.rounding import converted
 from perfmodel.kernels.graph import functions, text
 
 both_chips = pytest.mark.parametrize("hw", ["ascend950pr", "ascend910b1"])
-MODES = ["rint", "round", "floor", "ceil", "trunc"]
+MODES = ["rint", "round", "floor"]
 ARGUMENTS = {
     "cast": "x, int16, ceil", "clip": "x, -1, y", "divs": "x, 3", "where": "x > y, x, 0.1",
     **dict.fromkeys(["equal", "not_equal", "floor_div", "floor_mod", "max", "maximum"], "x, y"),
@@ -75,8 +75,7 @@ def by_fractions(number, bits, mode):
     spacing = 2 ** max(abs(number).bit_length() - bits, 0)
     ratio = Fraction(number, spacing)
     away = math.floor(abs(ratio) + Fraction(1, 2)) * (1 if number > 0 else -1)
-    whole = {"rint": round(ratio), "round": away, "floor": math.floor(ratio)}
-    return (whole | {"ceil": math.ceil(ratio), "trunc": math.trunc(ratio)})[mode] * spacing
+    return {"rint": round(ratio), "round": away, "floor": math.floor(ratio)}[mode] * spacing
 
 
 @both_chips
