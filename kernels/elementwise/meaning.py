@@ -104,6 +104,10 @@ def _row_broadcast(operand: Operand, pattern: str = "") -> Estimate:
     return x._replace(value=np.broadcast_to(value[..., :1], value.shape), error=error[..., :1])
 
 
+def _relation(relation: Callable[..., Any]) -> tuple[Callable[..., Any], _Function]:
+    return relation, functools.partial(estimates.compare, relation)
+
+
 def _erfc(x: Array) -> Any:
     from scipy.special import erfc  # slow to import, and rarely needed
 
@@ -180,16 +184,12 @@ _OPERATORS: dict[type, tuple[Callable[..., Any], _Function]] = {
     ast.USub: (operator.neg, _exact(np.negative)),
     ast.UAdd: (operator.pos, lambda x: x),
     ast.Invert: (operator.invert, _exact(np.invert)),
-} | {
-    sign: (relation, functools.partial(estimates.compare, relation))
-    for sign, relation in [
-        (ast.Lt, operator.lt),
-        (ast.LtE, operator.le),
-        (ast.Gt, operator.gt),
-        (ast.GtE, operator.ge),
-        (ast.Eq, operator.eq),
-        (ast.NotEq, operator.ne),
-    ]
+    ast.Lt: _relation(operator.lt),
+    ast.LtE: _relation(operator.le),
+    ast.Gt: _relation(operator.gt),
+    ast.GtE: _relation(operator.ge),
+    ast.Eq: _relation(operator.eq),
+    ast.NotEq: _relation(operator.ne),
 }
 """What each sign does to numbers alone, and what to tensors."""
 

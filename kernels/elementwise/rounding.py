@@ -55,7 +55,7 @@ def _as_integers(whole: Array, dtype: np.dtype[Any], saturates: bool) -> Array:
     wrapped = (size.astype(np.uint64) * np.where(whole < 0, -1, 1).astype(np.uint64)).astype(dtype)
     clamps = saturates | np.isinf(whole)
     wrapped = np.where(clamps & (whole >= limits.max), dtype.type(limits.max), wrapped)
-    return np.where(clamps & (whole <= limits.min), dtype.type(limits.min), wrapped)
+    return np.asarray(np.where(clamps & (whole <= limits.min), dtype.type(limits.min), wrapped))
 
 
 def _in_float64(values: Array) -> Array:

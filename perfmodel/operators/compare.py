@@ -36,7 +36,7 @@ def first_mismatch(
     ):
         allowed = None
         if isinstance(wanted, Within):
-            wanted, allowed = np.asarray(wanted.value), np.asarray(wanted.error)
+            allowed, wanted = np.asarray(wanted.error), np.asarray(wanted.value)
         if actual.shape != wanted.shape:
             return (
                 f"{buffer.name} has shape {actual.shape}, but the reference gives {wanted.shape}."

@@ -153,7 +153,8 @@ def _folded(
     """Return a block of each row's maximum or sum, and copy those to `kept`."""
     height, lanes = rows.height, min(rows.width, _LANES)
     # Once the rows are reduced their totals are free, and brcb fills eight rows at a time there.
-    results, totals = tmp, tmp[_BLOCK * height :]
+    results = tmp
+    totals: LocalTensor = tmp[_BLOCK * height :]
     restore_mask()
     _fold_to_a_repeat(combine, totals, src, rows)
     if combine is vector.add:
