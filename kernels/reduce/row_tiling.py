@@ -79,17 +79,11 @@ class RowPlan:
 
 
 def plan_rows(
-    target: Target,
-    streamed: Sequence[TensorSpec],
-    tile: int | None,
-    buffer_num: int,
-    fuse: Any,
-    least_fused: int = 0,
+    target: Target, streamed: Sequence[TensorSpec], tile: int | None, buffer_num: int, fuse: Any
 ) -> RowPlan:
     """Plan an operator over the last axis. `streamed` are its inputs, the main one first.
 
-    The output has the main input's shape and type. Unless `fuse` says, rows stay in registers
-    where the chip has those, if they have at least `least_fused` elements.
+    The output has the main input's shape and type.
     """
     for spec in streamed:
         if spec.dtype not in _FLOATS:
@@ -98,7 +92,7 @@ def plan_rows(
     buffer_num = whole_number("buffer_num", buffer_num)
     *outer, columns = streamed[0].shape or (1,)
     rows = math.prod(outer) if columns else 0
-    fused = _should_fuse(target, fuse, columns >= least_fused)
+    fused = _should_fuse(target, fuse)
     block = BLOCK_BYTES // min(spec.dtype.itemsize for spec in streamed)
     if tile is None:
         tile = _largest_tile(target.ub_bytes, streamed, buffer_num, fused)
@@ -117,10 +111,10 @@ def plan_rows(
     return RowPlan(rows, columns, rows_per_core, largest, buffer_num, fused)
 
 
-def _should_fuse(target: Target, fuse: Any, by_default: bool) -> bool:
+def _should_fuse(target: Target, fuse: Any) -> bool:
     possible = target.chip.features.register_vectors
     if fuse is None:
-        return possible and by_default
+        return possible
     truth_value("fuse", fuse)
     if fuse and not possible:
         raise Error(f"{target.chip.name} has no fused vector functions. Leave fuse out.")

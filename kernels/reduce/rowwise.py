@@ -20,8 +20,6 @@ from .rows import RowKernel, Stream
 
 _LEAST_FINITE = float(np.finfo(WIDE.numpy).min)
 _SMALL_TILE = 1024
-_LEAST_FUSED_SOFTMAX = 17
-"""The vendor's softmax takes shorter rows many at a time, as our passes through UB do."""
 _EXP = RowStep("exp")
 _SQUARE = RowStep("square")
 
@@ -113,7 +111,7 @@ def softmax(
     fuse: bool | None = None,
 ) -> Launch:
     """exp(x) / sum(exp(x)) over the last axis."""
-    plan = plan_rows(target, [x], tile, buffer_num, fuse, _LEAST_FUSED_SOFTMAX)
+    plan = plan_rows(target, [x], tile, buffer_num, fuse)
     return Launch(softmax_kernel, plan.blocks, [x], (plan,), tiling=plan.report)
 
 

@@ -12,7 +12,7 @@ def run(kernel, rows, columns, **knobs):
     return perfmodel.run(kernel, shapes=shapes, cores=1, **knobs)
 
 
-@pytest.mark.parametrize("columns", [17, 128, 129, 192, 520, 4097, 8200, 16384, 16385])
+@pytest.mark.parametrize("columns", [2, 17, 128, 129, 192, 520, 4097, 8200, 16384, 16385])
 def test_every_way_of_folding_a_row(kernel, columns):
     result = run(kernel, 2, columns, buffer_num=1)
     assert result.correct, result.mismatch
