@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -187,19 +187,21 @@ class Nest:
         """Return the buffers as a program knows them, once the function has returned."""
         if self._loops:
             raise _left_early()
-        places = self.places
-        within = list(range(len(places)))
-        for index, (buffer, _) in enumerate(places):
-            for other, (earlier, _) in enumerate(places[:index]):
-                if buffer.start < earlier.end and earlier.start < buffer.end:
-                    low, high = sorted((within[index], within[other]))
-                    within = [low if each == high else each for each in within]
-        return tuple(
-            Slot(
-                buffer.end - base if index in self._indexed else 0, first, base - places[first].base
-            )
-            for index, ((buffer, base), first) in enumerate(zip(places, within, strict=True))
-        )
+        return slots_of(self.places, self._indexed)
+
+
+def slots_of(places: Sequence[Place], indexed: Container[int]) -> tuple[Slot, ...]:
+    """`indexed` are the places that gathers or scatters reach into."""
+    within = list(range(len(places)))
+    for index, (buffer, _) in enumerate(places):
+        for other, (earlier, _) in enumerate(places[:index]):
+            if buffer.start < earlier.end and earlier.start < buffer.end:
+                low, high = sorted((within[index], within[other]))
+                within = [low if each == high else each for each in within]
+    return tuple(
+        Slot(max(buffer.end - base, 1) if index in indexed else 0, first, base - places[first].base)
+        for index, ((buffer, base), first) in enumerate(zip(places, within, strict=True))
+    )
 
 
 def _left_early() -> Error:

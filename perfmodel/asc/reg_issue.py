@@ -20,7 +20,7 @@ from ..isa.registers.function import Binding, VectorFunction
 from ..isa.registers.program import Program, Slot, Statement
 from ..isa.registers.survey import Fault, Footprint, Mistake, Survey, survey
 from .core import Core
-from .nests import Nest, Place
+from .nests import Nest, Place, slots_of
 from .unrolling import Line, Loop, length_of, unrolled
 
 _MOST_INSTRUCTIONS = 1 << 19
@@ -33,6 +33,11 @@ class Compiled(NamedTuple):
 
     function: VectorFunction
     survey: Survey
+
+    def fits(self, places: Sequence[Place]) -> bool:
+        """Whether other buffers overlap as its own did, and leave its indexes as much room."""
+        slots = self.function.program.slots
+        return slots == slots_of(places, [index for index, each in enumerate(slots) if each.room])
 
 
 class _Wording(NamedTuple):

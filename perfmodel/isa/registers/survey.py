@@ -251,6 +251,8 @@ def _unordered(program: Program, touches: _Touches, bases: Array) -> Iterator[Fa
         previous = np.append(-1, latest[:-1])
         meets = (touches.stores == pair[1]) & (previous >= 0)
         meets &= touches.address[previous] == touches.address
+        if all(pair):  # with a load between two stores, the other two pairs decide
+            meets &= previous == places - 1
         earlier, later = touches.instruction[previous[meets]], touches.instruction[meets]
         orders = [isinstance(x.form, Barrier) and pair in x.form.orders for x in program.statements]
         barriers = np.cumsum(np.array(orders)[program.statement])
