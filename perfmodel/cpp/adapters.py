@@ -10,7 +10,7 @@ from .. import asc
 from ..errors import Error
 from ..findings import Site, describe_site, source_text
 from ..isa.dtypes import DataType
-from .replay import Replay, Returned, adapter, member, unsupported
+from .replay import Replay, Returned, adapter, unsupported
 
 _FIRST_ARGUMENT = re.compile(r"InitBuf(?:fer|Pool)\s*(?:<[^(]*>)?\(\s*(?:this->)?([\w.]+)")
 _ASSIGNED = re.compile(r"(\w+)\s*=[^=]|LocalTensor<[^(]*>\s+(\w+)\s*[({]")
@@ -67,7 +67,7 @@ def printed(replay: Replay, text: bytes) -> None:
     asc.printf("%s", text.decode(errors="replace"))
 
 
-def _name_at(site: Site, pattern: re.Pattern[str]) -> str:
+def name_at(site: Site, pattern: re.Pattern[str]) -> str:
     """Return what a line calls the thing that it makes. A call may have begun further up."""
     for line in range(site[1], site[1] - 3, -1):
         text = source_text((site[0], line))
@@ -80,32 +80,18 @@ def _name_at(site: Site, pattern: re.Pattern[str]) -> str:
 
 @adapter
 def new_queue(replay: Replay, src: asc.TPosition, dst: asc.TPosition, depth: int) -> asc.TQueBind:
-    return asc.TQueBind(src, dst, depth, name=_name_at(replay.core.where(), _FIRST_ARGUMENT))
+    return asc.TQueBind(src, dst, depth, name=name_at(replay.core.where(), _FIRST_ARGUMENT))
 
 
 @adapter
 def new_buffer(replay: Replay, position: asc.TPosition) -> asc.TBuf:
-    return asc.TBuf(position, name=_name_at(replay.core.where(), _FIRST_ARGUMENT))
+    return asc.TBuf(position, name=name_at(replay.core.where(), _FIRST_ARGUMENT))
 
 
 @adapter
-def new_pool(replay: Replay, position: asc.TPosition, most_buffers: int) -> Any:
-    name = _name_at(replay.core.where(), _FIRST_ARGUMENT)
-    return member(asc, "TBufPool")(position, most_buffers, name=name)
-
-
-@adapter
-def new_pipe(replay: Replay) -> asc.TPipe:
-    if replay.ended_pipe:
-        replay.ended_pipe.destroy()
-        replay.ended_pipe = None
-    return asc.TPipe()
-
-
-@adapter
-def end_pipe(replay: Replay, pipe: asc.TPipe) -> None:
-    """A destructor matters only if another `TPipe` follows: a kernel's end waits in any case."""
-    replay.ended_pipe = pipe
+def new_pool(replay: Replay, position: asc.TPosition, most_buffers: int) -> asc.TBufPool:
+    name = name_at(replay.core.where(), _FIRST_ARGUMENT)
+    return asc.TBufPool(position, most_buffers, name=name)
 
 
 @adapter
@@ -115,8 +101,8 @@ def tensor_at(
     core = replay.core
     site = core.where()
     # Placed first, so that the buffer has the name that the C++ line gives it.
-    name = _name_at(site, _ASSIGNED)
-    core.spaces.at(core.space_at(position), name, address, count * dtype.itemsize, site)
+    name = name_at(site, _ASSIGNED)
+    core.spaces.at(core.space_at(position), name, address, count * dtype.bits // 8, site)
     return asc.LocalTensor(dtype, position, address, count)
 
 

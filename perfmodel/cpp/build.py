@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +14,9 @@ from ..errors import Error, unknown
 from . import harness, outline
 from .child import Host
 from .diagnostics import UnsupportedError, explained
-from .source import ARCHITECTURES, Macros, Preprocessed, Source, preprocess
+from .source import ARCHITECTURES, Macros, Preprocessed, Source, preprocess, read
 from .tiling import Field, Struct, Tiling, struct_for
-from .toolchain import Compiler, CompilerError, compiler
+from .toolchain import CompilerError, compiler
 from .wire import element_type
 
 
@@ -31,7 +32,7 @@ class Build:
     parameters: list[ParameterType]
     defaults: bytes
     """The tiling's struct before any field is set."""
-    fields: list[Field]
+    fields: dict[str, Field]
 
 
 def survey(source: Source, name: str | None) -> tuple[outline.Entry, Preprocessed]:
@@ -61,20 +62,47 @@ def entry_in(source: Source, text: str, name: str | None) -> outline.Entry:
     return defined[short]
 
 
-def compiled(source: Source, macros: Macros, rewrite: Callable[[Preprocessed], str]) -> Path:
-    """Build a source in the first standard of C++ that takes it."""
+def _compiled(
+    sources: Sequence[Source], macros: Macros, rewrite: Callable[..., Sequence[str]]
+) -> Path:
+    """Build some files in the first standard of C++ that takes them."""
     tools, errors = compiler(), []
     for standard in tools.standards:
         try:
-            preprocessed = preprocess(tools, standard, source, macros)
-            if preprocessed.errors:
-                raise explained(source.path, preprocessed.errors)
-            return tools.executable(rewrite(preprocessed), standard)
+            texts = rewrite(*(_preprocessed(each, macros, standard).text for each in sources))
+            return tools.executable(texts, standard, has_kernels=not sources[0].is_host_side)
         except CompilerError as error:
-            errors.append(explained(source.path, str(error)))
+            errors.append(explained(sources[0].path, str(error)))
             if isinstance(errors[0], UnsupportedError):
                 break
     raise errors[0]
+
+
+def _preprocessed(source: Source, macros: Macros, standard: str = "") -> Preprocessed:
+    tools = compiler()
+    preprocessed = preprocess(tools, standard or tools.standards[0], source, macros)
+    if preprocessed.errors:
+        raise explained(source.path, preprocessed.errors)
+    return preprocessed
+
+
+def build_program(source: Source, macros: Macros) -> tuple[Path, list[outline.Entry]]:
+    """Build a file with a main of its own. Return the program, and the entries that it has."""
+    preprocessed = _preprocessed(source, macros)
+    if not any(re.search(r"\bmain\s*\(", read(each)) for each in preprocessed.files):
+        raise Error(f"{source.path.name} has no main. Launch its kernel with cpp.load instead.")
+    executable = _compiled([source], macros, lambda text: [harness.program_text(text)])
+    return executable, outline.entries(preprocessed.text)
+
+
+def build_host_side(sources: Sequence[Source]) -> Path:
+    return _built_host_side(tuple(sources), tuple(_preprocessed(each, ()) for each in sources))
+
+
+@functools.lru_cache(maxsize=16)
+def _built_host_side(sources: tuple[Source, ...], versions: tuple[Preprocessed, ...]) -> Path:
+    """`versions` are only a key: each is new whenever one of its files has changed."""
+    return _compiled(sources, (), harness.host_side_texts)
 
 
 def build_kernel(
@@ -86,32 +114,28 @@ def build_kernel(
     position: int,
 ) -> Build:
     """Build an entry for a launch that passes `tiling` as its argument at `position`."""
-    tools = compiler()
-    preprocessed = preprocess(tools, tools.standards[0], source, macros)
-    if preprocessed.errors:
-        raise explained(source.path, preprocessed.errors)
+    preprocessed = _preprocessed(source, macros)
     parameters = entry_in(source, preprocessed.text, name).parameters
     parameter = parameters[position] if tiling and position < len(parameters) else None
     struct = struct_for(tiling, preprocessed.text, parameter)
-    return _built(tools, preprocessed, source, name, tuple(template), macros, struct)
+    return _built_kernel(preprocessed, source, name, tuple(template), macros, struct)
 
 
 @functools.lru_cache(maxsize=64)
-def _built(
-    tools: Compiler,
-    preprocessed: Preprocessed,
+def _built_kernel(
+    version: Preprocessed,
     source: Source,
     name: str,
     template: tuple[str, ...],
     macros: Macros,
     struct: Struct,
 ) -> Build:
-    """The first two arguments are only keys: `preprocessed` is new whenever a file has changed."""
+    """`version` is only a key: it is new whenever one of the files has changed."""
 
-    def rewrite(each: Preprocessed) -> str:
-        return harness.kernel_text(each.text, entry_in(source, each.text, name), template, struct)
+    def rewrite(text: str) -> list[str]:
+        return [harness.kernel_text(text, entry_in(source, text, name), template, struct)]
 
-    executable = compiled(source, macros, rewrite)
+    executable = _compiled([source], macros, rewrite)
     with contextlib.closing(_Description(executable)) as host:
         host.converse()
     return Build(executable, host.parameters, host.defaults, host.fields)
@@ -122,7 +146,7 @@ class _Description(Host):
         super().__init__(executable)
         self.parameters: list[ParameterType] = []
         self.defaults = b""
-        self.fields: list[Field] = []
+        self.fields: dict[str, Field] = {}
 
     def on_wants_description(self) -> bool:
         return True
@@ -135,4 +159,4 @@ class _Description(Host):
 
     def on_field(self, name: str, kind: str, offset: int, size: int) -> None:
         dtype = None if kind == "struct" else element_type(kind)
-        self.fields.append(Field(name, dtype, offset, size))
+        self.fields[name] = Field(name, dtype, offset, size)

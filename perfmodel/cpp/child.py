@@ -15,14 +15,17 @@ from typing import IO, Any, NoReturn
 from ..asc.core import current
 from ..errors import Error, HazardError
 from ..findings import Site, describe_site, source_text
+from ..launch.options import Options
 from ..record.watchdog import allowance_seconds
 from .adapters import crash
 from .replay import Memories, Replay, unsupported
-from .source import is_users
+from .source import PathLike, is_users
 from .spelling import reworded
 from .wire import Conversation, Ended, Form
 
 _REQUEST = struct.Struct("qqq")
+_HOST_PATIENCE = 3
+"""Host code may take this much longer than a kernel between calls: it computes references."""
 _SECONDS_TO_END = 1
 """A host that is waiting for us ends at once, and ends its blocks. Any other is killed."""
 
@@ -38,12 +41,14 @@ class Host(Conversation):
         self,
         executable: Path,
         arguments: Sequence[str] = (),
-        folder: Path | None = None,
+        folder: PathLike | None = None,
         output: IO[bytes] | None = None,
+        max_instructions: int = Options.max_instructions,
     ) -> None:
         ours, theirs = socket.socketpair()
         super().__init__(ours)
         self.site: Site | None = None
+        self._max_instructions = max_instructions
         with theirs:
             self.process = subprocess.Popen(
                 [executable, *arguments],
@@ -86,8 +91,7 @@ class Host(Conversation):
     def run_block(self, memories: Memories) -> None:
         """Run the block that is being recorded."""
         core = current()
-        # A block is ended at the second tick that finds it where the first did.
-        tick = round(allowance_seconds(core.session.max_instructions) / 2 * 1e6)
+        tick = _tick(allowance_seconds(core.session.max_instructions))
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
@@ -95,7 +99,11 @@ class Host(Conversation):
                 socket.send_fds(self.connection, [request], [theirs.fileno()])
             Replay(ours, memories).run()
 
-    def end_launch(self) -> None:
+    @contextlib.contextmanager
+    def in_a_launch(self) -> Iterator[None]:
+        """Let the host go on when its launch is over. An error then names a line of its own."""
+        self.site = None
+        yield
         self.connection.sendall(_REQUEST.pack(-1, 0, 0))
 
     def close(self) -> None:
@@ -106,6 +114,15 @@ class Host(Conversation):
         except subprocess.TimeoutExpired:
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+
+    def on_tick(self) -> int:
+        return _tick(_HOST_PATIENCE * allowance_seconds(self._max_instructions))
+
+    def on_spinning(self) -> NoReturn:
+        raise Error(
+            "the host code has computed for a long time without a call. If a loop never ends, "
+            "mend it; otherwise raise max_instructions. It is after the last known line:"
+        )
 
     def on_crashed(self, number: int) -> NoReturn:
         raise crash("the host code", number)
@@ -124,6 +141,11 @@ class Host(Conversation):
             "a C++ kernel could not reserve addresses for its pointers, though they take no "
             "memory. Lift the limit with ulimit -v unlimited."
         )
+
+
+def _tick(seconds: float) -> int:
+    """A process is ended at the second tick that finds it where the first did."""
+    return round(seconds / 2 * 1e6)
 
 
 @contextlib.contextmanager

@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 
 from . import outline
 from .outline import Entry
-from .source import LINE_MARKER, is_users, unquoted
+from .source import LINE_MARKER, PRELUDE_MARK, is_users, unquoted
 from .tiling import Struct
 
-_PRELUDE_MARK = "__perfmodel_declarations__"
 _SUFFIX = "_entry_"
 """Ends the name of every entry, since one may be called exp or index, as libc's functions are."""
 _MEMORY_FUNCTION = re.compile(r"(?:\bstd::)?\b(memcpy|memmove|memset)(?=\s*\()")
@@ -19,18 +18,18 @@ _MEMORY_FUNCTION = re.compile(r"(?:\bstd::)?\b(memcpy|memmove|memset)(?=\s*\()")
 def kernel_text(text: str, entry: Entry, template: Sequence[str], struct: Struct) -> str:
     """Return a program that serves one entry to Python."""
     function = entry.name + _SUFFIX + (f"<{', '.join(template)}>" if entry.template else "")
-    described = [f"::perfmodel::DescribeParameters(&{function});"]
-    if struct.fields:
-        described.append(f"static {struct.name} t{{}}; ::perfmodel::DescribeStruct(t);")
-        described += [f'::perfmodel::DescribeField("{x}", t, t.{x});' for x in struct.fields]
-    # Just after the entry, and so in its namespace.
+    # Each piece comes just after what it names, and so is in the right namespace.
     served = (
-        f" static ::perfmodel::Entry perfmodel_entry(perfmodel_site,"
-        f" [] {{ {' '.join(described)} }},"
+        " static ::perfmodel::Entry perfmodel_entry(perfmodel_site,"
+        f" [] {{ ::perfmodel::DescribeParameters(&{function}); }},"
         f" [](void*) {{ ::perfmodel::Invoke(&{function}); }});"
     )
     start = max(text.rfind(each, 0, entry.name_end) for each in ";{}") + 1
     edits = [(entry.end, served), (start, _site_at(text, entry.name_end))]
+    if struct.fields:
+        end = outline.struct_end(text, struct.name)
+        name = outline.short_name(struct.name) if end else struct.name
+        edits.append((end or entry.end, _description(name, struct.fields)))
     text = _plain(text, edits, struct, _skipped_launch)
     text = _in_users_files(text, lambda part: re.sub(r"\bmain(?=\s*\()", "perfmodel_main", part))
     return text + "\nint main() { return ::perfmodel::ServeEntry(); }\n"
@@ -40,6 +39,21 @@ def program_text(text: str) -> str:
     """Return a whole program, whose launches are requests to Python."""
     names = outline.tiling_structs(text, None)
     return _plain(text, [], Struct(names[0] if names else ""), _requested_launch)
+
+
+def host_side_texts(*texts: str) -> list[str]:
+    """Return the files of a program that runs an operator's host functions."""
+    return [texts[0] + "\nint main() { return ::perfmodel::ServeHostSide(); }\n", *texts[1:]]
+
+
+def _description(struct: str, fields: Sequence[str]) -> str:
+    # As lambdas, so that a name which is no public field is passed over, and is no error.
+    listed = "".join(
+        f' ::perfmodel::DescribeField("{x}", t, [](auto& s) -> decltype((s.{x})) {{ return s.{x}; }});'
+        for x in fields
+    )
+    body = f"static {struct} t{{}}; ::perfmodel::DescribeStruct(t);{listed}"
+    return f" static inline auto perfmodel_struct = ::perfmodel::describeStruct = [] {{ {body} }};"
 
 
 def _site_at(text: str, position: int) -> str:
@@ -60,10 +74,7 @@ def _plain(
         pieces += text[done:position], added
         done = position
     text = "".join([*pieces, text[done:]]).replace(outline.ENTRY_MARK, "")
-    hosts = [name for kind, name in outline.STRUCT_MARK.findall(text) if kind == "defined"]
-    # Kernels name the structs of a host header without its namespace.
-    usings = "".join(f"namespace optiling {{ struct {x}; }} using optiling::{x}; " for x in hosts)
-    text = outline.STRUCT_MARK.sub("", text).replace(_PRELUDE_MARK, usings + struct.declaration)
+    text = outline.STRUCT_MARK.sub("", text).replace(PRELUDE_MARK, struct.declaration)
     text = text.replace(outline.TILING_MARK, struct.name or outline.TILING_MARK)
     if entries and "<<<" in text:
         names = "|".join({each.name for each in entries})

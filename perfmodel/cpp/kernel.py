@@ -12,6 +12,7 @@ from ..asc import GlobalAddress
 from ..asc.core import Core, Dialect
 from ..asc.kernel import Kernel
 from ..errors import Error
+from ..isa.dtypes import DataType
 from ..launch.job import Job
 from ..launch.layout import Layout
 from .arguments import Arguments
@@ -84,7 +85,7 @@ class CppKernel(Kernel[..., None]):
         name: str = "",
     ) -> Job:
         values = dict(self._bind(args, kwargs).arguments)
-        build = self._build(values, macros_of(layout.options.chip))
+        build = self.build(values, macros_of(layout.options.chip))
         arguments = Arguments(build, values, layout)
         launch = _Launch(build, arguments)
         return Job(
@@ -99,7 +100,8 @@ class CppKernel(Kernel[..., None]):
             reworded=reworded,
         )
 
-    def _build(self, values: Mapping[str, Any], macros: Macros) -> Build:
+    def build(self, values: Mapping[str, Any], macros: Macros) -> Build:
+        """Build the entry for a chip's macros, and for the types and the tiling of a launch."""
         entry = self.entry
         if len(self.template) > len(entry.template) or (entry.template and not self.template):
             wanted = ", ".join(each.name for each in entry.template) or "none"
@@ -111,16 +113,18 @@ class CppKernel(Kernel[..., None]):
         if len(tilings) > 1:
             raise Error(f"{entry.name} is given {len(tilings)} tilings. Pass all but one as bytes.")
         position, tiling = tilings[0] if tilings else (0, None)
-        macros += tuple(_type_macros(values))
+        types = {x: y.dtype for x, y in values.items() if isinstance(y, GlobalAddress)}
+        macros += () if self.source.implied else type_macros(types)
         return build_kernel(self.source, entry.name, self.template, macros, tiling, position)
 
 
-def _type_macros(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    for name, value in values.items():
-        if isinstance(value, GlobalAddress) and value.dtype.name in TYPES:
-            cpp_type = TYPES[value.dtype.name]
-            yield f"DTYPE_{name.upper()}", cpp_type.name
-            yield f"ORIG_DTYPE_{name.upper()}", str(cpp_type.number)
+def type_macros(types: Mapping[str, DataType]) -> Macros:
+    """Return DTYPE_X and ORIG_DTYPE_X for each argument x."""
+    known = {name.upper(): TYPES[each.name] for name, each in types.items() if each.name in TYPES}
+    return (
+        *((f"DTYPE_{name}", each.name) for name, each in known.items()),
+        *((f"ORIG_DTYPE_{name}", str(each.number)) for name, each in known.items()),
+    )
 
 
 def _stand_in(entry: Entry) -> Callable[..., None]:

@@ -15,13 +15,15 @@ from .source import LINE_MARKER
 
 ENTRY_MARK = "__perfmodel_entry__"
 TILING_MARK = "__perfmodel_tiling__"
-STRUCT_MARK = re.compile(r"__perfmodel_(registered|fetched|defined)__\(([^()]*)\)")
+STRUCT_MARK = re.compile(r"__perfmodel_(registered|fetched)__\(([^()]*)\)")
 
 _LITERAL = r"""R"(\w*)\(.*?\)\1"|"(?:[^"\\\n]|\\.)*"|(?<![\da-fA-F])'(?:[^'\\\n]|\\.)+'"""
 _BRACKET = re.compile(_LITERAL + r"|[(){}]", re.DOTALL)
 _CALLED = re.compile(r"(\w+)\s*(?:<[^(){};]*>\s*)?\(")
 _BODY = re.compile(r"[^;{]*\{")
 _ATTRIBUTE = r"(?:(?:__attribute__|alignas)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\s*)*"
+_NO_FIELD = re.compile(r"\b(?:static|using|typedef|enum|friend)\b|^[^=]*\(|:\s*\d")
+_DECLARATOR = re.compile(r"\b([A-Za-z_]\w*)\s*(?:\[.*\]\s*)?$")
 _NO_STRUCT = re.compile(r"(?:u?int\d+_t|void|char|unsigned char)?")
 
 
@@ -100,21 +102,43 @@ def tiling_structs(text: str, parameter: Parameter | None) -> list[str]:
     """Return the structs that a kernel may read its tiling as, the likeliest first."""
     marks = STRUCT_MARK.findall(text)
     names = [] if not parameter or _NO_STRUCT.fullmatch(parameter.type) else [parameter.type]
-    for wanted in ("registered", "fetched", "defined"):
-        # A host header defines the structs of its fields before the one that holds them.
-        ordered = marks[::-1] if wanted == "defined" else marks
-        names += [name.strip() for kind, name in ordered if kind == wanted]
+    for wanted in ("registered", "fetched"):
+        names += [name.strip() for kind, name in marks if kind == wanted]
     return list(dict.fromkeys(names))
+
+
+def short_name(struct: str) -> str:
+    return re.sub(r"<.*", "", struct).rpartition("::")[2].strip()
+
+
+def _definitions(text: str, struct: str) -> list[re.Match[str]]:
+    name = re.escape(short_name(struct))
+    return list(re.finditer(rf"\b(?:struct|class)\s+{_ATTRIBUTE}{name}\b[^;{{()]*\{{", text))
 
 
 def struct_body(text: str, struct: str) -> str | None:
     """Return the text of a struct's members: None if it is not declared, and nothing if it is
     only another name for one."""
-    name = re.escape(re.sub(r"<.*", "", struct).rpartition("::")[2].strip())
-    if match := re.search(rf"\b(?:struct|class)\s+{_ATTRIBUTE}{name}\b[^;{{()]*\{{", text):
+    for match in _definitions(text, struct):
         return text[match.end() : closing(text, match.end() - 1)]
-    return (
-        ""
-        if re.search(rf"\busing\s+{name}\s*=|\btypedef\b[^;]*\b{name}\s*;|\}}\s*{name}\s*;", text)
-        else None
-    )
+    name = re.escape(short_name(struct))
+    alias = rf"\busing\s+{name}\s*=|(?:\btypedef\b[^;]*\b|\}}\s*){name}\s*;"
+    return "" if re.search(alias, text) else None
+
+
+def struct_end(text: str, struct: str) -> int | None:
+    """Return where a struct's declaration ends, if there is just one, and it is no template."""
+    found = _definitions(text, struct)
+    if len(found) != 1 or "<" in struct or text[: found[0].start()].rstrip().endswith(">"):
+        return None
+    return text.index(";", closing(text, found[0].end() - 1)) + 1
+
+
+def members(text: str, struct: str) -> list[str]:
+    """Return the names of a struct's fields, and perhaps a few names that are no field."""
+    body = LINE_MARKER.sub("", struct_body(text, struct) or "")
+    while (start := body.find("{")) >= 0:
+        body = body[:start] + ";" + body[closing(body, start) :]
+    declarations = (each for each in body.split(";") if not _NO_FIELD.search(each))
+    parts = (part.partition("=")[0] for each in declarations for part in _split(each))
+    return [match[1] for part in parts if (match := _DECLARATOR.search(part))]

@@ -48,7 +48,6 @@ class Replay(Conversation):
         self.buffers, self.constants = memories
         self.elements: dict[int, asc.LocalTensor] = {}
         """For each pointer that `tensor(i)` has made, the tensor from there on."""
-        self.ended_pipe: asc.TPipe | None = None
 
     def run(self) -> None:
         try:
@@ -116,7 +115,7 @@ class Replay(Conversation):
         return tensor
 
     def _global_reader(self, dtype: DataType) -> Reader:
-        take, itemsize = self.take, dtype.itemsize
+        take, bits = self.take, dtype.bits
         latest: Any = None
         latest_pointer = latest_hints = 0
 
@@ -124,7 +123,7 @@ class Replay(Conversation):
             nonlocal latest, latest_pointer, latest_hints
             pointer, hints = take(), take()
             # A line mostly walks along one argument, and a view is quicker than a new tensor.
-            step, rest = divmod(pointer - latest_pointer, itemsize)
+            step, rest = divmod(8 * (pointer - latest_pointer), bits)
             if latest and not rest and hints == latest_hints and -(1 << 30) < step < 1 << 30:
                 return latest[step:]
             latest = self.tensor_in_gm(pointer, dtype, hints)
@@ -150,9 +149,9 @@ class Replay(Conversation):
 
 def moved(tensor: asc.LocalTensor, offset: int) -> asc.LocalTensor:
     """Return a tensor from `offset` bytes on, which need not be a whole number of elements."""
-    elements, rest = divmod(offset, tensor.dtype.itemsize)
+    elements, bits = divmod(8 * offset, tensor.dtype.bits)
     view: asc.LocalTensor = tensor[elements:]
-    view.address += rest
+    view.address += bits // 8
     return view
 
 

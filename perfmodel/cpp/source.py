@@ -7,7 +7,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ import numpy as np
 from ..errors import Error
 from ..hardware.schema import Chip
 from ..isa.dtypes import DataType, as_dtype
-from .toolchain import INCLUDE, Compiler
+from .toolchain import INCLUDE, Compiler, vendor_headers
 
 PathLike = str | os.PathLike[str]
 Macros = tuple[tuple[str, str], ...]
@@ -53,6 +53,7 @@ TYPES = {
     "float8_e4m3fn": CppType("fp8_e4m3fn_t", 36),
 }
 
+PRELUDE_MARK = "__perfmodel_declarations__"
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 LINE_MARKER = re.compile(r'^# (\d+) "((?:[^"\\\n]|\\.)*)"([ \d]*)$', re.MULTILINE)
 # Names, numbers and arithmetic: nothing that could end a declaration, or begin a comment.
@@ -100,8 +101,11 @@ class Source:
     path: Path
     defines: Macros = ()
     include: tuple[Path, ...] = ()
-    prelude: tuple[Path, ...] = ()
-    """Headers that are included before the file."""
+    implied: Macros = ()
+    """Macros that give way to the file's own."""
+    declarations: str = ""
+    """C++ that comes before the file."""
+    is_host_side: bool = False
 
     @classmethod
     def of(
@@ -109,13 +113,15 @@ class Source:
         path: PathLike,
         defines: Mapping[str, Any] | None,
         include: Iterable[PathLike] | PathLike,
+        home: Path | None = None,
     ) -> Source:
+        """Check what a user has passed. `include` is sought from here, and then from `home`."""
         file = Path(path)
         if not file.is_file():
             raise Error(f"there is no file {file}. Check the path.")
         folders = []
         for each in [include] if isinstance(include, str | os.PathLike) else include:
-            found = [x for x in (Path(each), file.parent / each) if x.is_dir()]
+            found = [x for x in (Path(each), (home or file.parent) / each) if x.is_dir()]
             if not found:
                 raise Error(f"there is no folder {each} to include from. Check the path.")
             folders.append(found[0].resolve())
@@ -128,7 +134,7 @@ class Source:
             identifier("a macro's name", name): expression(f"the value of {name}", value)
             for name, value in defines.items()
         }
-        return Source(self.path, tuple(sorted(macros.items())), self.include, self.prelude)
+        return replace(self, defines=tuple(sorted(macros.items())))
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +174,7 @@ def preprocess(compiler: Compiler, standard: str, source: Source, implied: Macro
 
     `implied` are macros of the chip and the arguments, which give way to the source's own.
     """
+    implied += source.implied
     key = compiler, standard, source, implied
     if key in _KNOWN and _KNOWN[key][1] == _contents(_KNOWN[key][0].files):
         return _KNOWN[key][0]
@@ -192,16 +199,17 @@ def _run(
 ) -> Preprocessed:
     """Run the preprocessor, on copies of the user's files under `root` if there is one."""
     folders = [source.path.parent, *source.include]
-    searched = [*(f"{root}{each}" for each in folders), *folders, INCLUDE, INCLUDE / "aliases"]
-    first = [INCLUDE / "kernel_operator.h", *(f"{root}{each}" for each in source.prelude)]
+    searched = [*(f"{root}{each}" for each in folders), *folders, INCLUDE]
+    first = "host/host_side.h" if source.is_host_side else "kernel_operator.h"
     done = compiler.run(
         *("-E", "-w", standard),
         *(f"-D{name}={value}" for name, value in dict(macros).items()),
         *(f"-I{each}" for each in searched),
-        *(argument for each in first for argument in ("-include", each)),
+        *("-isystem", vendor_headers(), "-include", INCLUDE / first),
         *("-x", "c++", f"{root}{source.path}"),
     )
-    text, errors = done.stdout, done.stderr if done.returncode else ""
+    text = done.stdout.replace(PRELUDE_MARK, source.declarations + PRELUDE_MARK)
+    errors = done.stderr if done.returncode else ""
     return Preprocessed(text.replace(root, ""), errors.replace(root, ""))
 
 

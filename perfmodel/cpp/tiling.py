@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import Error, whole_number
+from ..errors import Error, unknown, whole_number
 from ..isa.dtypes import Array, DataType
 from . import outline
 from .source import cpp_type, expression, identifier
@@ -66,26 +65,23 @@ class Struct(NamedTuple):
     declaration: str = ""
     """Where the kernel's own files have none."""
     fields: tuple[str, ...] = ()
-    """Those to be filled in by name."""
+    """Names for the compiler to find in it."""
 
 
 def struct_for(tiling: Tiling | None, text: str, parameter: outline.Parameter | None) -> Struct:
     """Choose the struct that a tiling fills, given the kernel's preprocessed text."""
     names = [tiling.struct] if tiling and tiling.struct else outline.tiling_structs(text, parameter)
-    if not tiling or (tiling.data is not None and not tiling.fields):
-        return Struct(names[0] if names else "")
-    bodies = {name: outline.struct_body(text, name) for name in names}
-    outermost = {path.partition(".")[0] for path in tiling.fields}
-    for name, body in bodies.items():
-        if body and outermost <= set(re.findall(r"\w+", body)):
-            return Struct(name, "", tuple(tiling.fields))
-    name = names[0] if names else _GENERATED
-    if bodies.get(name) is not None:  # a record's names need not be the struct's, but a dict's must
-        return Struct(name, "", tuple(tiling.fields) if tiling.data is None else ())
-    if not names and tiling.data is not None and outline.TILING_MARK not in text:
-        return Struct()
-    identifier("a struct that no header declares", name)
-    return Struct(name, f"struct {name} {{ {_members(tiling.fields)} }};", tuple(tiling.fields))
+    given = tiling.fields if tiling else {}
+    members = {name: outline.members(text, name) for name in names}
+    outermost = {path.partition(".")[0] for path in given}
+    name = next((x for x in names if outermost <= set(members[x])), names[0] if names else "")
+    if name and outline.struct_body(text, name) is not None:
+        is_plain = outline.struct_end(text, name) is not None
+        return Struct(name, "", tuple(dict.fromkeys([*members[name] * is_plain, *sorted(given)])))
+    if not given or (tiling and tiling.data and not name and outline.TILING_MARK not in text):
+        return Struct(name)
+    name = identifier("a struct that no header declares", name or _GENERATED)
+    return Struct(name, f"struct {name} {{ {_members(given)} }};", tuple(given))
 
 
 def _members(fields: Mapping[str, Any]) -> str:
@@ -116,21 +112,39 @@ class Field(NamedTuple):
     size: int
 
 
-def packed(tiling: Tiling, defaults: bytes, fields: list[Field]) -> bytes:
+def packed(tiling: Tiling, defaults: bytes, fields: Mapping[str, Field]) -> bytes:
     """Return a tiling's bytes. A field that it does not name keeps its default, or else 0."""
-    if not fields and tiling.data is not None:
+    # A record goes by its names if they are the struct's, since NumPy pads nothing by default.
+    if tiling.data is not None and not (tiling.fields and tiling.fields.keys() <= fields.keys()):
         return tiling.data
-    data = bytearray(defaults)
-    for field in fields:
-        value = tiling.fields[field.name]
+    return changed(defaults, fields, tiling.fields)
+
+
+def changed(before: bytes, fields: Mapping[str, Field], values: Mapping[str, Any]) -> bytes:
+    """Return a struct's bytes with new values in some of its fields."""
+    data = bytearray(before)
+    for name, value in values.items():
+        if name not in fields:
+            raise unknown("field of the tiling", name, fields)
+        field = fields[name]
         given = value if isinstance(value, bytes) else _converted(field, value).tobytes()
         if len(given) > field.size:
             raise Error(
-                f"the tiling's field {field.name} has {field.size} bytes, and is given "
-                f"{len(given)}. Give it fewer elements."
+                f"the tiling's field {name} has {field.size} bytes, and is given {len(given)}. "
+                "Give it fewer elements."
             )
         data[field.offset : field.offset + len(given)] = given
     return bytes(data)
+
+
+def unpacked(data: bytes, fields: Mapping[str, Field]) -> dict[str, Any]:
+    """Return the numbers in a struct's bytes, by field."""
+    values = {}
+    for name, dtype, offset, size in fields.values():
+        if dtype and offset + size <= len(data):
+            numbers = np.frombuffer(data[offset : offset + size], dtype.numpy).tolist()
+            values[name] = numbers[0] if len(numbers) == 1 else numbers
+    return values
 
 
 def _converted(field: Field, value: Any) -> Array:

@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,8 +22,9 @@ INCLUDE = Path(__file__).parent / "include"
 RUNTIME = Path(__file__).parent / "runtime"
 
 # A board's integers wrap, and its floats are not fused. -O0 keeps every raw access.
-_KERNEL = ["-O0", "-w", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off", "-fsanitize=thread"]
-_KERNEL += ["-fno-omit-frame-pointer"]  # register calls are told apart by their call paths
+_COMMON = ["-O0", "-w", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off"]
+# The first puts a hook before each access. Register calls are told apart by their call paths.
+_KERNEL = ["-fsanitize=thread", "-fno-omit-frame-pointer"]
 # So that the linker can drop the host code in a kernel's file, with what that refers to.
 _SECTIONS = ["-ffunction-sections", "-fdata-sections"]
 _GCC = ["-fpermissive", "-Wno-narrowing", "-fmax-errors=8"]
@@ -68,18 +70,21 @@ class Compiler:
         if done.returncode:
             raise CompilerError(done.stderr)
 
-    def executable(self, text: str, standard: str) -> Path:
-        """Return the program that some preprocessed text makes, building it if need be."""
-        flags = [standard, *_KERNEL, *_SECTIONS, *(_CLANG if self.is_clang else _GCC)]
+    def executable(self, texts: Sequence[str], standard: str, *, has_kernels: bool) -> Path:
+        """Return the program that some preprocessed files make, building it if need be."""
+        flags = [standard, *_COMMON, *_SECTIONS, *(_CLANG if self.is_clang else _GCC)]
+        flags += _KERNEL if has_kernels else []
 
         def build(target: Path) -> None:
-            source, compiled = target.with_name("kernel.ii"), target.with_name("kernel.o")
-            source.write_text(text, "utf-8", "surrogateescape")
-            self.require(*flags, "-c", source, "-o", compiled)
+            objects = [target.with_name(f"{number}.o") for number in range(len(texts))]
+            for text, compiled in zip(texts, objects, strict=True):
+                source = compiled.with_suffix(".ii")
+                source.write_text(text, "utf-8", "surrogateescape")
+                self.require(*flags, "-c", source, "-o", compiled)
             # Without the sanitizer's flag, since the runtime has hooks of its own.
-            self.require(compiled, self._runtime(), "-Wl,--gc-sections", "-o", target)
+            self.require(*objects, self._runtime(), "-Wl,--gc-sections", "-o", target)
 
-        return _cached("kernel", [self.version, *flags, own_sources(), text], build)
+        return _cached("program", [self.version, *flags, own_sources(), *texts], build)
 
     def _runtime(self) -> Path:
         flags = ["-std=c++17", "-O2", "-fno-exceptions", *_SECTIONS]
@@ -118,6 +123,19 @@ def _identified(command: tuple[str, ...]) -> Compiler:
         ) from None
 
 
+def vendor_headers() -> Path:
+    """Return a folder with a file for each of the vendor's names, which includes one of ours."""
+    table = (Path(__file__).parent / "vendor_headers.toml").read_text()
+
+    def build(folder: Path) -> None:
+        for ours, names in tomllib.loads(table).items():
+            for name in names:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_text(f'#include "{ours}"\n' if ours else "")
+
+    return _cached("headers", [table], build)
+
+
 @functools.cache
 def own_sources() -> str:
     """Return a digest of the headers and the runtime."""
@@ -140,6 +158,8 @@ def _cached(name: str, key: Sequence[str], build: Callable[[Path], None]) -> Pat
                 build(Path(folder, name))
                 Path(folder, name).replace(path)
         except OSError as error:
+            if path.exists():  # a folder cannot be renamed over another worker's
+                return path
             raise Error(
                 f"cannot keep builds in {path.parent}: {error.strerror}. Set PERFMODEL_CACHE to a "
                 "folder that you can write."

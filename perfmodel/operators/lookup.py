@@ -6,7 +6,9 @@ import functools
 import hashlib
 import importlib
 import linecache
+import os
 import pkgutil
+import re
 import sys
 import types
 from pathlib import Path
@@ -17,6 +19,7 @@ from ..record.sites import located
 from .declare import DECLARED, LIBRARY, Operator
 
 OperatorLike = str | Operator
+_CPP_FILE = re.compile(r"\.(asc|cc|cpp)(:[\w:]+)?$")
 
 
 def library() -> dict[str, Operator]:
@@ -33,11 +36,13 @@ def _import_library() -> None:
 
 
 def find(kernel: OperatorLike) -> Operator:
-    """Return the operator that ``name`` or ``file.py:name`` refers to."""
+    """Return the operator that ``name``, ``file.py:name`` or a C++ operator's folder refers to."""
     if isinstance(kernel, Operator):
         return kernel
     if not isinstance(kernel, str):
         raise _not_an_operator(getattr(kernel, "__name__", repr(kernel)))
+    if _is_cpp(kernel):
+        return _from_cpp(Path(kernel))
     if kernel.endswith(".py"):
         return _from_file(Path(kernel), "")
     file, _, name = kernel.rpartition(":")
@@ -47,6 +52,25 @@ def find(kernel: OperatorLike) -> Operator:
     if name not in known:
         raise unknown("kernel", name, [each for each in known if not each.startswith("_")])
     return known[name]
+
+
+def _is_cpp(kernel: str) -> bool:
+    path = Path(kernel)
+    if kernel.isidentifier():  # a built-in's name, unless there is only a folder of that name
+        return (path / "op_kernel").is_dir() and kernel not in library()
+    return os.path.isdir(path) or bool(_CPP_FILE.search(kernel))  # noqa: PTH112 - never raises
+
+
+def _from_cpp(path: Path) -> Operator:
+    if not path.is_dir():
+        raise Error(
+            f"{path.name} has no host side. Give an operator's folder; or launch it from Python "
+            "with cpp.load, in a @perfmodel.operator() to sweep it; or if it is a whole program, "
+            "use cpp.run or perfmodel run."
+        )
+    # By name, since that package is built on this one.
+    made: Operator = importlib.import_module("perfmodel.cpp").operator(path)
+    return made
 
 
 def _from_file(path: Path, name: str) -> Operator:

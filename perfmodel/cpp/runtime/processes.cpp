@@ -19,6 +19,7 @@ namespace perfmodel {
 uint64_t tilingKey;
 uint8_t* systemWorkspace;
 bool isBlock;
+Handle endedPipe;
 
 namespace {
 
@@ -51,7 +52,7 @@ void Catch(int number, void (*handler)(int)) {
     sigaction(number, &action, nullptr);
 }
 
-// Ends a block that has made no call between two ticks of its processor time.
+// Ends a process that has made no call between two ticks of its processor time.
 void WatchForSpinning(int64_t microseconds) {
     timeval tick = {microseconds / 1000000, static_cast<suseconds_t>(microseconds % 1000000)};
     itimerval timer = {tick, tick};
@@ -78,6 +79,7 @@ __attribute__((constructor(101))) void Start() {
     control = atoi(socket);
     Connect(control);
     ReserveWindows();
+    WatchForSpinning(Ask<int64_t>(Site(), "tick"));
     atexit(Flush);
 }
 
@@ -156,6 +158,7 @@ void RunBlocks(Site site, void (*body)(void*), void* context) {
             Reach(site);
             body(context);
             fflush(nullptr);
+            endedPipe = 0;
             Call(LastSite(), "returned");
             Flush();
             _exit(0);
@@ -183,6 +186,9 @@ int ServeEntry() {
     Site site;
     if (Ask<bool>(site, "wants_description")) {
         describeEntry();
+        if (describeStruct) {
+            describeStruct();
+        }
         return 0;
     }
     size_t count = Ask<size_t>(site, "argument_count");

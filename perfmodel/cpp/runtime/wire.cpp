@@ -135,6 +135,10 @@ void Refuse(Site site, const char* what) {
 
 Message::Message() {
     SettleStore();
+    if (Handle pipe = endedPipe) {
+        endedPipe = 0;
+        Call(lastSite, {pipe, "destroy"});
+    }
     firstTag_ = tags.size;
     firstWord_ = words.size;
 }

@@ -14,6 +14,10 @@ extern uint64_t tilingKey;
 extern uint8_t* systemWorkspace;
 extern bool isBlock;  // whether this process is a block, and not the host
 
+// A TPipe whose destructor has run. That matters only if the kernel makes another call, since its
+// end waits for every pipe in any case.
+extern Handle endedPipe;
+
 // Runs `body` in a process of its own for each block that the model asks for.
 void RunBlocks(Site site, void (*body)(void*), void* context);
 
@@ -21,6 +25,8 @@ void RunBlocks(Site site, void (*body)(void*), void* context);
 struct Entry {
     Entry(Site site, void (*describe)(), void (*run)(void*));
 };
+
+inline void (*describeStruct)();
 
 int ServeEntry();
 void* ArgumentBytes(size_t position);
@@ -45,12 +51,16 @@ void DescribeStruct(const Struct& defaults) {
     Call(Site(), "struct", Bytes{&defaults, sizeof(Struct)});
 }
 
-template <typename Struct, typename Field>
-void DescribeField(const char* name, const Struct& whole, const Field& field) {
-    using Element = std::remove_all_extents_t<Field>;
-    bool isNumber = !std::is_class_v<Element> || std::is_same_v<Element, bfloat16_t>;
-    int64_t offset = reinterpret_cast<const char*>(&field) - reinterpret_cast<const char*>(&whole);
-    Call(Site(), "field", name, isNumber ? kTypeName<Element> : "struct", offset, sizeof(Field));
+template <typename Struct, typename Select>
+void DescribeField(const char* name, Struct& whole, Select select) {
+    if constexpr (std::is_invocable_v<Select, Struct&>) {
+        auto& field = select(whole);
+        using Element = std::remove_all_extents_t<std::remove_reference_t<decltype(field)>>;
+        bool isNumber = !std::is_class_v<Element> || std::is_same_v<Element, bfloat16_t>;
+        int64_t offset = reinterpret_cast<int64_t>(&field) - reinterpret_cast<int64_t>(&whole);
+        Call(Site(), "field", name, isNumber ? kTypeName<Element> : "struct", offset,
+             sizeof(field));
+    }
 }
 
 template <typename... Parameters, size_t... positions>

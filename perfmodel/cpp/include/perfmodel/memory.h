@@ -15,6 +15,10 @@ inline constexpr uint64_t kWindows = 128;
 // UB's address 0, in the first window. Narrowed to 32 bits, a pointer is its address in UB.
 inline constexpr uint64_t kUnifiedBuffer = kFirstWindow + (uint64_t{1} << (kWindowBits - 1));
 
+inline bool IsOnChip(const void* pointer) {
+    return (reinterpret_cast<uint64_t>(pointer) - kFirstWindow) >> kWindowBits < kWindows;
+}
+
 // While one of these lives, raw accesses touch only this process's copy of the bytes, and are no
 // instructions. The "peek" adapter brings that copy up to date.
 class Unobserved {

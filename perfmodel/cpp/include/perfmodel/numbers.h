@@ -100,7 +100,7 @@ PERFMODEL_TYPE_NAME(fp8_e8m0_t, "float8_e8m0")
 PERFMODEL_TYPE_NAME(hifloat8_t, "hifloat8")
 PERFMODEL_TYPE_NAME(fp4x2_e2m1_t, "float4_e2m1")
 PERFMODEL_TYPE_NAME(fp4x2_e1m2_t, "float4_e1m2")
-PERFMODEL_TYPE_NAME(AscendC::int4b_t, "int4")
+PERFMODEL_TYPE_NAME(AscendC::int4b_t, "int4b_t")
 #undef PERFMODEL_TYPE_NAME
 
 template <typename T>

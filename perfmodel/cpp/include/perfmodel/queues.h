@@ -180,10 +180,19 @@ private:
 
 class TPipe {
 public:
-    TPipe() { perfmodel::latestPipe = this; }
+    // A global one is constructed before there is any block, and is made at its first use.
+    TPipe(PERFMODEL_SITE) {
+        perfmodel::latestPipe = this;
+        if (perfmodel::isBlock) {
+            Created(site);
+        }
+    }
+    explicit TPipe(perfmodel::Object implicit) : handle_(implicit.handle) {
+        perfmodel::latestPipe = this;
+    }
     ~TPipe() {
-        if (handle_) {
-            perfmodel::Call(perfmodel::LastSite(), "end_pipe", perfmodel::Object{handle_});
+        if (!isDestroyed_) {
+            perfmodel::endedPipe = handle_;
         }
         if (perfmodel::latestPipe == this) {
             perfmodel::latestPipe = nullptr;
@@ -191,8 +200,14 @@ public:
     }
 
     PERFMODEL_INIT_BUFFER
-    void Init(PERFMODEL_SITE) { perfmodel::Call(site, {Created(site), "init"}); }
-    void Destroy(PERFMODEL_SITE) { perfmodel::Call(site, {Created(site), "destroy"}); }
+    void Init(PERFMODEL_SITE) {
+        perfmodel::Call(site, {Created(site), "init"});
+        isDestroyed_ = false;
+    }
+    void Destroy(PERFMODEL_SITE) {
+        perfmodel::Call(site, {Created(site), "destroy"});
+        isDestroyed_ = true;
+    }
 
     TEventID FetchEventID(HardEvent event, PERFMODEL_SITE) {
         return perfmodel::Ask<TEventID>(site, {Created(site), "fetch_event_id"}, event);
@@ -210,12 +225,12 @@ public:
         perfmodel::Call(site, {Created(site), "release_event_id"}, id, event);
     }
 
-    // At its first use, since a global one is constructed before there is any block.
     perfmodel::Handle Created(perfmodel::Site site) {
-        return handle_ ? handle_ : handle_ = perfmodel::Keep(site, "new_pipe");
+        return handle_ ? handle_ : handle_ = perfmodel::Keep(site, "TPipe");
     }
 
 private:
+    bool isDestroyed_ = false;
     perfmodel::Handle handle_ = 0;
 };
 
@@ -223,8 +238,11 @@ private:
 
 }  // namespace AscendC
 
-inline AscendC::TPipe* GetTPipePtr() {
-    return perfmodel::latestPipe ? perfmodel::latestPipe : new AscendC::TPipe;
+inline AscendC::TPipe* GetTPipePtr(PERFMODEL_SITE) {
+    if (!perfmodel::latestPipe) {
+        new AscendC::TPipe(perfmodel::Object{perfmodel::Keep(site, "get_tpipe_ptr")});
+    }
+    return perfmodel::latestPipe;
 }
 
 namespace AscendC {

@@ -6,8 +6,6 @@
 
 namespace perfmodel {
 
-void Print(Site site, const char* format, ...);
-
 // A string, and the line of the call that it is the first argument of.
 struct Format {
     Format(const char* text, PERFMODEL_SITE) : text(text), site(site) {}
@@ -38,8 +36,8 @@ constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
 inline void Trap(PERFMODEL_SITE) { perfmodel::Call(site, "trap"); }
 
-// These prepare or tune a board in ways that the model does not tell apart.
-inline void InitSocState() {}
+inline void InitSocState(PERFMODEL_SITE) { perfmodel::Call(site, "init_soc_state"); }
+// The model has no instruction cache to fill.
 inline void ICachePreLoad(int64_t) {}
 
 // The vendor's library keeps the first 16 MiB of a workspace for itself.

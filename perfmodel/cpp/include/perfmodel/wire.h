@@ -205,6 +205,9 @@ void AskBytes(void* answer, size_t size, Site site, const Callee& callee,
 // Ends the launch with an error that names `what`.
 [[noreturn]] void Refuse(Site site, const char* what);
 
+// Formats some text as printf does, for the model to print.
+void Print(Site site, const char* format, ...);
+
 // Says where the program is, for the raw accesses and the crashes that follow.
 void Reach(Site site);
 Site LastSite();
