@@ -49,7 +49,8 @@ def host_side_texts(*texts: str) -> list[str]:
 def _description(struct: str, fields: Sequence[str]) -> str:
     # As lambdas, so that a name which is no public field is passed over, and is no error.
     listed = "".join(
-        f' ::perfmodel::DescribeField("{x}", t, [](auto& s) -> decltype((s.{x})) {{ return s.{x}; }});'
+        f' ::perfmodel::DescribeField("{x}", t,'
+        f" [](auto& s) -> decltype((s.{x})) {{ return s.{x}; }});"
         for x in fields
     )
     body = f"static {struct} t{{}}; ::perfmodel::DescribeStruct(t);{listed}"

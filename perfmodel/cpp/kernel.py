@@ -83,7 +83,10 @@ class CppKernel(Kernel[..., None]):
         kwargs: Mapping[str, Any],
         layout: Layout,
         name: str = "",
+        dialect: Dialect | None = None,
     ) -> Job:
+        if dialect and dialect.insert_sync:
+            raise Error("insert_sync is an option of pyasc's compiler. Drop it for a C++ kernel.")
         values = dict(self._bind(args, kwargs).arguments)
         build = self.build(values, macros_of(layout.options.chip))
         arguments = Arguments(build, values, layout)
