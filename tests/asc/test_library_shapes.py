@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from quiet import compute
 from scipy import special
-from workbench import A2, A5, compute, kinds_of, launch, load, scratch, store
+from workbench import A2, A5, kinds_of, launch, load, scratch, store
 
 import perfmodel
 from perfmodel import asc
@@ -88,7 +89,7 @@ def test_softmax_and_its_statistics(rows, pitch, width, dtype, hw):
         for tensor, result in zip(tensors, local, strict=True):
             store(tensor, result)
 
-    launch(body, y, sums, maxima, hw=hw)
+    assert launch(body, y, sums, maxima, hw=hw).findings == []
     exact = x[:, :width].astype(float)
     largest = exact.max(1, keepdims=True)
     terms, error = np.exp(exact - largest), 4 * np.finfo(dtype).eps
@@ -106,3 +107,19 @@ def test_softmax_needs_rows_of_whole_blocks(pitch, kinds, hw):
         adv.softmax(tile, None, None, tile, shape_info=adv.SoftmaxShapeInfo(2, pitch, 2, 20))
 
     assert kinds_of(body, hw=hw) == kinds
+
+
+@both_chips
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize(("pitch", "width"), [(80, 70), (272, 272)])
+def test_rmsnorm_in_two_passes_and_a_tail(pitch, width, dtype, hw):
+    x, gamma = (np.random.default_rng(n).normal(size=(n, pitch)).astype(dtype) for n in (7, 1))
+    tiling = adv.RmsNormTiling(
+        h_length=pitch, original_h_length=width, reciprocal_of_h_length=1 / width, loop_round=2,
+        main_bs_length=3, main_bs_length_align=8, main_bsh_length=3 * pitch,
+        tail_bs_length=1, tail_bsh_length=pitch, input_tail_pos=6 * pitch,
+    )  # fmt: skip
+    got = compute(lambda *tensors: adv.rmsnorm(*tensors, 0.25, tiling), x * 0, x, gamma, hw=hw)
+    exact = x[:, :width].astype(float)
+    wanted = exact / np.sqrt((exact**2).mean(1, keepdims=True) + 0.25) * gamma[:, :width]
+    np.testing.assert_allclose(got[:, :width], wanted, 8 * np.finfo(dtype).eps, 1e-7)

@@ -13,18 +13,20 @@ from .axis_reductions import (
 from .broadcasting import broadcast
 from .circular import acos, asin, atan, cos, sin, tan
 from .exponential import acosh, asinh, atanh, cosh, erf, erfc, exp, log, log2, log10, sinh, tanh
-from .normalising import SoftmaxShapeInfo, SoftmaxTiling, softmax
 from .piecewise import axpy, ceil, clamp_max, clamp_min, floor, frac, round, sign, trunc, xor
 from .powers import power
 from .progression import arange, arith_progression
 from .quantisation import DequantParams, QuantConfig, dequant, quant
+from .rms_norm import RmsNormTiling, rmsnorm
 from .row_sums import MeanParams, SumParams, mean, sum
+from .softmax_rows import SoftmaxShapeInfo, SoftmaxTiling, softmax
 
 __all__ = [
     "DequantParams",
     "MeanParams",
     "QuantConfig",
     "ReducePattern",
+    "RmsNormTiling",
     "SoftmaxShapeInfo",
     "SoftmaxTiling",
     "SumParams",
@@ -65,6 +67,7 @@ __all__ = [
     "reduce_min",
     "reduce_prod",
     "reduce_sum",
+    "rmsnorm",
     "round",
     "sigmoid",
     "sign",

@@ -9,13 +9,15 @@ import numpy as np
 
 from ...arithmetic import ceil_div
 from ...isa import dtypes
+from ...isa.casts import RoundMode
 from ...isa.operations import VECTOR_OPERATIONS, Flow, Operation
 from ...isa.regions import Region
 from .. import reg, vector
 from ..core import Core
 from ..enums import PipeID
-from ..fusion import vf_call
+from ..fusion import RegTensor, vf_call
 from ..lanes import mask_bits, reset_mask, set_mask_norm
+from ..reg_enums import LoadDist, RegLayout, StoreDist
 from ..sync import pipe_barrier
 from ..tensors import LocalTensor, scalar_operand
 from .formulas import Number, Step, Value
@@ -105,3 +107,18 @@ def _resolved(operand: Any, values: Mapping[Value, Any], given: Sequence[Any]) -
     if isinstance(operand, Value):
         return values[operand]
     return given[operand.position] if isinstance(operand, Number) else operand
+
+
+def load_widened(src: LocalTensor, offset: Any) -> RegTensor:
+    if src.dtype is dtypes.float32:
+        return reg.load_align(src, offset)
+    unpacked = reg.load_align(src, offset, dist=LoadDist.DIST_UNPACK_B16)
+    return reg.cast(unpacked, dtypes.float32, RoundMode.CAST_NONE, layout=RegLayout.ZERO)
+
+
+def store_narrowed(dst: LocalTensor, value: RegTensor, offset: Any, mask: RegTensor) -> None:
+    if dst.dtype is dtypes.float32:
+        reg.store_align(dst, value, offset, mask=mask)
+    else:
+        narrow = reg.cast(value, dtypes.float16, layout=RegLayout.ZERO)
+        reg.store_align(dst, narrow, offset, mask=mask, dist=StoreDist.DIST_PACK_B32)

@@ -68,8 +68,8 @@ def power(
         return
     if dst.dtype not in (dtypes.float16, dtypes.float32):
         raise Error(
-            f"a board has adv.power on {dst.dtype}, but the model lacks that sequence. Cast to "
-            "float32 first, or multiply."
+            f"a board has adv.power on {dst.dtype}, but the model lacks that sequence, whose "
+            "length depends on the exponents. Cast to float32 first, or multiply."
         )
     if in_registers(core):
         core.session.assumed.add("the special cases of adv.power")

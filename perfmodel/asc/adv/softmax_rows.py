@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 from ...arithmetic import ceil_div
 from ...errors import Error
 from ...isa.casts import RoundMode
-from ...isa.dtypes import float16, float32
+from ...isa.dtypes import float16, float32, int32
 from ...isa.reductions import ReduceOrder
 from ...isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
 from ...record.scalars import as_index
 from .. import reduce, reg, vector
 from ..core import current
-from ..fusion import RegTensor, vf_call
+from ..fusion import vf_call
 from ..lanes import set_mask_count
 from ..movement import brcb
 from ..params import BinaryRepeatParams, BrcbRepeatParams, UnaryRepeatParams
-from ..reg_enums import LoadDist, RegLayout, StoreDist
+from ..structs import Field, Struct
 from ..tensors import LocalTensor
-from .issuing import barrier, restore_mask
+from .issuing import barrier, load_widened, restore_mask, store_narrowed
 from .method import accepts, in_registers, scratch_for
 
 _LANES = REPEAT_BYTES // float32.itemsize
@@ -32,11 +32,25 @@ _NARROW = 192
 """Shorter rows meet their maxima and sums a column of blocks at a time, longer ones by rows."""
 
 
-class SoftmaxTiling:
-    """Stands for the host's tiling. The call works out its own from the scratch that it has."""
+class SoftmaxTiling(Struct):
+    """The host's tiling. The call works out its own, from the scratch that it has."""
 
-    def __init__(self, **fields: int) -> None:
-        vars(self).update(fields)
+    src_m = Field(dtype=int32, default=0)
+    src_k = Field(dtype=int32, default=0)
+    src_size = Field(dtype=int32, default=0)
+    out_max_m = Field(dtype=int32, default=0)
+    out_max_k = Field(dtype=int32, default=0)
+    out_max_size = Field(dtype=int32, default=0)
+    split_m = Field(dtype=int32, default=0)
+    split_k = Field(dtype=int32, default=0)
+    split_size = Field(dtype=int32, default=0)
+    reduce_m = Field(dtype=int32, default=0)
+    reduce_k = Field(dtype=int32, default=0)
+    reduce_size = Field(dtype=int32, default=0)
+    range_m = Field(dtype=int32, default=0)
+    tail_m = Field(dtype=int32, default=0)
+    tail_split_size = Field(dtype=int32, default=0)
+    tail_reduce_size = Field(dtype=int32, default=0)
 
 
 class SoftmaxShapeInfo(NamedTuple):
@@ -248,37 +262,22 @@ def _in_registers(
         largest = reg.duplicate(-math.inf, float32)
         for step in reg.loop(steps):
             mask = reg.update_mask(width - step * _LANES, float32)
-            value = _load(src, row * pitch + step * _LANES)
+            value = load_widened(src, row * pitch + step * _LANES)
             largest = reg.max(largest, value, mask=mask, merge=largest)
         largest, total = reg.duplicate(reg.reduce_max(largest)), reg.duplicate(0, float32)
         for step in reg.loop(steps):
             at, mask = row * pitch + step * _LANES, reg.update_mask(width - step * _LANES, float32)
-            value = reg.exp(reg.sub(_load(src, at), largest), mask=mask)
+            value = reg.exp(reg.sub(load_widened(src, at), largest), mask=mask)
             reg.store_align(tmp, value, at, mask=mask)
             total = reg.add(total, value)
         total = reg.duplicate(reg.reduce_sum(total))
         for kept, value in ((maxima, largest), (sums, total), (divisors, total)):
             if kept is not None:
                 block = BLOCK_BYTES // kept.dtype.itemsize
-                _store(kept, value, row * block, reg.update_mask(block, float32))
+                store_narrowed(kept, value, row * block, reg.update_mask(block, float32))
     reg.local_mem_bar()
     for row in reg.loop(height):
         total = reg.load_broadcast(divisors, row * _BLOCK)
         for step in reg.loop(steps):
             at, mask = row * pitch + step * _LANES, reg.update_mask(width - step * _LANES, float32)
-            _store(dst, reg.div(reg.load_align(tmp, at), total, mask=mask), at, mask)
-
-
-def _load(src: LocalTensor, offset: Any) -> RegTensor:
-    if src.dtype is float32:
-        return reg.load_align(src, offset)
-    unpacked = reg.load_align(src, offset, dist=LoadDist.DIST_UNPACK_B16)
-    return reg.cast(unpacked, float32, RoundMode.CAST_NONE, layout=RegLayout.ZERO)
-
-
-def _store(dst: LocalTensor, value: RegTensor, offset: Any, mask: RegTensor) -> None:
-    if dst.dtype is float32:
-        reg.store_align(dst, value, offset, mask=mask)
-    else:
-        narrow = reg.cast(value, float16, layout=RegLayout.ZERO)
-        reg.store_align(dst, narrow, offset, mask=mask, dist=StoreDist.DIST_PACK_B32)
+            store_narrowed(dst, reg.div(reg.load_align(tmp, at), total, mask=mask), at, mask)
