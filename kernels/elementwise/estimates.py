@@ -48,11 +48,14 @@ def _rounded(values: Any, dtype: asc.DataType) -> Array:
     return estimate_of(np.asarray(values).astype(dtype.numpy)).value
 
 
-def _distance(first: Array, second: Array) -> Array:
-    alike = (first == second) | ((first != first) & (second != second))
+def _distance(first: Array, second: Array) -> Any:
     if first.dtype.kind in "iub":
-        return np.where(alike, 0.0, np.inf)
-    return np.where(alike, 0.0, np.nan_to_num(np.abs(first - second), nan=np.inf, posinf=np.inf))
+        return np.where(first == second, 0.0, np.inf)
+    distance = np.abs(first - second)
+    if not (is_nan := np.isnan(distance)).any():
+        return distance
+    alike = (first == second) | (np.isnan(first) & np.isnan(second))
+    return np.where(is_nan, np.where(alike, 0, np.inf), distance)
 
 
 def _extremes(x: Estimate) -> list[Array]:
@@ -84,9 +87,19 @@ def cast(x: Estimate, to: Any, mode: Any = None, *, saturates: bool = True) -> E
     return Estimate(value, as_dtype(to), _spread(value, others, _undecided([x])))
 
 
+def stored(x: Estimate) -> Estimate:
+    """Round an output to its type."""
+    if _working(x.dtype) is x.dtype:
+        return x
+    value, *ends = (_rounded(each, x.dtype) for each in (x.value, *_extremes(x)))
+    return Estimate(value, x.dtype, _spread(value, ends, _undecided([x])))
+
+
 def _may_equal(x: Estimate, value: Any, error: Any = 0) -> Any:
     """Return where an error leaves it open which side of `value` x is on."""
     total = x.error + error
+    if not total.any():
+        return np.False_
     is_near = np.abs(x.value - value) <= total if x.dtype.is_float() else False
     return (total > 0) & (is_near | np.isinf(total))
 
@@ -125,14 +138,17 @@ def apply(
     value = _rounded(exact, working)
     if not dtype.is_float():
         return Estimate(value, dtype, _spread(value, [], _undecided(operands)))
-    others = [exact]
+    ends = [exact]
     if any(each.error.any() for each in operands):
-        others += itertools.starmap(function, itertools.product(*map(_extremes, operands)))
+        ends += itertools.starmap(function, itertools.product(*map(_extremes, operands)))
+        # If only some are NaN then one end is too, and the error is infinite.
+        ends = [functools.reduce(np.fmin, ends), functools.reduce(np.maximum, ends)]
     if bound:
         # A result that would be subnormal may be 0.
-        slack = np.nan_to_num(bound(exact, *values) * float(_FLOAT32.eps), posinf=0) + _FLOAT32.tiny
-        others = [each + sign * slack for each in others for sign in (-1, 1)]
-    rounded = [_rounded(each, working) for each in others] if len(others) > 1 else []
+        slack = bound(exact, *values) * float(_FLOAT32.eps) + float(_FLOAT32.tiny)
+        slack = np.where(slack < np.inf, slack, 0)
+        ends = [ends[0] - slack, ends[-1] + slack]
+    rounded = [_rounded(each, working) for each in ends] if len(ends) > 1 else []
     if working is not dtype:
         # A formula that rounds only once does so in its own type.
         rounded += [_rounded(each, dtype) for each in rounded or [value]]

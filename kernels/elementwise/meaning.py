@@ -20,6 +20,8 @@ from .references import integer_power, real_power
 
 _Function = Callable[..., Estimate]
 _SUM_EPSILONS = 16
+_PIECE = 1 << 14
+"""Elements that are read at a time, since each operation holds several float64 copies of them."""
 
 
 def _exact(function: Callable[..., Any], *, real: bool = False) -> _Function:
@@ -259,12 +261,29 @@ def _operate(sign: type, *operands: Any) -> Any:
 
 def meaning(*arrays: Array, expr: str, saturates: bool) -> list[Within]:
     """Return each output of a formula, with the error that its functions' bounds allow."""
+    statements = ast.parse("\n".join(map(str.strip, expr.strip().splitlines()))).body
     shape = np.broadcast_shapes(*(each.shape for each in arrays))
-    reading = _Reading([np.broadcast_to(each, shape or 1) for each in arrays], saturates)
-    for statement in ast.parse("\n".join(map(str.strip, expr.strip().splitlines()))).body:
-        reading.statement(statement)
-    outputs = []
-    for value, dtype, error, _ in (estimates.cast(x, x.dtype) for x in reading.unread.values()):
-        whole = np.broadcast_to(value.astype(dtype.numpy), shape or 1).reshape(shape)
-        outputs.append(Within(whole, error))
-    return outputs
+    calls = [x for each in statements for x in ast.walk(each) if isinstance(x, ast.Call)]
+    names = [ast.unparse(each.func).lower() for each in calls]
+    keeps_rows = any(_SPELLINGS.get(each, each).startswith("row_") for each in names)
+    width = max(shape[-1], 1) if keeps_rows and shape else 1
+    rows = [np.broadcast_to(each, shape).reshape(-1, width) for each in arrays]
+    step, pieces = max(_PIECE // width, 1), []
+    for start in range(0, max(len(rows[0]), 1), step):
+        reading = _Reading([each[start : start + step] for each in rows], saturates)
+        for statement in statements:
+            reading.statement(statement)
+        piece = rows[0][start : start + step].shape
+        pieces.append([_finished(each, piece) for each in reading.unread.values()])
+    return [
+        Within(
+            np.concatenate([each.value for each in output]).reshape(shape),
+            np.concatenate([each.error for each in output]).reshape(shape),
+        )
+        for output in zip(*pieces, strict=True)
+    ]
+
+
+def _finished(output: Estimate, shape: tuple[int, ...]) -> Within:
+    value, dtype, error, _ = estimates.stored(output)
+    return Within(np.broadcast_to(value.astype(dtype.numpy), shape), np.broadcast_to(error, shape))

@@ -174,12 +174,12 @@ def test_quant_takes_a_scale_and_an_offset_for_each_column(dtype, hw):
 
 
 @both_chips
-@both_floats
-def test_dequant_scales_each_column(dtype, hw):
+@pytest.mark.parametrize(("dtype", "rows"), [(np.float16, 3), (np.float32, 1)])
+def test_dequant_scales_each_column(dtype, rows, hw):
     x, scale = np.arange(-24, 24, dtype=np.int32), np.float32(np.arange(16) / 8)
 
     def call(dst, src, scales):
-        adv.dequant(dst, src, scales, adv.DequantParams(3, 16, 16))
+        adv.dequant(dst, src, scales, adv.DequantParams(rows, 48 // rows, 16))
 
     got = compute(call, np.zeros(48, dtype), x, scale, hw=hw)
     assert np.array_equal(got.reshape(3, 16), x.reshape(3, 16) * scale)

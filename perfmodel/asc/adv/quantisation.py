@@ -121,10 +121,13 @@ def dequant(
     deq_scale: Any,
     params: DequantParams | int | None = None,
     temp_buffer: Any = None,
+    *,
+    splits_single_row: bool = True,
 ) -> None:
     """Multiply int32 by a number, or by a float32 for each column. Rows of `dst` are whole blocks.
 
-    `params` may be a plain count, for one row.
+    `params` may be a plain count, for one row. As in Ascend C's default mode, a single row that is
+    several times `cal_count`, in whole blocks, is taken as several rows unless you say otherwise.
     """
     core = current()
     require_local("adv.dequant", src)
@@ -138,15 +141,18 @@ def dequant(
         lanes = lane_count(src.get_size() if params is None else params)
         params = DequantParams(1, lanes, lanes)
     core.session.assumed.add("the sequence of adv.dequant")
-    width = as_index(params.n)
-    pitch = round_up(width, BLOCK_BYTES // dst.dtype.itemsize)
-    for row in range(as_index(params.m)):
+    rows, width, count = (as_index(each) for each in (params.m, params.n, params.cal_count))
+    block = BLOCK_BYTES // dst.dtype.itemsize
+    if splits_single_row and rows == 1 and count and not (count % block or width % count):
+        rows, width = width // count, count
+    pitch = round_up(width, block)
+    for row in range(rows):
         given = src[row * width :], deq_scale
         issue(
             _DEQUANT,
             dst[row * pitch :],
             given,
-            params.cal_count,
+            count,
             temp_buffer,
             settings=(dst.dtype,),
         )
