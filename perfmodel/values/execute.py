@@ -99,6 +99,8 @@ def _copy(instruction: Instruction) -> None:
             fill = np.repeat(first, region.run // region.dtype.itemsize)
         elif fill is Padding.JUNK:
             fill = np.full(region.dtype.itemsize, POISON, np.uint8).view(region.dtype.numpy)
+        elif callable(fill):  # padding that repeats the nearest of the elements copied
+            fill = fill(values, region)
         write(data, region, fill)
 
 
