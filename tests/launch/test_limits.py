@@ -14,6 +14,7 @@ from perfmodel.launch.unused import unused_entries
     [
         ({"shapes": [(10**23,)]}, r"limit of 2\*\*56"),
         ({"shapes": [(10**6, 10**6)]}, "limit for a tensor is"),
+        ({"buffer_num": 10**9}, "the limit is 8192"),
         ({"set": {"core.clock_mhz": 1e308}}, "between 1e-06 and 1e.15"),
         ({"set": {"hbm.peak_gb_s": 1e-320}}, "between 1e-06 and 1e.15"),
         ({"set": {"operations.add.cycles.float16": 1e308}}, "between 1e-06 and 1e.15"),
