@@ -218,3 +218,9 @@ class Padding(enum.Enum):
 
     FIRST_ELEMENT = enum.auto()
     JUNK = enum.auto()
+
+
+@functools.cache
+def spread(lanes: int) -> Operation:
+    """Repeat each element `lanes` times."""
+    return Operation("brcb", lambda values: np.repeat(values, lanes), flops=0, flow=Flow.MOVE)
