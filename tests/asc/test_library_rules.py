@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from workbench import A2, A5, compute, findings_of, instructions_of, kinds_of, launch, scratch
 
+import perfmodel
 from perfmodel import asc
 from perfmodel.asc import adv
 from perfmodel.asc.scratch import pop_stack_buffer
@@ -139,6 +140,28 @@ def test_silu_in_place_gives_ones_as_on_a_910b():
 def test_a_type_that_the_library_lacks_is_a_finding(hw):
     [finding] = findings_of(lambda: adv.sin(*tiles(asc.bfloat16)), hw=hw)
     assert finding.kind == "illegal" and "sin on bfloat16" in finding.message
+
+
+def test_scratch_that_only_runs_on_over_an_operand_is_doubtful():
+    def body():
+        dst, src = tiles()
+        adv.tanh(dst[128:], src, 64, dst)
+
+    assert kinds_of(body, hw=A2) == ["doubtful"]
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (lambda: adv.lgamma(*tiles()), "model has no asc.adv.lgamma"),
+        (lambda: adv.power(*tiles(asc.int32), 2), "a board has adv.power on int32"),
+        (lambda: adv.arange(scratch(asc.int64, 8), 0, 1, 8), "pairs of registers"),
+        (lambda: adv.clamp_min(*tiles(), scratch(asc.uint8, 32), 0, 8), "in place of a number"),
+    ],
+)
+def test_a_refusal_gives_its_true_reason(body, message):
+    with pytest.raises(perfmodel.Error, match=message):
+        launch(body)
 
 
 def test_a_call_on_the_910b_resets_the_mask():

@@ -1,5 +1,8 @@
 """The vendor's library: calls that each stand for a sequence of instructions."""
 
+from typing import TYPE_CHECKING, NoReturn
+
+from ...errors import Error
 from ..sorting import concat, extract
 from .activations import faster_gelu, faster_gelu_v2, gelu, sigmoid, silu, swiglu, swish
 from .axis_reductions import (
@@ -83,3 +86,16 @@ __all__ = [
     "trunc",
     "xor",
 ]
+
+
+class _MissingError(Error, AttributeError):
+    """Also an AttributeError, so that `hasattr` can ask what the model has."""
+
+
+if not TYPE_CHECKING:  # a type checker should flag unknown names, not accept them all
+
+    def __getattr__(name: str) -> NoReturn:
+        raise _MissingError(
+            f"the model has no asc.adv.{name}. docs/calls/library.md lists the library calls that "
+            "it has, and those that it lacks."
+        )

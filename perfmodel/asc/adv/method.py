@@ -127,14 +127,22 @@ def accepts(core: Core, name: str, *tensors: LocalTensor) -> bool:
     require_local(f"adv.{name}", *tensors)
     if len(types := dict.fromkeys(each.dtype.name for each in tensors)) > 1:
         raise Error(f"adv.{name} is given {' and '.join(types)}, but needs one type. Cast first.")
-    return check_type(core, f"adv_{name}", tensors[0].dtype)
+    dtype = tensors[0].dtype
+    is_known = check_type(core, f"adv_{name}", dtype)
+    if is_known and dtype is dtypes.int64 and name != "broadcast":  # which computes nothing
+        raise Error(
+            f"a board has adv.{name} on int64, but the model lacks the pairs of registers that it "
+            "takes. Use int32, and cast the result."
+        )
+    return is_known
 
 
 def number(name: str, value: Any) -> Any:
     """Return an argument that must be a number."""
-    if type(value) is LocalTensor:
+    if value is None or isinstance(value, str) or type(value) is LocalTensor:
         raise Error(
-            f"adv.{name} is given a tensor in place of a number. Name the scratch: temp_buffer=..."
+            f"adv.{name} is given {type(value).__name__} in place of a number. If that is its "
+            "scratch, name it: temp_buffer=..."
         )
     return value
 
@@ -204,8 +212,10 @@ def scratch_for(
         require_local(f"the temp_buffer of {call}", tmp)
         scratch: LocalTensor = tmp.reinterpret_cast(dtypes.uint8)
         if any(overlap(scratch, scratch.get_size(), *each) for each in operands):
+            # Beyond the shortest pass, what is written depends on the count.
+            is_certain = any(overlap(scratch, least, *each) for each in operands)
             core.report(
-                "illegal",
+                "illegal" if is_certain else "doubtful",
                 f"the temp_buffer of {call} overlaps an operand, and the call may write all of it.",
                 "give it a buffer of its own, or shorten it with set_size.",
                 buffer=scratch.buffer.describe(),
