@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from ..errors import Error
 from ..hardware.kinds import GM
+from ..isa.dtypes import Array
 from ..isa.operations import NDDMA
 from ..isa.regions import Axes, Region
 from ..record.scalars import as_index
@@ -62,17 +67,37 @@ def copy_by_nddma(core: Core, dst: Tensor, src: Tensor, params: NdDmaParams) -> 
     padded = [sum(extents) for extents in zip(lefts, sizes, rights, strict=True)]
     steps = [stride * itemsize for stride in dst_strides]
     _check_destination(core, dst, tuple(zip(padded, steps, strict=True)))
+    slabs: dict[Region, list[range]] = {}
     for axis in range(rank):
         for first, count in ((0, lefts[axis]), (lefts[axis] + sizes[axis], rights[axis])):
             if count:
                 firsts = [*lefts[:axis], first] + [0] * (rank - axis - 1)
                 counts = [*sizes[:axis], count, *padded[axis + 1 :]]
                 writes.append(box(dst, dst_strides, firsts, counts))
+                starts = map(operator.sub, firsts, lefts)
+                slabs[writes[-1]] = [range(x, x + n) for x, n in zip(starts, counts, strict=True)]
     core.session.assumed.add("NDDMA")
-    operands = source, checked_constant(core, params.constant_value, dst.dtype)
+    fill: Any = partial(_nearest, sizes, slabs)
+    if not params.is_nearest_value_mode:
+        fill = checked_constant(core, params.constant_value, dst.dtype)
+    elif itemsize > 4:
+        core.report(
+            "illegal",
+            f"NDDMA cannot pad {dst.dtype} with the nearest value, but only with 0.",
+            "leave out is_nearest_value_mode, and copy the edges by themselves.",
+        )
+    operands = source, fill
     runs = max(source.run_count, writes[0].run_count)
     pipe = core.kind.routes[GM, dst.buffer.memory.space]
     core.issue(pipe, NDDMA, tuple(writes), (source,), operands, runs, 0, src.caching.reads)
+
+
+def _nearest(
+    sizes: list[int], slabs: dict[Region, list[range]], values: Array, slab: Region
+) -> Array:
+    """Return what a slab of padding holds. Its positions count from the box's first element."""
+    places = [np.clip(each, 0, size - 1) for each, size in zip(slabs[slab], sizes, strict=True)]
+    return np.asarray(values.reshape(sizes)[np.ix_(*places)])
 
 
 def _check_destination(core: Core, dst: LocalTensor, axes: Axes) -> None:

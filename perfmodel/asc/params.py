@@ -96,6 +96,8 @@ class NdDmaParams:
     loop_lp_size: Sequence[int] = ()
     loop_rp_size: Sequence[int] = ()
     constant_value: float = 0
+    is_nearest_value_mode: bool = False
+    """Whether the padding repeats the nearest element copied, in place of `constant_value`."""
 
 
 @dataclass(slots=True)

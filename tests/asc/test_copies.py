@@ -203,14 +203,17 @@ def test_loop_mode_wraps_two_loops_round_a_copy():
         st.tuples(st.integers(1, 4), st.integers(0, 20), st.integers(0, 2), st.integers(0, 2)),
         min_size=1,
         max_size=4,
-    )
+    ),
+    st.booleans(),
 )
-def test_nddma_is_a_strided_view_with_padding(axes):
+def test_nddma_is_a_strided_view_with_padding(axes, is_nearest):
     sizes, strides, lefts, rights = zip(*axes, strict=True)
     view = np.lib.stride_tricks.as_strided(X, sizes, [stride * 4 for stride in strides])
-    expected = np.pad(view, list(zip(lefts, rights, strict=True)), constant_values=-7)
+    mode = {"mode": "edge"} if is_nearest else {"constant_values": -7}
+    expected = np.pad(view, list(zip(lefts, rights, strict=True)), **mode)
     dense = [int(np.prod(expected.shape[axis + 1 :])) for axis in range(len(axes))]
     params = asc.NdDmaParams(*(each[::-1] for each in (strides, dense, sizes, lefts, rights)), -7)
+    params.is_nearest_value_mode = is_nearest
     assert (
         copied_in(lambda *pair: asc.data_copy(*pair, params), expected.size)
         == expected.ravel().tolist()

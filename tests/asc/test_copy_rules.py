@@ -55,6 +55,10 @@ def short_padding(x, value):
     pad_in(x, Short(1, 4), asc.DataCopyPadParams(True, 0, 1, value))
 
 
+def nearest(x, dtype):
+    copy_in(x, NdDma([1], [1], [2], is_nearest_value_mode=True), dtype=dtype)
+
+
 def slices(x, dst):
     copy_in(x, [dst], [Slice(0, 23, 8, 1, 24)], 1)
 
@@ -73,6 +77,7 @@ RULES = [
     (A5, "illegal", lambda x, n: copy_in(x, NdDma([1], [1], [2], [0], [2], n), dtype=I64), 1, 0),
     (A5, "illegal", lambda x, n: copy_in(x, NdDma([1], [1], [8], [n], [0])), 256, 255),
     (A5, "illegal", lambda x, n: copy_in(x, NdDma([1], [1], [n])), 0, 1),
+    (A5, "illegal", nearest, I64, F32),
     (A5, "illegal", lambda x, n: copy_in(x, NdDma([1], [n], [1])), 2**20, 2**20 - 1),
     (A5, "illegal", lambda x, n: copy_in(x, NdDma([1, 8], [2, n], [3, 2])), 3, 5),
     (A5, "race", lambda x, n: copy_in(x, NdDma([1, 8], [1, n], [8, 2])), 7, 8),
