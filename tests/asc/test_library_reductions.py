@@ -3,10 +3,9 @@ import pytest
 from workbench import A2, A5, compute, kinds_of, scratch, zeros
 
 from perfmodel import asc
-from perfmodel.asc.adv import axis_reductions as axes
-from perfmodel.asc.adv import row_sums
+from perfmodel.asc import adv
 
-AR, RA = axes.ReducePattern.AR, axes.ReducePattern.RA
+AR, RA = adv.ReducePattern.AR, adv.ReducePattern.RA
 KINDS = {"sum": np.sum, "max": np.max, "min": np.min, "mean": np.mean, "prod": np.prod}
 # One shape for each way that the 910B takes.
 SHAPES = [(1, 1), (19, 5), (9, 8), (11, 27), (4, 64), (7, 150), (2, 512), (260, 65), (2, 2050)]
@@ -27,7 +26,7 @@ def padded(x):
 
 def reduced(kind, x, pattern, hw, reuses):
     def call(dst, src):
-        reduce = getattr(axes, f"reduce_{kind}")
+        reduce = getattr(adv, f"reduce_{kind}")
         reduce(dst, src, x.shape, pattern=pattern, is_reuse_source=reuses)
 
     source = padded(x) if hw == A2 else x
@@ -69,7 +68,7 @@ def test_every_kind(kind, pattern, hw):
 @pytest.mark.parametrize("reuses", [False, True])
 def test_only_a_source_that_may_be_reused_is_lost(hw, reuses):
     def call(src):
-        axes.reduce_sum(scratch(asc.float32, 8), src, (4, 8), pattern=RA, is_reuse_source=reuses)
+        adv.reduce_sum(scratch(asc.float32, 8), src, (4, 8), pattern=RA, is_reuse_source=reuses)
 
     x = matrix((4, 8)).ravel()
     assert np.array_equal(compute(call, x, hw=hw), x) is not reuses
@@ -79,10 +78,10 @@ def test_only_a_source_that_may_be_reused_is_lost(hw, reuses):
 @pytest.mark.parametrize("shape", [(3, 20), (3, 200), (2, 4100)])
 def test_the_sum_and_the_mean_of_each_row(hw, shape):
     x = matrix(shape)
-    params = row_sums.SumParams(shape[0], padded(x).shape[1], shape[1])
+    params = adv.SumParams(shape[0], padded(x).shape[1], shape[1])
     sums, means = (
         compute(lambda *tiles, f=f: f(*tiles, params), zeros(len(x)), padded(x).ravel(), hw=hw)
-        for f in (row_sums.sum, row_sums.mean)
+        for f in (adv.sum, adv.mean)
     )
     assert np.array_equal(sums, x.sum(axis=1))
     assert np.allclose(means, x.mean(axis=1), rtol=1e-6, atol=0)
@@ -91,7 +90,7 @@ def test_the_sum_and_the_mean_of_each_row(hw, shape):
 @pytest.mark.parametrize(("acc_type", "expected"), [(None, np.inf), (asc.float32, 1000)])
 def test_a_mean_of_float16_overflows_unless_it_sums_in_float32(acc_type, expected):
     def call(dst, src):
-        row_sums.mean(dst, src, row_sums.MeanParams(2, 208, 200), acc_type=acc_type)
+        adv.mean(dst, src, adv.MeanParams(2, 208, 200), acc_type=acc_type)
 
     x = np.full(416, 1000, np.float16)
     assert compute(call, x[:2], x, hw=A2).tolist() == [expected] * 2
@@ -105,18 +104,18 @@ def ones(dtype=asc.float32):
 
 def columns(dtype=asc.float32, is_padded=True, scratch_bytes=1024):
     work = scratch(asc.uint8, scratch_bytes)
-    axes.reduce_sum(ones(dtype), ones(dtype), (8, 30), is_padded, work, pattern=RA)
+    adv.reduce_sum(ones(dtype), ones(dtype), (8, 30), is_padded, work, pattern=RA)
 
 
 def many_rows(rows):
     tile = scratch(asc.float32, rows * 72)
     asc.duplicate(tile, 1, rows * 72)
-    axes.reduce_sum(ones(), tile, (rows, 72), pattern=AR, is_reuse_source=True)
+    adv.reduce_sum(ones(), tile, (rows, 72), pattern=AR, is_reuse_source=True)
 
 
 def in_place(offset):
     tile = ones()
-    row_sums.sum(tile[offset:], tile, row_sums.SumParams(1, 8, 8))
+    adv.sum(tile[offset:], tile, adv.SumParams(1, 8, 8))
 
 
 @pytest.mark.parametrize(
@@ -125,7 +124,7 @@ def in_place(offset):
         ("illegal", columns, asc.float16, asc.float32),
         ("illegal", lambda given: columns(is_padded=given), False, True),
         ("out_of_bounds", lambda given: columns(scratch_bytes=given), 480, 512),
-        ("misaligned", lambda n: row_sums.sum(ones(), ones(), row_sums.SumParams(2, n, 5)), 5, 8),
+        ("misaligned", lambda n: adv.sum(ones(), ones(), adv.SumParams(2, n, 5)), 5, 8),
         ("doubtful", in_place, 0, 8),
         ("doubtful", many_rows, 249, 248),
     ],
