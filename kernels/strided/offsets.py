@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 
 from perfmodel import asc
-from perfmodel.asc import reg
 from perfmodel.host import MOST_REPEATS, REPEAT_BYTES, ceil_div, round_down
 
 from .view import dense_strides
@@ -74,13 +73,15 @@ def gather_by_indexes(
 ) -> None:
     """The same by 16-bit element numbers, which only a gather into registers takes."""
     lanes = REPEAT_BYTES // asc.uint16.itemsize
-    packing = reg.StoreDist.DIST_PACK_B16 if dst.dtype.itemsize == 1 else reg.StoreDist.DIST_NORM
+    packing = (
+        asc.reg.StoreDist.DIST_PACK_B16 if dst.dtype.itemsize == 1 else asc.reg.StoreDist.DIST_NORM
+    )
 
     def function() -> None:
-        for step in reg.loop(ceil_div(count, lanes)):
-            mask = reg.update_mask(count - step * lanes, asc.uint16)
-            indexes = reg.adds(reg.load_align(table, step * lanes), base)
-            picked = reg.reinterpret(reg.gather(src, indexes, mask=mask), dst.dtype)
-            reg.store_align(dst, picked, step * lanes, mask=mask, dist=packing)
+        for step in asc.reg.loop(ceil_div(count, lanes)):
+            mask = asc.reg.update_mask(count - step * lanes, asc.uint16)
+            indexes = asc.reg.adds(asc.reg.load_align(table, step * lanes), base)
+            picked = asc.reg.reinterpret(asc.reg.gather(src, indexes, mask=mask), dst.dtype)
+            asc.reg.store_align(dst, picked, step * lanes, mask=mask, dist=packing)
 
     asc.vf_call(function)
