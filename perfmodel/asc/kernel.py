@@ -209,7 +209,7 @@ def jit(
     `auto_sync` assumes the vector barriers and scalar flags that the compiler inserts.
     `index_bits` is the width of integer arguments, block indexes and loop indexes.
     `emulate` admits types that the chip provides only through a software sequence.
-    `insert_sync` adds the flags between pipes that pyasc's pass of that name does.
+    `insert_sync` asks for pyasc's pass of that name, which `LocalTensorAuto` implies.
     """
     if strays := sorted(compiler_options.keys() - _COMPILER_OPTIONS):
         valid = {"auto_sync", "index_bits", "emulate", "insert_sync"} | _COMPILER_OPTIONS

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from workbench import A2, global_tensor, kinds_of, launch, load, ramp, scratch, store, zeros
+from workbench import A2, flag, kinds_of, launch, load, ramp, scratch, store, zeros
 
 import perfmodel
 import perfmodel.asc.lib.runtime as rt
@@ -145,16 +145,13 @@ def test_jit_options_widen_integers_and_admit_emulated_types(declare):
 
 
 @pytest.mark.parametrize("given_to", ["jit", "launch", "neither"])
-def test_insert_sync_orders_the_pipes(given_to):
-    def body(x):
-        tensor, tile = global_tensor(x), scratch(asc.float32, 8)
-        asc.data_copy(tile, tensor, 8)
-        asc.muls(tile, tile, 2, 8)
-
-    kernel = asc.jit(insert_sync=given_to == "jit")(body)
+def test_insert_sync_warns_of_a_kernels_own_flags(given_to):
+    kernel = asc.jit(insert_sync=given_to == "jit")(lambda: flag("MTE2_V"))
     with perfmodel.device(A2, check="warn"):
-        result = kernel[1](ramp(8), **({"insert_sync": True} if given_to == "launch" else {}))
-    assert [each.kind for each in result.findings] == ["race"] * (given_to == "neither")
+        result = kernel[1](**({"insert_sync": True} if given_to == "launch" else {}))
+    assert {each.kind for each in result.findings} == (
+        set() if given_to == "neither" else {"doubtful"}
+    )
 
 
 def test_scalar_arithmetic_can_be_cast_and_printed(capsys):
