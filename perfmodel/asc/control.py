@@ -176,5 +176,5 @@ class ConstExpr:
         return cls
 
     @staticmethod
-    def unwrap(value: Any) -> Any:
-        return value
+    def unwrap(obj: Any) -> Any:
+        return obj

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -94,9 +95,12 @@ class Kernel(Generic[P, R]):
         return functools.partial(self._launch, blocks)
 
     def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Result:
-        dialect = self._dialect
         if "insert_sync" in kwargs.keys() - self._signature.parameters.keys():
-            dialect = dialect._replace(insert_sync=bool(kwargs.pop("insert_sync")))
+            variant = copy.copy(self)
+            variant._dialect = self._dialect._replace(  # noqa: SLF001 - of this very class
+                insert_sync=bool(kwargs.pop("insert_sync"))
+            )
+            return variant[blocks](*args, **kwargs)
         options = self._options(kwargs)
         bound = self._bind(args, kwargs)
         sequence = SURROUNDINGS.get().sequence
@@ -111,7 +115,7 @@ class Kernel(Generic[P, R]):
                 bound.arguments[name] = ListAddress(addresses[0], addresses[1:], shapes)
             elif addresses:
                 bound.arguments[name] = addresses[0]
-        job = self.job(blocks, bound.args, bound.kwargs, layout, dialect=dialect)
+        job = self.job(blocks, bound.args, bound.kwargs, layout)
         simulation = simulate(job, options, chip_state)
         result = Result(simulation, layout.outputs(simulation.program.buffers_written()))
         if sequence:
@@ -150,7 +154,6 @@ class Kernel(Generic[P, R]):
         kwargs: Mapping[str, Any],
         layout: Layout,
         name: str = "",
-        dialect: Dialect | None = None,
     ) -> Job:
         """Describe a launch whose arrays have already become addresses in `layout`."""
         bound = self._bind(args, kwargs)
@@ -159,7 +162,7 @@ class Kernel(Generic[P, R]):
             if self._dialect.narrow_integers and not constant:
                 bound.arguments[key] = to_device(value)
         run = functools.partial(self._function, *bound.args, **bound.kwargs)
-        start = functools.partial(Core, dialect or self._dialect)
+        start = functools.partial(Core, self._dialect)
         name = name or self._function.__name__
         return Job(
             name, run, start, blocks, layout.buffers, self._kind, self._auto_sync, layout.inputs()
