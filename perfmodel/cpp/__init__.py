@@ -1,6 +1,7 @@
 """Running Ascend C (C++) kernels as they are, with the host's compiler and no toolkit."""
 
-from . import adapters, pointers  # noqa: F401 - importing them gives the headers' calls a meaning
+# Importing these gives the headers' calls their meanings.
+from . import adapters, pointers, registers  # noqa: F401
 from .kernel import load
 from .operators import operator
 from .program import run

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 import signal
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .. import asc
 from ..errors import Error
 from ..findings import Site, describe_site, source_text
-from ..isa.dtypes import DataType
 from .replay import Replay, Returned, adapter, unsupported
 
 _FIRST_ARGUMENT = re.compile(r"InitBuf(?:fer|Pool)\s*(?:<[^(]*>)?\(\s*(?:this->)?([\w.]+)")
@@ -94,16 +94,23 @@ def new_pool(replay: Replay, position: asc.TPosition, most_buffers: int) -> asc.
     return asc.TBufPool(position, most_buffers, name=name)
 
 
+def _named(replay: Replay, make: Callable[[], asc.LocalTensor]) -> asc.LocalTensor:
+    """Make a tensor at an address, and give any new buffer the name that the C++ line does."""
+    buffers = replay.core.spaces.buffers
+    known, tensor = len(buffers), make()
+    for buffer in buffers[known:]:
+        buffer.name = name_at(replay.core.where(), _ASSIGNED)
+    return tensor
+
+
 @adapter
-def tensor_at(
-    replay: Replay, dtype: DataType, position: asc.TPosition, address: int, count: int
-) -> asc.LocalTensor:
-    core = replay.core
-    site = core.where()
-    # Placed first, so that the buffer has the name that the C++ line gives it.
-    name = name_at(site, _ASSIGNED)
-    core.spaces.at(core.space_at(position), name, address, count * dtype.bits // 8, site)
-    return asc.LocalTensor(dtype, position, address, count)
+def tensor_at(replay: Replay, *arguments: Any) -> asc.LocalTensor:
+    return _named(replay, lambda: asc.LocalTensor(*arguments))
+
+
+@adapter
+def allocated(replay: Replay, allocator: asc.LocalMemAllocator, *arguments: Any) -> asc.LocalTensor:
+    return _named(replay, lambda: allocator.alloc(*arguments))
 
 
 @adapter

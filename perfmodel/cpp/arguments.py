@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..asc import GlobalAddress
+from ..asc.lists import ListAddress
 from ..errors import Error
 from ..hardware.kinds import GM
 from ..isa.dtypes import Array
@@ -71,7 +72,9 @@ class Arguments:
     def _pointer(self, window: int, name: str, value: Any) -> int:
         if value is None:
             return 0
-        if isinstance(value, GlobalAddress):
+        if isinstance(value, ListAddress):
+            self._windows[window] = self._holding(name, self._table_of(value))
+        elif isinstance(value, GlobalAddress):
             self._windows[window] = value.buffer
         elif isinstance(value, bytes):
             self._windows[window], self._constants[window] = self._holding(name, value), value
@@ -83,6 +86,17 @@ class Arguments:
                 "cpp.Tiling, or None."
             )
         return windows.origin(window)
+
+    def _table_of(self, listed: ListAddress) -> bytes:
+        """Return the words that describe a list of tensors, with pointers that a kernel can use."""
+        first = max(len(self._build.parameters), *self._windows, 0) + 1
+        numbers = range(first, first + len(listed.members))
+        if numbers.stop > windows.COUNT:
+            raise Error(f"a C++ launch takes {windows.COUNT - 1} arrays at most. Split the list.")
+        self._windows.update(zip(numbers, [each.buffer for each in listed.members], strict=True))
+        table = listed.table.copy()
+        table[-len(numbers) :] = [windows.origin(each) for each in numbers]
+        return table.tobytes()
 
     def _holding(self, name: str, contents: bytes) -> Buffer:
         data = np.frombuffer(contents, np.uint8)

@@ -12,6 +12,7 @@ from .tiling import Struct
 
 _SUFFIX = "_entry_"
 """Ends the name of every entry, since one may be called exp or index, as libc's functions are."""
+_VECTOR_FUNCTION = re.compile(r"__perfmodel_vector_function__((?:[^;{=]|=\s*\{\}|=)*[;{])")
 _MEMORY_FUNCTION = re.compile(r"(?:\bstd::)?\b(memcpy|memmove|memset)(?=\s*\()")
 
 
@@ -75,6 +76,7 @@ def _plain(
         pieces += text[done:position], added
         done = position
     text = "".join([*pieces, text[done:]]).replace(outline.ENTRY_MARK, "")
+    text = _VECTOR_FUNCTION.sub(_scoped, text)
     text = outline.STRUCT_MARK.sub("", text).replace(PRELUDE_MARK, struct.declaration)
     text = text.replace(outline.TILING_MARK, struct.name or outline.TILING_MARK)
     if entries and "<<<" in text:
@@ -82,6 +84,11 @@ def _plain(
         pattern = rf"((?:\w*::)*\b(?:{names}))\s*(<(?!<<)[^;{{}}]*?>)?\s*<<<([^;]*?)>>>"
         text = re.sub(pattern, lambda match: _on_as_many_lines(match, launch(match)), text)
     return _in_users_files(text, lambda part: _MEMORY_FUNCTION.sub(r"perfmodel_\1", part))
+
+
+def _scoped(match: re.Match[str]) -> str:
+    """Kernels call a vector function as they would any other, so it must open its own scope."""
+    return match[1] + " ::perfmodel::VectorScope perfmodel_scope;" * match[1].endswith("{")
 
 
 def _skipped_launch(match: re.Match[str]) -> str:

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from ..asc import GlobalAddress
 from ..asc.core import Core, Dialect
 from ..asc.kernel import Kernel
+from ..asc.lists import ListAddress
 from ..errors import Error
 from ..isa.dtypes import DataType
 from ..launch.job import Job
@@ -25,8 +26,8 @@ from .tiling import Tiling
 from .toolchain import digest, own_sources
 from .windows import window_of
 
-start_core = functools.partial(Core, Dialect(narrow_integers=False, emulate=True))
-"""C++ does its own arithmetic, and the vendor's library emulates the types that a chip lacks."""
+start_core = functools.partial(Core, Dialect(narrow_integers=False, emulate=False))
+"""C++ does its own arithmetic."""
 
 
 def load(
@@ -61,7 +62,7 @@ class CppKernel(Kernel[..., None]):
         self.source = source
         self.template = tuple(expression("a template argument", each) for each in template)
         self.entry, _ = survey(source, name)
-        super().__init__(_stand_in(self.entry), auto_sync=True, index_bits=64, emulate=True)
+        super().__init__(_stand_in(self.entry), auto_sync=True, index_bits=64, emulate=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CppKernel, (self.source, self.entry.name, self.template)
@@ -117,6 +118,7 @@ class CppKernel(Kernel[..., None]):
             raise Error(f"{entry.name} is given {len(tilings)} tilings. Pass all but one as bytes.")
         position, tiling = tilings[0] if tilings else (0, None)
         types = {x: y.dtype for x, y in values.items() if isinstance(y, GlobalAddress)}
+        types |= {x: y.members[0].dtype for x, y in values.items() if isinstance(y, ListAddress)}
         macros += () if self.source.implied else type_macros(types)
         return build_kernel(self.source, entry.name, self.template, macros, tiling, position)
 

@@ -52,7 +52,7 @@ def _pieces(size: int) -> Iterator[tuple[int, DataType]]:
 
 @adapter
 def address(replay: Replay, tensor: asc.LocalTensor) -> int:
-    return windows.UB + tensor.address
+    return windows.UB + tensor.get_phy_addr()
 
 
 @adapter

@@ -6,6 +6,7 @@ import functools
 import inspect
 import re
 from dataclasses import replace
+from typing import Any
 
 from .. import asc
 from ..findings import Finding
@@ -23,18 +24,24 @@ _IRREGULAR = {
     "repeat_times": "repeatTime",
     "SelMode": "SELMODE",
 }
-_PHRASES = [
+_PHRASES: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         # The event or the pipe of these calls is a template argument.
         (r"\b(set_flag|wait_flag|pipe_barrier)\((?:asc\.)?(\w+\.\w+)(?:, )?", r"\1<\2>("),
+        (r"\breg\.local_mem_bar\((MemType\.\w+), (MemType\.\w+)\)", r"Reg::LocalMemBar<\1, \2>()"),
+        (
+            r"\breg\.(load|store)_unalign_(\w+)",
+            lambda x: f"Reg::{x[1].title()}UnAlign{x[2].title()}",
+        ),
+        (r"\breg\.([a-z]\w*)", lambda match: f"Reg::{_camel(match[1])}"),
         (r"\basc\.(?=[A-Z])", ""),
         (r"\bPipeID\.", ""),
         (
             r"\b(HardEvent|TPosition|RoundMode|CMPMODE|SelMode|MaskMode|ReduceOrder)\.(?=\w)",
             r"\1::",
         ),
-        (r"\b(TPipe|Mutex|CacheLine|CacheMode|DcciDst)\.(?=\w)", r"\1::"),
+        (r"\b(TPipe|Mutex|MemType|CacheLine|CacheMode|DcciDst)\.(?=\w)", r"\1::"),
     ]
 ]
 _WORD = re.compile(r"\b(asc\.(?:adv\.)?)?(\w+)")
@@ -56,7 +63,7 @@ def _names() -> dict[str, str]:
     declared = set(re.findall(r"\w+", text))
     classes = [each for each in vars(asc).values() if inspect.isclass(each)]
     names = {}
-    for name in [*asc.__all__, *(name for each in classes for name in dir(each))]:
+    for name in [*asc.__all__, *asc.adv.__all__, *(name for each in classes for name in dir(each))]:
         if name.islower() and not name.startswith("_"):
             call = _camel(name)
             field = call[0].lower() + call[1:]

@@ -168,7 +168,9 @@ def element_type(name: str) -> DataType:
 
 
 def number_bytes(value: Any, dtype: DataType) -> bytes:
-    """Return a number as a variable of this type holds it."""
+    """Return a number, or a tuple of them, as variables of this type hold it."""
+    if isinstance(value, tuple):
+        return b"".join(number_bytes(each, dtype) for each in value)
     if type(value) is int and dtype.is_int():
         return (value % (1 << 8 * dtype.itemsize)).to_bytes(dtype.itemsize, "little")
     float(value)  # a value that a timing-only run does not have refuses, and says why

@@ -4,12 +4,21 @@
 #include "perfmodel/copies.h"
 #include "perfmodel/dialect.h"
 #include "perfmodel/lanewise.h"
+#include "perfmodel/library.h"
+#include "perfmodel/lists.h"
 #include "perfmodel/movement.h"
 #include "perfmodel/queues.h"
 #include "perfmodel/reduce.h"
 #include "perfmodel/scalar.h"
+#include "perfmodel/sorting.h"
 #include "perfmodel/sync.h"
 #include "perfmodel/tiling.h"
+#include "perfmodel/unsupported.h"
+
+#if __NPU_ARCH__ == 3510
+#include "perfmodel/reg_access.h"
+#include "perfmodel/reg_lanes.h"
+#endif
 
 // harness.py declares here the tiling structs that the kernel's own files do not.
 #ifndef PERFMODEL_LINT

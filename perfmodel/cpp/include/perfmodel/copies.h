@@ -73,6 +73,38 @@ struct LoopModeParams {
     uint64_t loop2DstStride = 0;
 };
 
+struct SliceInfo {
+    uint32_t startIndex = 0, endIndex = 31, stride = 0, burstLen = 32, shapeValue = 0;
+};
+
+struct NdDmaConfig {
+    static constexpr uint16_t unsetPad = 0xFFFF;
+    bool isNearestValueMode = false;
+    uint16_t loopLpSize = unsetPad;
+    uint16_t loopRpSize = unsetPad;
+    bool ascOptimize = false;
+};
+using MultiCopyConfig = NdDmaConfig;
+inline constexpr NdDmaConfig kDefaultNdDmaConfig, kDefaultMultiCopyConfig;
+
+template <uint8_t rank>
+struct MultiCopyLoopInfo {
+    uint64_t loopSrcStride[rank] = {};
+    uint32_t loopDstStride[rank] = {};
+    uint32_t loopSize[rank] = {};
+    uint8_t loopLpSize[rank] = {};
+    uint8_t loopRpSize[rank] = {};
+};
+template <typename T, uint8_t rank>
+struct MultiCopyParams {
+    MultiCopyLoopInfo<rank> loopInfo;
+    T constantValue;
+};
+template <uint8_t rank>
+using NdDmaLoopInfo = MultiCopyLoopInfo<rank>;
+template <typename T, uint8_t rank>
+using NdDmaParams = MultiCopyParams<T, rank>;
+
 enum class PaddingMode : uint8_t { Normal, Compact };
 enum class DataCopyMVType : uint8_t { UB_TO_OUT, OUT_TO_UB };
 
@@ -96,6 +128,22 @@ void Put(Message& message, const AscendC::DataCopyPadExtParams<T>& p) {
               p.paddingValue);
 }
 
+inline void Put(Message& message, const AscendC::LoopModeParams& p) {
+    PutRecord(message, "LoopModeParams", p.loop1Size, p.loop2Size, p.loop1SrcStride,
+              p.loop1DstStride, p.loop2SrcStride, p.loop2DstStride);
+}
+inline void Put(Message& message, const AscendC::SliceInfo& p) {
+    PutRecord(message, "SliceInfo", p.startIndex, p.endIndex, p.stride, p.burstLen, p.shapeValue);
+}
+template <typename T, uint8_t rank>
+void Put(Message& message, const AscendC::NdDmaParams<T, rank>& p) {
+    auto& loops = p.loopInfo;
+    PutRecord(message, "NdDmaParams", List{loops.loopSrcStride, rank},
+              List{loops.loopDstStride, rank}, List{loops.loopSize, rank},
+              List{loops.loopLpSize, rank}, List{loops.loopRpSize, rank}, p.constantValue);
+}
+PERFMODEL_ENUM(AscendC::DataCopyMVType, "DataCopyMVType")
+
 inline Named<bool> Packing(AscendC::PaddingMode mode) {
     return {"compact", true, mode == AscendC::PaddingMode::Compact};
 }
@@ -114,6 +162,15 @@ namespace AscendC {
                   PERFMODEL_SITE) {                                                       \
         perfmodel::Call(site, "data_copy", dst, src, params);                             \
     }
+#define PERFMODEL_SLICE_COPY(To, From)                                                 \
+    template <typename T>                                                              \
+    void DataCopy(const To<T>& dst, const From<T>& src, const SliceInfo dstSlices[],   \
+                  const SliceInfo srcSlices[], uint32_t rank = 1, PERFMODEL_SITE) {    \
+        perfmodel::Call(site, "data_copy", dst, src, perfmodel::List{dstSlices, rank}, \
+                        perfmodel::List{srcSlices, rank}, rank);                       \
+    }
+PERFMODEL_SLICE_COPY(LocalTensor, GlobalTensor)
+PERFMODEL_SLICE_COPY(GlobalTensor, LocalTensor)
 PERFMODEL_DATA_COPY(LocalTensor, GlobalTensor)
 PERFMODEL_DATA_COPY(GlobalTensor, LocalTensor)
 PERFMODEL_DATA_COPY(LocalTensor, LocalTensor)
@@ -153,5 +210,47 @@ void SetAtomicType(PERFMODEL_SITE) {
 }
 inline void SetAtomicNone(PERFMODEL_SITE) { perfmodel::Call(site, "set_atomic_none"); }
 inline void DisableDmaAtomic(PERFMODEL_SITE) { SetAtomicNone(site); }
+
+template <typename T, uint8_t rank, const NdDmaConfig& config = kDefaultNdDmaConfig>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, NdDmaParams<T, rank> params,
+              PERFMODEL_SITE) {
+    if (config.isNearestValueMode) {
+        perfmodel::Refuse(site, "NdDmaConfig's isNearestValueMode");
+    }
+    for (int axis = 0; axis < rank; ++axis) {
+        auto &left = params.loopInfo.loopLpSize[axis], &right = params.loopInfo.loopRpSize[axis];
+        left = config.loopLpSize == config.unsetPad ? left : config.loopLpSize;
+        right = config.loopRpSize == config.unsetPad ? right : config.loopRpSize;
+    }
+    perfmodel::Call(site, "data_copy", dst, src, params);
+}
+
+inline void SetLoopModePara(const LoopModeParams& params, DataCopyMVType way, PERFMODEL_SITE) {
+    perfmodel::Call(site, "set_loop_mode_para", params, way);
+}
+inline void ResetLoopModePara(DataCopyMVType way, PERFMODEL_SITE) {
+    perfmodel::Call(site, "reset_loop_mode_para", way);
+}
+template <typename T, TPosition position = TPosition::MAX>
+void SetPadValue(T value, PERFMODEL_SITE) {
+    perfmodel::Call(site, "set_pad_value", value,
+                    perfmodel::Named{"pos", position, position != TPosition::MAX},
+                    perfmodel::Named{"dtype", perfmodel::Type<T>()});
+}
+
+template <typename T>
+void Fill(const GlobalTensor<T>& dst, uint64_t count, perfmodel::Scalar<T> value, PERFMODEL_SITE) {
+    perfmodel::Call(site, "fill", dst, count, value);
+}
+template <typename T>
+void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, perfmodel::Scalar<T> value,
+                      PERFMODEL_SITE) {
+    Fill(dst, count, value, site);
+}
+template <typename T>
+void InitOutput(const GlobalTensor<T>& dst, uint32_t count, perfmodel::Scalar<T> value = 0,
+                PERFMODEL_SITE) {
+    perfmodel::Call(site, "init_output", dst, count, value);
+}
 
 }  // namespace AscendC

@@ -14,7 +14,8 @@
 #define __gm__
 #define __ubuf__
 #define __local_mem__
-#define __simd_vf__
+// harness.py puts a VectorScope in each function that has this mark.
+#define __simd_vf__ __perfmodel_vector_function__
 #define __simd_callee__
 #define __inout_pipe__(...)
 #define __in_pipe__(...)

@@ -96,6 +96,7 @@ enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
 enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
 enum class MaskMode : uint8_t { NORMAL, COUNTER };
 enum class ReduceOrder { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
+enum class MemDsbT { ALL, DDR, UB, SEQ };
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
 enum class CacheRwMode { READ = 1, WRITE, RW };
 enum class CacheLine : uint64_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
@@ -138,6 +139,8 @@ PERFMODEL_ENUM(AscendC::CMPMODE, "CMPMODE")
 PERFMODEL_ENUM(AscendC::SELMODE, "SelMode")
 PERFMODEL_ENUM(AscendC::MaskMode, "MaskMode")
 PERFMODEL_ENUM(AscendC::ReduceOrder, "ReduceOrder")
+PERFMODEL_ENUM(AscendC::MemDsbT, "MemDsbT")
+PERFMODEL_ENUM(AscendC::Hardware, "Hardware")
 PERFMODEL_ENUM(AscendC::CacheLine, "CacheLine")
 PERFMODEL_ENUM(AscendC::DcciDst, "DcciDst")
 }  // namespace perfmodel

@@ -52,6 +52,7 @@ PERFMODEL_UNARY(Sqrt, "sqrt")
 PERFMODEL_UNARY(Rsqrt, "rsqrt")
 PERFMODEL_UNARY(Reciprocal, "reciprocal")
 PERFMODEL_UNARY(Relu, "relu")
+PERFMODEL_UNARY(Neg, "neg")
 PERFMODEL_UNARY(Not, "bitwise_not")
 
 PERFMODEL_BINARY(Add, "add")
@@ -69,6 +70,7 @@ PERFMODEL_BINARY(FusedMulAddRelu, "fused_mul_add_relu")
 PERFMODEL_BINARY(MulAddRelu, "fused_mul_add_relu")
 
 PERFMODEL_CONVERTING(MulAddDst, "mul_add_dst")
+PERFMODEL_CONVERTING(AddDeqRelu, "add_deq_relu")
 PERFMODEL_CONVERTING(MulCast, "mul_cast")
 PERFMODEL_CONVERTING(AddReluCast, "add_relu_cast")
 PERFMODEL_CONVERTING(SubReluCast, "sub_relu_cast")
@@ -77,6 +79,10 @@ PERFMODEL_WITH_SCALAR(Adds, "adds")
 PERFMODEL_WITH_SCALAR(Muls, "muls")
 PERFMODEL_WITH_SCALAR(Maxs, "maxs")
 PERFMODEL_WITH_SCALAR(Mins, "mins")
+PERFMODEL_WITH_SCALAR(Subs, "subs")
+PERFMODEL_WITH_SCALAR(Divs, "divs")
+PERFMODEL_WITH_SCALAR(Ands, "ands")
+PERFMODEL_WITH_SCALAR(Ors, "ors")
 PERFMODEL_WITH_SCALAR(LeakyRelu, "leaky_relu")
 PERFMODEL_WITH_SCALAR(ShiftLeft, "shift_left")
 PERFMODEL_WITH_SCALAR(ShiftRight, "shift_right")
@@ -122,6 +128,65 @@ void Duplicate(const LocalTensor<T>& dst, perfmodel::Scalar<T> scalar, perfmodel
 
 inline void SetDeqScale(half scale, PERFMODEL_SITE) {
     perfmodel::Call(site, "set_deq_scale", scale);
+}
+
+inline void SetDeqScale(float scale, int16_t offset, bool isSigned, PERFMODEL_SITE) {
+    perfmodel::Call(site, "set_deq_scale", scale, offset, isSigned);
+}
+
+#define PERFMODEL_CAST_DEQ(Name)                                                                \
+    template <typename T, typename U, bool isVecDeq = true, bool halfBlock = true>              \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, uint32_t count,             \
+              PERFMODEL_SITE) {                                                                 \
+        perfmodel::Call(site, "cast_deq", dst, src, count, isVecDeq, halfBlock);                \
+    }                                                                                           \
+    template <typename T, typename U, bool isSetMask = true, bool isVecDeq = true,              \
+              bool halfBlock = true>                                                            \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, perfmodel::SignedMask mask, \
+              uint8_t repeats, const UnaryRepeatParams& params, PERFMODEL_SITE) {               \
+        perfmodel::Call(site, "cast_deq", dst, src, mask, repeats, params, isSetMask, isVecDeq, \
+                        halfBlock);                                                             \
+    }
+PERFMODEL_CAST_DEQ(CastDeq)
+PERFMODEL_CAST_DEQ(CastDequant)
+
+template <typename T, RoundMode mode>
+void Truncate(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,
+              PERFMODEL_SITE) {
+    perfmodel::Call(site, "truncate", dst, src, mode, count);
+}
+
+template <typename T, bool isSetMask = true>
+void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, perfmodel::Scalar<T> bits,
+                perfmodel::Mask mask, uint8_t repeats, const UnaryRepeatParams& params, bool rounds,
+                PERFMODEL_SITE) {
+    perfmodel::Call(site, "shift_right", dst, src, bits, mask, repeats, params, isSetMask,
+                    perfmodel::Named{"round_en", rounds});
+}
+
+// The forms that go through the comparison register.
+template <typename T, bool isSetMask = true>
+void Compare(const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE mode,
+             perfmodel::Mask mask, const BinaryRepeatParams& params, PERFMODEL_SITE) {
+    perfmodel::Call(site, "compare", src0, src1, mode, mask, params, isSetMask);
+}
+template <typename T, SELMODE mode>
+void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
+            uint8_t repeats, const BinaryRepeatParams& params, PERFMODEL_SITE) {
+    perfmodel::Call(site, "select", dst, src0, src1, repeats, params, mode);
+}
+template <typename T, typename U>
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
+            uint8_t repeats, const BinaryRepeatParams& params, PERFMODEL_SITE) {
+    perfmodel::Call(site, "select", dst, bits, src0, repeats, params);
+}
+template <typename T>
+void GetCmpMask(const LocalTensor<T>& dst, PERFMODEL_SITE) {
+    perfmodel::Call(site, "get_cmp_mask", dst);
+}
+template <typename T>
+void SetCmpMask(const LocalTensor<T>& src, PERFMODEL_SITE) {
+    perfmodel::Call(site, "set_cmp_mask", src);
 }
 
 }  // namespace AscendC

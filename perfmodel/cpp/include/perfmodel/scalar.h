@@ -93,6 +93,10 @@ int64_t ScalarGetSFFValue(uint64_t value) {
 }
 inline int64_t ScalarCountLeadingZero(uint64_t value) { return CountLeadingZero(value); }
 
+inline int64_t CountBitsCntSameAsSignBit(int64_t value, PERFMODEL_SITE) {
+    return perfmodel::Ask<int64_t>(site, "count_bits_cnt_same_as_sign_bit", value);
+}
+
 template <typename A, typename B>
 struct IsSameType : std::is_same<A, B> {};
 template <bool condition, typename A, typename B>

@@ -48,15 +48,9 @@ void CrossCoreWaitFlag(uint16_t id, PERFMODEL_SITE) {
     perfmodel::Call(site, "cross_core_wait_flag", id, mode, pipe);
 }
 
-template <bool isAIVOnly = true>
-void IBSet(const GlobalTensor<int32_t>& gmWorkspace, const LocalTensor<int32_t>& ubWorkspace,
-           int32_t block, int32_t id, PERFMODEL_SITE) {
-    perfmodel::Call(site, "ib_set", gmWorkspace, ubWorkspace, block, id, isAIVOnly);
-}
-template <bool isAIVOnly = true>
-void IBWait(const GlobalTensor<int32_t>& gmWorkspace, const LocalTensor<int32_t>& ubWorkspace,
-            int32_t block, int32_t id, PERFMODEL_SITE) {
-    perfmodel::Call(site, "ib_wait", gmWorkspace, ubWorkspace, block, id, isAIVOnly);
+template <MemDsbT memory>
+void DataSyncBarrier(PERFMODEL_SITE) {
+    perfmodel::Call(site, "data_sync_barrier", memory);
 }
 
 using MutexID = uint8_t;

@@ -228,15 +228,15 @@ private:
 template <Hardware memory = Hardware::UB>
 class LocalMemAllocator {
 public:
-    uint32_t GetCurAddr() const { return next_; }
+    LocalMemAllocator(PERFMODEL_SITE)
+        : handle_(perfmodel::Keep(site, "LocalMemAllocator", memory)) {}
+    uint32_t GetCurAddr(PERFMODEL_SITE) const {
+        return perfmodel::Ask<uint32_t>(site, {handle_, "get_cur_addr"});
+    }
     template <TPosition position, typename T>
     LocalTensor<T> Alloc(uint32_t count, PERFMODEL_SITE) {
-        if (memory != Hardware::UB) {
-            perfmodel::Refuse(site, "LocalMemAllocator outside UB");
-        }
-        LocalTensor<T> tensor(position, next_, count, site);
-        next_ += perfmodel::BytesOf<T>(count);
-        return tensor;
+        return LocalTensor<T>(perfmodel::View{perfmodel::Keep(
+            site, "allocated", perfmodel::Object{handle_}, position, perfmodel::Type<T>(), count)});
     }
     template <TPosition position, typename T, uint32_t count>
     LocalTensor<T> Alloc(PERFMODEL_SITE) {
@@ -252,8 +252,20 @@ public:
     }
 
 private:
-    uint32_t next_ = 0;
+    perfmodel::Handle handle_;
 };
+
+template <typename T, TPosition position>
+bool PopStackBuffer(LocalTensor<T>& tensor, PERFMODEL_SITE) {
+    tensor = LocalTensor<T>(
+        perfmodel::View{perfmodel::Keep(site, "pop_stack_buffer", perfmodel::Type<T>(), position)});
+    return true;
+}
+
+template <template <typename> class Tensor, typename T>
+void DumpTensor(const Tensor<T>& tensor, uint32_t label, uint32_t count, PERFMODEL_SITE) {
+    perfmodel::Call(site, "dump_tensor", tensor, label, count);
+}
 
 }  // namespace AscendC
 

@@ -193,6 +193,14 @@ T Ask(Site site, const Callee& callee, const Operands&... operands) {
     return answer;
 }
 
+// Waits for as many numbers as fill an array.
+template <typename T, size_t count, typename... Operands>
+void AskSeveral(T (&answer)[count], Site site, const Callee& callee, const Operands&... operands) {
+    Message message;
+    (Put(message, operands), ...);
+    message.Ask(site, callee, kTypeName<T>, answer, sizeof(answer));
+}
+
 // Waits for exactly `size` bytes.
 template <typename... Operands>
 void AskBytes(void* answer, size_t size, Site site, const Callee& callee,
