@@ -108,7 +108,7 @@ def create_mask(dtype: DataType, pattern: MaskPattern = MaskPattern.ALL) -> RegT
 def _implied(*options: object) -> Body | None:
     """Return the function being traced, if its loop is implied and the call has no options."""
     traced = body()
-    return traced if type(traced) is Body and all(each is None for each in options) else None
+    return traced if type(traced) is Body and options.count(None) == len(options) else None
 
 
 def load_align(
@@ -224,6 +224,8 @@ def duplicate(
     """Fill a register with a number, or with the first lane of another."""
     if isinstance(scalar, RegTensor) and not _implied(mask, merge):
         return spread_first(scalar, mask, merge)
+    if dtype is None and not isinstance(scalar, RegTensor):
+        raise Error("duplicate needs a type for its number, as in duplicate(0, asc.float32).")
     return apply("duplicate", scalar, dtype=dtype, mask=mask, merge=merge)
 
 

@@ -25,6 +25,8 @@ from .unrolling import Line, Loop, length_of, unrolled
 
 _MOST_INSTRUCTIONS = 1 << 19
 """Each has a register of its own here. A function that passes over all of UB has a few thousand."""
+_MOST_SPAN = 1 << 25
+"""Of the addresses of a function, in bytes. The longest stride between blocks stays within it."""
 _MOST_SEPARATE_RUNS = 4
 
 
@@ -107,6 +109,11 @@ def _compiled(code: tuple[Line | Loop, ...], slots: tuple[Slot, ...]) -> Compile
             f"{_MOST_INSTRUCTIONS:,}. Check the counts of its loops, or split it."
         )
     program = unrolled(code, slots)
+    if (span := program.apart[1]) > _MOST_SPAN:
+        raise Error(
+            f"the addresses of a vector function span {span:,} bytes, far more than UB has. "
+            "Check its offsets, which count elements."
+        )
     found = survey(program, machine.without_data(program))
     function = VectorFunction(
         "fused",

@@ -231,6 +231,8 @@ def leaving_early(y, x):
         (lambda y, x: reg.load_align(x, dist="DIST_NORM"), "must be a LoadDist"),
         (lambda y, x: asc.vf_call(print), "cannot start another"),
         (nested(2, 1000), "the model takes"),
+        (lambda y, x: [reg.load_align(x, at) for at in (0, 1 << 40)], "far more than UB has"),
+        (lambda y, x: reg.duplicate(0), "needs a type"),
     ],
 )
 def test_what_cannot_be_traced_is_refused(function, words):

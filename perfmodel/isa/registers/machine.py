@@ -176,7 +176,7 @@ def spoil(program: Program, registers: Registers, shadow: Array | None, bases: A
                         shadow[starts[member] : bases[slot] + program.slots[slot].room] = False
                 else:
                     data = (sources[0] & on) | lost | undecided
-                    _store(registers, wave, form, shadow, starts, data, may)
+                    _store(registers, wave, form, shadow, starts, data, may | undecided)
                 continue
             result = (
                 np.zeros_like(on) if is_blind else _load(registers, wave, form, shadow, starts, 0)
