@@ -170,10 +170,11 @@ def test_a_twin_has_the_same_values_findings_and_time(kernel, barrier, kinds):
     assert facts[0] == facts[1]
 
 
-def test_a_missing_barrier_points_at_both_lines(kernel):
+def test_a_missing_barrier_is_told_in_cpp(kernel):
     (finding,) = run(kernel, 0)[1].findings
     assert "StoreAlign(y, left" in str(finding)
     assert "LoadAlign<float, PostLiteral" in str(finding)
+    assert "LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD>()" in finding.remedy
 
 
 def test_shuffles_scatters_and_streams(kernel):

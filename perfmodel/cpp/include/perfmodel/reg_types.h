@@ -238,6 +238,12 @@ AddrReg CreateAddrReg(uint16_t index0, uint32_t stride0, uint16_t index1 = 0, ui
 
 namespace MicroAPI = Reg;
 
+// Two traits of the library's own, which its examples use.
+inline constexpr Reg::CastTrait layoutZMrgZ = {Reg::RegLayout::ZERO, Reg::SatMode::UNKNOWN,
+                                               Reg::MaskMergeMode::ZEROING, RoundMode::UNKNOWN};
+inline constexpr Reg::CastTrait LayoutZMrgZRndRSatNS = {
+    Reg::RegLayout::ZERO, Reg::SatMode::NO_SAT, Reg::MaskMergeMode::ZEROING, RoundMode::CAST_RINT};
+
 template <auto function, typename... Arguments>
 void VF_CALL(Arguments&&... arguments) {
     perfmodel::VectorScope scope(nullptr);
