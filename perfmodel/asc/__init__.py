@@ -1,9 +1,7 @@
 """The kernel language: Ascend C for the vector core, under the names of its Python form, pyasc."""
 
-import difflib
 from typing import TYPE_CHECKING, NoReturn
 
-from ..errors import Error
 from ..isa.casts import RoundMode
 from ..isa.dtypes import (
     DataType,
@@ -79,6 +77,7 @@ from .enums import (
 from .fusion import RegTensor, vf_call
 from .kernel import jit
 from .lanes import reset_mask, set_mask_count, set_mask_norm, set_vector_mask
+from .missing import refusal as _refusal
 from .movement import brcb, create_vec_index, gather
 from .names_copies import *
 from .names_lanewise import *
@@ -317,15 +316,7 @@ __all__ += names_order.__all__
 __all__ += names_registers.__all__
 
 
-class _UnsupportedError(Error, AttributeError):
-    """Also an AttributeError, so that `hasattr` can ask what the model has."""
-
-
 if not TYPE_CHECKING:  # a type checker should flag unknown names, not accept them all
 
     def __getattr__(name: str) -> NoReturn:
-        nearest = difflib.get_close_matches(name, __all__, n=1, cutoff=0.8)
-        hint = f"Did you mean asc.{nearest[0]}?" if nearest else "docs/language.md lists the rest."
-        raise _UnsupportedError(
-            f"asc.{name} is unsupported: the model has the vector core only. {hint}"
-        )
+        raise _refusal(name, __all__)

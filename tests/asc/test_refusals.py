@@ -59,7 +59,7 @@ def tile(dtype=asc.float32):
         (lambda x: asc.TQue().alloc_tensor(asc.half), "init_buffer"),
         (lambda x: asc.TBuf().get(asc.half), "init_buffer"),
         (lambda x: asc.TQue(asc.TPosition.A1), "A1 is unsupported"),
-        (lambda x: asc.mmad, "asc.mmad is unsupported"),
+        (lambda x: asc.AippParams, "asc.AippParams is unsupported: image preprocessing"),
         (lambda x: asc.data_cpy, "Did you mean asc.data_copy"),
         (lambda x: tile()[0:8], r"tensor\[offset:\]"),
         (lambda x: asc.static_assert(False, "too wide"), "too wide"),
