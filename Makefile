@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PERFMODEL := $(BIN)/perfmodel
+CPP_FILES = $(shell find perfmodel/cpp -name '*.h' -o -name '*.cpp')
 ADD := add --shape 8192x8192 --dtype float16 --hw ascend950pr
 
 # Packages are installed without bytecode, which is quicker, so Python must be free to cache it.
@@ -35,6 +36,8 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	$(BIN)/python tests/support/lint_cpp.py
 
 # `make bench PEER=1` also installs TileSim, in an environment of its own, and compares with it.
 bench: .venv/.base $(if $(PEER),.venv-peer/.ready)

@@ -52,7 +52,24 @@ class Flags:
 def parse(operator: Operator, words: Sequence[str], *, sweeping: bool = False) -> Flags:
     """Read the flags of a run. When `sweeping`, those with several values go into the grid."""
     kinds = _kinds(operator)
-    given = _group(words, kinds, operator.name)
+    return _read(_group(words, kinds, operator.name), kinds, sweeping)
+
+
+def parse_program(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    """Read the flags of a whole C++ program, as the arguments and the keywords of `cpp.run`."""
+    kinds = {x: y for x, y in _kinds(None).items() if x in OPTION_NAMES}
+    kinds |= dict.fromkeys(("arg", "define", "include", "cwd"), "text")
+    given = _group(words, kinds, name)
+    arguments, include = given.pop("arg", []), given.pop("include", [])
+    macros = (text.partition("=") for text in given.pop("define", []))
+    defines = {name: value if equals else 1 for name, equals, value in macros}
+    return arguments, _read(given, kinds, False).arguments | {
+        "defines": defines,
+        "include": include,
+    }
+
+
+def _read(given: dict[str, list[str]], kinds: dict[str, str], sweeping: bool) -> Flags:
     flags = Flags(_inputs(given.pop("input", []), given.get("dtype", [])))
 
     def split(text: str) -> list[str]:
@@ -85,12 +102,13 @@ def parse(operator: Operator, words: Sequence[str], *, sweeping: bool = False) -
     return flags
 
 
-def _kinds(operator: Operator) -> dict[str, str]:
+def _kinds(operator: Operator | None) -> dict[str, str]:
     """Return how to read each flag: as text, a switch, a sequence, or whatever it looks like."""
     kinds = dict.fromkeys(("shape", "dtype", "input", *OPTION_NAMES), "text")
     kinds |= dict.fromkeys(("seed", "max_instructions", *TARGET_KNOBS), "literal")
     kinds |= {each.name: "switch" for each in fields(Options) if "bool" in str(each.type)}
-    return kinds | {name: _kind_of(knob) for name, knob in operator.knobs.items()}
+    knobs = operator.knobs if operator else {}
+    return kinds | {name: _kind_of(knob) for name, knob in knobs.items()}
 
 
 def _kind_of(knob: inspect.Parameter) -> str:

@@ -22,10 +22,11 @@ from ..launch.unused import unused_in_run
 from ..operators.lookup import find
 from ..operators.request import Request
 from ..operators.run import run_request, run_with_values_if_needed
-from .flags import Flags, parse
+from .flags import Flags, parse, parse_program
 from .printing import announce, as_json, print_table, warn
 
 if TYPE_CHECKING:
+    from ..cpp.program import ProgramRun
     from ..explore.advice import Steps
 
 _MOST_LINES = 5
@@ -63,6 +64,10 @@ def run(
     trace: Path | None,
     trace_cores: str | None,
 ) -> int:
+    if _is_program(kernel):
+        if advise or out or trace or trace_cores:
+            raise Error("a whole program takes no --advise, --out or --trace. Use cpp.run.")
+        return _run_program(kernel, words, json_out)
     flags = parse(find(kernel), words)
     cores = _cores_to_trace(trace, trace_cores)
     try:
@@ -85,6 +90,33 @@ def run(
     if out:
         _save(result, document, out, with_outputs=bool(flags.inputs))
     return int(is_faulty(result))
+
+
+def _is_program(subject: str) -> bool:
+    return subject.endswith((".asc", ".cpp", ".cc"))
+
+
+def _program(path: str, words: Sequence[str]) -> ProgramRun:
+    from .. import cpp
+
+    arguments, settings = parse_program(Path(path).name, words)
+    settings.setdefault("check", "warn")
+    return cpp.run(path, *arguments, **settings)
+
+
+def _run_program(path: str, words: Sequence[str], json_out: bool) -> int:
+    program = _program(path, words)
+    if json_out:
+        launches = [_document(each, None) for each in program.results]
+        ending = {name: getattr(program, name) for name in ("passed", "status", "output")}
+        print(as_json(ending | {"time_us": program.time_us, "launches": launches}))
+        return int(not program.passed)
+    print(program.output, end="")
+    for number, result in enumerate(program.results, 1):
+        print(f"\nlaunch {number} of {len(program.results)}")
+        _print_result(result, None, warned=())
+    print(f"\n{Path(path).name} ended with status {program.status}")
+    return int(not program.passed)
 
 
 def _findings(findings: list[Finding]) -> list[dict[str, Any]]:
@@ -241,6 +273,20 @@ def report(subject: str, words: Sequence[str], out: Path, against: str | None, a
         write_report(subject, out)
         announce(out)
         return 0
+    if _is_program(subject):
+        if against:
+            raise Error("the report of a whole program takes no --against. Make two reports.")
+        program = _program(subject, words)
+        program.require_launches()
+        # A page shows one launch: the first that is faulty, or else the longest.
+        shown = next(
+            filter(is_faulty, program.results), max(program.results, key=lambda x: x.time_us)
+        )
+        print(shown.verdict)
+        _print_faults(shown)
+        write_report(shown, out)
+        announce(out)
+        return int(not program.passed)
     operator = find(subject)
     flags = parse(operator, words)
     try:

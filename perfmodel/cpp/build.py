@@ -90,7 +90,10 @@ def build_program(source: Source, macros: Macros) -> tuple[Path, list[outline.En
     """Build a file with a main of its own. Return the program, and the entries that it has."""
     preprocessed = _preprocessed(source, macros)
     if not any(re.search(r"\bmain\s*\(", read(each)) for each in preprocessed.files):
-        raise Error(f"{source.path.name} has no main. Launch its kernel with cpp.load instead.")
+        raise Error(
+            f"{source.path.name} has no main. Launch its kernel from Python with cpp.load, or give "
+            "its operator's folder."
+        )
     executable = _compiled([source], macros, lambda text: [harness.program_text(text)])
     return executable, outline.entries(preprocessed.text)
 

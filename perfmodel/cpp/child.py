@@ -49,7 +49,7 @@ class Host(Conversation):
         super().__init__(ours)
         self.site: Site | None = None
         self._max_instructions = max_instructions
-        with theirs:
+        try:
             self.process = subprocess.Popen(
                 [executable, *arguments],
                 stdin=subprocess.DEVNULL,
@@ -60,6 +60,14 @@ class Host(Conversation):
                 pass_fds=[theirs.fileno()],
                 process_group=0,
             )
+        except OSError as error:
+            ours.close()
+            raise Error(
+                f"cannot start {executable}: {error.strerror}. Set PERFMODEL_CACHE to a folder "
+                "that is kept, and whose programs may run."
+            ) from None
+        finally:
+            theirs.close()
 
     def callee(self, form: Form) -> Callable[..., Any]:
         if form.handle is None and hasattr(self, f"on_{form.name}"):

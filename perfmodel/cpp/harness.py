@@ -71,7 +71,8 @@ def _plain(
     launch: Callable[[re.Match[str]], str],
 ) -> str:
     entries = outline.entries(text)
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for position, added in sorted(insertions + [(each.name_end, _SUFFIX) for each in entries]):
         pieces += text[done:position], added
         done = position
@@ -110,7 +111,8 @@ def _on_as_many_lines(match: re.Match[str], replacement: str) -> str:
 
 
 def _in_users_files(text: str, change: Callable[[str], str]) -> str:
-    pieces, done, is_changed = [], 0, False
+    pieces: list[str] = []
+    done, is_changed = 0, False
     for marker in LINE_MARKER.finditer(text):
         part = text[done : marker.start()]
         pieces += change(part) if is_changed else part, marker[0]

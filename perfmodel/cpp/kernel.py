@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -75,6 +76,9 @@ class CppKernel(Kernel[..., None]):
 
     def with_defines(self, **defines: Any) -> CppKernel:
         """Return the same kernel with further `defines`, such as a host side's knobs."""
+        text = "\n".join(map(read, survey(self.source, self.entry.name)[1].files))
+        if strays := defines.keys() - set(re.findall(r"\w+", text)):
+            raise Error(f"no file of {self.entry.name} mentions {min(strays)}. Check its spelling.")
         return CppKernel(self.source.defining(defines), self.entry.name, self.template)
 
     def job(

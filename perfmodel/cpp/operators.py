@@ -93,7 +93,8 @@ def operator(
         declared.setdefault("dtype", types if len(types) == len(names) else types[0])
     if strays := declared.keys() - inspect.signature(declare.operator).parameters.keys():
         raise Error(f"cpp.operator has no argument {min(strays)}. Check its spelling.")
-    return declare.operator(**{"name": found.name, "inputs": lambda _: names} | declared)(host)
+    declared = {"name": found.name, "inputs": lambda _: names, **declared}
+    return declare.operator(**declared)(host)
 
 
 def _implied_definition(entry: outline.Entry, outputs: Outputs | None) -> Definition:
@@ -199,13 +200,13 @@ class _Operator:
         entry = survey(source, self.entry)[0]
         operands = self.definition.inputs + self.definition.outputs
         if len(entry.parameters) != len(operands) + 2:
-            names = ", ".join(each.name for each in operands)
+            listed = ", ".join(each.name for each in operands)
             raise Error(
                 f"{entry.name} has {len(entry.parameters)} parameters, but an operator's entry "
-                f"takes {names}, the workspace and the tiling. For any other, use cpp.load."
+                f"takes {listed}, the workspace and the tiling. For any other, use cpp.load."
             )
         # The definition's names count, but a kernel may know only those of its own parameters.
-        names = [each.name for each in (*entry.parameters[:-2], *operands)]
+        names = [each.name for each in entry.parameters[:-2]] + [each.name for each in operands]
         implied = type_macros(dict(zip(names, [*types, *types], strict=True)))
         source = replace(source, implied=implied, declarations=" ".join(structs))
         template = template_of(host.template_arguments.values(), host.key) if entry.template else ()

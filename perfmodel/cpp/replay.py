@@ -71,7 +71,9 @@ class Replay(Conversation):
                 f"{spelling_of(form.name)} is called on a queue or a TBuf that has no buffers. "
                 "Pass it to TPipe::InitBuffer first."
             )
-        return member(asc if form.handle is None else self.objects[form.handle], form.name)
+        owner = asc if form.handle is None else self.objects[form.handle]
+        function: Callable[..., Any] = member(owner, form.name)
+        return function
 
     def reader(self, tag: str, tags: Iterator[str]) -> Reader:
         take = self.take

@@ -48,7 +48,7 @@ class Tiling:
 def _flattened(fields: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     if not isinstance(fields, Mapping):
         record = np.asarray(fields).reshape(())[()]
-        fields = {name: record[name] for name in record.dtype.names}
+        fields = {name: record[name] for name in record.dtype.names or ()}
     for name, value in fields.items():
         parts = name.split(".") if isinstance(name, str) else [name]
         path = prefix + ".".join(identifier("a tiling's field", part) for part in parts)

@@ -23,8 +23,9 @@ RUNTIME = Path(__file__).parent / "runtime"
 
 # A board's integers wrap, and its floats are not fused. -O0 keeps every raw access.
 _COMMON = ["-O0", "-w", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off"]
-# The first puts a hook before each access. Register calls are told apart by their call paths.
-_KERNEL = ["-fsanitize=thread", "-fno-omit-frame-pointer"]
+# Hooks before each access, and at a division by zero, which not every processor would trap.
+# Register calls are told apart by their call paths.
+_KERNEL = ["-fsanitize=thread,integer-divide-by-zero", "-fno-omit-frame-pointer"]
 # So that the linker can drop the host code in a kernel's file, with what that refers to.
 _SECTIONS = ["-ffunction-sections", "-fdata-sections"]
 _GCC = ["-fpermissive", "-Wno-narrowing", "-fmax-errors=8"]

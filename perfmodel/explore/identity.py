@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..asc.kernel import Kernel
 from ..isa.dtypes import Array
 from ..operators.declare import LIBRARY, Operator
 from ..version import __version__
@@ -45,11 +46,12 @@ def _kernel_identity(operator: Operator) -> str:
     if not files or not all(file.is_file() for file in files):  # typed into a notebook, say
         return _digest(_model_identity(), pickled(operator))
     # Constants are named as well as the text, since a module may have computed or imported them.
+    # A C++ kernel's repr changes with its own files.
     constants = sorted(
         repr((name, value))
         for module in modules
         for name, value in vars(module).items()
-        if isinstance(value, int | float | str) and not name.startswith("__")
+        if isinstance(value, int | float | str | Kernel) and not name.startswith("__")
     )
     values = re.sub(r" at 0x\w+", "", repr((constants, captured_values(operator))))
     return _digest(_model_identity(), operator.name, values, *(file.read_bytes() for file in files))

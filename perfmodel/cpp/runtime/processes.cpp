@@ -174,6 +174,12 @@ void RunBlocks(Site site, void (*body)(void*), void* context) {
     }
 }
 
+// The compiler calls this at a division by zero, with a record that begins as a Site does.
+extern "C" void __ubsan_handle_divrem_overflow(const Site* site) {
+    Reach(*site);
+    OnSignal(SIGFPE);
+}
+
 Entry::Entry(Site site, void (*describe)(), void (*run)(void*)) {
     entrySite = site;
     describeEntry = describe;

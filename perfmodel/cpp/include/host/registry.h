@@ -14,36 +14,64 @@ struct HostFunctions {
 };
 inline HostFunctions hostFunctions;
 
-#define PERFMODEL_IGNORED(Name)          \
-    template <typename... Values>        \
-    Registrar& Name(const Values&...) { return *this; } \
-    template <typename T>                \
-    Registrar& Name(std::initializer_list<T>) { return *this; }
+// The links of the vendor's chained calls.
+#define PERFMODEL_IGNORED(Name) \
+    template <typename... Values> \
+    auto& Name(const Values&...) { return *this; } \
+    template <typename T> \
+    auto& Name(std::initializer_list<T>) { return *this; }
 #define PERFMODEL_SETS(Name, member) \
-    Registrar& Name(decltype(HostFunctions::member) function, size_t = 0) { return hostFunctions.member = function, *this; }
+    auto& Name(decltype(HostFunctions::member) function, size_t = 0) { return hostFunctions.member = function, *this; }
 
-// Stands for all of the vendor's chained registrations. definition.py reads the rest from the text.
+// What IMPL_OP_OPTILING and its kin begin.
 struct Registrar {
     PERFMODEL_SETS(Tiling, tiling)
-    PERFMODEL_SETS(SetTiling, tiling)
     PERFMODEL_SETS(InferShape, inferShape)
-    PERFMODEL_SETS(SetInferShape, inferShape)
     PERFMODEL_SETS(InferDataType, inferType)
-    PERFMODEL_SETS(SetInferDataType, inferType)
+    PERFMODEL_IGNORED(InputsDataDependency)
+    PERFMODEL_IGNORED(TilingInputsDataDependency)
+
     template <typename Info>
     Registrar& TilingParse(decltype(HostFunctions::parse) function) {
         hostFunctions.parse = function;
         hostFunctions.newCompileInfo = []() -> void* { return new Info(); };
         return *this;
     }
-    PERFMODEL_IGNORED(AICore) PERFMODEL_IGNORED(AddConfig) PERFMODEL_IGNORED(Attr) PERFMODEL_IGNORED(AttrType)
-    PERFMODEL_IGNORED(AutoContiguous) PERFMODEL_IGNORED(Bool) PERFMODEL_IGNORED(DataType) PERFMODEL_IGNORED(DataTypeList)
-    PERFMODEL_IGNORED(DynamicCompileStaticFlag) PERFMODEL_IGNORED(DynamicFormatFlag) PERFMODEL_IGNORED(DynamicRankSupportFlag)
-    PERFMODEL_IGNORED(DynamicShapeSupportFlag) PERFMODEL_IGNORED(ExtendCfgInfo) PERFMODEL_IGNORED(Float) PERFMODEL_IGNORED(Follow)
-    PERFMODEL_IGNORED(Format) PERFMODEL_IGNORED(FormatList) PERFMODEL_IGNORED(InitValue) PERFMODEL_IGNORED(Input)
-    PERFMODEL_IGNORED(InputsDataDependency) PERFMODEL_IGNORED(Int) PERFMODEL_IGNORED(ListFloat) PERFMODEL_IGNORED(ListInt)
-    PERFMODEL_IGNORED(NeedCheckSupportFlag) PERFMODEL_IGNORED(Output) PERFMODEL_IGNORED(ParamType) PERFMODEL_IGNORED(PrecisionReduceFlag)
-    PERFMODEL_IGNORED(String) PERFMODEL_IGNORED(TilingInputsDataDependency) PERFMODEL_IGNORED(UnknownShapeFormat)
+};
+
+// An operator's definition, and each of its parts. definition.py reads the rest from the text.
+struct Definition {
+    PERFMODEL_SETS(SetTiling, tiling)
+    PERFMODEL_SETS(SetInferShape, inferShape)
+    PERFMODEL_SETS(SetInferDataType, inferType)
+    PERFMODEL_IGNORED(AICore)
+    PERFMODEL_IGNORED(AddConfig)
+    PERFMODEL_IGNORED(Attr)
+    PERFMODEL_IGNORED(AttrType)
+    PERFMODEL_IGNORED(AutoContiguous)
+    PERFMODEL_IGNORED(Bool)
+    PERFMODEL_IGNORED(DataType)
+    PERFMODEL_IGNORED(DataTypeList)
+    PERFMODEL_IGNORED(DynamicCompileStaticFlag)
+    PERFMODEL_IGNORED(DynamicFormatFlag)
+    PERFMODEL_IGNORED(DynamicRankSupportFlag)
+    PERFMODEL_IGNORED(DynamicShapeSupportFlag)
+    PERFMODEL_IGNORED(ExtendCfgInfo)
+    PERFMODEL_IGNORED(Float)
+    PERFMODEL_IGNORED(Follow)
+    PERFMODEL_IGNORED(Format)
+    PERFMODEL_IGNORED(FormatList)
+    PERFMODEL_IGNORED(InitValue)
+    PERFMODEL_IGNORED(Input)
+    PERFMODEL_IGNORED(Int)
+    PERFMODEL_IGNORED(ListFloat)
+    PERFMODEL_IGNORED(ListInt)
+    PERFMODEL_IGNORED(NeedCheckSupportFlag)
+    PERFMODEL_IGNORED(Output)
+    PERFMODEL_IGNORED(ParamType)
+    PERFMODEL_IGNORED(PrecisionReduceFlag)
+    PERFMODEL_IGNORED(String)
+    PERFMODEL_IGNORED(UnknownShapeFormat)
 };
 
 #undef PERFMODEL_IGNORED
@@ -93,8 +121,8 @@ bool DeclareField(const char* owner, const char* name, const char* spelt, size_t
 
 namespace ops {
 enum Option { IGNORE, OPTIONAL, REQUIRED, DYNAMIC };
-using OpAICoreConfig = perfmodel::Registrar;
-struct OpDef : perfmodel::Registrar {
+using OpAICoreConfig = perfmodel::Definition;
+struct OpDef : perfmodel::Definition {
     explicit OpDef(const char*) {}
 };
 }  // namespace ops

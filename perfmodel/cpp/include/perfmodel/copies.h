@@ -135,13 +135,31 @@ inline void Put(Message& message, const AscendC::LoopModeParams& p) {
 inline void Put(Message& message, const AscendC::SliceInfo& p) {
     PutRecord(message, "SliceInfo", p.startIndex, p.endIndex, p.stride, p.burstLen, p.shapeValue);
 }
+
 template <typename T, uint8_t rank>
-void Put(Message& message, const AscendC::NdDmaParams<T, rank>& p) {
-    auto& loops = p.loopInfo;
+struct Configured {
+    AscendC::NdDmaParams<T, rank> params;
+    const AscendC::NdDmaConfig& config;
+};
+
+// A configuration's padding, where it is set, holds for every axis.
+template <typename T, uint8_t rank>
+void Put(Message& message, const Configured<T, rank>& copy) {
+    auto& [params, config] = copy;
+    auto& loops = params.loopInfo;
+    uint16_t left[rank], right[rank];
+    for (int axis = 0; axis < rank; ++axis) {
+        left[axis] =
+            config.loopLpSize == config.unsetPad ? loops.loopLpSize[axis] : config.loopLpSize;
+        right[axis] =
+            config.loopRpSize == config.unsetPad ? loops.loopRpSize[axis] : config.loopRpSize;
+    }
     PutRecord(message, "NdDmaParams", List{loops.loopSrcStride, rank},
-              List{loops.loopDstStride, rank}, List{loops.loopSize, rank},
-              List{loops.loopLpSize, rank}, List{loops.loopRpSize, rank}, p.constantValue);
+              List{loops.loopDstStride, rank}, List{loops.loopSize, rank}, List{left, rank},
+              List{right, rank}, params.constantValue,
+              Named{"is_nearest_value_mode", config.isNearestValueMode});
 }
+
 PERFMODEL_ENUM(AscendC::DataCopyMVType, "DataCopyMVType")
 
 inline Named<bool> Packing(AscendC::PaddingMode mode) {
@@ -214,15 +232,7 @@ inline void DisableDmaAtomic(PERFMODEL_SITE) { SetAtomicNone(site); }
 template <typename T, uint8_t rank, const NdDmaConfig& config = kDefaultNdDmaConfig>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, NdDmaParams<T, rank> params,
               PERFMODEL_SITE) {
-    if (config.isNearestValueMode) {
-        perfmodel::Refuse(site, "NdDmaConfig's isNearestValueMode");
-    }
-    for (int axis = 0; axis < rank; ++axis) {
-        auto &left = params.loopInfo.loopLpSize[axis], &right = params.loopInfo.loopRpSize[axis];
-        left = config.loopLpSize == config.unsetPad ? left : config.loopLpSize;
-        right = config.loopRpSize == config.unsetPad ? right : config.loopRpSize;
-    }
-    perfmodel::Call(site, "data_copy", dst, src, params);
+    perfmodel::Call(site, "data_copy", dst, src, perfmodel::Configured<T, rank>{params, config});
 }
 
 inline void SetLoopModePara(const LoopModeParams& params, DataCopyMVType way, PERFMODEL_SITE) {
