@@ -4,6 +4,7 @@ import ast
 import contextvars
 import linecache
 import re
+import runpy
 import sys
 import tomllib
 import types
@@ -41,6 +42,11 @@ def test_links_lead_somewhere(page):
     text = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
     assert [each for each in targets if not (page.parent / each).exists()] == []
+
+
+def test_the_table_of_calls_is_what_the_chip_data_gives():
+    script = runpy.run_path(str(ROOT / "reports" / "call_tables.py"))
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "run: make tables"
 
 
 def test_every_package_is_installed_and_none_at_the_top_level():
