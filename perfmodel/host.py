@@ -7,7 +7,7 @@ from .isa.casts import cast_to
 from .isa.dtypes import Array, as_dtype, bit
 from .isa.operations import VECTOR_OPERATIONS
 from .isa.regions import BLOCK_BYTES, MOST_BURSTS, MOST_REPEATS, REPEAT_BYTES
-from .operators.declare import Operator
+from .operators.declare import Operator, Stored
 from .operators.tolerance import Within
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Array",
     "Chip",
     "Operator",
+    "Stored",
     "Within",
     "as_dtype",
     "bit",

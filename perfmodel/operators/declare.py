@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..asc.kernel import Kernel
-from ..errors import Error
+from ..errors import Error, one_of
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.specs import TensorSpec
@@ -31,6 +31,14 @@ class Target:
     chip: Chip
     saturates: bool = True
     """Whether casts to integers clamp."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """How an input lies in GM, where that is not as the caller gives it."""
+
+    spec: TensorSpec
+    arrange: Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,8 @@ class Launch:
     """Whether outputs and workspace start as zeros, as atomic adds need."""
     notes: Sequence[str] = ()
     """Sentences for the user about the choices made."""
+    stored: Mapping[int, Stored] = field(default_factory=dict)
+    """By position, the inputs that are laid out beforehand and at no cost, as weights are."""
 
 
 Host = Callable[..., Launch]
@@ -78,6 +88,7 @@ class Operator:
     domain: Domain | Sequence[Domain] | None
     inputs: Callable[[Mapping[str, Any]], Sequence[str]] | None
     adapt: Adapter | None
+    kind: str = "vector"
 
     @property
     def declared_in(self) -> str:
@@ -130,6 +141,7 @@ def operator(
     domain: Domain | Sequence[Domain] | None = None,
     inputs: Callable[[Mapping[str, Any]], Sequence[str]] | None = None,
     adapt: Adapter | None = None,
+    kind: str = "vector",
 ) -> Callable[[Host], Operator]:
     """Make an operator of a function ``host(target, *input_specs, **knobs) -> Launch``.
 
@@ -150,6 +162,8 @@ def operator(
             draws one; or a list with either for each input.
         inputs: For a host side with ``*inputs``, gives their names from the knobs.
         adapt: Rewrites the caller's arrays and knobs before anything else sees them.
+        kind: The kind of core that `cores` counts: ``vector``, or ``cube`` for a cube or a mixed
+            kernel.
     """
 
     def declare(host: Host) -> Operator:
@@ -164,6 +178,7 @@ def operator(
             domain=domain,
             inputs=inputs,
             adapt=adapt,
+            kind=one_of("kind of core", kind, ("vector", "cube")),
         )
         _check_knobs(made)
         DECLARED.append(made)

@@ -76,7 +76,9 @@ class Request:
     @cached_property
     def target(self) -> Target:
         chip = self.options.chip
-        cores = whole_number("cores", self.knobs.get("cores", chip.core.count))
+        is_cube = self.operator.kind == "cube"
+        available = chip.kind("cube").count if is_cube else chip.core.count
+        cores = whole_number("cores", self.knobs.get("cores", available))
         ub_bytes = whole_number("ub_bytes", self.knobs.get("ub_bytes", chip.core.ub_bytes))
         return Target(cores, ub_bytes, chip, self.options.saturation.integers)
 

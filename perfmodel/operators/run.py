@@ -7,7 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ..asc.kernel import address_of
+from ..errors import Error
 from ..isa import dtypes
 from ..isa.specs import TensorSpec
 from ..launch.device import Device
@@ -16,6 +19,7 @@ from ..launch.job import Job
 from ..launch.layout import Argument, Layout
 from ..launch.result import Result
 from ..record.unknown import ValuesNeededError
+from .declare import Stored
 from .inputs import generate, generate_one, require_memory
 from .lookup import OperatorLike, find
 from .request import Request, Shapes
@@ -89,7 +93,9 @@ def job_of(request: Request, inputs: Sequence[Any] | None, device: Device) -> tu
     arguments = []
     for position, (name, spec, tensor) in enumerate(zip(names, request.specs, given, strict=True)):
         make = None if request.seed is None else partial(generate_one, request, position)
-        arguments.append(Argument(name, spec, "input", tensor, generate=make))
+        argument = Argument(name, spec, "input", tensor, generate=make)
+        stored = launch.stored.get(position)
+        arguments.append(_as_stored(argument, stored) if stored else argument)
     for position, spec in enumerate(launch.outputs):
         name = "output" if len(launch.outputs) == 1 else f"output{position}"
         source = launch.in_place.get(position)
@@ -103,3 +109,15 @@ def job_of(request: Request, inputs: Sequence[Any] | None, device: Device) -> tu
         launch.blocks, [*addresses, *launch.args], {}, layout, request.operator.name
     )
     return replace(job, is_regular=request.operator.is_built_in), layout
+
+
+def _as_stored(argument: Argument, stored: Stored) -> Argument:
+    given = argument.given
+    if isinstance(given, np.ndarray):
+        given = stored.arrange(given)
+    elif given is not None and stored.spec.nbytes > argument.spec.nbytes:
+        raise Error(
+            f"{argument.name} is {argument.spec} and already in GM, but its stored form is padded "
+            f"to {stored.spec.size} elements. Pad its shape, or pass an array."
+        )
+    return replace(argument, spec=stored.spec, given=given, generate=None)
