@@ -13,8 +13,6 @@ from ..errors import Error
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
 """UTF-16 and UTF-32 are taken only on their byte order marks, so the guess is among three."""
-_RARE_LETTERS = re.compile("[\u0180-\u02af]")
-"""Phonetic and other rare letters, which a short word in GBK may happen to spell in UTF-8."""
 _ARCHIVE_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 """How zip (and so .xlsx), .xls and gzip files begin."""
 _DOS_END_OF_FILE = "\x1a"
@@ -30,17 +28,15 @@ def read_text(path: Path, *, is_table: bool = False) -> str:
         raise Error(f"cannot read {path}: {error.strerror}. Check the path.") from None
     if raw.startswith(_ARCHIVE_MARKS):
         raise Error(f"{path} is a workbook or an archive. Save it as CSV, or unpack it.")
-    matches = from_bytes(
+    # A table's English column names would pass for evidence against its Chinese cells.
+    evidence = 0.65 if is_table else 0.1
+    match = from_bytes(
         raw,
         cp_isolation=_ENCODINGS,
         threshold=1.0,
         preemptive_behaviour=False,
-        # A table's English column names would pass for evidence against its Chinese cells.
-        language_threshold=0.65 if is_table else 0.1,
-    )
-    # The ranking can put Chinese above accented UTF-8, which is by far the likelier of the two.
-    likely = (x for x in matches if x.encoding == "utf_8" and not _RARE_LETTERS.search(str(x)))
-    match = next(likely, matches.best())
+        language_threshold=evidence,
+    ).best()
     if match is None or "\0" in (text := str(match)):
         raise Error(f"{path} is not a text file that can be decoded. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip(_DOS_END_OF_FILE)

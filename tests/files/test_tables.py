@@ -60,7 +60,8 @@ def test_a_number_that_reads_two_ways_is_refused_with_its_line(saved, text):
         ("cp1252", "Größe"),
         ("cp1252", "résumé_x"),
         ("utf-8", "Größe 图片"),
-        ("utf-8", "ÄÖÜ"),
+        ("utf-8", "Änderung für Müller"),
+        ("utf-8-sig", "ÄÖÜ"),
     ],
 )
 def test_text_is_decoded_as_it_was_saved(saved, encoding, word):
