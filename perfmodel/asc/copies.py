@@ -9,7 +9,7 @@ from ..arithmetic import round_up
 from ..errors import Error
 from ..isa.regions import BLOCK_BYTES, Axes
 from ..record.scalars import as_index
-from .copy_bursts import bursts_of, check_element, check_written_once, issue
+from .copy_bursts import bursts_of, check_element, check_start_in_gm, check_written_once, issue
 from .copy_modes import (
     Loops,
     checked_loops,
@@ -74,6 +74,8 @@ def data_copy(
         count = _length(core, form)
     dtype, modes = src.dtype, core.modes
     nbytes = count * dtype.bits // 8
+    if core.has_values:  # otherwise the address may be symbolic
+        check_start_in_gm(core, dst, src)
     if ragged := nbytes % BLOCK_BYTES:
         core.report(
             "truncated_copy",
@@ -93,6 +95,8 @@ def data_copy(
 def _copy_blocks(core: Core, dst: Tensor, src: Tensor, params: DataCopyParams) -> None:
     limits = core.chip.limits
     most = limits["short_copy_field"].most
+    if core.has_values:
+        check_start_in_gm(core, dst, src)
     bursts = _within("block_count", params.block_count, limits["copy_bursts"].most)
     run = _within("block_len", params.block_len, most) * BLOCK_BYTES
     dst_axes: Axes = ((bursts, run + _within("dst_stride", params.dst_stride, most) * BLOCK_BYTES),)

@@ -89,6 +89,20 @@ def check_element(core: Core, dtype: DataType) -> None:
     check_range(core, "copied_element", dtype.itemsize, f"the size of {dtype}", remedy)
 
 
+def check_start_in_gm(core: Core, dst: Tensor, src: Tensor) -> None:
+    """Warn of a copy of whole blocks whose side in GM starts within an element."""
+    tensor = dst if type(dst) is GlobalTensor else src
+    if type(tensor) is GlobalTensor and (past := tensor.address % tensor.dtype.itemsize):
+        # The vendor's page forbids it. The 910B's instruction has no type, so it may well work.
+        core.report(
+            "doubtful",
+            f"data_copy of {tensor.dtype} starts {past} B past a multiple of "
+            f"{tensor.dtype.itemsize} in GM, which the vendor rules out.",
+            "use data_copy_pad, which starts at any byte.",
+            buffer=tensor.buffer.describe(),
+        )
+
+
 def is_nested(run: int, axes: Axes) -> bool:
     """Whether each loop steps over all that those of smaller strides cover."""
     for stride, count in sorted((abs(stride), count) for count, stride in axes if count > 1):

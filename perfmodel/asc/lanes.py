@@ -84,6 +84,10 @@ class Repeats(NamedTuple):
 
 def as_mask(mask: Mask) -> HeldMask:
     if not isinstance(mask, int) and isinstance(mask, Sequence):  # the quick test first
+        if not mask:
+            raise Error(
+                "a bitmap mask is a list of its low and its high 64 bits, not an empty one."
+            )
         return as_index(mask[0]), as_index(mask[1]) if len(mask) > 1 else 0
     return as_index(mask)
 

@@ -17,6 +17,8 @@ from .strides import RepeatParams, given_strides
 from .support import Operands, admitted, check_library_ub, operand_type, require_local
 from .tensors import LocalTensor, scalar_operand
 
+_SELECT = VECTOR_OPERATIONS["select"]
+
 
 def issue_lanewise(
     operation: Operation,
@@ -45,6 +47,8 @@ def issue_lanewise(
             key += each.buffer, each.address, each.dtype, each.lease == each.buffer.lease
         else:
             key += (None,)
+    if operation is _SELECT:  # a buffer made since may lie where it keeps values of its own
+        key += (len(core.spaces.buffers),)
     if params is not None:
         key += given_strides(params), modes.counts_lanes, is_set_mask or (modes.mask,)
     try:
@@ -107,7 +111,7 @@ def _resolve(
         )
     if operation is None:
         return _Call([], None, leaves)
-    if operation is VECTOR_OPERATIONS["select"]:
+    if operation is _SELECT:
         check_library_ub(core, "select")
     pipe, work = core.pipe_of["vector"], core.session.rows.work
     instructions = [

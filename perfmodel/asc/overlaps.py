@@ -12,6 +12,7 @@ from ..isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from .core import Core
 from .lanes import Repeats
 from .strides import Strides
+from .support import emulates
 
 _ACCUMULATING = ("add", "sub", "mul", "max", "min", "add_relu", "sub_relu")
 """The calls whose second source may be what an earlier repeat wrote."""
@@ -68,7 +69,7 @@ def check_repeated(
             remedy = f"make one call for each repeat. Only {', '.join(_ACCUMULATING)} accumulate."
         elif not (is_second and stays):
             remedy = "pass the running total as src1, with a repeat stride of 0."
-        elif dtype.name in types or core.emulate:
+        elif dtype.name in types or emulates(core, f"accumulation in {dtype}"):
             return
         else:
             remedy = f"accumulate in {', '.join(types)}, or make one call for each repeat."

@@ -73,7 +73,6 @@ def set_deq_scale(
     and so does ``(vdeq, vdeq_info)``, which fills 16 uint64 in UB with one of those for each lane.
     """
     core = current()
-    core.count_call()
     if isinstance(offset, VdeqInfo):
         vdeq_info = offset
     if vdeq_info is not None:
@@ -86,6 +85,7 @@ def set_deq_scale(
     else:
         word = _word(core, scale, offset, sign_mode)
         core.modes.deq_scale = _Scale(_WITH_OFFSET, word, frozenset([bool(sign_mode)]))
+    core.count_call()  # last, as an argument such as tile[n] is read before the call
 
 
 def _word(core: Core, scale: Any, offset: Any, sign_mode: bool) -> np.uint64:

@@ -14,7 +14,7 @@ from ..record.scalars import as_index
 from .core import Core
 from .lanes import Repeats, counted
 from .limits import check_range, check_type
-from .support import require_supported
+from .support import check_form, require_supported
 from .tensors import LocalTensor
 
 DENSE = REPEAT_BYTES // BLOCK_BYTES
@@ -80,9 +80,11 @@ def check_types(
     is_software = dtype.name in core.chip.operations[operation.cost_name].emulated
     if is_software and dtype.name in entry.by_count:
         core.session.assumed.add(f"{dtype} emulation")
+        is_admitted = check_form(core, call, dtype, by_count=by_count)
     else:
         require_supported(core, operation, dtype, dtype)
-    if (is_software and core.emulate) or check_type(core, call, dtype, by_count=by_count):
+        is_admitted = is_software or check_type(core, call, dtype, by_count=by_count)
+    if is_admitted:
         core.session.supported.add(key)
 
 

@@ -25,6 +25,7 @@ def borrow(core: Core, call: str, dtype: DataType, nbytes: int) -> LocalTensor:
         )
         core.ub.reserve_placed(space)
     buffer = core.ub.borrow(space, f"scratch of {call}", nbytes, core.where())
+    buffer.role = "scratch"
     return whole_tensor(buffer, dtype)
 
 

@@ -137,16 +137,37 @@ def check_types(
                 raise _not_modelled(core, f"{call} on {types}")
         elif is_pair or not _has_cost(core, cost, name, source, emulate=core.emulate):
             raise _refusal(core, f"run {call} on", types, listed)
-        if not (is_pair or core.emulate or check_type(core, call, source, by_count=by_count)):
+        is_software = types not in listed and name in cost.emulated  # and is noted as that
+        if not (is_pair or is_software or check_form(core, call, source, by_count=by_count)):
             return
     core.session.supported.add(key)
+
+
+def check_form(core: Core, call: str, dtype: DataType, *, by_count: bool) -> bool:
+    """Report a type that this form of a call lacks, unless it is emulated. Say if it may run."""
+    entry = core.chip.calls[call]
+    if dtype.name in entry.types or (by_count and dtype.name in entry.by_count):
+        return True
+    form = " in repeats" if dtype.name in entry.by_count else ""
+    return emulates(core, f"{call} on {dtype}{form}") or check_type(
+        core, call, dtype, by_count=by_count
+    )
+
+
+def emulates(core: Core, what: str) -> bool:
+    """Say whether `emulate` admits something that the chip lacks. The result then names it."""
+    if core.emulate:
+        core.session.assumed.add(f"emulating {what}")
+    return core.emulate
 
 
 def has_cast_mode(core: Core, cast: Operation, source: DataType, target: DataType) -> bool:
     """Say whether the chip has a cast in its mode, and report it if not."""
     modes = core.chip.cast_modes.get(source.name, {}).get(target.name)
-    if modes is None or cast.rounding in modes or (core.emulate and not modes):
+    if modes is None or cast.rounding in modes:
         return True
+    if core.emulate and not modes:  # a cast to its own type stands for `truncate`
+        return check_form(core, "truncate", source, by_count=True)
     names = [f"CAST_{each.upper()}" for each in modes]
     core.report(
         "illegal",
@@ -203,7 +224,7 @@ def _not_modelled(core: Core, what: str) -> Error:
 def _check_bits(core: Core, call: str, argument: str, dtype: DataType) -> None:
     """Report a tensor of the wrong type for one bit a lane."""
     types = core.chip.calls[f"{call}_{argument}"].types
-    if dtype.name not in types and not core.emulate:
+    if dtype.name not in types and not emulates(core, f"{call} with a {argument} of {dtype}"):
         core.report(
             "illegal",
             f"the {argument} of {call} holds one bit a lane, and cannot be of {dtype}.",
@@ -215,11 +236,10 @@ def check_library_ub(core: Core, call: str) -> None:
     """Report a buffer in the top of UB, where `call` keeps values of its own."""
     kept, space = core.chip.limits["library_ub"].most, core.space_at(TPosition.VECCALC)
     start = core.chip.core.ub_bytes - kept
-    top = core.chip.core.ub_bytes - core.chip.limits["kept_above_scratch"].most
     for buffer in core.spaces.buffers if kept else ():
-        # What pop_stack_buffer returns always reaches the top, however little of it is used.
-        is_the_rest = buffer in core.spaces.borrowed and buffer.end == top
-        if buffer.end > start and buffer.memory.space == space and not is_the_rest:
+        # Borrowed scratch reaches as far up as it can, however little of it is used or kept.
+        is_kept = buffer not in core.spaces.borrowed
+        if buffer.end > start and buffer.memory.space == space and is_kept:
             core.report(
                 "ub_overflow",
                 f"{call} writes to the last {kept} B of UB, which the library keeps, but "

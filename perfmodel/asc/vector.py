@@ -132,7 +132,7 @@ class _EitherSide(_Call):
         mask: Mask = None,
     ) -> None:
         tensors = [type(src0) is LocalTensor, type(src1) is LocalTensor]
-        if all(tensors) or not (any(tensors) or is_local(src0)):
+        if all(tensors) or not (any(tensors) or is_local(src0) or is_local(src1)):
             raise Error(f"{self.__name__} takes a LocalTensor and a number, in either order.")
         operation, operands = self._operation, (src0, src1)
         issue_lanewise(

@@ -57,7 +57,10 @@ class Buffer:
     start: int
     end: int
     role: str = ""
-    """In GM: ``input``, ``output`` or ``workspace``, where an operator has declared it."""
+    """In GM: ``input``, ``output`` or ``workspace``, where an operator has declared it.
+
+    Locally: ``scratch``, if a library call has borrowed it.
+    """
     blank: bool = False
     """In GM: whether it is known to hold nothing when the kernel starts."""
     bypasses_l2: bool = False

@@ -18,7 +18,7 @@ from ..lanes import lane_count
 from ..limits import check_type
 from ..scratch import borrow, spare_bytes
 from ..support import require_local
-from ..tensors import LocalTensor, scalar_operand
+from ..tensors import LocalTensor, is_local, scalar_operand
 from ..vector import duplicate
 from .formulas import Number, Step, Trace, Value
 from .issuing import barrier, issue_in_registers, issue_in_ub, restore_mask
@@ -163,7 +163,7 @@ def issue(
 ) -> None:
     """Issue a call whose types have been checked. Ascend C puts `tmp` before `count`."""
     core = current()
-    if type(count) is LocalTensor:
+    if is_local(count):
         count, tmp = tmp, count
     types = tuple(each.dtype if type(each) is LocalTensor else None for each in given)
     fused = in_registers(core)
@@ -211,11 +211,9 @@ def scratch_for(
     if tmp is not None:
         require_local(f"the temp_buffer of {call}", tmp)
         scratch: LocalTensor = tmp.reinterpret_cast(dtypes.uint8)
-        if any(overlap(scratch, scratch.get_size(), *each) for each in operands):
-            # Beyond the shortest pass, what is written depends on the count.
-            is_certain = any(overlap(scratch, least, *each) for each in operands)
+        if kind := _kind_of_clash(scratch, least, operands):
             core.report(
-                "illegal" if is_certain else "doubtful",
+                kind,
                 f"the temp_buffer of {call} overlaps an operand, and the call may write all of it.",
                 "give it a buffer of its own, or shorten it with set_size.",
                 buffer=scratch.buffer.describe(),
@@ -229,7 +227,24 @@ def scratch_for(
             "make it larger, or leave it out to use the UB that TPipe has left.",
             buffer=scratch.buffer.describe(),
         )
-    return borrow(core, call, dtypes.uint8, max(spare_bytes(core), least))
+    scratch = borrow(core, call, dtypes.uint8, max(spare_bytes(core), least))
+    if kind := _kind_of_clash(scratch, least, operands):
+        core.report(
+            kind,
+            f"{call} takes the UB that TPipe has left as scratch, and an operand lies there.",
+            "give it a temp_buffer, or get the operands from TPipe's buffers.",
+        )
+    return scratch
+
+
+def _kind_of_clash(
+    scratch: LocalTensor, least: int, operands: Sequence[tuple[LocalTensor, int]]
+) -> str | None:
+    """Return the kind of finding for scratch that lies on an operand, if it does."""
+    if not any(overlap(scratch, scratch.get_size(), *each) for each in operands):
+        return None
+    # Beyond the shortest pass, what is written depends on the count.
+    return "illegal" if any(overlap(scratch, least, *each) for each in operands) else "doubtful"
 
 
 def overlap(first: LocalTensor, count: int, second: LocalTensor, second_count: int) -> bool:

@@ -10,7 +10,7 @@ from ...isa import dtypes
 from ...isa.casts import RoundMode
 from ..core import current
 from ..support import require_local
-from ..tensors import LocalTensor
+from ..tensors import LocalTensor, is_local
 from .formulas import Number, Value
 from .method import InPlace, Method, accepts, in_registers, issue, rounded
 
@@ -61,7 +61,7 @@ def power(
     """`src0` to the power of `src1`. Either may be a number."""
     core = current()
     require_local("adv.power", dst)
-    tensors = [each for each in (src0, src1) if type(each) is LocalTensor]
+    tensors = [each for each in (src0, src1) if is_local(each)]
     if not tensors:
         raise Error("adv.power needs a LocalTensor as its base or its exponent.")
     if not accepts(core, "power", dst, *tensors):

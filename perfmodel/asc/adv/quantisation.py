@@ -16,7 +16,7 @@ from .. import vector
 from ..core import current
 from ..lanes import lane_count
 from ..support import require_local
-from ..tensors import LocalTensor
+from ..tensors import LocalTensor, is_local
 from .formulas import Number, Value
 from .issuing import barrier
 from .method import InPlace, Method, accepts, in_registers, issue
@@ -74,16 +74,16 @@ def quant(
     column of the source's rows. Those of float32 are converted to float16 where they lie.
     """
     core, config = current(), config or QuantConfig()
-    if type(count) is LocalTensor:
+    if is_local(count):
         count, temp_buffer = temp_buffer, count
     require_local("adv.quant", dst)
-    factors = [each for each in (scale, offset) if type(each) is LocalTensor]
+    factors = [each for each in (scale, offset) if is_local(each)]
     if not accepts(core, "quant", src, *factors):
         return
     if dst.dtype is not dtypes.int8:
         raise Error(f"the model has adv.quant to int8 only, not to {dst.dtype}.")
     lanes = lane_count(config.calc_count or (src.get_size() if count is None else count))
-    if config.work_local_size and config.calc_count and type(temp_buffer) is LocalTensor:
+    if config.work_local_size and config.calc_count and is_local(temp_buffer):
         temp_buffer = temp_buffer.reinterpret_cast(dtypes.uint8)
         temp_buffer.set_size(config.work_local_size)
     if not factors:
@@ -135,7 +135,7 @@ def dequant(
         return
     if src.dtype is not dtypes.int32:
         raise Error(f"adv.dequant takes int32, not {src.dtype}. Cast first.")
-    if type(deq_scale) is LocalTensor and deq_scale.dtype is not dtypes.float32:
+    if is_local(deq_scale) and deq_scale.dtype is not dtypes.float32:
         raise Error(f"the model has adv.dequant by float32 scales only, not by {deq_scale.dtype}.")
     if not isinstance(params, DequantParams):
         lanes = lane_count(src.get_size() if params is None else params)
