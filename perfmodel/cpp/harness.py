@@ -31,7 +31,7 @@ def kernel_text(text: str, entry: Entry, template: Sequence[str], struct: Struct
         end = outline.struct_end(text, struct.name)
         name = outline.short_name(struct.name) if end else struct.name
         edits.append((end or entry.end, _description(name, struct.fields)))
-    text = _plain(text, edits, struct, _skipped_launch)
+    text = _plain(text, edits, struct, launches=False)
     text = _in_users_files(text, lambda part: re.sub(r"\bmain(?=\s*\()", "perfmodel_main", part))
     return text + "\nint main() { return ::perfmodel::ServeEntry(); }\n"
 
@@ -39,7 +39,7 @@ def kernel_text(text: str, entry: Entry, template: Sequence[str], struct: Struct
 def program_text(text: str) -> str:
     """Return a whole program, whose launches are requests to Python."""
     names = outline.tiling_structs(text, None)
-    return _plain(text, [], Struct(names[0] if names else ""), _requested_launch)
+    return _plain(text, [], Struct(names[0] if names else ""), launches=True)
 
 
 def host_side_texts(*texts: str) -> list[str]:
@@ -64,12 +64,7 @@ def _site_at(text: str, position: int) -> str:
     return f' static constexpr ::perfmodel::Site perfmodel_site({{}}, "{marker[2]}", {line});'
 
 
-def _plain(
-    text: str,
-    insertions: list[tuple[int, str]],
-    struct: Struct,
-    launch: Callable[[re.Match[str]], str],
-) -> str:
+def _plain(text: str, insertions: list[tuple[int, str]], struct: Struct, *, launches: bool) -> str:
     entries = outline.entries(text)
     pieces: list[str] = []
     done = 0
@@ -82,8 +77,13 @@ def _plain(
     text = text.replace(outline.TILING_MARK, struct.name or outline.TILING_MARK)
     if entries and "<<<" in text:
         names = "|".join({each.name for each in entries})
-        pattern = rf"((?:\w*::)*\b(?:{names}))\s*(<(?!<<)[^;{{}}]*?>)?\s*<<<([^;]*?)>>>"
-        text = re.sub(pattern, lambda match: _on_as_many_lines(match, launch(match)), text)
+        pattern = rf"((?:\w*::)*\b(?:{names}))\s*(<(?!<<)[^;{{}}]*?>)?\s*<<<([^;]*?)>>>\s*\("
+        for match in reversed(list(re.finditer(pattern, text))):
+            end = match.end() if launches else outline.closing(text, match.end() - 1)
+            # Where Python launches, not even the arguments are kept: some files' do not compile.
+            launch = _requested_launch(match) if launches else "void()"
+            launch = _on_as_many_lines(text[match.start() : end], launch)
+            text = text[: match.start()] + launch + text[end:]
     return _in_users_files(text, lambda part: _MEMORY_FUNCTION.sub(r"perfmodel_\1", part))
 
 
@@ -92,22 +92,17 @@ def _scoped(match: re.Match[str]) -> str:
     return match[1] + " ::perfmodel::VectorScope perfmodel_scope;" * match[1].endswith("{")
 
 
-def _skipped_launch(match: re.Match[str]) -> str:
-    return "::perfmodel::SkipLaunch"
-
-
 def _requested_launch(match: re.Match[str]) -> str:
     name, template, configuration = match.groups(default="")
     kernel = f"[&](auto&... arguments) {{ {name}{_SUFFIX}{template}(arguments...); }}"
     short = name.rpartition("::")[2]
-    return f'::perfmodel::Launcher(::perfmodel::Site(), "{short}", {kernel}, {configuration})'
+    return f'::perfmodel::Launcher(::perfmodel::Site(), "{short}", {kernel}, {configuration})('
 
 
-def _on_as_many_lines(match: re.Match[str], replacement: str) -> str:
-    markers = list(LINE_MARKER.finditer(match[0]))
-    if markers and not LINE_MARKER.search(replacement):
-        return replacement + "\n" + markers[-1][0] + "\n" * match[0].count("\n", markers[-1].end())
-    return replacement + "\n" * (match[0].count("\n") - replacement.count("\n"))
+def _on_as_many_lines(original: str, replacement: str) -> str:
+    if markers := list(LINE_MARKER.finditer(original)):
+        return f"{replacement}\n{markers[-1][0]}" + "\n" * original.count("\n", markers[-1].end())
+    return replacement + "\n" * (original.count("\n") - replacement.count("\n"))
 
 
 def _in_users_files(text: str, change: Callable[[str], str]) -> str:

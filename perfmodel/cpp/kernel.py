@@ -21,7 +21,7 @@ from .arguments import Arguments
 from .build import Build, build_kernel, survey
 from .child import Host, Paused, in_cpp_words
 from .outline import Entry
-from .source import TYPES, Macros, PathLike, Source, expression, macros_of, read
+from .source import TYPES, Macros, PathLike, Preprocessed, Source, expression, macros_of, read
 from .spelling import reworded
 from .tiling import Tiling
 from .toolchain import digest, own_sources
@@ -123,17 +123,24 @@ class CppKernel(Kernel[..., None]):
         position, tiling = tilings[0] if tilings else (0, None)
         types = {x: y.dtype for x, y in values.items() if isinstance(y, GlobalAddress)}
         types |= {x: y.members[0].dtype for x, y in values.items() if isinstance(y, ListAddress)}
-        macros += () if self.source.implied else type_macros(types)
+        macros += () if self.source.implied else type_macros(types, self.source, entry.name)
         return build_kernel(self.source, entry.name, self.template, macros, tiling, position)
 
 
-def type_macros(types: Mapping[str, DataType]) -> Macros:
-    """Return DTYPE_X and ORIG_DTYPE_X for each argument x."""
+def type_macros(types: Mapping[str, DataType], source: Source, entry: str | None) -> Macros:
+    """Return DTYPE_X and ORIG_DTYPE_X for each argument x, unless the source declares them."""
+    own = _declared_types(survey(source, entry)[1])
     known = {name.upper(): TYPES[each.name] for name, each in types.items() if each.name in TYPES}
     return (
-        *((f"DTYPE_{name}", each.name) for name, each in known.items()),
+        *((f"DTYPE_{name}", each.name) for name, each in known.items() if name not in own),
         *((f"ORIG_DTYPE_{name}", str(each.number)) for name, each in known.items()),
     )
+
+
+@functools.lru_cache(maxsize=8)
+def _declared_types(preprocessed: Preprocessed) -> set[str]:
+    declaration = r"\b(?:typename|class|using|typedef\s[\w: ]+)\s+DTYPE_(\w+)\s*[,>=;]"
+    return set(re.findall(declaration, preprocessed.text))
 
 
 def _stand_in(entry: Entry) -> Callable[..., None]:

@@ -207,7 +207,7 @@ class _Operator:
             )
         # The definition's names count, but a kernel may know only those of its own parameters.
         names = [each.name for each in entry.parameters[:-2]] + [each.name for each in operands]
-        implied = type_macros(dict(zip(names, [*types, *types], strict=True)))
+        implied = type_macros(dict(zip(names, [*types, *types], strict=True)), source, self.entry)
         source = replace(source, implied=implied, declarations=" ".join(structs))
         template = template_of(host.template_arguments.values(), host.key) if entry.template else ()
         return CppKernel(source, self.entry, template)

@@ -31,8 +31,8 @@ def test_a_build_is_kept_until_a_header_changes(tmp_path, monkeypatch):
     header = written(folder, "#define VALUE 1\n", "value.h")
     text = """#include "value.h"
     namespace outer::inner {
-    #define ENTRY(T) template <typename U, int n> __global__ void put_##T(T* y) { \\
-        y[0] = VALUE; y[1] = sizeof(U) * n; y[2] = __NPU_ARCH__; y[4 * (VALUE == 3)] += 0; }
+    #define ENTRY(T) template <typename DTYPE_Y, int n> __global__ void put_##T(T* y) { \\
+        y[0] = VALUE; y[1] = sizeof(DTYPE_Y) * n; y[2] = __NPU_ARCH__; y[4 * (VALUE / 3)] += 0; }
     ENTRY(int32_t)
     }"""
     kernel = cpp.load(written(folder, text), "put_int32_t", template=(np.float16, 3))

@@ -64,6 +64,9 @@ struct DataCopyPadExtParams {
     Value paddingValue = 0;
 };
 
+template <typename T>
+DataCopyPadExtParams(bool, uint8_t, uint8_t, T) -> DataCopyPadExtParams<T>;
+
 struct LoopModeParams {
     uint32_t loop1Size = 0;
     uint32_t loop2Size = 0;

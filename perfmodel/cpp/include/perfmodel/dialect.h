@@ -74,6 +74,8 @@ inline int64_t get_block_idx() { return block_idx; }
 inline int64_t get_block_num() { return block_num; }
 inline int64_t get_subblockid() { return 0; }
 inline int64_t get_subblockdim() { return 1; }
+constexpr uint64_t sbitset0(uint64_t bits, int64_t place) { return bits & ~(uint64_t{1} << place); }
+constexpr uint64_t sbitset1(uint64_t bits, int64_t place) { return bits | uint64_t{1} << place; }
 inline void trap(PERFMODEL_SITE) { perfmodel::Call(site, "trap"); }
 
 // The built-in scalar functions. Their last parameter makes them the worse match, so that a

@@ -127,6 +127,11 @@ inline constexpr uint64_t MASK_PLACEHOLDER = 0;
 inline constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {0, 0};
 inline constexpr uint64_t FULL_MASK = ~uint64_t{0};
 inline constexpr uint32_t VECTOR_REG_WIDTH = 256;
+inline constexpr uint32_t BRCB_BROADCAST_NUMBER = 8;
+inline constexpr int32_t K_MAX_DIM = 8;
+// Internal to the vendor's library, but kernels have come to use them.
+inline constexpr float PI = 3.14159265358979323846f;
+inline constexpr uint32_t TWO = 2;
 
 }  // namespace AscendC
 

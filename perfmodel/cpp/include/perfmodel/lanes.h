@@ -46,6 +46,7 @@ inline void SetMaskNorm(PERFMODEL_SITE) { perfmodel::Call(site, "set_mask_norm")
 
 class AscendCUtils {
 public:
+    static constexpr int32_t GetBitSize(int32_t bytes) { return 8 * bytes; }
     template <typename T>
     static void SetMask(int32_t length, PERFMODEL_SITE) {
         SetVectorMask<T>(length, site);

@@ -73,10 +73,6 @@ void Invoke(void (*entry)(Parameters...)) {
     Invoke(entry, std::index_sequence_for<Parameters...>());
 }
 
-// What a launch in a kernel's file becomes when Python launches instead.
-template <typename... Arguments>
-void SkipLaunch(Arguments&&...) {}
-
 // What `kernel<<<blocks, ...>>>(arguments)` becomes in a whole program.
 template <typename Kernel>
 struct Launcher {

@@ -37,6 +37,7 @@ public:
     void DeQue(LocalTensor<T>& tensor, PERFMODEL_SITE) {
         tensor = DeQue<T>(site);
     }
+    void DeQue(PERFMODEL_SITE) { DeQue<uint8_t>(site); }
     template <TPosition from, TPosition to, typename T>
     LocalTensor<T> DeQue(PERFMODEL_SITE) {
         return Take<T>(site, "deque", from, to);
