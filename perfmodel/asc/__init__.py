@@ -26,11 +26,11 @@ from ..isa.reductions import ReduceOrder
 from . import (
     aicpu,
     names_copies,
+    names_cube,
     names_lanewise,
     names_library,
     names_movement,
     names_order,
-    names_registers,
     reg,
     simt,
 )
@@ -80,11 +80,12 @@ from .lanes import reset_mask, set_mask_count, set_mask_norm, set_vector_mask
 from .missing import refusal as _refusal
 from .movement import brcb, create_vec_index, gather
 from .names_copies import *
+from .names_cube import *
+from .cube.routing import data_copy  # isort: skip
 from .names_lanewise import *
 from .names_library import *
 from .names_movement import *
 from .names_order import *
-from .names_registers import *
 from .params import (
     BinaryRepeatParams,
     BrcbRepeatParams,
@@ -313,7 +314,7 @@ __all__ += names_lanewise.__all__
 __all__ += names_library.__all__
 __all__ += names_movement.__all__
 __all__ += names_order.__all__
-__all__ += names_registers.__all__
+__all__ += names_cube.__all__
 
 
 if not TYPE_CHECKING:  # a type checker should flag unknown names, not accept them all

@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, cast
 
 from ..errors import Error
+from ..hardware.kinds import CoreKind
 from ..isa.dtypes import DataType
 from ..isa.operations import Operation
 from ..record import recorder
@@ -15,6 +16,7 @@ from ..record.recorder import Recorder
 from ..record.session import Session
 from ..record.spaces import LocalSpaces
 from .cross_core import CrossCoreFlags
+from .cube.state import CubeState
 from .enums import TPosition
 from .flags import Flags
 from .inserted import InsertedSync
@@ -73,15 +75,20 @@ class Queue(Protocol):
 class _UnitPipes(dict[str, int]):
     """The pipe of each unit, which refuses a call for one that the core lacks."""
 
-    def __init__(self, session: Session) -> None:
-        self._kind = session.kind
+    def __init__(self, kind: CoreKind) -> None:
+        self._kind = kind
 
     def __missing__(self, unit: str) -> int:
         pipe = self._kind.pipe_with(unit)
         if pipe is None:
+            remedy = "Kernels under @asc.aicpu.jit use asc.aicpu.apply, and others do not."
+            if self._kind.pipe_with("cube") is not None and unit != "aicpu":
+                remedy = (
+                    "Give the kernel a kernel_type with vector cores, and branch on "
+                    "asc.ascend_is_aic()."
+                )
             raise Error(
-                f"the {self._kind.title} has no {unit} unit, and so cannot make this call. "
-                "Kernels under @asc.aicpu.jit use asc.aicpu.apply, and others do not."
+                f"the {self._kind.title} has no {unit} unit, and so cannot make this call. {remedy}"
             )
         self[unit] = pipe
         return pipe
@@ -91,11 +98,12 @@ class Core(Recorder):
     def __init__(self, dialect: Dialect, session: Session, index: int) -> None:
         super().__init__(session, index)
         self.narrow_integers, self.emulate = dialect.narrow_integers, dialect.emulate
-        self.pipe_of = _UnitPipes(session)
+        self.pipe_of = _UnitPipes(self.kind)
         self.modes = Modes()
         self.flags = Flags(self)
         self.mutexes = Mutexes(self)
         self.cross_core = CrossCoreFlags(self)
+        self.cube = CubeState(self) if self.kind.pipe_with("cube") is not None else None
         self.lanewise_calls: dict[object, Any] = {}
         """What each call so far has come to, unless it made a mistake."""
         self.tallies: dict[str, tuple[int, ...] | None] = {}
@@ -103,8 +111,8 @@ class Core(Recorder):
         self.tpipe: Any = None
         self.queues: list[Queue] = []
         self.inserted: InsertedSync | None = None
-        self.has_allocator = False
-        """Whether the kernel has made a `LocalMemAllocator`."""
+        self.allocated: set[str] = set()
+        """The spaces for which the kernel has made a `LocalMemAllocator`."""
         if dialect.insert_sync:
             self.insert_sync()
 
@@ -138,6 +146,8 @@ class Core(Recorder):
         modes = self.modes
         modes.atomic, modes.atomic_type, modes.counts_lanes = None, None, False
         modes.mask = modes.load_loops = modes.store_loops = None
+        if self.cube:
+            self.cube.hf32 = False
         if self.chip.holds("reset_clears_deq_scale"):
             modes.deq_scale = None
 
@@ -145,6 +155,7 @@ class Core(Recorder):
         return (
             self.inserted and self.inserted.state(),
             [queue.state() for queue in self.queues],
+            self.cube and self.cube.state(),
             self.flags.state(),
             self.mutexes.state(),
             super().state(),
@@ -153,7 +164,11 @@ class Core(Recorder):
         )
 
     def finish(self) -> None:
+        if self.tpipe:
+            self.tpipe.finish()
         super().finish()
+        if self.cube:
+            self.cube.unit_flags.report_leftovers()
         for each in (self.flags, self.mutexes, self.cross_core):
             each.report_leftovers()
         for queue in self.queues:

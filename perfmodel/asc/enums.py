@@ -18,6 +18,8 @@ class TPosition(IntEnum):
     VECIN = 9
     VECOUT = 10
     VECCALC = 11
+    TSCM = 13
+    C2PIPE2GM = 14
 
 
 class HardEvent(IntEnum):

@@ -12,9 +12,12 @@ from ..record.recorder import Recorder
 from .enums import HardEvent
 
 # A flag that points against the flow of data tells its waiter that a buffer is free.
-_BACKWARD = ("V_MTE2", "MTE3_V", "MTE3_MTE2")
-_CUBE_ONLY = ("MTE2_MTE1", "MTE1_MTE2", "MTE1_M", "M_MTE1", "M_FIX", "FIX_M")
-"""The library drops these on a vector core, so that one source can serve both kinds of core."""
+_BACKWARD = ("V_MTE2", "MTE3_V", "MTE3_MTE2", "MTE1_MTE2", "M_MTE1", "M_MTE2", "FIX_M")
+_ONE_SIDED = (
+    *("MTE2_MTE1", "MTE1_MTE2", "MTE1_M", "M_MTE1", "M_FIX", "FIX_M"),
+    *("MTE2_V", "V_MTE2", "MTE3_V", "V_MTE3"),
+)
+"""The library drops these on a core without their pipes, so that one source can serve both."""
 
 
 def hold(core: Recorder, pipe: int, signal: Signal) -> None:
@@ -88,8 +91,9 @@ class _Kind:
         self.ids = ids
         self.pipes: list[int] = []
         """The pipe that sets them and the pipe that waits, unless they do nothing."""
-        if event.name not in _CUBE_ONLY:
-            self.pipes = [core.kind.pipe_named(name) for name in event.name.split("_")]
+        names = event.name.split("_")
+        if event.name not in _ONE_SIDED or set(names) <= set(core.kind.pipe_names):
+            self.pipes = [core.kind.pipe_named(name) for name in names]
         reason = "buffer" if event.name in _BACKWARD else "data"
         self.labels = {each: (f"flag {event.name} {each}", reason) for each in range(ids.count)}
         self.raised: dict[int, deque[tuple[Signal, Site]]] = defaultdict(deque)

@@ -12,6 +12,10 @@ _REASONS = {
     r"Aipp.*|set_aipp_functions|(load_image_to_local|LoadImageToLocalParams)": (
         "image preprocessing is not modelled"
     ),
+    r"conv2d|LoadData3DParams(V1|V2Pro)|LoadDataRepeatParam|set_fmatrix|set_load_data_.*": (
+        "convolution is not modelled. Matmuls may use load_data with LoadData3DParamsV2"
+    ),
+    r"mmad_mx|LoadData2DMxParams|.*e8m0.*|(fp|float)4.*": "the MX formats are not modelled",
     r".*_with_sparse": "sparse matrices are not modelled",
     r"mrg_sort4|rp_sort16|proposal_.*": "it is for older chips. Use sort32 and mrg_sort",
     r".*hccl_context": "communication between chips is not modelled",

@@ -55,7 +55,8 @@ def accesses_in_gm(instruction: Instruction) -> list[Access]:
 
 def commute(first: Instruction, second: Instruction) -> bool:
     """Whether two writes are atomics of one kind, which may land in either order."""
-    return first.operation is second.operation and first.operation.flow is Flow.ATOMIC
+    one, other = first.operation, second.operation
+    return one.flow is other.flow is Flow.ATOMIC and one.compute is other.compute
 
 
 def cleans(clean: Instruction, stored: Region, line_bytes: int) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 
 from ..findings import Finding, FindingLog
 from ..hardware.kinds import PROGRAM
+from ..isa.cube import CubeOperation, Mmad
 from ..isa.instructions import Clock, Instruction
 from ..isa.operations import CLEAN_CACHE, SET_VALUE, Flow
 from ..isa.raw import RAW_STORE
@@ -134,6 +135,8 @@ class PipeRaces:
                 continue
             elif (other, pipe) in self._implicit:
                 if pipe != PROGRAM or other == PROGRAM:
+                    if wrote and type(instruction.operation) is Mmad:
+                        self._check_short_mmad(access, history)
                     continue
                 finished = self.finished_before(instruction)[other]
                 if not _is_unsynchronised(access):
@@ -142,11 +145,25 @@ class PipeRaces:
             for earlier, shared in history.overlaps(region, finished):
                 if wrote and writes and commute(earlier.instruction, instruction):
                     continue
-                if other == pipe and instruction.operation.flow in _COPYING:
+                if _take_turns(earlier, access):
+                    continue
+                if other == pipe and wrote and writes and instruction.operation.flow in _COPYING:
                     self._overwrites.note(earlier, access, shared)
                 else:
                     explanation = _explain(self._rules, earlier, access)
                     self._findings.add(race(self._rules, earlier, access, shared, *explanation))
+
+    def _check_short_mmad(self, access: Access, history: History) -> None:
+        """The cube keeps its sums in order, unless an Mmad is shorter than its pipeline."""
+        instruction = access.instruction
+        if not access.writes or history.newest != instruction.number - 1:
+            return
+        for earlier, shared in history.overlaps(access.region, history.newest - 1):
+            operation = earlier.instruction.operation
+            if type(operation) is Mmad and operation.needs_barrier:
+                cause = f"and the first has only {operation.product.fractals} fractals of sums"
+                remedy = "put pipe_barrier(PipeID.PIPE_M) after so small an mmad."
+                self._findings.add(race(self._rules, earlier, access, shared, cause, remedy))
 
     def _imply_flag(self, scalar: Instruction, found: list[tuple[Access, tuple[int, int]]]) -> None:
         if found:
@@ -180,6 +197,18 @@ class PipeRaces:
 def _accesses(instruction: Instruction) -> list[Access]:
     accesses = [Access(instruction, region, False) for region in instruction.reads]
     return accesses + [Access(instruction, region, True) for region in instruction.writes]
+
+
+def _take_turns(earlier: Access, later: Access) -> bool:
+    """Whether a cube core orders two accesses with no flag."""
+    first, second = earlier.instruction.operation, later.instruction.operation
+    if not isinstance(first, CubeOperation) or not isinstance(second, CubeOperation):
+        return False
+    if earlier.instruction.pipe == later.instruction.pipe:
+        # The library loads the next scales with no barrier after the Fixpipe that used the last.
+        return not earlier.writes and later.region.buffer.memory.space == "FB"
+    # The unit flag's other direction is in the clocks.
+    return not earlier.writes and first.has_unit_flag and second.has_unit_flag
 
 
 def _overtaken(rules: Rules, write: Access, shared: tuple[int, int]) -> Finding:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..findings import Finding, FindingLog, distinct_sites
 from ..isa.access import bytes_of, read_lanes
+from ..isa.cube import CubeOperation
 from ..isa.dtypes import Array
 from ..isa.fused import FusedFunction
 from ..isa.instructions import Instruction
@@ -134,8 +135,14 @@ class UnwrittenReads:
             self._report(instruction, origin, "the scalar unit")
             return
         for writes, operands, count in passes(instruction):
-            if operation.flow is Flow.THREADS or _computes_in_gm(instruction):
-                results: list[Any] = [np.True_] * len(writes)
+            results: list[Any]
+            if isinstance(operation, CubeOperation):
+                spread = operation.undefined([self._lanes(block, x, count) for x in operands])
+                results = [spread.reshape(-1)]
+                if operation.flow is Flow.ATOMIC:
+                    results[0] = results[0] | self._lanes(block, writes[0], count)
+            elif operation.flow is Flow.THREADS or _computes_in_gm(instruction):
+                results = [np.True_] * len(writes)
             elif operation.flow in (Flow.COPY, Flow.ATOMIC):
                 regions = [operands[0], *(writes if operation.flow is Flow.ATOMIC else ())]
                 results = [np.any([self._lanes(block, each, count) for each in regions], axis=0)]
@@ -195,6 +202,11 @@ class UnwrittenReads:
         remedy = "cover only the elements that were loaded, or fill the rest first with duplicate."
         if buffer.memory.is_global:
             remedy = "write those bytes first, or have them zeroed with Launch(zeroed=True)."
+        elif isinstance(read.instruction.operation, CubeOperation):
+            remedy = (
+                "check the strides and sizes of the copies and loads before it. Padding may stay "
+                "unwritten only if no stored sum depends on it."
+            )
         self._findings.add(
             Finding(
                 "uninitialized",

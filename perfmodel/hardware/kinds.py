@@ -55,7 +55,8 @@ class CoreKind:
 
     @property
     def load_pipes(self) -> list[str]:
-        return [self.pipes[pipe].name for (source, _), pipe in self.routes.items() if source == GM]
+        pipes = {pipe for (source, _), pipe in self.routes.items() if source == GM}
+        return [self.pipes[pipe].name for pipe in sorted(pipes)]
 
     @property
     def store_pipes(self) -> list[str]:

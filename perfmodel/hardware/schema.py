@@ -16,27 +16,12 @@ from pydantic import (
     model_validator,
 )
 
+from .cube import Cube
 from .kinds import GM, CoreKind, Pipe, Space
 from .rules import CallTypes, Limit, Rule
-from .section import Section
+from .section import Section, figure
 
 Evidence = Literal["documented", "fitted", "assumed"]
-
-
-def _figure(
-    unit: str,
-    meaning: str,
-    *,
-    fit: tuple[float, float, float] | None = None,
-    default: Any = ...,
-    **limits: Any,
-) -> Any:
-    """Declare a figure. `fit` is the least, the starting and the greatest value for a fit.
-
-    A new figure needs a `default` that turns its effect off, so that stored chips still open.
-    """
-    extra: dict[str, Any] = {"unit": unit, "fit": fit}
-    return Field(default, description=meaning, json_schema_extra=extra, **(limits or {"ge": 0}))
 
 
 def _feature(meaning: str, default: Any = ...) -> Any:
@@ -44,10 +29,10 @@ def _feature(meaning: str, default: Any = ...) -> Any:
 
 
 class Core(Section):
-    count: int = _figure("cores", "vector cores", gt=0, le=4096)
-    clock_mhz: float = _figure("MHz", "core clock", gt=0)
-    ub_bytes: int = _figure("B", "usable UB of one core", gt=0, le=1 << 26, multiple_of=32)
-    queue_depth: int = _figure("instructions", "issued but unfinished work on one pipe", gt=0)
+    count: int = figure("cores", "vector cores", gt=0, le=4096)
+    clock_mhz: float = figure("MHz", "core clock", gt=0)
+    ub_bytes: int = figure("B", "usable UB of one core", gt=0, le=1 << 26, multiple_of=32)
+    queue_depth: int = figure("instructions", "issued but unfinished work on one pipe", gt=0)
 
 
 class Features(Section):
@@ -59,69 +44,69 @@ class Features(Section):
 
 
 class Launch(Section):
-    fixed_ns: float = _figure(
+    fixed_ns: float = figure(
         "ns", "launching a kernel and reporting its end", fit=(300, 1000, 2000)
     )
-    per_block_ns: float = _figure("ns", "dispatching one block", fit=(5, 30, 120))
-    next_block_ns: float = _figure("ns", "a core's pause between two blocks")
-    arguments_ns: float = _figure(
+    per_block_ns: float = figure("ns", "dispatching one block", fit=(5, 30, 120))
+    next_block_ns: float = figure("ns", "a core's pause between two blocks")
+    arguments_ns: float = figure(
         "ns", "a core reading its arguments and tiling", fit=(1, 200, 800), default=0.0
     )
-    first_access_ns: float = _figure(
+    first_access_ns: float = figure(
         "ns", "a core's first access to GM; cores take turns", fit=(0.1, 10, 150)
     )
-    code_fetch_ns: float = _figure(
+    code_fetch_ns: float = figure(
         "ns", "on a first launch, fetching one call's code", fit=(100, 400, 1000)
     )
-    code_turn_ns: float = _figure(
+    code_turn_ns: float = figure(
         "ns", "one core's turn at code that is not in its cache", fit=(1, 50, 200), default=0.0
     )
-    sync_all_ns: float = _figure(
+    sync_all_ns: float = figure(
         "ns", "a barrier, after the last core arrives", fit=(200, 1500, 6000)
     )
-    pair_flag_ns: float = _figure(
+    pair_flag_ns: float = figure(
         "ns", "a flag between the two vector cores of an AI Core", default=0.0
     )
 
 
 class Scalar(Section):
-    issue_cycles: float = _figure("cycles", "issuing one copy or vector instruction")
-    flag_cycles: float = _figure("cycles", "one flag, mutex or barrier call")
-    queue_cycles: float = _figure("cycles", "one TQue call")
-    ub_access_cycles: float = _figure("cycles", "reading or writing an element")
-    signal_cycles: float = _figure("cycles", "a flag reaching another pipe", fit=(1, 10, 100))
-    cache_line_bytes: int = _figure("B", "line of the scalar cache", gt=0)
+    issue_cycles: float = figure("cycles", "issuing one copy or vector instruction")
+    flag_cycles: float = figure("cycles", "one flag, mutex or barrier call")
+    queue_cycles: float = figure("cycles", "one TQue call")
+    ub_access_cycles: float = figure("cycles", "reading or writing an element")
+    signal_cycles: float = figure("cycles", "a flag reaching another pipe", fit=(1, 10, 100))
+    cache_line_bytes: int = figure("B", "line of the scalar cache", gt=0)
 
 
 class Copy(Section):
-    in_bytes_per_cycle: float = _figure("B/cycle", "one core's MTE2 port", gt=0, fit=(40, 80, 128))
-    out_bytes_per_cycle: float = _figure("B/cycle", "one core's MTE3 port", gt=0, fit=(40, 64, 128))
-    min_cycles: float = _figure("cycles", "least time that a copy holds its port")
-    burst_cycles: float = _figure("cycles", "least time for each burst", fit=(0.5, 2, 10))
-    store_latency_ns: float = _figure("ns", "acknowledging a store", fit=(40, 120, 400))
-    misaligned_bytes: float = _figure(
+    in_bytes_per_cycle: float = figure("B/cycle", "one core's MTE2 port", gt=0, fit=(40, 80, 128))
+    out_bytes_per_cycle: float = figure("B/cycle", "one core's MTE3 port", gt=0, fit=(40, 64, 128))
+    min_cycles: float = figure("cycles", "least time that a copy holds its port")
+    burst_cycles: float = figure("cycles", "least time for each burst", fit=(0.5, 2, 10))
+    store_latency_ns: float = figure("ns", "acknowledging a store", fit=(40, 120, 400))
+    misaligned_bytes: float = figure(
         "B", "memory time lost on a burst that starts inside a sector", fit=(1, 128, 1024)
     )
 
 
 class L2(Section):
-    bytes: int = _figure("B", "capacity")
-    usable_fraction: float = _figure(
+    bytes: int = figure("B", "capacity")
+    usable_fraction: float = figure(
         "", "share that fills before evictions start", gt=0, le=1, fit=(0.6, 0.9, 1)
     )
-    line_bytes: int = _figure("B", "line", gt=0)
-    sector_bytes: int = _figure("B", "least that is fetched or written", gt=0)
-    peak_gb_s: float = _figure("GB/s", "read bandwidth of the whole chip", gt=0)
-    write_peak_gb_s: float = _figure("GB/s", "write bandwidth; the two together are the roof", gt=0)
-    efficiency: float = _figure("", "share of the peak achieved", gt=0, le=1, fit=(0.5, 0.9, 1))
-    latency_ns: float = _figure("ns", "a load that hits", fit=(80, 130, 300))
-    same_line_ns: float = _figure(
+    line_bytes: int = figure("B", "line", gt=0)
+    sector_bytes: int = figure("B", "least that is fetched or written", gt=0)
+    peak_gb_s: float = figure("GB/s", "read bandwidth of the whole chip", gt=0)
+    write_peak_gb_s: float = figure("GB/s", "write bandwidth; the two together are the roof", gt=0)
+    efficiency: float = figure("", "share of the peak achieved", gt=0, le=1, fit=(0.5, 0.9, 1))
+    latency_ns: float = figure("ns", "a load that hits", fit=(80, 130, 300))
+    same_line_ns: float = figure(
         "ns", "serving a line that another core is also waiting for", fit=(0.0001, 0.01, 0.2)
     )
-    shared_read_ns: float = _figure(
+    shared_read_ns: float = figure(
         "ns", "one core's turn at an address that others load too", fit=(1, 20, 100), default=0.0
     )
-    shared_write_ns: float = _figure(
+    shared_write_ns: float = figure(
         "ns",
         "a write under a sector to a line that another core wrote last",
         fit=(5, 50, 200),
@@ -130,63 +115,61 @@ class L2(Section):
 
 
 class Hbm(Section):
-    bytes: int = _figure("B", "capacity", gt=0)
-    peak_gb_s: float = _figure("GB/s", "bandwidth of the whole chip: the roof", gt=0)
-    read_efficiency: float = _figure(
-        "", "share of the peak, reading", gt=0, le=1, fit=(0.6, 0.9, 1)
-    )
-    write_efficiency: float = _figure("", "the same, writing", gt=0, le=1, fit=(0.5, 0.85, 1))
-    turnaround: float = _figure(
+    bytes: int = figure("B", "capacity", gt=0)
+    peak_gb_s: float = figure("GB/s", "bandwidth of the whole chip: the roof", gt=0)
+    read_efficiency: float = figure("", "share of the peak, reading", gt=0, le=1, fit=(0.6, 0.9, 1))
+    write_efficiency: float = figure("", "the same, writing", gt=0, le=1, fit=(0.5, 0.85, 1))
+    turnaround: float = figure(
         "",
         "time added to a write that follows a read, over its time at the peak",
         fit=(0.01, 0.5, 1.5),
         default=0.0,
     )
-    latency_ns: float = _figure("ns", "a load that misses L2, when idle", fit=(150, 300, 600))
-    loaded_latency_ns: float = _figure("ns", "added to that at full load", fit=(10, 600, 2000))
-    load_window_ns: float = _figure(
+    latency_ns: float = figure("ns", "a load that misses L2, when idle", fit=(150, 300, 600))
+    loaded_latency_ns: float = figure("ns", "added to that at full load", fit=(10, 600, 2000))
+    load_window_ns: float = figure(
         "ns", "how long past traffic counts as load", gt=0, fit=(300, 1500, 4000)
     )
-    write_buffer_ns: float = _figure(
+    write_buffer_ns: float = figure(
         "ns", "backlog that stores may leave before they stall", fit=(100, 2000, 4000)
     )
-    short_burst_bytes: float = _figure(
+    short_burst_bytes: float = figure(
         "B", "time lost on each burst shorter than a line", fit=(1, 16, 128)
     )
-    uncached_burst_bytes: float = _figure("B", "the same when L2 is bypassed", fit=(1, 32, 384))
+    uncached_burst_bytes: float = figure("B", "the same when L2 is bypassed", fit=(1, 32, 384))
 
 
 class Vector(Section):
-    gap_cycles: float = _figure("cycles", "pause between two vector instructions")
-    bank_groups: int = _figure("groups", "consecutive UB blocks fall in this many groups", gt=0)
-    bank_bytes: int = _figure("B", "addresses this far apart fall in another bank of a group", gt=0)
+    gap_cycles: float = figure("cycles", "pause between two vector instructions")
+    bank_groups: int = figure("groups", "consecutive UB blocks fall in this many groups", gt=0)
+    bank_bytes: int = figure("B", "addresses this far apart fall in another bank of a group", gt=0)
 
 
 class Registers(Section):
     """Only for chips with `features.register_vectors`."""
 
-    arithmetic_ports: int = _figure("per cycle", "arithmetic instructions issued", gt=0)
-    memory_ports: int = _figure("per cycle", "UB accesses, of which one may be a store", gt=0)
-    launch_cycles: float = _figure("cycles", "starting and draining a vector function")
-    forwarding_cycles: float = _figure("cycles", "how much earlier a dependent instruction starts")
-    window: float = _figure(
+    arithmetic_ports: int = figure("per cycle", "arithmetic instructions issued", gt=0)
+    memory_ports: int = figure("per cycle", "UB accesses, of which one may be a store", gt=0)
+    launch_cycles: float = figure("cycles", "starting and draining a vector function")
+    forwarding_cycles: float = figure("cycles", "how much earlier a dependent instruction starts")
+    window: float = figure(
         "instructions", "how far out-of-order issue looks ahead", gt=0, fit=(16, 58, 128)
     )
-    least_overlap: float = _figure(
+    least_overlap: float = figure(
         "iterations", "overlap of a body longer than the window", gt=0, fit=(1, 1.5, 3)
     )
-    decode_cycles: float = _figure(
+    decode_cycles: float = figure(
         "cycles", "reading one instruction of a whole vector function", default=0.0
     )
-    loop_cycles: float = _figure("cycles", "entering a loop within a vector function", default=0.0)
+    loop_cycles: float = figure("cycles", "entering a loop within a vector function", default=0.0)
 
 
 class Nddma(Section):
     """Only for chips with `features.nddma`."""
 
-    setup_cycles: float = _figure("cycles", "added to the least time of a copy")
-    efficiency: float = _figure("", "share of the MTE2 port achieved", gt=0, le=1)
-    run_cycles: float = _figure(
+    setup_cycles: float = figure("cycles", "added to the least time of a copy")
+    efficiency: float = figure("", "share of the MTE2 port achieved", gt=0, le=1)
+    run_cycles: float = figure(
         "cycles", "placing one contiguous run of elements in UB", fit=(0.1, 0.5, 4)
     )
 
@@ -194,26 +177,26 @@ class Nddma(Section):
 class Simt(Section):
     """Only for chips with `features.simt`."""
 
-    warp_size: int = _figure("threads", "threads that issue together", gt=0)
-    schedulers: int = _figure("warps", "warps issuing at once", gt=0)
-    max_threads: int = _figure("threads", "most threads of one function", gt=0)
-    least_cache_bytes: int = _figure("B", "UB that a kernel must leave for caching GM")
-    most_cache_bytes: int = _figure("B", "most UB used as that cache")
-    launch_cycles: float = _figure("cycles", "starting and draining a SIMT function")
-    instruction_cycles: float = _figure("cycles", "one instruction of one warp")
-    division_cycles: float = _figure("cycles", "one division by a per-thread value")
-    request_cycles: float = _figure("cycles", "one coalesced request to the cache")
+    warp_size: int = figure("threads", "threads that issue together", gt=0)
+    schedulers: int = figure("warps", "warps issuing at once", gt=0)
+    max_threads: int = figure("threads", "most threads of one function", gt=0)
+    least_cache_bytes: int = figure("B", "UB that a kernel must leave for caching GM")
+    most_cache_bytes: int = figure("B", "most UB used as that cache")
+    launch_cycles: float = figure("cycles", "starting and draining a SIMT function")
+    instruction_cycles: float = figure("cycles", "one instruction of one warp")
+    division_cycles: float = figure("cycles", "one division by a per-thread value")
+    request_cycles: float = figure("cycles", "one coalesced request to the cache")
 
 
 class AiCpu(Section):
-    count: int = _figure("cores", "AI CPU cores that run kernels", gt=0, le=4096)
-    clock_mhz: float = _figure("MHz", "their clock", gt=0)
-    launch_ns: float = _figure("ns", "launching a kernel and reporting its end")
-    dispatch_ns: float = _figure("ns", "waking the worker threads")
-    core_gb_s: float = _figure("GB/s", "what one core reads and writes", gt=0)
-    vector_cycles: float = _figure("CPU cycles", "one operation on 16 bytes")
-    index_cycles: float = _figure("CPU cycles", "index arithmetic for one element and axis")
-    unaligned_factor: float = _figure("", "slowdown of an indexed loop off 16-byte addresses", ge=1)
+    count: int = figure("cores", "AI CPU cores that run kernels", gt=0, le=4096)
+    clock_mhz: float = figure("MHz", "their clock", gt=0)
+    launch_ns: float = figure("ns", "launching a kernel and reporting its end")
+    dispatch_ns: float = figure("ns", "waking the worker threads")
+    core_gb_s: float = figure("GB/s", "what one core reads and writes", gt=0)
+    vector_cycles: float = figure("CPU cycles", "one operation on 16 bytes")
+    index_cycles: float = figure("CPU cycles", "index arithmetic for one element and axis")
+    unaligned_factor: float = figure("", "slowdown of an indexed loop off 16-byte addresses", ge=1)
 
 
 class OperationCost(Section):
@@ -276,6 +259,8 @@ class Chip(Section):
     registers: Registers | None = None
     nddma: Nddma | None = None
     simt: Simt | None = None
+    cube: Cube | None = None
+    """None only in a chip that was stored before the model had a cube core."""
     aicpu: AiCpu
     operations: dict[str, OperationCost]
     casts: dict[str, OperationCost]
@@ -322,6 +307,8 @@ class Chip(Section):
         """Return the figure of a dotted name such as ``core.count``; a number stays as it is."""
         if not isinstance(given, str):
             return given
+        if given == "cube.count":
+            return (self.cube and self.cube.count) or max(self.core.count // 2, 1)
         section, _, key = given.partition(".")
         value = getattr(getattr(self, section, None), key, None)
         if not isinstance(value, int | float):

@@ -28,6 +28,7 @@ class LocalSpaces:
         self._placed: dict[tuple[str, int, int], Buffer] = {}
         self.borrowed: set[Buffer] = set()
         """The buffers that are scratch in the spare part of a space."""
+        self._first_in_use = 0
 
     def allocate(self, space: str, name: str, count: int, nbytes: int, site: Site) -> list[Buffer]:
         """Take `count` buffers from the end of those taken so far."""
@@ -76,6 +77,12 @@ class LocalSpaces:
     def start_again(self) -> None:
         """Hand out every space from address 0 again."""
         self._used.clear()
+        self._first_in_use = len(self.buffers)
+
+    def in_use(self) -> list[Buffer]:
+        """Return the buffers that the kernel placed, or was handed since the last new start."""
+        buffers = dict.fromkeys([*self._placed.values(), *self.buffers[self._first_in_use :]])
+        return [each for each in buffers if each not in self.borrowed]
 
     def extent(self, space: str) -> int:
         """Return where the highest buffer of a space ends."""

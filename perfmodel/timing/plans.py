@@ -14,6 +14,7 @@ from ..isa.signals import Signalling
 from ..isa.stream import Row
 from .aicpu import AiCpuUnit
 from .copies import CopyUnit
+from .cube import CubeCopyUnit, CubeMoveUnit, CubeUnit
 from .memory import MemorySystem
 from .scalar import ScalarUnit
 from .simt import SimtUnit
@@ -26,6 +27,9 @@ UNITS: dict[str, type[Unit]] = {
     "copy": CopyUnit,
     "vector": VectorUnit,
     "simt": SimtUnit,
+    "cube": CubeUnit,
+    "cube_copy": CubeCopyUnit,
+    "cube_move": CubeMoveUnit,
     "aicpu": AiCpuUnit,
 }
 """The units that a chip file can put behind a pipe."""
@@ -70,18 +74,21 @@ class Plans(dict[Row, Plan]):
     def __missing__(self, row: Row) -> Plan:
         kind, pipe, operation = self._kind, row.first.pipe, row.first.operation
         cost: Fixed | Shared | Signalling
+        waits = () if pipe == PROGRAM else self._waits(pipe, [wait[:2] for wait in row.waits])
         if isinstance(operation, Signalling):
             cost, limit = operation, SIGNAL_LIMIT
         else:
             unit = self._unit_for(row)
             cost, limit = unit.cost(row), unit.limit
+            starts = {wait.pipe: unit.head_start(row, wait) for wait in row.waits}
+            waits = tuple((other, back, delay - starts[other]) for other, back, delay in waits)
         cycles = row.flag_calls * kind.flag_cycles + row.queue_calls * kind.queue_cycles
         plan = self[row] = Plan(
             row,
             pipe,
             cycles if pipe == PROGRAM else cycles + kind.issue_cycles,
             self._waits(PROGRAM, row.issue_waits),
-            () if pipe == PROGRAM else self._waits(pipe, [wait[:2] for wait in row.waits]),
+            waits,
             cost if isinstance(cost, Fixed) else None,
             cost if isinstance(cost, Signalling) else None,
             cost if callable(cost) else _never,

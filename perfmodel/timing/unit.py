@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from ..hardware.schema import Chip
 from ..isa.instructions import Instruction
-from ..isa.stream import Row
+from ..isa.stream import Row, Wait
 from .memory import MemorySystem
 from .timeline import BlockTimeline, Limit, Transfer
 
@@ -44,3 +44,7 @@ class Unit:
     def cost(self, row: Row) -> Fixed | Shared:
         """Return the cost of a row's instructions. It is asked once for each row."""
         raise NotImplementedError
+
+    def head_start(self, row: Row, wait: Wait) -> float:
+        """Return the cycles by which an instruction may start before one that it waits for ends."""
+        return 0.0

@@ -7,6 +7,7 @@ import numpy as np
 from ..errors import Error
 from ..isa.access import POISON, bytes_of, read, read_lanes, write, write_lanes
 from ..isa.casts import Saturation
+from ..isa.cube import CubeOperation
 from ..isa.instructions import Instruction
 from ..isa.meaning import passes, results_of
 from ..isa.operations import Flow, Operation, Padding
@@ -31,7 +32,9 @@ def execute(saturate: Saturation, instruction: Instruction) -> None:
                 "an operator that overwrites an input declares it with Launch(in_place=...)."
             )
     target = instruction.writes[0]
-    if flow is _COPY:
+    if isinstance(operation, CubeOperation):
+        operation.apply(instruction, saturate)
+    elif flow is _COPY:
         _copy(instruction)
     elif flow is Flow.ATOMIC:
         _accumulate(operation, target, instruction.reads[0])

@@ -16,17 +16,25 @@ from ..naming import assigned_name
 from ..tensors import LocalTensor, whole_tensor
 from .pipe import report_two_allocators
 
+_HARDWARE = {"BT": "BIAS", "FB": "FIXBUF"}
+"""The spaces that `Hardware` calls by another name."""
+
 
 class LocalMemAllocator:
     """Places tensors one after another from address 0, with no padding and no synchronisation."""
 
     def __init__(self, hard: Hardware = Hardware.UB) -> None:
         core = current()
-        if hard != Hardware.UB:
-            raise Error(f"the {core.kind.title} has only Hardware.UB to allocate, not {hard!r}.")
-        if core.has_allocator or core.tpipe:
+        offered = {_HARDWARE.get(x.name, x.name): x.name for x in core.kind.spaces}
+        name = Hardware(hard).name if hard in list(Hardware) else None
+        if name not in offered:
+            names = ", ".join(offered)
+            raise Error(
+                f"the {core.kind.title} has only Hardware.{names} to allocate, not {hard!r}."
+            )
+        if offered[name] in core.allocated or core.tpipe:
             report_two_allocators(core)
-        core.has_allocator = True
+        core.allocated.add(offered[name])
         self._next = 0
 
     def get_cur_addr(self) -> int:

@@ -17,6 +17,8 @@ from ..mutexes import Gate
 from .owners import Owner, TBuf
 from .queue import TQueBind
 
+_OWN_FLAGS = 3
+
 
 class _Dealer:
     """What a `TPipe` and a pool have in common."""
@@ -97,6 +99,7 @@ class TPipe(_Dealer):
 
     _buffer_count: int
     _is_alive: bool
+    _holds_flags: bool
     _is_declared: bool
     """Whether the kernel has made it, rather than just asked for it with `get_tpipe_ptr`."""
 
@@ -105,11 +108,11 @@ class TPipe(_Dealer):
         core = current()
         if isinstance(core.tpipe, cls):
             return core.tpipe
-        if core.has_allocator:
+        if core.allocated:
             report_two_allocators(core)
         self = core.tpipe = super().__new__(cls)
         self._core, self._queues, self._buffer_count = core, [], 0
-        self._is_alive, self._is_declared = True, False
+        self._is_alive, self._is_declared, self._holds_flags = True, False, False
         return self
 
     def __init__(self) -> None:
@@ -123,6 +126,23 @@ class TPipe(_Dealer):
             )
         self._is_declared = True
         self._core.reset_modes()
+        self._set_own_flags()
+
+    def _set_own_flags(self) -> None:
+        """On a cube core, take and set the flags that the Matmul object starts by waiting for."""
+        core = self._core
+        if core.cube and not self._holds_flags:
+            self._holds_flags = True
+            for _ in range(_OWN_FLAGS):
+                core.flags.set(HardEvent.M_MTE1, core.flags.reserve(HardEvent.M_MTE1))
+
+    def finish(self) -> None:
+        """Wait for the flags that it set itself, as its destructor does."""
+        if self._holds_flags:
+            self._holds_flags = False
+            for number in range(_OWN_FLAGS):
+                self._core.flags.wait(HardEvent.M_MTE1, number)
+                self._core.flags.release(HardEvent.M_MTE1, number)
 
     def init_buffer_at(self, que: TQueBind, places: Sequence[tuple[int, int]]) -> None:
         """Give a queue buffers of the kernel's own choosing, each an address and a size."""
@@ -152,7 +172,8 @@ class TPipe(_Dealer):
         """Hand out UB and ids from 0 again, and turn modes off. This is no barrier."""
         core = self._core
         self._await_freed()
-        if core.chip.holds("queues_use_mutexes"):
+        self.finish()
+        if core.chip.holds("queues_use_mutexes") and not core.cube:
             computed = Signal("TPipe.reset", "data")
             core.ordering.signal(core.kind.pipe_named("V"), computed)
             core.ordering.wait(core.kind.pipe_named("MTE3"), computed)
@@ -163,6 +184,7 @@ class TPipe(_Dealer):
     def destroy(self) -> None:
         """Wait for every pipe. After that, `init` or a new `TPipe` starts afresh."""
         self._await_freed()
+        self.finish()
         self._core.drain("TPipe.destroy")
         self._is_alive = False
 
@@ -175,6 +197,7 @@ class TPipe(_Dealer):
                 "of their ids.",
                 "call destroy first, or use reset.",
             )
+        self.finish()
         self._start_again()
 
     def _start_again(self) -> None:
@@ -185,6 +208,7 @@ class TPipe(_Dealer):
         core.flags.release_all()
         core.mutexes.release_all()
         self._queues, self._buffer_count, self._is_alive = [], 0, True
+        self._set_own_flags()
 
     def _count(self, owner: Owner, buffers: int) -> None:
         core = self._core
@@ -237,7 +261,7 @@ def get_tpipe_ptr() -> TPipe:
 def report_two_allocators(core: Core) -> None:
     core.report(
         "illegal",
-        "a kernel has one LocalMemAllocator or one TPipe: each hands out UB from address 0.",
+        "a memory has one LocalMemAllocator or one TPipe: each hands it out from address 0.",
         "take every buffer from the first.",
     )
 

@@ -21,6 +21,14 @@ from .owners import Owner
 from .rings import Ring, Route, Slot, named_route, pipes_between, route_of
 
 _GM, _IN, _OUT, _CALC = TPosition.GM, TPosition.VECIN, TPosition.VECOUT, TPosition.VECCALC
+_FED_FROM = {
+    **dict.fromkeys([_IN, TPosition.A1, TPosition.B1, TPosition.C1, TPosition.TSCM], _GM),
+    TPosition.A2: TPosition.A1,
+    TPosition.B2: TPosition.B1,
+    TPosition.C2: TPosition.C1,
+    TPosition.C2PIPE2GM: TPosition.B1,
+}
+"""Where the data of a `TQue` comes from, unless that is its own position."""
 
 
 class TQueBind(Owner):
@@ -40,7 +48,7 @@ class TQueBind(Owner):
         *,
         name: str = "",
     ) -> None:
-        super().__init__(name, src if dst == _GM else dst)
+        super().__init__(name, src if dst == _GM or src == TPosition.CO1 else dst)
         core = self._core
         producer, consumer = pipes_between(core, src, dst)
         self._forth = route_of(core, producer, consumer)
@@ -308,12 +316,13 @@ class TQueBind(Owner):
 
 
 class TQue(TQueBind):
-    """A queue into the vector unit (``VECIN``) or out of it (``VECOUT``)."""
+    """A queue into the vector unit (``VECIN``), out of it (``VECOUT``), or in a cube core."""
 
     def __init__(
         self, pos: TPosition = TPosition.VECIN, depth: int = 1, mask: int = 0, *, name: str = ""
     ) -> None:
-        super().__init__(_GM if pos == _IN else pos, _GM if pos == _OUT else pos, depth, name=name)
+        target = _GM if pos in (_OUT, TPosition.CO1) else pos
+        super().__init__(_FED_FROM.get(pos, pos), target, depth, name=name)
         if pos == _CALC:
             self._core.report(
                 "doubtful",

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ...errors import Error
 from ...findings import Site
+from ...hardware.kinds import GM
 from ...isa.regions import Buffer
 from ...record.ordering import Signal
 from ..core import Core
@@ -29,6 +30,16 @@ _PIPE_AT = {
     (_OUT, _CALC): "MTE3",
 }
 """With mutexes, the pipe at the first of two positions that a call names, where it is not V."""
+_CUBE_PIPES = {
+    (GM, "L1"): ("MTE2", "MTE1"),
+    (GM, "L0A"): ("MTE2", "M"),
+    (GM, "L0B"): ("MTE2", "M"),
+    ("L1", "L0A"): ("MTE1", "M"),
+    ("L1", "L0B"): ("MTE1", "M"),
+    ("L1", "BT"): ("MTE1", "M"),
+    ("L1", "FB"): ("MTE1", "FIX"),
+}
+"""By the spaces at the two ends of a cube core's queue, the pipes that fill and empty it."""
 
 
 class Route(NamedTuple):
@@ -47,6 +58,8 @@ def route_of(core: Core, source: str, target: str) -> Route:
 
 def pipes_between(core: Core, src: TPosition, dst: TPosition) -> tuple[str, str]:
     """Return the pipes that fill and empty a buffer. Only the memory at each end counts."""
+    if core.cube and not {src, dst} & {_IN, _OUT, _CALC}:
+        return _pipes_of_cube(core, src, dst)
     if src == dst == _GM:
         raise Error("a queue cannot lead from GM to GM. Use VECIN to VECOUT.")
     for position in {src, dst} - {_GM}:
@@ -56,10 +69,19 @@ def pipes_between(core: Core, src: TPosition, dst: TPosition) -> tuple[str, str]
     return ("V", "MTE3") if dst == _GM else ("MTE2", "MTE3")
 
 
+def _pipes_of_cube(core: Core, src: TPosition, dst: TPosition) -> tuple[str, str]:
+    source, target = (GM if x in (_GM, TPosition.CO2) else core.space_at(x) for x in (src, dst))
+    if source == "L0C":
+        return "M", "FIX"
+    if (source, target) not in _CUBE_PIPES:
+        raise Error(f"a queue cannot lead from {source} to {target}. Follow the way of the data.")
+    return _CUBE_PIPES[source, target]
+
+
 def named_route(core: Core, src: TPosition, dst: TPosition) -> Route:
     """Return the way of a buffer whose `enque` or `deque` names two positions."""
     pipes = pipes_between(core, src, dst)
-    if core.chip.holds("queues_use_mutexes"):
+    if core.chip.holds("queues_use_mutexes") and not core.cube:
         pipes = _PIPE_AT.get((src, dst), "V"), _PIPE_AT.get((dst, src), "V")
     return route_of(core, *pipes)
 

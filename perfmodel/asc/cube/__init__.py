@@ -1,0 +1,1 @@
+"""The calls of the cube core: its copies and loads, `mmad` and `fixpipe`."""
