@@ -81,7 +81,6 @@ from .missing import refusal as _refusal
 from .movement import brcb, create_vec_index, gather
 from .names_copies import *
 from .names_cube import *
-from .cube.routing import data_copy  # isort: skip
 from .names_lanewise import *
 from .names_library import *
 from .names_movement import *

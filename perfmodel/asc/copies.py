@@ -22,6 +22,8 @@ from .copy_modes import (
 from .copy_padding import PadParams, filling, padding_bytes
 from .copy_slices import copy_slices
 from .core import Core, current
+from .cube.copies import copy_on_cube
+from .cube.params import CubeCopyParams
 from .limits import check_range, in_field
 from .nddma import copy_by_nddma
 from .params import DataCopyExtParams, DataCopyParams, LoopModeParams, NdDmaParams, SliceInfo
@@ -47,22 +49,32 @@ _SOURCES: dict[type, tuple[type, ...]] = {
 def data_copy(
     dst: Tensor,
     src: Tensor,
-    count: int | DataCopyParams | NdDmaParams | Sequence[SliceInfo] | None = None,
+    count: int | DataCopyParams | NdDmaParams | CubeCopyParams | Sequence[SliceInfo] | None = None,
     slice_list2: Sequence[SliceInfo] | None = None,
     dim_value: int = 1,
     *,
     repeat_params: DataCopyParams | None = None,
     slice_list1: Sequence[SliceInfo] | None = None,
+    intri_params: CubeCopyParams | None = None,
 ) -> None:
     """Copy whole 32-byte blocks: `count` elements rounded down, bursts or slices; or by NDDMA.
 
     Slices come as two lists, the destination's and then the source's, of `dim_value` axes.
     """
     core = current()
+    if core.cube and copy_on_cube(
+        core, core.cube, dst, src, intri_params or repeat_params or count
+    ):
+        return None
     if type(src) not in _SOURCES.get(type(dst), ()) or dst.dtype is not src.dtype:
         _check_types(dst, src)
     if type(count) is not int or count < 0 or slice_list2 or repeat_params:
-        form: Any = repeat_params or slice_list1 or count
+        form: Any = repeat_params or slice_list1 or intri_params or count
+        if isinstance(form, CubeCopyParams):
+            raise Error(
+                f"the model has data_copy with {type(form).__name__} only on a cube core. Here, "
+                "make one copy of bursts for each block of columns."
+            )
         if type(form) is DataCopyParams and not slice_list2:
             return _copy_blocks(core, dst, src, form)
         if isinstance(form, list | tuple):

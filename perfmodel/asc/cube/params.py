@@ -267,3 +267,6 @@ class DataCopyCO12DstParams:
     channel_split: bool = False
     nz2nd_en: bool = False
     unit_flag: int = 0
+
+
+CubeCopyParams = Nd2NzParams | Dn2NzParams | DataCopyCO12DstParams
