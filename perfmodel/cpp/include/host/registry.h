@@ -15,13 +15,19 @@ struct HostFunctions {
 inline HostFunctions hostFunctions;
 
 // The links of the vendor's chained calls.
-#define PERFMODEL_IGNORED(Name) \
-    template <typename... Values> \
-    auto& Name(const Values&...) { return *this; } \
-    template <typename T> \
-    auto& Name(std::initializer_list<T>) { return *this; }
-#define PERFMODEL_SETS(Name, member) \
-    auto& Name(decltype(HostFunctions::member) function, size_t = 0) { return hostFunctions.member = function, *this; }
+#define PERFMODEL_IGNORED(Name)            \
+    template <typename... Values>          \
+    auto& Name(const Values&...) {         \
+        return *this;                      \
+    }                                      \
+    template <typename T>                  \
+    auto& Name(std::initializer_list<T>) { \
+        return *this;                      \
+    }
+#define PERFMODEL_SETS(Name, member)                                   \
+    auto& Name(decltype(HostFunctions::member) function, size_t = 0) { \
+        return hostFunctions.member = function, *this;                 \
+    }
 
 // What IMPL_OP_OPTILING and its kin begin.
 struct Registrar {
@@ -88,14 +94,16 @@ void Run(const char* name, ge::graphStatus (*function)(Context*), Context& conte
 inline int ServeHostSide() {
     Site site;
     const HostFunctions& functions = hostFunctions;
-    if (Ask<bool>(site, "wants_outputs", functions.tiling != nullptr, functions.inferShape != nullptr)) {
+    if (Ask<bool>(site, "wants_outputs", functions.tiling != nullptr,
+                  functions.inferShape != nullptr)) {
         gert::InferDataTypeContext types;
         Run("InferDataType", functions.inferType, types);
         gert::InferShapeContext shapes;
         Run("InferShape", functions.inferShape, shapes);
         for (size_t i = 0; i < shapes.GetComputeNodeOutputNum(); ++i) {
             gert::Shape& shape = shapes.Output(i)->shape;
-            Call(site, "output", i, static_cast<int>(types.Output(i)->type), List{&shape[0], shape.GetDimNum()});
+            Call(site, "output", i, static_cast<int>(types.Output(i)->type),
+                 List{&shape[0], shape.GetDimNum()});
         }
     }
     gert::TilingParseContext parsing;
@@ -106,7 +114,8 @@ inline int ServeHostSide() {
     Run("tiling", functions.tiling, *context);
     gert::TilingData& data = *context->GetRawTilingData();
     Bytes bytes{data.GetData(), std::min(data.GetDataSize(), data.GetCapacity())};
-    Call(site, "tiled", bytes, context->GetTilingKey(), context->GetBlockDim(), *context->GetWorkspaceSizes(1));
+    Call(site, "tiled", bytes, context->GetTilingKey(), context->GetBlockDim(),
+         *context->GetWorkspaceSizes(1));
     return 0;
 }
 
@@ -129,33 +138,38 @@ struct OpDef : perfmodel::Definition {
 
 #define PERFMODEL_JOIN_NOW(a, b) a##b
 #define PERFMODEL_JOIN(a, b) PERFMODEL_JOIN_NOW(a, b)
-#define PERFMODEL_AT_START [[maybe_unused]] static const auto PERFMODEL_JOIN(perfmodel_, __COUNTER__)
+#define PERFMODEL_AT_START \
+    [[maybe_unused]] static const auto PERFMODEL_JOIN(perfmodel_, __COUNTER__)
 
 #define IMPL_OP(name) PERFMODEL_AT_START = ::perfmodel::Registrar()
 #define IMPL_OP_OPTILING(name) IMPL_OP(name)
 #define IMPL_OP_INFERSHAPE(name) IMPL_OP(name)
 #define OP_ADD(Definition, ...) PERFMODEL_AT_START = Definition(#Definition)
 
-#define BEGIN_TILING_DATA_DEF(Struct)                    \
-    struct Struct {                                      \
-        static constexpr const char* kStruct = #Struct;  \
-        size_t GetDataSize() const { return sizeof(Struct); } \
-        void SaveToBuffer(void* to, size_t capacity) const { memcpy(to, this, std::min(capacity, sizeof(Struct))); }
-#define PERFMODEL_FIELD(Type, name, count) \
-    static inline const bool name##_declared = ::perfmodel::DeclareField<Type>(kStruct, #name, #Type, count);
-#define TILING_DATA_FIELD_DEF(Type, name)           \
-    PERFMODEL_FIELD(Type, name, 0)                  \
+#define BEGIN_TILING_DATA_DEF(Struct)                             \
+    struct Struct {                                               \
+        static constexpr const char* kStruct = #Struct;           \
+        size_t GetDataSize() const { return sizeof(Struct); }     \
+        void SaveToBuffer(void* to, size_t capacity) const {      \
+            memcpy(to, this, std::min(capacity, sizeof(Struct))); \
+        }
+#define PERFMODEL_FIELD(Type, name, count)     \
+    static inline const bool name##_declared = \
+        ::perfmodel::DeclareField<Type>(kStruct, #name, #Type, count);
+#define TILING_DATA_FIELD_DEF(Type, name)            \
+    PERFMODEL_FIELD(Type, name, 0)                   \
     void set_##name(Type value) { name##_ = value; } \
-    Type get_##name() const { return name##_; }     \
+    Type get_##name() const { return name##_; }      \
     Type name##_ = {};
-#define TILING_DATA_FIELD_DEF_ARR(Type, count, name)                              \
-    PERFMODEL_FIELD(Type, name, count)                                            \
+#define TILING_DATA_FIELD_DEF_ARR(Type, count, name)                                   \
+    PERFMODEL_FIELD(Type, name, count)                                                 \
     void set_##name(const Type* values) { memmove(name##_, values, sizeof(name##_)); } \
-    Type* get_##name() { return name##_; }                                        \
+    Type* get_##name() { return name##_; }                                             \
     Type name##_[count] = {};
 #define TILING_DATA_FIELD_DEF_STRUCT(Type, name) \
     PERFMODEL_FIELD(Type, name, 0)               \
     Type name;
 #define END_TILING_DATA_DEF }
 #define REGISTER_TILING_DATA_CLASS(name, Struct) \
-    PERFMODEL_AT_START = (::perfmodel::Call(::perfmodel::Site(), "registered_struct", #name, #Struct), true);
+    PERFMODEL_AT_START =                         \
+        (::perfmodel::Call(::perfmodel::Site(), "registered_struct", #name, #Struct), true);
