@@ -236,10 +236,8 @@ def check_library_ub(core: Core, call: str) -> None:
     """Report a buffer in the top of UB, where `call` keeps values of its own."""
     kept, space = core.chip.limits["library_ub"].most, core.space_at(TPosition.VECCALC)
     start = core.chip.core.ub_bytes - kept
-    for buffer in core.spaces.buffers if kept else ():
-        # Borrowed scratch reaches as far up as it can, however little of it is used or kept.
-        is_kept = buffer not in core.spaces.borrowed
-        if buffer.end > start and buffer.memory.space == space and is_kept:
+    for buffer in core.spaces.in_use() if kept else ():
+        if buffer.end > start and buffer.memory.space == space:
             core.report(
                 "ub_overflow",
                 f"{call} writes to the last {kept} B of UB, which the library keeps, but "

@@ -29,6 +29,15 @@ def test_a_repeated_select_sees_a_buffer_that_was_made_in_between(size, kinds):
     assert kinds_of(body, hw=A2) == kinds
 
 
+def test_the_buffers_from_before_a_reset_are_not_in_the_way_of_select():
+    def body():
+        scratch(BYTES, 190 * KIB)
+        asc.get_tpipe_ptr().reset()
+        prepared_select()()
+
+    assert kinds_of(body, hw=A2) == []
+
+
 def test_the_scratch_of_a_finished_fill_is_not_in_the_way_of_select():
     def body(x):
         select = prepared_select()
