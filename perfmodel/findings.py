@@ -42,6 +42,8 @@ class Finding:
     buffer: str | None = None
     byte_range: tuple[int, int] | None = None
     count: int = 1
+    core_kind: str = ""
+    """In a mixed launch, the kind among which `core` counts: ``cube`` or ``vector``."""
 
     @property
     def is_warning(self) -> bool:
@@ -49,7 +51,7 @@ class Finding:
         return self.kind in _WARNINGS
 
     def __str__(self) -> str:
-        place = [] if self.core is None else [f"core {self.core}"]
+        place = [] if self.core is None else [f"{self.core_kind} core {self.core}".lstrip()]
         if self.pipe:
             place.append(f"pipe {self.pipe}")
         if self.buffer:

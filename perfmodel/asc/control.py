@@ -14,6 +14,7 @@ from ..isa.access import bytes_of, read
 from ..isa.casts import RoundMode, convert
 from ..isa.dtypes import DataType
 from ..isa.regions import BLOCK_BYTES
+from ..isa.roster import CUBE
 from ..record.scalars import DeviceFloat, DeviceInt, Int32, as_index, as_number, int32, to_device
 from ..record.unknown import UNKNOWN, Unknown
 from .core import current
@@ -34,9 +35,12 @@ _SCALAR_MODES = {
 
 
 def get_block_idx() -> int:
-    """Return this block's number, from 0."""
+    """Return this core's number among those of its kind, from 0.
+
+    With two vector cores to a block, theirs run to twice `get_block_num`.
+    """
     core = current()
-    index = Int32(core.index) if core.narrow_integers else core.index
+    index = Int32(core.seat.number) if core.narrow_integers else core.seat.number
     return core.session.predictor.block_index(index) if core.session.predictor else index
 
 
@@ -47,16 +51,19 @@ def get_block_num() -> int:
 
 
 def get_sub_block_idx() -> int:
-    """Return 0: in a vector-only launch each block is one vector core."""
-    return 0
+    """Return 1 on the second vector core of a block, and otherwise 0."""
+    ratio = current().seat.ratio
+    return get_block_idx() % ratio if ratio > 1 else 0
 
 
 def get_sub_block_num() -> int:
-    return 1
+    """Return how many cores of this one's kind a block has."""
+    return current().seat.ratio
 
 
 def get_task_ratio() -> int:
-    return 1
+    """The same as `get_sub_block_num`: 1 on a cube core, whatever the kernel's type."""
+    return current().seat.ratio
 
 
 def get_data_block_size_in_bytes() -> int:
@@ -64,12 +71,13 @@ def get_data_block_size_in_bytes() -> int:
 
 
 def ascend_is_aiv() -> bool:
-    """Return True: the model has vector cores only."""
-    return True
+    """Return whether this is a vector core."""
+    return not ascend_is_aic()
 
 
 def ascend_is_aic() -> bool:
-    return False
+    """Return whether this is a cube core."""
+    return current().seat.kind == CUBE
 
 
 def range(*bounds: int) -> Iterator[int]:
@@ -134,7 +142,7 @@ def dump_tensor(
     region = tensor.first(count)
     offset = region.address - (region.buffer.start if region.buffer.memory.is_global else 0)
     print(
-        f"DumpTensor: desc={desc}, core={core.index}, addr={offset}, data_type={tensor.dtype}, "
+        f"DumpTensor: desc={desc}, core={core.seat.number}, addr={offset}, data_type={tensor.dtype}, "
         f"position={region.buffer.memory.space}, dump_size={count}"
     )
     if not core.has_values:
@@ -155,7 +163,9 @@ def dump_acc_chk_point(
 
 def trap() -> NoReturn:
     """Abort the launch."""
-    raise Error(f"the kernel called trap on core {current().index}. Mend what led it there.")
+    core = current()
+    name = core.session.roster.describe(core.index)
+    raise Error(f"the kernel called trap on {name}. Mend what led it there.")
 
 
 def static_assert(test: object, message: str | None = None) -> None:

@@ -26,6 +26,7 @@ from ..launch.result import Result
 from ..launch.sequence import SURROUNDINGS, Surroundings
 from ..record.scalars import to_device
 from .core import Core, Dialect
+from .kernel_types import KernelType, as_kernel_type, on_cores_of
 from .lists import ListAddress, TensorList, table_of
 from .tensors import GlobalAddress
 
@@ -41,7 +42,6 @@ _COMPILER_OPTIONS = frozenset(
         "capture_exceptions",
         "debug",
         "ir_multithreading",
-        "kernel_type",
         "opt_level",
         "print_ir_before_all",
         "run_passes",
@@ -49,6 +49,7 @@ _COMPILER_OPTIONS = frozenset(
         "verify_sync",
     ]
 )
+_TYPE_OPTIONS = frozenset(["kernel_type", "matmul_cube_only"])
 
 
 @contextlib.contextmanager
@@ -73,9 +74,11 @@ class Kernel(Generic[P, R]):
         emulate: bool,
         kind: str = "vector",
         insert_sync: bool | None = None,
+        kernel_type: KernelType | None = None,
     ) -> None:
         functools.update_wrapper(self, function)  # first, as it copies the function's attributes
         self._kind = kind
+        self.kernel_type = kernel_type
         self._function = function
         self._auto_sync = auto_sync
         is_narrow = one_of("index_bits", str(index_bits), ("32", "64")) == "32"
@@ -94,7 +97,18 @@ class Kernel(Generic[P, R]):
         )
         return functools.partial(self._launch, blocks)
 
+    def of_type(self, kernel_type: KernelType | None) -> Kernel[P, R]:
+        """Return the same kernel, to be launched on the cores of that type; None keeps its own."""
+        if kernel_type is None:
+            return self
+        variant = copy.copy(self)
+        variant.kernel_type = as_kernel_type(kernel_type)
+        return variant
+
     def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Result:
+        for name in (kwargs.keys() & _TYPE_OPTIONS) - self._signature.parameters.keys():
+            named = _named_type(**{name: kwargs.pop(name)})
+            return self.of_type(named)[blocks](*args, **kwargs)
         if "insert_sync" in kwargs.keys() - self._signature.parameters.keys():
             variant = copy.copy(self)
             variant._dialect = self._dialect._replace(  # noqa: SLF001 - of this very class
@@ -164,9 +178,14 @@ class Kernel(Generic[P, R]):
         run = functools.partial(self._function, *bound.args, **bound.kwargs)
         start = functools.partial(Core, self._dialect)
         name = name or self._function.__name__
-        return Job(
+        job = Job(
             name, run, start, blocks, layout.buffers, self._kind, self._auto_sync, layout.inputs()
         )
+        return on_cores_of(self.kernel_type, job)
+
+
+def _named_type(kernel_type: Any = None, matmul_cube_only: bool = False) -> KernelType | None:
+    return as_kernel_type(kernel_type) or (KernelType.AIC_ONLY if matmul_cube_only else None)
 
 
 def _in_gm(name: str, value: Any) -> list[Argument]:
@@ -195,6 +214,8 @@ def jit(
     index_bits: int = ...,
     emulate: bool = ...,
     insert_sync: bool | None = ...,
+    kernel_type: KernelType | None = ...,
+    matmul_cube_only: bool = ...,
     **compiler_options: Any,
 ) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
 def jit(
@@ -205,6 +226,8 @@ def jit(
     index_bits: int = 32,
     emulate: bool = False,
     insert_sync: bool | None = None,
+    kernel_type: KernelType | None = None,
+    matmul_cube_only: bool = False,
     **compiler_options: Any,
 ) -> Any:
     """Make a kernel, or a helper of one. The options count on the function that is launched.
@@ -213,11 +236,22 @@ def jit(
     `index_bits` is the width of integer arguments, block indexes and loop indexes.
     `emulate` admits types that the chip provides only through a software sequence.
     `insert_sync` asks for pyasc's pass of that name, which `LocalTensorAuto` implies.
+    `kernel_type` gives each block a vector core, a cube core, or a cube core with one or two
+    vector cores. `matmul_cube_only` stands for ``KernelType.AIC_ONLY``.
     """
     if strays := sorted(compiler_options.keys() - _COMPILER_OPTIONS):
-        valid = {"auto_sync", "index_bits", "emulate", "insert_sync"} | _COMPILER_OPTIONS
+        valid = (
+            {"auto_sync", "index_bits", "emulate", "insert_sync"}
+            | _TYPE_OPTIONS
+            | _COMPILER_OPTIONS
+        )
         raise unknown("jit option", strays[0], valid)
     make = functools.partial(
-        Kernel, auto_sync=auto_sync, index_bits=index_bits, emulate=emulate, insert_sync=insert_sync
+        Kernel,
+        auto_sync=auto_sync,
+        index_bits=index_bits,
+        emulate=emulate,
+        insert_sync=insert_sync,
+        kernel_type=_named_type(kernel_type, matmul_cube_only),
     )
     return make if function is None else make(function)

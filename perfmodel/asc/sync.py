@@ -7,14 +7,15 @@ from ..hardware.kinds import PROGRAM
 from ..isa.access import bytes_of
 from ..isa.operations import CLEAN_CACHE
 from ..isa.regions import BLOCK_BYTES, Region
+from ..isa.roster import CUBE
 from ..record.scalars import as_index
 from .copies import data_copy
 from .core import Core, current
+from .cross_core import ACROSS, IDS, ONE_TO_ONE
 from .enums import CacheLine, DcciDst, HardEvent, MemDsbT, PipeID
 from .limits import check_type
 from .tensors import GlobalTensor, LocalTensor, is_local
 
-_CROSS_CORE_IDS = 16
 _PIPE_NAMES = {pipe: pipe.name.removeprefix("PIPE_") for pipe in PipeID if pipe != PipeID.PIPE_ALL}
 
 
@@ -38,7 +39,8 @@ def wait_flag(event: HardEvent, event_id: int = 0) -> None:
 
 def _pipe_number(core: Core, pipe: PipeID) -> int:
     if pipe not in _PIPE_NAMES:
-        raise Error(f"expected PipeID.PIPE_S, PIPE_MTE2, PIPE_V or PIPE_MTE3, not {pipe!r}.")
+        *names, last = (f"PIPE_{name}" for name in core.kind.pipe_names)
+        raise Error(f"expected PipeID.{', '.join(names)} or {last}, not {pipe!r}.")
     return core.kind.pipe_named(_PIPE_NAMES[pipe])
 
 
@@ -82,13 +84,15 @@ def sync_all(
     """Drain this core's pipes, then wait until every launched core has done the same.
 
     With workspaces it is the software barrier, which may span just the first `used_cores`.
-    Without, a 950 can wait for just `trigger_pipe`, and hold just `wait_pipe`.
+    Without, a 950 can wait for just `trigger_pipe`, and hold just `wait_pipe`. In a mixed kernel
+    it spans the vector cores, and the cube cores too unless `is_aiv_only`.
     """
     core = current()
     if isinstance(gm_workspace, bool):  # the form without workspaces
         is_aiv_only = gm_workspace
     shared = None if isinstance(gm_workspace, bool) else gm_workspace
-    launched = core.session.block_count
+    roster = core.session.roster
+    launched = len(roster.of_kind(core.seat.kind))
     expected = as_index(used_cores) or launched
     if expected > launched:
         core.fail(
@@ -99,13 +103,23 @@ def sync_all(
         )
     if core.kind.dispatch == "threads":
         raise Error(f"threads of the {core.kind.title} cannot wait for each other. Launch twice.")
-    if not is_aiv_only:
+    if not is_aiv_only and not roster.is_mixed:
+        lacking = "vector" if roster.kind == CUBE else "cube"
         core.report(
             "deadlock" if shared is None else "illegal",
-            "sync_all with is_aiv_only=False is for kernels with cube cores, and this has none.",
-            "leave is_aiv_only at True.",
+            f"sync_all with is_aiv_only=False is for kernels with {lacking} cores, and this has "
+            "none.",
+            "use a cross-core flag of mode 0."
+            if lacking == "vector"
+            else "leave is_aiv_only at True.",
         )
-    if shared is not None and ub_workspace is not None:
+    if roster.is_mixed and not is_aiv_only:
+        if shared is not None or not trigger_pipe == wait_pipe == PipeID.PIPE_ALL:
+            raise Error("sync_all across both kinds of core takes no workspaces and no pipes.")
+        core.cross_core.sync_all(in_hardware=True, with_other_kind=True)
+    elif core.seat.kind == CUBE and (shared is not None or core.chip.holds("sync_all_skips_cube")):
+        core.count_call()
+    elif shared is not None and ub_workspace is not None:
         _sync_in_software(core, shared, ub_workspace, expected)
     elif expected != launched:
         raise Error("only the software sync_all can span some of the cores. Give both workspaces.")
@@ -130,12 +144,12 @@ def _sync_in_software(core: Core, shared: GlobalTensor, own: LocalTensor, count:
     """Each core counts up its own block of `shared`, and polls everybody's through `own`."""
     if count < 1 or not isinstance(shared, GlobalTensor) or not is_local(own):
         raise Error("call sync_all(gm_workspace, ub_workspace, used_cores), with 0 for all cores.")
-    needed = BLOCK_BYTES * max(count, core.index + 1)
+    needed = BLOCK_BYTES * max(count, core.seat.number + 1)
     is_usable = [_holds_counters(core, each, needed) for each in (shared, own)]
     if all(is_usable):
         core.drain("sync_all")
         words = BLOCK_BYTES // shared.dtype.itemsize
-        counter = shared[core.index * words :]
+        counter = shared[core.seat.number * words :]
         if core.has_values and bytes_of(counter.first(1))[counter.address :][:4].any():
             core.report(
                 "illegal",
@@ -143,9 +157,9 @@ def _sync_in_software(core: Core, shared: GlobalTensor, own: LocalTensor, count:
                 "zero it on the host, or with Launch(zeroed=True).",
                 buffer=shared.buffer.describe(),
             )
-        _poll(core, own[core.index * words :], counter, words)
+        _poll(core, own[core.seat.number * words :], counter, words)
     # The signal stands for the counters' stores, whose races with the polling are meant.
-    if count == core.session.block_count:
+    if count == len(core.session.roster.of_kind(core.seat.kind)):
         core.cross_core.sync_all(in_hardware=False)
     else:
         core.cross_core.sync_first(count)
@@ -173,30 +187,50 @@ def _holds_counters(core: Core, workspace: GlobalTensor | LocalTensor, needed: i
 def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
     """Tell other cores that everything so far on `pipe` has finished. This holds nothing up.
 
-    The flag rises once every core of a group has set it: in mode 0 all that were launched, and in
-    mode 1 blocks 0 and 1, 2 and 3, and so on.
+    The flag rises once every core of a group has set it. In mode 0 that is all the cores of its
+    kind, and in mode 1 vector cores 0 and 1, 2 and 3, and so on. In mode 2 it rises on a block's
+    vector cores when its cube core has set it, and on that when they all have. Mode 4, on the
+    950, is between the cube core and one vector core; the cube core adds 16 for the second.
     """
     core = current()
-    if pipe in (PipeID.PIPE_S, PipeID.PIPE_ALL):
+    number, mode = _cross_core_flag(core, flag_id, mode_id)
+    if pipe == PipeID.PIPE_ALL or (pipe == PipeID.PIPE_S and mode != ONE_TO_ONE):
+        example = (
+            "PIPE_FIX after a fixpipe" if core.seat.kind == CUBE else "PIPE_MTE3 after a store"
+        )
         raise Error(
             f"a cross-core flag cannot be set on {PipeID(pipe).name}. Name the pipe whose work the "
-            "other cores need, such as PIPE_MTE3 after a store."
+            f"other cores need, such as {example}."
         )
-    core.cross_core.set(*_cross_core_flag(flag_id, mode_id), _pipe_number(core, pipe))
+    core.cross_core.set(number, mode, _pipe_number(core, pipe))
 
 
 def cross_core_wait_flag(flag_id: int, mode_id: int = 0, pipe: PipeID = PipeID.PIPE_S) -> None:
     """Wait until a cross-core flag has risen. A 950 holds only `pipe`, and a 910B the program."""
     core = current()
-    core.cross_core.wait(*_cross_core_flag(flag_id, mode_id), _pipe_number(core, pipe))
+    is_ignored = pipe in _PIPE_NAMES and not core.chip.features.pipe_waits
+    held = PROGRAM if is_ignored else _pipe_number(core, pipe)
+    core.cross_core.wait(*_cross_core_flag(core, flag_id, mode_id), held)
 
 
-def _cross_core_flag(flag_id: int, mode_id: int) -> tuple[int, int]:
-    mode = as_index(mode_id)
-    if mode not in (0, 1):
-        meaning = "is between a cube core and vector cores" if mode in (2, 4) else "does not exist"
-        raise Error(f"cross-core mode {mode} {meaning}. Among vector cores, use mode 0 or 1.")
-    return as_index(flag_id) % _CROSS_CORE_IDS, mode  # a board drops the higher bits
+def _cross_core_flag(core: Core, flag_id: int, mode_id: int) -> tuple[int, int]:
+    mode, roster, is_cube = as_index(mode_id), core.session.roster, core.seat.kind == CUBE
+    if mode not in (0, 1, ACROSS, ONE_TO_ONE):
+        raise Error(f"cross-core mode {mode} does not exist. Use 0, 1, 2 or 4.")
+    if mode == 1 and is_cube:
+        raise Error("cross-core mode 1 is between two vector cores. A cube core uses 0, 2 or 4.")
+    if mode >= ACROSS and not roster.is_mixed:
+        raise Error(
+            f"cross-core mode {mode} is between a cube core and vector cores. Give the kernel "
+            "kernel_type=KernelType.MIX_AIC_1_2, or among cores of one kind use mode 0."
+        )
+    if mode == ONE_TO_ONE and not core.chip.holds("one_to_one_flags"):
+        raise Error(f"{core.chip.name} has no cross-core mode 4. Use mode 2.")
+    has_two_sets = mode == ONE_TO_ONE and is_cube
+    number = as_index(flag_id) % (2 * IDS if has_two_sets else IDS)  # a board drops the higher bits
+    if number >= IDS * roster.vector_cores and has_two_sets:
+        raise Error(f"cross-core flag {number} is for a second vector core. Use MIX_AIC_1_2.")
+    return number, mode
 
 
 def data_cache_clean_and_invalid(

@@ -1,7 +1,8 @@
 """The one way in which cores order each other.
 
-Every block of a group raises a signal, and it arrives at all of them once the last has. A block's
-first wait on a channel is for the channel's first signal, its second for the second, and so on.
+Every core of a group raises a signal, and it arrives once the last has: at all of them, or at the
+other kind of core in their block. A core's first wait on a channel is for the channel's first
+signal, its second for the second, and so on.
 `sync_all` raises and awaits one at once, on a drained core; cross-core flags do so apart.
 """
 
@@ -12,12 +13,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .operations import Flow, Operation
+from .roster import VECTOR, Roster
 
 
 class Channel(NamedTuple):
     name: str
     group_size: int
-    """Consecutive blocks that signal each other, or 0 for all of the launch."""
+    """Consecutive cores that signal each other, or 0 for all."""
     latency: str
     """The chip's figure for the time from the last raising to the arrival."""
     act: str
@@ -26,11 +28,27 @@ class Channel(NamedTuple):
     """What to do if some never do."""
     is_one_group: bool = False
     """Whether only the first group raises it, and every block that waits does so for that one."""
+    kind: str = ""
+    """The kind of core that raises it, if not every core of the launch."""
+    to: str = ""
+    """The other kind, if the signal crosses to that within a block."""
+    place: int | None = None
+    """The one vector core of the block that such a signal concerns, if not all."""
 
-    def group_of(self, block: int, block_count: int) -> range:
-        size = self.group_size or block_count
-        first = 0 if self.is_one_group else block - block % size
+    def group_of(self, index: int, roster: Roster) -> range:
+        """Return the cores that raise the signals which one core raises, or waits for."""
+        if self.to:
+            return self.within(roster.seat(index).block, self.kind, roster)
+        cores = roster.of_kind(self.kind) if self.kind else range(roster.size)
+        size = self.group_size or len(cores)
+        first = cores.start if self.is_one_group else index - (index - cores.start) % size
         return range(first, first + size)
+
+    def within(self, block: int, kind: str, roster: Roster) -> range:
+        """Return one end of a channel that crosses between the kinds."""
+        cores = roster.in_block(block, kind)
+        is_one = kind == VECTOR and self.place is not None
+        return cores[self.place :][:1] if is_one else cores
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -21,6 +21,7 @@ from .dtypes import Array
 from .instructions import Instruction
 from .operations import Flow
 from .regions import Buffer, Region
+from .roster import Roster
 
 _ZERO = bytes(8)
 """The one number behind a column of zeros."""
@@ -121,9 +122,10 @@ class Shape:
 
 @dataclass(eq=False)
 class Block:
-    """What one launched block asks of the core that runs it: its parts, one after another."""
+    """What one launched block asks of a core that runs it: its parts, one after another."""
 
     index: int
+    """That core's, in the roster."""
     kind: str
     """The chip's name for that kind of core."""
     buffers: list[Buffer]
@@ -195,8 +197,12 @@ class Program:
     blocks: list[Block]
     rows: list[Row]
     arguments: list[Buffer]
-    block_count: int
-    """Blocks launched, which exceeds ``len(blocks)`` if only some were recorded."""
+    roster: Roster
+    """The cores launched, which are more than `blocks` if only some were recorded."""
+
+    @property
+    def block_count(self) -> int:
+        return self.roster.blocks
 
     @property
     def length(self) -> int:

@@ -11,12 +11,14 @@ from dataclasses import replace
 from ..errors import HazardError
 from ..findings import Finding
 from ..hardware.schema import Chip
+from ..isa.roster import CUBE
 from ..isa.stream import Program
+from ..record.session import CubeNeededError
 from ..timing.timeline import Timeline
 from .device import Device
 from .job import Job
 from .options import Options
-from .recording import Recordings, require_within_limit
+from .recording import Recording, Recordings, require_within_limit
 from .simulation import Simulation
 
 _FEW_INSTRUCTIONS = 8000
@@ -34,7 +36,7 @@ def simulate(job: Job, options: Options, device: Device) -> Simulation:
         "auto": _FEW_INSTRUCTIONS if is_bare else _FEW_IF_ALL_ARE_RUN,
     }[options.engine]
     with _collector_paused():
-        recording = Recordings(job, options).best(may_sample=options.engine != "exact")
+        recording = _recorded(job, options)
         # Before the timing, so that a refused launch leaves the device as it was.
         findings = _reported(recording.findings, options)
         samples = recording.program.length >= fewest
@@ -47,6 +49,15 @@ def simulate(job: Job, options: Options, device: Device) -> Simulation:
     simulation.notes += _note_on_library_ub(recording.program, options.chip)
     simulation.in_sequence = device.gm.is_lasting
     return simulation
+
+
+def _recorded(job: Job, options: Options) -> Recording:
+    try:
+        return Recordings(job, options).best(may_sample=options.engine != "exact")
+    except CubeNeededError:
+        if not job.is_undeclared:
+            raise
+    return _recorded(replace(job, kind=CUBE, vector_cores=2, is_undeclared=False), options)
 
 
 def retimed(simulation: Simulation, chip: Chip, program: Program | None = None) -> Simulation:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ..findings import Finding
 from ..isa.dtypes import Array
 from ..isa.regions import Buffer
+from ..isa.roster import Roster
 from ..record.blocks import Start
 from ..record.session import Session
 from .options import Options
@@ -34,12 +35,19 @@ class Job:
     """Encloses each pass over its blocks, for a front end that has processes to start and end."""
     reworded: Callable[[Finding], Finding] = field(default=lambda finding: finding)
     """Puts a finding in the words of the kernel's own language."""
+    vector_cores: int = 0
+    """With each cube core, in a mixed launch."""
+    is_undeclared: bool = False
+    """Whether nobody has named its kernel type, so that what it calls may yet make it mixed."""
+
+    @property
+    def roster(self) -> Roster:
+        return Roster(self.block_count, self.kind, self.vector_cores)
 
     def session(self, options: Options) -> Session:
         return Session(
             options.chip,
-            options.chip.kind(self.kind),
-            self.block_count,
+            self.roster,
             has_values=not options.timing_only,
             auto_sync=options.auto_sync and self.auto_sync,
             max_instructions=options.max_instructions,

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..check.checker import Checker
 from ..check.conflicts import Rules
-from ..errors import Error
+from ..errors import Error, HazardError
 from ..findings import Finding, describe_site
 from ..isa.signals import Signalling
 from ..isa.stream import Block, Program
@@ -87,19 +87,33 @@ class Recordings:
         session = self._job.session(options)
         if self._reads_inputs and options.timing_only:
             session.inputs = KnownInputs(self._job.inputs)
-        with self._job.running(), watching(session):
-            yield session
+        try:
+            with self._job.running(), watching(session):
+                yield session
+        except HazardError as error:
+            if not session.roster.is_mixed:
+                raise
+            raise HazardError(list(map(self._seated, error.findings))) from None
+
+    def _seated(self, finding: Finding) -> Finding:
+        """Number a finding's core as the kernel does, among those of its kind."""
+        roster = self._job.roster
+        if finding.core is None or not roster.is_mixed:
+            return finding
+        seat = roster.seat(finding.core)
+        return replace(finding, core=seat.number, core_kind=seat.kind)
 
     def _alone(self, session: Session, index: int) -> Block:
         """Record one block. Without values it needs nothing from the others."""
-        session.exchange = Exchange(is_alone=True)
+        session.exchange = Exchange(session.roster, is_alone=True)
         [block] = record(session, self._job.start, self._job.run, [index])
         return block
 
     def _recording(self, session: Session, blocks: list[Block]) -> Recording:
         job, rows = self._job, list(session.rows.known.values())
-        program = Program(blocks, rows, job.arguments, job.block_count)
-        return Recording(program, list(map(job.reworded, session.findings)), session.assumed)
+        program = Program(blocks, rows, job.arguments, job.roster)
+        findings = [job.reworded(self._seated(each)) for each in session.findings]
+        return Recording(program, findings, session.assumed)
 
     def _in_full(self) -> Recording:
         """Run every block, showing each instruction to the checker and the values."""
@@ -110,7 +124,7 @@ class Recordings:
             if options.checks_hazards:
                 line_bytes, has_values = options.chip.scalar.cache_line_bytes, session.has_values
                 rules = Rules(
-                    session.kind,
+                    session.kinds[job.kind],
                     line_bytes,
                     session.auto_sync,
                     has_values,
@@ -120,22 +134,25 @@ class Recordings:
                 checker = Checker(rules, session.findings)
                 session.readers = [checker.before, *session.readers, checker.after]
                 session.on_return = checker.release
-            blocks = record(session, job.start, job.run, range(job.block_count))
+            cores = (x for block in range(job.block_count) for x in job.roster.members(block))
+            blocks = record(session, job.start, job.run, cores)
         if checker:
             checker.finish(job.arguments)
         return self._recording(session, blocks)
 
     def _predicted(self, *, with_blocks: bool) -> Recording | None:
         """Record with loops predicted, or return None if the kernel cannot be followed."""
-        job, predictor, count = self._job, Predictor(), self._job.block_count
+        job, predictor = self._job, Predictor()
         recorded: list[Block] = []
         predicted: list[Block] = []
-        indexes = predictor.blocks(count, recorded, predicted) if with_blocks else range(count)
         try:
             with self._session(self._options) as session:
                 session.predictor = predictor
-                for index in indexes:
-                    recorded.append(self._alone(session, index))
+                for cores in map(job.roster.of_kind, job.roster.kinds):
+                    count = len(cores)
+                    numbers = predictor.blocks(count, recorded, predicted)
+                    for number in numbers if with_blocks else range(count):
+                        recorded.append(self._alone(session, cores[number]))
             predictor.require_finished()
         except (InstructionLimitError, ValuesNeededError):
             raise
@@ -177,7 +194,7 @@ class Recordings:
                 f"run in full, blocks {', '.join(map(str, sorted(checked)))} did as predicted"
             )
         predicted.notes[0] += (
-            f" without proof in {unchecked} of {self._job.block_count} blocks; {evidence}. The "
+            f" without proof in {unchecked} of {self._job.roster.size} blocks; {evidence}. The "
             "time holds if those loops depend only on their indexes. engine=exact runs them all."
         )
         return True
@@ -200,18 +217,21 @@ class Recordings:
         if sum(buffer.end - buffer.start for buffer in job.arguments) < _SMALL_BYTES:
             return 0
         options = replace(self._options, timing_only=True, max_instructions=_MOST_FOR_AN_ESTIMATE)
-        predictor, count, lengths = Predictor(), job.block_count, []
+        predictor, total = Predictor(), 0
         try:
             with self._session(options) as session:
                 session.predictor = predictor
-                for index in dict.fromkeys([count // 2, 0, count - 1]):
-                    lengths.append(self._alone(session, index).length)
-                    if predictor.has_read_data and lengths[0] * count <= _MOST_FOR_A_CHECK:
-                        break  # it will be run in full, and need not be refused
+                for cores in map(job.roster.of_kind, job.roster.kinds):
+                    count, lengths = len(cores), []
+                    for index in dict.fromkeys([cores[count // 2], cores[0], cores[-1]]):
+                        lengths.append(self._alone(session, index).length)
+                        if predictor.has_read_data and lengths[0] * count <= _MOST_FOR_A_CHECK:
+                            break  # it will be run in full, and need not be refused
+                    total += statistics.median_low(lengths) * count
         except Error:  # the run proper will report it, if it was not ours
             return None
         self._may_gain = bool(predictor.sites)
-        return statistics.median_low(lengths) * count
+        return total
 
 
 def _meet_alike(program: Program) -> bool:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
 import numpy as np
 from greenlet import greenlet
 
-from ..errors import HazardError
+from ..errors import Error, HazardError
 from ..findings import Finding
+from ..isa.roster import Roster
 from ..isa.stream import Block
+from .crossing import CoreSignal
 from .recorder import CURRENT, Awaited, Recorder
 from .session import Session
 from .sites import located
@@ -37,7 +39,8 @@ def record(
             suspended[recorder].switch()
             if suspended[recorder].dead:
                 del suspended[recorder]
-    return blocks
+    _check_counters(session)
+    return sorted(blocks, key=lambda block: block.index)
 
 
 def _run(recorder: Recorder, kernel: Callable[[], object]) -> None:
@@ -58,31 +61,88 @@ def _able_to_go_on(session: Session, suspended: list[Recorder]) -> list[Recorder
         if arrived := [each for each in recorder.awaited if not each.shared.missing]:
             _require_resident(session, recorder, arrived[0])
             ready.append(recorder)
+        elif recorder.until and recorder.until():
+            ready.append(recorder)
     ready = ready or [recorder for recorder in suspended if recorder.can_run_ahead]
     if not ready:
-        awaited = suspended[0].awaited[0]
-        channel, missing = awaited.shared.channel, _ranges(sorted(awaited.shared.missing))
-        _deadlock(suspended[0], awaited, f"cores {missing} never {channel.act}.", channel.remedy)
+        _report_cause(session, suspended)
     return ready
+
+
+def _report_cause(session: Session, suspended: list[Recorder]) -> NoReturn:
+    """Blame a wait for cores that have returned, if there is one: the others follow from it."""
+    waits = [(recorder, recorder.awaited[0]) for recorder in suspended if recorder.awaited]
+    if not waits:
+        names = _cores(session.roster, sorted(each.index for each in suspended))
+        raise Error(f"{names} wait for work that no other core hands them.")
+    running = {recorder.index for recorder in suspended}
+    causes = [each for each in waits if each[1].shared.missing - running]
+    recorder, awaited = (causes if causes and session.roster.is_mixed else waits)[0]
+    channel, missing = awaited.shared.channel, sorted(awaited.shared.missing)
+    message = f"{_cores(session.roster, missing)} never {channel.act}."
+    _deadlock(recorder, awaited, message, channel.remedy)
 
 
 def _require_resident(session: Session, recorder: Recorder, awaited: Awaited) -> None:
     """Blocks can wait for each other only if they all have a core at once."""
-    group, cores = awaited.shared.group, session.kind.count
-    if len(group) > cores:
+    roster, group = session.roster, awaited.shared.group
+    first, last = roster.seat(group[0]), roster.seat(group[-1])
+    room = min(kind.count // len(roster.in_block(0, name)) for name, kind in session.kinds.items())
+    if last.block - first.block >= room:
+        late = _ranges(list(range(first.block + room, last.block + 1)))
         _deadlock(
             recorder,
             awaited,
-            f"blocks {_ranges(list(group[cores:]))} never reach {awaited.shared.channel.name}: "
+            f"blocks {late} never reach {awaited.shared.channel.name}: "
             "they start only when a core is free.",
-            f"launch at most {cores} blocks, one for each core of the chip.",
+            f"launch at most {room} blocks, one for each "
+            f"{'cube core' if roster.is_mixed else 'core'} of the chip.",
         )
+
+
+def _check_counters(session: Session) -> None:
+    """Report signals to the other kind of core that nobody takes, or that may pile up."""
+    most = session.chip.limits["cross_core_sets_ahead"].most
+    for signal, receivers in session.exchange.crossings():
+        name, earlier = signal.channel.name, session.exchange.before(signal, most)
+        if idle := [each for each in receivers if each not in signal.waits]:
+            message = (
+                f"{name} is set, but {_cores(session.roster, idle)} never wait for it, so it "
+                "would leak into the next kernel."
+            )
+            remedy = "wait for it once for each set, after the loop if need be."
+        elif earlier and not _is_taken(earlier, signal):
+            message = (
+                f"nothing keeps {name} from being set more than {most} times ahead of its waits, "
+                "which overflows its counter."
+            )
+            remedy = f"wait for a flag back, at least once in {most} sets."
+        else:
+            continue
+        assert signal.raised_at is not None
+        core, site = signal.raised_at
+        session.findings.add(Finding("sync", message, remedy, (site,), core))
+
+
+def _is_taken(earlier: CoreSignal, later: CoreSignal) -> bool:
+    """Whether every wait for one signal is sure to be over when another is raised."""
+    heard = later.heard
+    return heard is None or all(heard[x, pipe] >= n for x, (pipe, n) in earlier.waits.items())
 
 
 def _deadlock(recorder: Recorder, awaited: Awaited, message: str, remedy: str) -> NoReturn:
     findings, pipe = recorder.session.findings, recorder.kind.pipes[awaited.pipe].name
     findings.add(Finding("deadlock", message, remedy, (awaited.site,), recorder.index, pipe))
     raise HazardError(list(findings))
+
+
+def _cores(roster: Roster, indexes: Sequence[int]) -> str:
+    """Name sorted cores, as ``cores 0-3`` or ``cube cores 1 and vector cores 2-3``."""
+    if not roster.is_mixed:
+        return f"cores {_ranges(list(indexes))}"
+    seats = [roster.seat(index) for index in indexes]
+    numbers = {kind: [x.number for x in seats if x.kind == kind] for kind in roster.kinds}
+    return " and ".join(f"{kind} cores {_ranges(own)}" for kind, own in numbers.items() if own)
 
 
 def _ranges(numbers: list[int]) -> str:

@@ -24,7 +24,6 @@ from .crossing import CoreSignal
 from .ordering import Ordering, Signal
 from .session import Session
 from .sites import calling_site
-from .spaces import LocalSpaces
 from .tape import Tape
 
 CURRENT: ContextVar[Recorder] = ContextVar("recorder")
@@ -63,10 +62,12 @@ class Recorder:
     def __init__(self, session: Session, index: int) -> None:
         self.session = session
         self.chip = session.chip
-        self.kind = session.kind
+        self.seat = session.roster.seat(index)
+        self.kind = session.kinds[self.seat.kind]
         self.has_values = session.has_values
         self.index = index
-        self.spaces = LocalSpaces(self.kind, self.has_values)
+        """Its number among all the cores of the launch."""
+        self.spaces = session.spaces_of(index)
         self.block = Block(index, self.kind.name, self.spaces.buffers)
         self.ordering = Ordering(len(self.kind.pipes), self.where)
         self.site: Site | None = None
@@ -84,6 +85,10 @@ class Recorder:
         self.awaited: list[Awaited] = []
         self.can_run_ahead = False
         """While suspended: whether only a pipe is held, so that the program could go on."""
+        self.until: Callable[[], bool] | None = None
+        """While parked: what it waits for."""
+        self.on_finish: list[Callable[[], None]] = []
+        """What a front end has left to do when the kernel returns."""
         self._program_clock: Clock = self.ordering.clocks[PROGRAM]
 
     def where(self) -> Site:
@@ -144,7 +149,9 @@ class Recorder:
         row = session.rows.known.get(key)
         if row is None:
             first = Instruction(work, operands, site, self.index, number, after, heard)
-            row = session.rows.new(first, work.address, flag_calls, queue_calls, issue_waits, waits)
+            row = session.rows.new(
+                self.kind, first, work.address, flag_calls, queue_calls, issue_waits, waits
+            )
             session.rows.known[key] = row
         tape.rows.append(row)
         tape.addresses.append(work.address)
@@ -180,11 +187,13 @@ class Recorder:
         session, ordering, channel = self.session, self.ordering, operation.channel
         self.issue(pipe, operation, (), (), ())
         if operation.raises:
-            shared = session.exchange.next(channel, self.index, session.block_count, raising=True)
+            shared = session.exchange.next(channel, self.index, raising=True)
+            shared.raised_at = self.index, self.where()
             ordering.in_turn(pipe, partial(self._raise, pipe, shared, ordering.issued[PROGRAM]))
         if not operation.awaits:
             return
-        shared = session.exchange.next(channel, self.index, session.block_count, raising=False)
+        shared = session.exchange.next(channel, self.index, raising=False)
+        ordering.in_turn(pipe, partial(self._reach_wait, pipe, shared))
         local = Signal(channel.name, "barrier")
         self.awaited.append(Awaited(shared, local, pipe, self.where()))
         if pipe == PROGRAM:
@@ -199,7 +208,17 @@ class Recorder:
         clock = list(ordering.clocks[pipe])
         # The program's own accesses were over before it issued the raising.
         clock[PROGRAM], clock[pipe] = scalar_accesses, ordering.issued[pipe]
-        shared.join(self.index, clock, ordering.heard[pipe], self.session.block_count)
+        shared.join(self.index, clock, ordering.heard[pipe], self.session.clocks_shape)
+
+    def _reach_wait(self, pipe: int, shared: CoreSignal) -> None:
+        shared.waits[self.index] = pipe, self.ordering.issued[pipe]
+
+    def park(self, until: Callable[[], bool]) -> None:
+        """Let other cores run until something is true. That takes no time, and orders nothing."""
+        self.until = until
+        while not until():
+            self._suspend(can_run_ahead=False)
+        self.until = None
 
     def stall(self) -> None:
         """Wait for other cores to release a held pipe. The program itself no longer can."""
@@ -215,9 +234,10 @@ class Recorder:
         for awaited in [each for each in self.awaited if not each.shared.missing]:
             self.awaited.remove(awaited)
             shared, local = awaited.shared, awaited.local
-            assert shared.heard is not None
+            local.clock, local.heard = [0] * len(self.kind.pipes), shared.heard
             # The signal tells of this block's own pipes too, though it replaces no flag from S.
-            local.clock, local.heard = [0, *shared.heard[self.index, 1:].tolist()], shared.heard
+            if shared.heard is not None:
+                local.clock[1:] = shared.heard[self.index, 1 : len(local.clock)].tolist()
             self.ordering.release(local)
 
     def drain(self, name: str) -> None:
@@ -262,8 +282,8 @@ class Recorder:
     def exceed_limit(self) -> NoReturn:
         raise InstructionLimitError(
             f"the kernel passed the limit of {self.session.max_instructions:,} instructions on "
-            f"core {self.index}. If a loop never ends, mend it; otherwise use a larger tile, or "
-            "raise max_instructions (--max-instructions)."
+            f"{self.session.roster.describe(self.index)}. If a loop never ends, mend it; otherwise "
+            "use a larger tile, or raise max_instructions (--max-instructions)."
         )
 
     def deadlock(self) -> NoReturn:
@@ -293,12 +313,12 @@ class Recorder:
 
     def finish(self) -> None:
         """Check the state in which the kernel returned."""
+        for action in self.on_finish:
+            action()
         if self.spaces.beyond:
             raise HazardError([self.spaces.overflow(self.index)])
         while self.ordering.blocked:
             self.stall()
-        if self.session.on_return:
-            self.session.on_return(self.index)
+        self.session.retire(self.index)
         self.block.parts = self.tape.closed()
-        self.spaces.discard_values()
         self.recent.clear()

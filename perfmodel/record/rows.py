@@ -16,8 +16,7 @@ _new = tuple.__new__
 
 
 class Rows:
-    def __init__(self, kind: CoreKind) -> None:
-        self._kind = kind
+    def __init__(self) -> None:
         self._forms: dict[object, int] = {}
         self.known: dict[object, Row] = {}
         self.written: set[Memory] = set()
@@ -60,6 +59,7 @@ class Rows:
 
     def new(
         self,
+        kind: CoreKind,
         first: Instruction,
         address: int,
         flag_calls: int,
@@ -68,7 +68,7 @@ class Rows:
         flat: tuple[Any, ...],
     ) -> Row:
         """Make the row of an instruction. `flat` has the fields of its waits, end to end."""
-        pipe = self._kind.pipes[first.pipe]
+        pipe = kind.pipes[first.pipe]
         for region in first.writes + first.reads:
             memory = region.buffer.memory
             if not memory.is_global and memory.space not in pipe.reaches:

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
+from ..errors import Error
 from ..findings import FindingLog
 from ..hardware.kinds import CoreKind
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.instructions import Instruction, Work
 from ..isa.regions import Region
+from ..isa.roster import Roster
 from .crossing import Exchange
 from .rows import Rows
+from .spaces import LocalSpaces
+
+
+class CubeNeededError(Error):
+    """A vector launch has made a call that makes a kernel mixed, unless its type was named."""
 
 
 class Predictor(Protocol):
@@ -47,8 +54,7 @@ class Inputs(Protocol):
 @dataclass(eq=False)
 class Session:
     chip: Chip
-    kind: CoreKind
-    block_count: int
+    roster: Roster
     has_values: bool
     auto_sync: bool
     max_instructions: int
@@ -59,8 +65,12 @@ class Session:
     """Is told the index of each block that has returned."""
     predictor: Predictor | None = None
     """Without one, every iteration of every block runs."""
-    rows: Rows = field(init=False)
-    exchange: Exchange = field(default_factory=Exchange)
+    rows: Rows = field(default_factory=Rows)
+    exchange: Exchange = field(init=False)
+    kinds: dict[str, CoreKind] = field(init=False)
+    """In a mixed launch each has the other's spaces too, since both lay out the same buffers."""
+    shared: dict[object, Any] = field(default_factory=dict)
+    """What a front end keeps for several cores."""
     supported: set[object] = field(default_factory=set)
     """The operations and types that the language has found the chip to have."""
     assumed: set[str] = field(default_factory=set)
@@ -70,4 +80,34 @@ class Session:
     inputs: Inputs | None = None
 
     def __post_init__(self) -> None:
-        self.rows = Rows(self.kind)
+        self.block_count = self.roster.blocks
+        self.exchange = Exchange(self.roster)
+        own = [self.chip.kind(name) for name in self.roster.kinds]
+        self.kinds = {kind.name: _with_spaces_of(kind, own) for kind in own}
+        self.clocks_shape = self.roster.size, max(len(kind.pipes) for kind in own)
+        self._spaces: dict[int, LocalSpaces] = {}
+        self._returned: set[int] = set()
+
+    def kind_of(self, index: int) -> CoreKind:
+        return self.kinds[self.roster.seat(index).kind]
+
+    def spaces_of(self, index: int) -> LocalSpaces:
+        """Return a core's local spaces, which others of its block may reach before it starts."""
+        if index not in self._spaces:
+            self._spaces[index] = LocalSpaces(self.kind_of(index), self.has_values)
+        return self._spaces[index]
+
+    def retire(self, index: int) -> None:
+        """Note that a core has returned. Its spaces last until the rest of its block has."""
+        members = self.roster.members(self.roster.seat(index).block)
+        self._returned.add(index)
+        if self.exchange.is_alone or self._returned.issuperset(members):
+            for each in filter(self._spaces.__contains__, members):
+                if self.on_return:
+                    self.on_return(each)
+                self._spaces.pop(each).discard_values()
+
+
+def _with_spaces_of(kind: CoreKind, kinds: list[CoreKind]) -> CoreKind:
+    others = tuple(space for each in kinds if each is not kind for space in each.spaces)
+    return replace(kind, spaces=kind.spaces + others) if others else kind

@@ -44,7 +44,7 @@ def stand_ins(program: Program, chip: Chip, streamed: Streamed, fewest: int) -> 
     """Return a launch on fewer cores, but no fewer than `fewest`, that should take as long."""
     blocks, kind = program.blocks, chip.kind(program.blocks[0].kind)
     touches = [touch for row in program.rows for touch in touches_of(row)]
-    if len(blocks) > kind.count or has_signals(program.rows):
+    if len(blocks) > kind.count or program.roster.is_mixed or has_signals(program.rows):
         return None
     service_ns = max((each.region.nbytes for each in touches), default=1) / chip.hbm.peak_gb_s
     count = max(math.ceil(len(blocks) / min(_LONGEST_SERVICE_NS / service_ns, _MOST_EACH)), fewest)

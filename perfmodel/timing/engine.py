@@ -35,12 +35,11 @@ class Engine:
         """
         self.program = program
         self.env = simpy.Environment()
-        signals = Signals(self.env, chip, [block.index for block in program.blocks])
+        signals = Signals(self.env, chip, program)
         memory = MemorySystem(chip, cache)
         self.machine = Machine(self.env, chip, memory, signals, code_fetch, is_watched)
         self.dispatchers = [
-            Dispatcher(self.machine, chip.kind(kind), [x for x in program.blocks if x.kind == kind])
-            for kind in dict.fromkeys(block.kind for block in program.blocks)
+            Dispatcher(self.machine, chip.kind(kind), program) for kind in program.roster.kinds
         ]
 
     def finish(self) -> Timeline:
@@ -57,8 +56,10 @@ class Engine:
 class Dispatcher:
     """Starts a SimPy process for each core of one kind, and hands it its blocks."""
 
-    def __init__(self, machine: Machine, kind: CoreKind, blocks: list[Block]) -> None:
+    def __init__(self, machine: Machine, kind: CoreKind, program: Program) -> None:
         self._machine, self.kind = machine, kind
+        blocks = [block for block in program.blocks if block.kind == kind.name]
+        self._first_index = program.roster.of_kind(kind.name).start
         self.plans = Plans(machine.chip, kind, machine.memory)
         self.timelines: list[BlockTimeline] = []
         self.running: dict[int, Core] = {}
@@ -77,18 +78,19 @@ class Dispatcher:
         machine = self._machine
         env, launch, clock = machine.env, machine.chip.launch, machine.chip.cycles_per_ns
         block: Block | None = first
-        free_at = 0.0
+        free_at, number = 0.0, first.index - self._first_index
         setup_ns = launch.arguments_ns if first.parts else 0
         if machine.code_fetch is not None:
-            setup_ns += first.index * launch.code_turn_ns  # the cores get the same lines in turn
+            setup_ns += number * launch.code_turn_ns  # the cores get the same lines in turn
         while block:
-            dispatched_ns = launch.fixed_ns + (block.index + 1) * launch.per_block_ns + setup_ns
+            turn = block.index - self._first_index + 1  # each kind of core is started by itself
+            dispatched_ns = launch.fixed_ns + turn * launch.per_block_ns + setup_ns
             start = max(dispatched_ns * clock - self.head_start, free_at)
-            core = self._begin(block, first.index, start, is_cold=block is first)
+            core = self._begin(block, number, start, is_cold=block is first)
             yield from core.run()
             # The core has worked ahead. The next block goes to whichever is really free first.
             yield env.timeout(max(core.timeline.end - env.now, 0))
-            del self.running[first.index]
+            del self.running[number]
             free_at = core.timeline.end + launch.next_block_ns * clock
             block = self.waiting.popleft() if self.waiting else None
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection
 
 import simpy
 
 from ..hardware.schema import Chip
 from ..isa.signals import Channel
+from ..isa.stream import Program
 from .timeline import BlockTimeline, Timed
 
 
@@ -25,9 +25,9 @@ class Arrival:
 
 
 class Signals:
-    def __init__(self, env: simpy.Environment, chip: Chip, blocks: Collection[int]) -> None:
-        self._env, self._chip, self._blocks = env, chip, set(blocks)
-        self._block_count = max(blocks) + 1
+    def __init__(self, env: simpy.Environment, chip: Chip, program: Program) -> None:
+        self._env, self._chip, self._roster = env, chip, program.roster
+        self._blocks = {block.index for block in program.blocks}
         self._arrivals: dict[tuple[Channel, int, int], Arrival] = {}
         self._turns: Counter[tuple[Channel, int, bool]] = Counter()
 
@@ -50,7 +50,7 @@ class Signals:
     def _next(self, channel: Channel, block: BlockTimeline, *, raising: bool) -> Arrival:
         index = block.block.index
         self._turns[channel, index, raising] += 1
-        group = channel.group_of(index, self._block_count)
+        group = channel.group_of(index, self._roster)
         key = channel, group.start, self._turns[channel, index, raising]
         if key not in self._arrivals:
             self._arrivals[key] = Arrival(self._env.event(), len(self._blocks.intersection(group)))

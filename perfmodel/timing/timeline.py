@@ -127,6 +127,7 @@ class BlockTimeline:
     block: Block
     kind: CoreKind
     core: int
+    """Its number among the cores of its kind."""
     start: float
     end: float = 0.0
     steps: list[Timed] = field(default_factory=list)

@@ -7,6 +7,9 @@ import enum
 from ...errors import Error
 from ...hardware.loading import load_chip
 from ...launch.sequence import SURROUNDINGS
+from ..kernel_types import KernelType
+
+__all__ = ["Backend", "KernelType", "Platform", "set_platform"]
 
 
 class Backend(enum.Enum):
@@ -33,12 +36,6 @@ class Platform(enum.Enum):
     Ascend910_9392 = "Ascend910_9392"
     Ascend950PR = "Ascend950PR"
     Ascend950DT = "Ascend950DT"
-
-
-class KernelType(enum.Enum):
-    AIV_ONLY = 0
-    MIX_AIV_HARD_SYNC = 2
-    MIX_AIV_1_0 = 4
 
 
 def set_platform(
