@@ -12,11 +12,24 @@ FILE_NAME = "accuracy.json"
 BOARD_NOISE_PERCENT = 3.0
 """Repeats on one board differ by about this much, so no smaller difference can be trusted."""
 
-_KINDS = {
-    "kernels": "kernels with a known tiling",
-    "operators": "the vendor's operators run alone",
-    "in a model": "the vendor's operators inside a model",
-}
+_FAMILIES = (
+    {
+        "kernels": "kernels with a known tiling",
+        "operators": "the vendor's operators run alone",
+        "in a model": "the vendor's operators inside a model",
+    },
+    {
+        "cube kernels": "cube kernels with a known tiling",
+        "cube operators": "the vendor's matrix products",
+        "cube in a model": "the vendor's matrix products inside a model",
+    },
+    {
+        "mixed kernels": "mixed kernels with a known tiling",
+        "mixed operators": "the vendor's mixed operators run alone",
+        "mixed in a model": "the vendor's mixed operators inside a model",
+    },
+)
+"""A figure may stand in for another of its family, and for no other."""
 
 
 @functools.cache
@@ -36,12 +49,13 @@ def statement(chip: Chip, kind: str | None) -> str:
         changed = ", ".join(chip.changed[:3]) + (", ..." if len(chip.changed) > 3 else "")
         difference = f"{chip.based_on} with a different {changed}" if chip.based_on else "your own"
         return f"Extrapolated: this chip is {difference}, and has not been compared with a board."
-    known = _medians().get(chip.based_on, {})
+    family = next((each for each in _FAMILIES if kind in each), {})
+    known = {name: x for name, x in _medians().get(chip.based_on, {}).items() if name in family}
     if kind is None or not known:
         return f"Typical error unknown: nothing like this was measured on an {chip.based_on} board."
     kind = kind if kind in known else next(iter(known))
     figures = known[kind]
     return (
         f"Typical error on {chip.based_on}: {figures['median']:.0f} % (9 in 10 within "
-        f"{figures['p90']:.0f} %), over {figures['rows']:.0f} board timings of {_KINDS[kind]}."
+        f"{figures['p90']:.0f} %), over {figures['rows']:.0f} board timings of {family[kind]}."
     )

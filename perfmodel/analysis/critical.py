@@ -25,7 +25,8 @@ class Stretch(NamedTuple):
 
     limit: Limit
     cycles: float
-    core: int | None = None
+    core: tuple[str, int] | None = None
+    """Its kind and its number."""
     pipe: str = ""
     row: Row | None = None
     weight: float = 1.0
@@ -71,21 +72,29 @@ def _end_of(block: BlockTimeline) -> _Place:
 def _block_before(timeline: Timeline, block: BlockTimeline) -> _Place | None:
     """Return the end of the block that the same core ran before, if blocks ran in waves."""
     earlier = reversed(timeline.blocks[: timeline.blocks.index(block)])
-    return next((_end_of(each) for each in earlier if each.core == block.core), None)
+    return next((_end_of(each) for each in earlier if _core(each) == _core(block)), None)
 
 
-def _surplus(blocks: list[BlockTimeline]) -> dict[int | None, float]:
+def _core(block: BlockTimeline) -> tuple[str, int]:
+    return block.kind.name, block.core
+
+
+def _surplus(blocks: list[BlockTimeline]) -> dict[tuple[str, int] | None, float]:
     """Return the share of each core's work that an even split would have spared it.
 
-    The bytes that a core writes stand for its work.
+    The bytes that a core writes stand for its work, and it shares that with its own kind.
     """
-    volumes = dict.fromkeys((block.core for block in blocks), 0.0)
+    volumes = dict.fromkeys(map(_core, blocks), 0.0)
     for block in blocks:
         for row, count in block.block.counts().items():
             written = sum(region.nbytes for region in row.first.writes)
-            volumes[block.core] += count * block.stands_for * written
-    mean = sum(volumes.values()) / len(volumes)
-    return {core: max(1 - mean / volume, 0) if volume else 0 for core, volume in volumes.items()}
+            volumes[_core(block)] += count * block.stands_for * written
+    shares: dict[tuple[str, int] | None, float] = {}
+    for kind in {name for name, _ in volumes}:
+        own = {core: volume for core, volume in volumes.items() if core[0] == kind}
+        mean = sum(own.values()) / len(own)
+        shares |= {core: max(1 - mean / volume, 0) if volume else 0 for core, volume in own.items()}
+    return shares
 
 
 class _Leg:
@@ -117,7 +126,7 @@ class _Leg:
     def _stretch(self, limit: Limit, cycles: float, pipe: int, step: Timed) -> Stretch:
         block, weight = self._block, step.weight * self._block.stands_for
         name = block.kind.pipes[pipe].name
-        return Stretch(limit, cycles * weight, block.core, name, step.row, weight)
+        return Stretch(limit, cycles * weight, _core(block), name, step.row, weight)
 
     def _backwards(self) -> Iterator[Stretch]:
         _, step, until = self._end

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..digits import size
-from ..hardware.kinds import PROGRAM, Pipe
+from ..hardware.kinds import PROGRAM, CoreKind, Pipe
 from ..hardware.schema import Chip
 from ..isa import dtypes
 from ..isa.fused import FusedFunction
 from ..isa.operations import Flow
 from ..isa.regions import REPEAT_BYTES
-from ..timing.timeline import Timeline
+from ..isa.roster import CUBE
+from ..timing.timeline import BlockTimeline, Timeline
+from .cube_roof import cube_work, is_product
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _ALWAYS_REPORTED = ("vec", "scalar", "mte2", "mte3")
-"""Tables of runs have these columns, whatever kind of core ran."""
+"""Tables of runs have these columns under ``aiv_``, whatever kind of core ran."""
 _SUMMED = ["bytes", "l2_bytes", "hbm_read_bytes", "hbm_write_bytes", "flops"]
 _MULTIPLY_ADD = 2
 _NOTABLE_SHARE = 0.15
@@ -30,22 +33,23 @@ def summarise(timeline: Timeline, trace: pd.DataFrame) -> dict[str, Any]:
     totals = {name: float(trace[name].to_numpy() @ weights) for name in _SUMMED}
     requested = float((trace["bytes"].to_numpy() * (trace["l2_bytes"].to_numpy() > 0)) @ weights)
     hbm_bytes = totals["hbm_read_bytes"] + totals["hbm_write_bytes"]
-    durations = _block_durations_us(timeline)
-    aiv_time_us = sum(us * share for us, share in durations) / sum(share for _, share in durations)
-    figures: dict[str, Any] = {"blocks": blocks, "aiv_time_us": aiv_time_us}
-    for name, pipe_us in pipe_times_us(timeline).items():
-        figures[f"aiv_{name}_time_us"] = pipe_us
-        figures[f"aiv_{name}_ratio"] = min(pipe_us / aiv_time_us, 1.0) if aiv_time_us else 0.0
+    figures: dict[str, Any] = {"blocks": blocks} | _core_times(timeline, "aiv")
     peaks = {
         "HBM": chip.hbm.peak_gb_s,
         "L2": chip.l2.peak_gb_s + chip.l2.write_peak_gb_s,
         "vector": _peak_gflops(timeline),
     }
     amounts = {"HBM": hbm_bytes, "L2": totals["l2_bytes"], "vector": totals["flops"]}
+    if timeline.program.roster.kind == CUBE:
+        products = cube_work(timeline)
+        figures |= _core_times(timeline, "aic") | {"cube_flops": round(products.flops)}
+        if products.flops:
+            peaks["cube"], amounts["cube"] = products.peak_gflops, products.flops
+            amounts["vector"] = max(amounts["vector"] - products.flops, 0)
     rates = {name: amount / time_us / 1000 if time_us else 0.0 for name, amount in amounts.items()}
     roof = max(peaks, key=lambda name: rates[name] / peaks[name])
     return figures | {
-        "balance": aiv_time_us / (max(us for us, _ in durations) or 1),
+        "balance": _balance(timeline),
         "instructions": round(float(weights.sum())),
         "flops": round(totals["flops"]),
         "requested_bytes": round(requested),
@@ -53,10 +57,10 @@ def summarise(timeline: Timeline, trace: pd.DataFrame) -> dict[str, Any]:
         "hbm_bytes": round(hbm_bytes),
         "hbm_read_bytes": round(totals["hbm_read_bytes"]),
         "hbm_write_bytes": round(totals["hbm_write_bytes"]),
-        "gflops": rates["vector"],
+        "gflops": rates["vector"] + rates.get("cube", 0),
         "l2_gb_s": rates["L2"],
         "hbm_gb_s": rates["HBM"],
-        "peak_gflops": peaks["vector"],
+        "peak_gflops": peaks.get("cube", peaks["vector"]),
         "l2_peak_gb_s": peaks["L2"],
         "hbm_peak_gb_s": peaks["HBM"],
         "roof": roof,
@@ -64,19 +68,42 @@ def summarise(timeline: Timeline, trace: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _block_durations_us(timeline: Timeline) -> list[tuple[float, float]]:
-    """Return each simulated block's duration, with the number of blocks that it stands for."""
-    clock = timeline.chip.core.clock_mhz
-    return [
-        ((each.end - each.start + each.skipped_cycles) / clock, each.stands_for)
-        for each in timeline.blocks
-    ]
+def _blocks_under(timeline: Timeline, prefix: str) -> list[BlockTimeline]:
+    """Return the blocks that the profiler reports as ``aic``, or as ``aiv``."""
+    return [each for each in timeline.blocks if (each.kind.name == CUBE) == (prefix == "aic")]
 
 
-def pipe_times_us(timeline: Timeline) -> dict[str, float]:
+def _duration_us(timeline: Timeline, block: BlockTimeline) -> float:
+    return (block.end - block.start + block.skipped_cycles) / timeline.chip.core.clock_mhz
+
+
+def _mean_us(timeline: Timeline, blocks: list[BlockTimeline]) -> float:
+    total = sum(_duration_us(timeline, each) * each.stands_for for each in blocks)
+    return total / (sum(each.stands_for for each in blocks) or 1)
+
+
+def _core_times(timeline: Timeline, prefix: str) -> dict[str, float]:
+    time_us = _mean_us(timeline, _blocks_under(timeline, prefix))
+    figures = {f"{prefix}_time_us": time_us}
+    for name, pipe_us in pipe_times_us(timeline, prefix).items():
+        figures[f"{prefix}_{name}_time_us"] = pipe_us
+        figures[f"{prefix}_{name}_ratio"] = min(pipe_us / time_us, 1.0) if time_us else 0.0
+    return figures
+
+
+def _balance(timeline: Timeline) -> float:
+    """Return the mean block's time over the slowest's, among the kind of core that has that."""
+    slowest = max(timeline.blocks, key=lambda each: _duration_us(timeline, each))
+    alike = [each for each in timeline.blocks if each.kind.name == slowest.kind.name]
+    return _mean_us(timeline, alike) / (_duration_us(timeline, slowest) or 1)
+
+
+def pipe_times_us(timeline: Timeline, prefix: str = "aiv") -> dict[str, float]:
     """Return how long each pipe that the profiler reports is busy, as a mean over the blocks."""
-    busy = dict.fromkeys(_ALWAYS_REPORTED, 0.0)
-    for block in timeline.blocks:
+    busy = dict.fromkeys(_ALWAYS_REPORTED if prefix == "aiv" else (), 0.0)
+    launched = 1
+    for block in _blocks_under(timeline, prefix):
+        launched = len(timeline.program.roster.of_kind(block.kind.name))
         cycles = [0.0] * len(block.kind.pipes)
         for step in block.steps:
             operation, weight = step.row.first.operation, step.weight
@@ -86,8 +113,24 @@ def pipe_times_us(timeline: Timeline) -> dict[str, float]:
         for pipe, own in zip(block.kind.pipes, cycles, strict=True):
             if pipe.profiler:
                 busy[pipe.profiler] = busy.get(pipe.profiler, 0.0) + own * block.stands_for
-    per_block_us = 1 / (timeline.program.block_count * timeline.chip.core.clock_mhz)
+    per_block_us = 1 / (launched * timeline.chip.core.clock_mhz)
     return {name: cycles * per_block_us for name, cycles in busy.items()}
+
+
+def pipes_in(summary: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Return the pipes to show of each kind of core that ran, under ``aic`` and ``aiv``."""
+    order = {
+        "aic": ("mte2", "mte1", "mac", "fixpipe", "mte3", "scalar"),
+        "aiv": ("mte2", "vec", "mte3", "scalar"),
+    }
+    if "aic_time_us" not in summary:
+        del order["aic"]
+    elif not summary["aiv_time_us"]:
+        del order["aiv"]
+    return {
+        prefix: [name for name in names if f"{prefix}_{name}_ratio" in summary]
+        for prefix, names in order.items()
+    }
 
 
 def dirty_bytes(timeline: Timeline) -> float:
@@ -117,9 +160,14 @@ def unpaid_write_back(dirty: float, chip: Chip, time_us: float) -> str | None:
 
 def stalls_of(timeline: Timeline, trace: pd.DataFrame) -> pd.DataFrame:
     """Return why each pipe stood idle before an instruction, in microseconds a block."""
-    scale = trace["weight"] / (timeline.program.block_count * timeline.chip.core.clock_mhz)
+    roster, keys = timeline.program.roster, ["pipe", "stall_reason", "waited_for"]
+    blocks: Any = roster.blocks
+    if roster.is_mixed:
+        blocks = trace["kind"].map({kind: len(roster.of_kind(kind)) for kind in roster.kinds})
+        keys.insert(0, "kind")
+    scale = trace["weight"] / (blocks * timeline.chip.core.clock_mhz)
     stalled = trace.assign(time_us=trace["stall"] * scale)[trace["stall"] > 0]
-    grouped = stalled.groupby(["pipe", "stall_reason", "waited_for"])[["time_us"]].sum()
+    grouped = stalled.groupby(keys)[["time_us"]].sum()
     return grouped.sort_values("time_us", ascending=False).reset_index()
 
 
@@ -132,13 +180,24 @@ def cores_of(timeline: Timeline, trace: pd.DataFrame) -> pd.DataFrame:
     """Return each simulated core's time, and how long each of its pipes was busy."""
     import pandas as pd
 
-    blocks = timeline.blocks
-    table = pd.DataFrame({"time_us": [us * share for us, share in _block_durations_us(timeline)]})
+    from .trace import rows_of_kind
+
+    tables = {x.name: _cores_of(timeline, x, rows_of_kind(trace, x.name)) for x in timeline.kinds}
+    if CUBE not in tables:
+        return tables.popitem()[1]
+    return pd.concat(tables, names=["kind"]).reset_index(0).reset_index(drop=True).fillna(0.0)
+
+
+def _cores_of(timeline: Timeline, kind: CoreKind, trace: pd.DataFrame) -> pd.DataFrame:
+    import pandas as pd
+
+    blocks = [each for each in timeline.blocks if each.kind.name == kind.name]
+    table = pd.DataFrame({"time_us": [_duration_us(timeline, x) * x.stands_for for x in blocks]})
     table = table.groupby(pd.Series([block.core for block in blocks], name="core")).sum()
     table = (table / timeline.cores_each).assign(stands_for=timeline.cores_each)
     busy = trace["busy"] * trace["weight"] / (timeline.cores_each * timeline.chip.core.clock_mhz)
     by_pipe = busy.groupby([trace["core"], trace["pipe"]]).sum().unstack()
-    named = by_pipe.rename(columns={pipe.name: column_of(pipe) for pipe in blocks[0].kind.pipes})
+    named = by_pipe.rename(columns={pipe.name: column_of(pipe) for pipe in kind.pipes})
     return table.join(named).fillna(0.0).reset_index()
 
 
@@ -148,7 +207,7 @@ def _peak_gflops(timeline: Timeline) -> float:
     kinds = {
         (each.operation, each.reads[0].dtype if each.reads else dtypes.float32)
         for each in (row.first for row in timeline.program.rows)
-        if each.operation.flops
+        if each.operation.flops and not is_product(each)
     }
     widths = []
     for operation, dtype in kinds:

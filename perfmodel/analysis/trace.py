@@ -12,6 +12,7 @@ import pandas as pd
 from ..errors import Error
 from ..findings import describe_site
 from ..hardware.kinds import PROGRAM
+from ..isa.roster import CUBE, VECTOR, Roster
 from ..isa.signals import Signalling
 from ..isa.stream import Row
 from ..timing.timeline import BlockTimeline, Timed, Timeline, Transfer
@@ -40,13 +41,36 @@ _COLUMNS = {
 
 
 def trace_of(timeline: Timeline) -> pd.DataFrame:
+    """With cube cores there is a column `kind`, within which `core` and `block` count."""
     facts_of = functools.cache(_facts)
-    rows = [row for block in timeline.blocks for row in _rows(block, facts_of)]
-    if not rows:
-        return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in _COLUMNS.items()})
-    columns = list(_COLUMNS)
-    rows.sort(key=itemgetter(columns.index("block"), columns.index("start")))
-    return pd.DataFrame(rows, columns=columns)
+    roster, columns = timeline.program.roster, list(_COLUMNS)
+    rows, kinds = [], []
+    for block in timeline.blocks:
+        own = _rows(block, roster.seat(block.block.index).number, facts_of)
+        rows += sorted(own, key=itemgetter(columns.index("start")))
+        kinds += [block.kind.name] * len(block.steps)
+    if rows:
+        trace = pd.DataFrame(rows, columns=columns)
+    else:
+        trace = pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in _COLUMNS.items()})
+    return trace.assign(kind=pd.Series(kinds, dtype=str)) if roster.kind == CUBE else trace
+
+
+def rows_of_kind(trace: pd.DataFrame, kind: str) -> pd.DataFrame:
+    """Return the rows of one kind of core. Only a launch with cube cores needs to name them."""
+    return trace[trace["kind"] == kind] if "kind" in trace else trace
+
+
+def leading_core(roster: Roster, kind: str, core: Any) -> Any:
+    """Return the number that selects a core: in a mixed launch, that of its cube core."""
+    return core // len(roster.in_block(0, kind))
+
+
+def leading_cores(trace: pd.DataFrame, roster: Roster) -> pd.Series[int]:
+    """The same for every row of a trace."""
+    if not roster.is_mixed:
+        return trace["core"]
+    return trace["core"].where(trace["kind"] == CUBE, leading_core(roster, VECTOR, trace["core"]))
 
 
 def transfers_in(trace: pd.DataFrame) -> pd.DataFrame:
@@ -91,8 +115,8 @@ def _stall_cause(step: Timed, names: Sequence[str]) -> tuple[str, str]:
     return ("issue", "the scalar unit") if was_not_issued else ("", "")
 
 
-def _rows(timeline: BlockTimeline, facts_of: Callable[[Row], _Facts]) -> Iterator[tuple[Any, ...]]:
-    block, names = timeline.block, timeline.kind.pipe_names
+def _rows(timeline: BlockTimeline, block: int, facts_of: Callable[[Row], _Facts]) -> Iterator[tuple[Any, ...]]:
+    names = timeline.kind.pipe_names
     for step in timeline.steps:
         row, transfer, facts = step.row, step.transfer or _NO_TRAFFIC, facts_of(step.row)
         operation, stall, busy = row.first.operation, step.start - step.idle_since, step.busy
@@ -102,7 +126,7 @@ def _rows(timeline: BlockTimeline, facts_of: Callable[[Row], _Facts]) -> Iterato
             reason, waited_for = _stall_cause(step, names) if stall > 0 else ("", "")
         yield (
             timeline.core,
-            block.index,
+            block,
             names[row.first.pipe],
             operation.name,
             step.start,

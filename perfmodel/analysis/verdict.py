@@ -17,7 +17,7 @@ from ..isa.operations import GET_VALUE, Flow
 from ..isa.stream import Row
 from ..timing.copies import CopyUnit
 from ..timing.timeline import Timeline
-from .critical import critical_path
+from .critical import ISSUE, critical_path
 from .trace import transfers_in
 
 Key = TypeVar("Key")
@@ -34,7 +34,7 @@ class Verdict:
     def __init__(self, timeline: Timeline) -> None:
         self._time_us, self._cycles = timeline.time_us, timeline.cycles or 1
         self._path = critical_path(timeline)
-        self._kind = timeline.blocks[0].kind
+        self._kinds = timeline.kinds
         self.bounds = dict(each.limit for each in self._path)
         self.limits = _totals((each.limit.name, each.cycles / self._cycles) for each in self._path)
         """The share of the critical path that each limit takes, greatest first."""
@@ -56,6 +56,13 @@ class Verdict:
             f"{summary['roof']} roof: {self.bound} bound, by {self.limit} "
             f"({percent(self.limits[self.limit])} of the critical path)."
         )
+        if len(self._kinds) > 1:
+            spent = _totals((each.core[0], each.cycles) for each in self._path if each.core)
+            shares = (
+                f"{percent(spent.get(kind.name, 0) / self._cycles)} on {kind.title}s"
+                for kind in self._kinds
+            )
+            text += f" That path is {' and '.join(shares)}."
         if self.limit == CopyUnit.limit.name:
             mean = summary["requested_bytes"] / transfers_in(trace)["weight"].sum()
             text += f" The copies average {size(mean)}; fewer and larger ones would be faster."
@@ -74,11 +81,12 @@ class Verdict:
             if row and row.first.operation is GET_VALUE
         )
         by_pipe = _totals((each.pipe, each.cycles / self._cycles) for each in self._path)
-        loading = sum(by_pipe.get(name, 0) for name in self._kind.load_pipes)
+        loaders = {name for kind in self._kinds for name in kind.load_pipes}
+        loading = sum(by_pipe.get(name, 0) for name in loaders)
         computing = sum(
             each.cycles / self._cycles
             for each in self._path
-            if each.row and each.pipe != self._kind.pipe_names[PROGRAM] and not _is_copy(each.row)
+            if each.row and each.row.first.pipe != PROGRAM and each.limit != ISSUE and not _is_copy(each.row)
         )
         overlappable = min(loading, computing)
         repeated = (site for site, count in reads.items() if count >= _REPEATED_READS)

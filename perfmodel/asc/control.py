@@ -142,8 +142,8 @@ def dump_tensor(
     region = tensor.first(count)
     offset = region.address - (region.buffer.start if region.buffer.memory.is_global else 0)
     print(
-        f"DumpTensor: desc={desc}, core={core.seat.number}, addr={offset}, data_type={tensor.dtype}, "
-        f"position={region.buffer.memory.space}, dump_size={count}"
+        f"DumpTensor: desc={desc}, core={core.seat.number}, addr={offset}, "
+        f"data_type={tensor.dtype}, position={region.buffer.memory.space}, dump_size={count}"
     )
     if not core.has_values:
         print(UNKNOWN)

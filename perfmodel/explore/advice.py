@@ -96,7 +96,10 @@ def advise(result: Result, *, workers: int | None = None) -> Steps:
             raise HazardError(original.outcome.hazards)
     # The units of a user's own knobs are theirs to know.
     phrases = _PHRASES if result.simulation.is_built_in else {"cores": _PHRASES["cores"]}
-    least_gain = max(median_error(options.chip, "kernels") or 0, BOARD_NOISE_PERCENT) / 100
+    if result.simulation.has_cube:
+        phrases = phrases | {"cores": "use {} cube cores"}
+    compared = "cube kernels" if result.simulation.has_cube else "kernels"
+    least_gain = max(median_error(options.chip, compared) or 0, BOARD_NOISE_PERCENT) / 100
     path = [_Stop({}, result.time_us)]
     while step := _best_step(search, path[-1], result.engine):
         if step.time_us < path[-1].time_us * (1 - least_gain):

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
+from dataclasses import replace
 from typing import Any
 
 from ..launch.options import CHOICES
@@ -144,7 +145,9 @@ def _key(choice: Choice) -> str:
 
 
 def _space(request: Request) -> dict[str, list[Any]]:
-    cores = request.options.chip.core.count
+    # All that the chip has of whichever kind of core this operator counts.
+    others = {name: value for name, value in request.knobs.items() if name != "cores"}
+    cores = replace(request, knobs=others).target.cores
     space: dict[str, list[Any]] = {
         "cores": sorted({max(cores * eighths // 8, 1) for eighths in (0, 1, 2, 4, 6, 8)}),
         "l2_bypass": list(CHOICES["l2_bypass"]),

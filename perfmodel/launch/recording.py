@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +16,7 @@ from ..check.checker import Checker
 from ..check.conflicts import Rules
 from ..errors import Error, HazardError
 from ..findings import Finding, describe_site
-from ..isa.signals import Signalling
+from ..isa.signals import Channel, Signalling
 from ..isa.stream import Block, Program
 from ..record.blocks import record
 from ..record.crossing import Exchange
@@ -159,7 +160,7 @@ class Recordings:
         except Error:  # a full run reports it in the kernel's own terms, if it was not ours
             return None
         recording = self._recording(session, sorted(recorded + predicted, key=lambda x: x.index))
-        if not _meet_alike(recording.program) or (
+        if not _meet_alike(recording.program, job.is_regular) or (
             session.inputs and session.inputs.depends_on_order
         ):
             return None
@@ -234,14 +235,29 @@ class Recordings:
         return total
 
 
-def _meet_alike(program: Program) -> bool:
-    """Whether blocks that were recorded apart are sure to get past each other's signals."""
+def _meet_alike(program: Program, is_regular: bool) -> bool:
+    """Whether blocks that were recorded apart are sure to get past each other's signals.
+
+    Between two kinds of core only the numbers are checked, so the order needs a promise.
+    """
     operations = {row: row.first.operation for row in program.rows}
     signals = {row: each for row, each in operations.items() if isinstance(each, Signalling)}
-    if not all(each.raises and each.awaits for each in signals.values()):
+    barriers = [row for row, each in signals.items() if each.raises and each.awaits]
+    crossing = {row: each for row, each in signals.items() if each.channel.to and is_regular}
+    if len(barriers) + len(crossing) < len(signals):
         return False
-    kinds = {block.shape: block for block in program.blocks}.values() if signals else ()
-    return len({sum(block.counts()[row] for row in signals) for block in kinds}) <= 1
+    kinds = {block.shape: block for block in program.blocks} if signals else {}
+    counts = {shape: block.counts() for shape, block in kinds.items()}
+    if len({sum(each[row] for row in barriers) for each in counts.values()}) > 1:
+        return False
+    roster, passed = program.roster, Counter[tuple[Channel, int]]()
+    for block, row in itertools.product(program.blocks, crossing):
+        passed[crossing[row].channel, block.index] += counts[block.shape][row]
+    return all(
+        len({passed[x, core] for kind in roster.kinds for core in x.within(block, kind, roster)}) == 1
+        for x in {each.channel for each in crossing.values()}
+        for block in range(roster.blocks)
+    )
 
 
 def require_within_limit(instructions: float | None, limit: int) -> None:

@@ -108,6 +108,8 @@ class Result:
         is_unmeasured = simulation.assumed & {"SIMT", "the AI CPU"}
         kind = "operators" if simulation.is_built_in else "kernels"
         kind = "in a model" if simulation.options.l2 == "busy" else kind
+        if simulation.has_cube:
+            kind = f"{'mixed' if simulation.program.roster.is_mixed else 'cube'} {kind}"
         return [
             *notes,
             accuracy.statement(simulation.options.chip, None if is_unmeasured else kind),

@@ -64,6 +64,11 @@ class Timetable:
             )
             for number, (result, start) in enumerate(zip(self.results, self.starts, strict=True))
         ]
+        if any(result.simulation.has_cube for result in self.results):
+            traces = [
+                trace if "kind" in trace else trace.assign(kind=x.simulation.program.roster.kind)
+                for trace, x in zip(traces, self.results, strict=True)
+            ]
         return pd.concat(traces, ignore_index=True)
 
     @property

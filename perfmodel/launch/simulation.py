@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..findings import Finding
+from ..isa.roster import CUBE
 from ..isa.specs import TensorSpec
 from ..isa.stream import Program
 from ..timing.timeline import Timeline
@@ -53,6 +54,10 @@ class Simulation:
     @property
     def program(self) -> Program:
         return self.timeline.program
+
+    @property
+    def has_cube(self) -> bool:
+        return self.program.roster.kind == CUBE
 
     @property
     def time_us(self) -> float:

@@ -10,11 +10,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..analysis.trace import require_cores
+import numpy as np
+
+from ..analysis.trace import leading_core, leading_cores, require_cores
 from ..errors import Error
 from ..files.tables import write_table
 from ..files.text import replacing
 from ..findings import describe_site
+from ..isa.roster import CUBE
 from ..isa.signals import Signalling
 from ..launch.result import Result
 from ..launch.sequence import Timetable
@@ -36,21 +39,30 @@ class _Slice(NamedTuple):
 def export_trace(
     result: Result | Timetable, path: str | os.PathLike[str], *, cores: Iterable[int] | None = None
 ) -> None:
-    """Write the trace of a result or a sequence, or of some cores, as JSON, CSV or Parquet."""
+    """Write the trace of a result or a sequence, or of some cores, as JSON, CSV or Parquet.
+
+    In a mixed launch `cores` counts cube cores, each with its vector cores.
+    """
     path, suffix = Path(path), Path(path).suffix.lower()
     if suffix not in (".json", ".csv", ".parquet"):
         raise Error(f"{path} must end in .json (for Perfetto), .csv or .parquet.")
     launches = [(result, 0.0)] if isinstance(result, Result) else _launches_of(result)
-    blocks = [(each, at) for launch, at in launches for each in launch.simulation.timeline.blocks]
-    present = sorted({block.core for block, _ in blocks})
+    runs = [(launch.simulation.timeline, at) for launch, at in launches]
+    blocks = {
+        (block, at): leading_core(run.program.roster, block.kind.name, block.core)
+        for run, at in runs
+        for block in run.blocks
+    }
+    present = sorted(set(blocks.values()))
     chosen = set(present if cores is None else cores)
     require_cores(chosen, present)
     if suffix != ".json":
-        trace = result.trace
-        write_table(trace[trace["core"].isin(chosen)].assign(format=FORMAT), path)
+        leading = [leading_cores(x.trace, x.simulation.program.roster) for x, _ in launches]
+        is_chosen = np.isin(np.concatenate(leading), list(chosen))
+        write_table(result.trace[is_chosen].assign(format=FORMAT), path)
         return
     clock_mhz = launches[0][0].simulation.options.chip.core.clock_mhz
-    events = _chrome_events([each for each in blocks if each[0].core in chosen], clock_mhz)
+    events = _chrome_events([each for each, core in blocks.items() if core in chosen], clock_mhz)
     if isinstance(result, Timetable):
         events += _launch_events(launches, clock_mhz)
     title = result.title if isinstance(result, Timetable) else result.simulation.title
@@ -85,25 +97,25 @@ def _chrome_events(blocks: list[tuple[BlockTimeline, float]], clock_mhz: float) 
     names = list(dict.fromkeys(name for block, _ in blocks for name in block.kind.pipe_names))
     # Perfetto keeps id 0 for the idle task, and wants thread ids that no two processes share.
     spacing = max(10, len(names) + 1)
-    lanes = {
-        (block.core, name): {
-            "pid": (block.core + 1) * spacing,
-            "tid": (block.core + 1) * spacing + names.index(name) + 1,
-        }
-        for block, _ in blocks
-        for name in block.kind.pipe_names
-    }
+    cubes = max((block.core + 1 for block, _ in blocks if block.kind.name == CUBE), default=0)
+
+    def process(block: BlockTimeline) -> int:
+        return (block.core + 1 + (0 if block.kind.name == CUBE else cubes)) * spacing
+
+    lanes: dict[tuple[int, str], Event] = {}
     events: list[Event] = []
-    for (core, name), lane in lanes.items():
+    for block, name in ((x, name) for x, _ in blocks for name in x.kind.pipe_names):
+        if (pid := process(block), name) in lanes:
+            continue
+        lane = lanes[pid, name] = {"pid": pid, "tid": pid + names.index(name) + 1}
         if name == names[0]:
-            events.append(
-                {"ph": "M", "name": "process_name", **lane, "args": {"name": f"core {core}"}}
-            )
+            title = f"{block.kind.title if cubes else 'core'} {block.core}"
+            events.append({"ph": "M", "name": "process_name", **lane, "args": {"name": title}})
         events.append({"ph": "M", "name": "thread_name", **lane, "args": {"name": name}})
     slices: dict[Timed, _Slice] = {}
     free_at: Counter[int] = Counter()  # by lane, which a core's blocks and launches share
     for block, offset in sorted(blocks, key=lambda each: each[0].start + each[1]):
-        own = [lanes[block.core, name] for name in block.kind.pipe_names]
+        own = [lanes[process(block), name] for name in block.kind.pipe_names]
         slices |= _slices(block, own, offset, clock_mhz, free_at)
     stands_for = {step: block.stands_for for block, _ in blocks for step in block.steps}
     flow_ids = itertools.count(1)

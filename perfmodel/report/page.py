@@ -14,6 +14,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from ..analysis.summary import pipes_in
 from ..digits import counted, duration, percent, rounded
 from ..errors import Error
 from ..explore.advice import Advice
@@ -34,7 +35,8 @@ _MOST_SWEEP_ROWS = 200
 _MOST_TILING_ROWS = 60
 _WIDEST_VALUE = 300
 _LEAST_SHARE = 0.005
-_PIPES = {"MTE2": "mte2", "vector": "vec", "MTE3": "mte3", "scalar": "scalar"}
+_PIPES = {"vec": "vector", "mac": "M", "fixpipe": "FIX", "scalar": "scalar"}
+_CORES = {"aic": "cube core: ", "aiv": "vector core: "}
 
 Section = dict[str, Any]
 """What the template shows under one heading: an ``image``, or a table's ``rows``."""
@@ -105,9 +107,15 @@ def _run(result: Result) -> dict[str, Any]:
 def _sections(result: Result) -> dict[str, Section]:
     summary, limits = result.summary, result.simulation.verdict.limits
     shares = [(name, percent(share)) for name, share in limits.items() if share >= _LEAST_SHARE]
+    has_cube = result.simulation.has_cube
     pipes = [
-        (name, summary[f"aiv_{key}_time_us"], percent(summary[f"aiv_{key}_ratio"]))
-        for name, key in _PIPES.items()
+        (
+            _CORES[prefix] * has_cube + _PIPES.get(key, key.upper()),
+            summary[f"{prefix}_{key}_time_us"],
+            percent(summary[f"{prefix}_{key}_ratio"]),
+        )
+        for prefix, keys in pipes_in(summary).items()
+        for key in keys
     ]
     lines = result.lines[["source", "time_us", "operations", "code"]]
     lines = lines.replace({"operations": {" %": "\N{NO-BREAK SPACE}%"}}, regex=True)
@@ -122,7 +130,7 @@ def _sections(result: Result) -> dict[str, Section]:
         "Pipe times": _table(pd.DataFrame(pipes, columns=["pipe", "busy_us", "ratio"])),
         "Stalls": _table(result.stalls),
         "Roofline": _picture(result, "roofline"),
-        "UB": _picture(result, "ub"),
+        "Buffers" if has_cube else "UB": _picture(result, "ub"),
         "Traffic": _picture(result, "traffic"),
         "Core balance": _picture(result, "balance"),
         "Tiling": _table(pd.DataFrame(tiling, columns=["field", "value"]), _MOST_TILING_ROWS),

@@ -1,4 +1,4 @@
-"""The roofline: each run against the HBM, L2 and vector roofs of its chip."""
+"""The roofline: each run against the HBM, L2, vector and cube roofs of its chip."""
 
 from __future__ import annotations
 
@@ -144,9 +144,11 @@ def _draw_roofs(axes: Axes, runs: pd.DataFrame, intensities: Array) -> None:
         label = f"{name} roof, {rounded(bandwidth)} GB/s"
         axes.plot(ends, ends * bandwidth, color=colour, label=label)
     teraflops = [rounded(peak / 1000) for peak in peaks]
-    labels = [f"vector roof, {each} TFLOP/s" for each in teraflops]
+    of_cube = set(runs.loc[runs["cube_flops"] > 0, "peak_gflops"]) if "cube_flops" in runs else ()
+    units = ["cube" if peak in of_cube else "vector" for peak in peaks]
+    labels = [f"{unit} roof, {each} TFLOP/s" for unit, each in zip(units, teraflops, strict=True)]
     if len(peaks) > len(_DASHES):
-        labels = [f"vector roofs, {teraflops[-1]} to {teraflops[0]} TFLOP/s"]
+        labels = [f"{' and '.join(sorted(set(units)))} roofs, {teraflops[-1]} to {teraflops[0]} TFLOP/s"]
     for (peak, label), dashes in zip(
         itertools.zip_longest(peaks, labels), itertools.cycle(_DASHES), strict=False
     ):

@@ -1,4 +1,4 @@
-"""Pictures of one run: its UB, its traffic, and the balance of its cores."""
+"""Pictures of one run: its buffers, its traffic, and the balance of its cores."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ import math
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..analysis.summary import column_of
-from ..analysis.trace import transfers_in
+from ..analysis.trace import rows_of_kind, transfers_in
 from ..digits import counted, percent, size
-from ..hardware.kinds import Space
+from ..hardware.kinds import CoreKind, Space
 from ..isa.regions import Buffer
 from ..launch.result import Result
 from .style import (
@@ -38,16 +39,18 @@ _LEAST_CORE_SLOTS = 8
 
 @styled
 def ub_map(result: Result) -> Figure:
-    """Draw the local spaces of the block with most buffers, with a row for each queue or tensor."""
-    block = max(result.simulation.timeline.blocks, key=lambda each: len(each.block.buffers))
-    spaces = {
-        space: [each for each in block.block.buffers if each.memory.space == space.name]
-        for space in block.kind.spaces
-    }
+    """Draw each kind of core's local spaces, as the block with most buffers has them."""
+    run = result.simulation.timeline
+    spaces: dict[Space, list[Buffer]] = {}
+    for kind in run.kinds:
+        buffers = max((x.buffers for x in run.program.blocks if x.kind == kind.name), key=len)
+        for space in kind.spaces:
+            spaces[space] = [each for each in buffers if each.memory.space == space.name]
+    spaces = {space: buffers for space, buffers in spaces.items() if buffers} or spaces
     heights = [1.1 + 0.25 * max(len(_by_name(buffers)), 1) for buffers in spaces.values()]
     figure = new_figure(10, sum(heights) or 0.6)
     if not spaces:
-        figure.suptitle(f"The {block.kind.title} has no local memory")
+        figure.suptitle(f"The {run.kinds[0].title} has no local memory")
         return figure
     panels = figure.subplots(len(spaces), squeeze=False, height_ratios=heights)[:, 0]
     for axes, (space, buffers) in zip(panels, spaces.items(), strict=True):
@@ -91,14 +94,18 @@ def _sizes(buffers: list[Buffer]) -> str:
 def traffic(result: Result) -> Figure:
     """Draw the bytes that flow each way between HBM, L2 and the cores."""
     summary, transfers = result.summary, transfers_in(result.trace)
-    kind = result.simulation.timeline.blocks[0].kind
-    stores = transfers[transfers["pipe"].isin(kind.store_pipes)]
+    kinds = result.simulation.timeline.kinds
+    store_pipes = {name for kind in kinds for name in kind.store_pipes}
+    load_pipes = {name for kind in kinds for name in kind.load_pipes}
+    stores = transfers[transfers["pipe"].isin(store_pipes)]
     stored = float(stores["bytes"] @ stores["weight"])
     figure = new_figure(10, 1.6)
     axes = figure.subplots()
     axes.set(xlim=(0, 10), ylim=(0.2, 1.8))
     axes.set_axis_off()
-    user = ", ".join(space.name for space in kind.spaces) or kind.title
+    user = ", ".join(space.name for space in kinds[0].spaces) or kinds[0].title
+    if result.simulation.has_cube:
+        user = " and\n".join(f"{kind.title}s" for kind in kinds)
     boxes = {
         "HBM": f"{percent(summary['hbm_gb_s'] / summary['hbm_peak_gb_s'])} of its peak",
         "L2": f"{percent(summary['l2_gb_s'] / summary['l2_peak_gb_s'])} of its peak",
@@ -108,7 +115,7 @@ def traffic(result: Result) -> Figure:
     for centre, (name, detail) in zip((1, 5, 9), boxes.items(), strict=True):
         axes.text(centre, 1, f"{name}\n{detail}", ha="center", va="center", bbox=frame)
     # The trace does not tell the reads of the other pipes from their writes.
-    are_copies = set(transfers["pipe"]) <= {*kind.load_pipes, *kind.store_pipes}
+    are_copies = set(transfers["pipe"]) <= load_pipes | store_pipes
     inward = "requested" if are_copies else "read and written"
     flows = [
         (3, 1, f"{size(summary['hbm_read_bytes'])} read"),
@@ -129,14 +136,24 @@ def traffic(result: Result) -> Figure:
 @styled
 def balance(result: Result) -> Figure:
     """Draw each core's time, and how long each of its pipes was busy."""
-    cores = result.cores
-    figure = new_figure(10, 2.6)
-    axes = figure.subplots()
+    kinds = result.simulation.timeline.kinds
+    figure = new_figure(10, 2.6 * len(kinds))
+    panels = figure.subplots(len(kinds), squeeze=False, sharey=True)[:, 0]
+    for axes, kind in zip(panels, kinds, strict=True):
+        _draw_cores(axes, kind, rows_of_kind(result.cores, kind.name))
+        axes.set_xlabel(kind.title if result.simulation.has_cube else "core")
+    panels[0].set_title(
+        f"Core balance: the mean is {percent(result.summary['balance'])} of the slowest core",
+        loc="left",
+    )
+    return figure
+
+
+def _draw_cores(axes: Axes, kind: CoreKind, cores: pd.DataFrame) -> None:
     places = np.arange(len(cores))
     axes.bar(places, cores["time_us"], 0.8, color="#dddddd", label="whole core")
-    kind = result.simulation.timeline.blocks[0].kind
     for pipe, marker in zip(kind.pipes[1:], itertools.cycle(MARKERS), strict=False):
-        if column_of(pipe) in cores:
+        if column_of(pipe) in cores and cores[column_of(pipe)].any():
             colour, label = pipe_colours(kind)[pipe.name], f"{pipe.name} busy"
             axes.plot(
                 places, cores[column_of(pipe)], marker, markersize=3.5, color=colour, label=label
@@ -144,10 +161,5 @@ def balance(result: Result) -> Figure:
     step = math.ceil(len(cores) / _MOST_CORE_TICKS)
     axes.set_xticks(places[::step], [str(core) for core in cores["core"][::step]])
     axes.set_xlim(-0.7, max(len(cores), _LEAST_CORE_SLOTS) - 0.3)
-    axes.set(xlabel="core", ylabel="time (us)")
-    axes.set_title(
-        f"Core balance: the mean is {percent(result.summary['balance'])} of the slowest core",
-        loc="left",
-    )
+    axes.set_ylabel("time (us)")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    return figure

@@ -12,17 +12,19 @@ from matplotlib.figure import Figure
 from ..analysis.trace import require_cores
 from ..digits import duration
 from ..isa.dtypes import Array
+from ..isa.roster import CUBE
 from ..launch.sequence import Timetable
 from .style import BLUE, GREY, ORANGE, new_figure, pipe_colours, shortened, styled
 
 _BINS = 120
+_CUBE_LANE = "cube: "
 _CHARACTERS_ACROSS = 150
 
 
 @styled
 def sequence_timeline(sequence: Timetable, core: int | None = None) -> Figure:
-    """Draw the pipes of `core`, or else of the first core of the trace."""
-    trace, chip = sequence.trace, sequence.options.chip
+    """Draw the pipes of `core`, or else of the first core of the trace, of either kind."""
+    trace, chip = _by_lane(sequence.trace), sequence.options.chip
     present = sorted(set(trace["core"])) or [0]
     core = present[0] if core is None else core
     require_cores([core], present)
@@ -33,8 +35,9 @@ def sequence_timeline(sequence: Timetable, core: int | None = None) -> Figure:
         f"Core {core} in {shortened(sequence.title, 90)}: {duration(total_us)}", loc="left"
     )
     colours: dict[str, str] = {}
-    for result in sequence.results:
-        colours = pipe_colours(result.simulation.timeline.blocks[0].kind) | colours
+    for kind in (each for x in sequence.results for each in x.simulation.timeline.kinds):
+        prefix = _CUBE_LANE if kind.name == CUBE else ""
+        colours = {prefix + name: each for name, each in pipe_colours(kind).items()} | colours
     # The rows of a sampled launch are not where they would be in time, so it is drawn as means.
     sampled = [n for n, x in enumerate(sequence.results) if not x.simulation.timeline.is_whole]
     means = pd.concat([_means(sequence, number) for number in sampled] or [trace.iloc[:0]])
@@ -66,12 +69,20 @@ def sequence_timeline(sequence: Timetable, core: int | None = None) -> Figure:
     return figure
 
 
+def _by_lane(trace: pd.DataFrame) -> pd.DataFrame:
+    """Name the cube core's pipes apart from the vector core's."""
+    if "kind" not in trace:
+        return trace
+    return trace.assign(pipe=trace["pipe"].mask(trace["kind"] == CUBE, _CUBE_LANE + trace["pipe"]))
+
+
 def _means(sequence: Timetable, launch: int) -> pd.DataFrame:
     """Return a row for each pipe, as long as the launch: one core's busy time, and all traffic."""
-    trace, timeline = sequence.results[launch].trace, sequence.results[launch].simulation.timeline
+    result = sequence.results[launch]
+    trace, timeline = _by_lane(result.trace), result.simulation.timeline
     columns = trace[["busy", "hbm_read_bytes", "hbm_write_bytes"]]
     totals = columns.mul(trace["weight"], axis=0).groupby(trace["pipe"]).sum().reset_index()
-    start, cores = sequence.starts[launch], trace["core"].nunique()
+    start, cores = sequence.starts[launch], trace.groupby("pipe")["core"].nunique().to_numpy()
     return totals.assign(start=start, end=start + timeline.cycles, busy=totals["busy"] / cores)
 
 

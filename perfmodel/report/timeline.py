@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from ..analysis.trace import require_cores
+from ..analysis.trace import leading_cores, require_cores, rows_of_kind
 from ..hardware.kinds import CoreKind
 from ..launch.result import Result
 from .style import GREY, new_figure, pipe_colours, shortened, styled
@@ -25,62 +27,82 @@ _STALLS = {
 Span = tuple[float, float]
 
 
+class _Lane(NamedTuple):
+    name: str
+    colour: str
+    rows: pd.DataFrame
+
+
 @styled
 def timeline(result: Result, core: int | None = None) -> Figure:
-    """Draw `core`, or else the first core of the trace."""
-    rows, clock = _rows_of_core(result.trace, core), result.simulation.options.chip.core.clock_mhz
-    figure = new_figure(10, 3)
+    """Draw `core`, or else the first of the trace; in a mixed launch, with its vector cores."""
+    run, clock = result.simulation.timeline, result.simulation.options.chip.core.clock_mhz
+    rows, is_mixed = _rows_of_core(result, core), run.program.roster.is_mixed
+    lanes = [
+        _Lane(f"{kind.name} {number}: {pipe}" if is_mixed else pipe, colour, own)
+        for kind in run.kinds
+        for number, of_core in rows_of_kind(rows, kind.name).groupby("core")
+        for pipe, colour in pipe_colours(kind).items()
+        if len(own := of_core[of_core["pipe"] == pipe])
+    ]
+    figure = new_figure(10, max(3, 1.2 + 0.36 * len(lanes)))
     axes = figure.subplots()
     axes.set_xlabel("simulated time (us)" if result.engine == "fast" else "time since launch (us)")
     if rows.empty:
         axes.set_title("the kernel issues no instructions")
         return figure
-    kind = result.simulation.timeline.blocks[0].kind
-    colours, (begin, end) = pipe_colours(kind), _window(rows, kind)
-    pipes = [pipe for pipe in colours if (rows["pipe"] == pipe).any()]
-    axes.set(xlim=(begin / clock, end / clock), ylim=(len(pipes) - 0.5, -0.5))
-    axes.set_yticks(range(len(pipes)), pipes)
-    axes.set_title(
-        f"Core {rows['core'].iloc[0]} of {shortened(result.simulation.title, 100)}", loc="left"
-    )
-    shown = rows[(rows["end"] > begin) & (rows["start"] - rows["stall"] < end)]
-    for row in shown.to_dict("records"):
-        lane, finish = pipes.index(row["pipe"]), row["end"] / clock
-        start = finish - row["busy"] / clock
-        _bar(axes, lane, (start, finish), [row["op"]], colours[row["pipe"]])
-        if row["stall_reason"]:
-            words, hatch = _STALLS[row["stall_reason"]]
-            labels = [f"waits for {row['waited_for']}", words, row["stall_reason"]]
-            _bar(axes, lane, (start - row["stall"] / clock, start), labels, "white", hatch)
+    # The tiles of a mixed launch are its cube core's, unless that has nothing to do.
+    kind = next(each for each in run.kinds if len(rows_of_kind(rows, each.name)))
+    begin, end = _window(rows, rows_of_kind(rows, kind.name), kind)
+    axes.set(xlim=(begin / clock, end / clock), ylim=(len(lanes) - 0.5, -0.5))
+    axes.set_yticks(range(len(lanes)), [lane.name for lane in lanes])
+    number = leading_cores(rows, run.program.roster).iloc[0]
+    name = f"Cube core {number}" if result.simulation.has_cube else f"Core {number}"
+    name += " and its vector cores," if is_mixed else ""
+    axes.set_title(f"{name} of {shortened(result.simulation.title, 100 - 30 * is_mixed)}", loc="left")
+    reasons = set()
+    for place, (_, colour, own) in enumerate(lanes):
+        shown = own[(own["end"] > begin) & (own["start"] - own["stall"] < end)]
+        reasons |= set(shown["stall_reason"])
+        for row in shown.to_dict("records"):
+            finish = row["end"] / clock
+            start = finish - row["busy"] / clock
+            _bar(axes, place, (start, finish), [row["op"]], colour)
+            if row["stall_reason"]:
+                words, hatch = _STALLS[row["stall_reason"]]
+                labels = [f"waits for {row['waited_for']}", words, row["stall_reason"]]
+                _bar(axes, place, (start - row["stall"] / clock, start), labels, "white", hatch)
     keys = [
         Patch(facecolor="white", edgecolor="#999999", hatch=hatch, label=words)
         for reason, (words, hatch) in _STALLS.items()
-        if (shown["stall_reason"] == reason).any()
+        if reason in reasons
     ]
     if keys:
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
     return figure
 
 
-def _rows_of_core(trace: pd.DataFrame, core: int | None) -> pd.DataFrame:
-    present = sorted(set(trace["core"]))
+def _rows_of_core(result: Result, core: int | None) -> pd.DataFrame:
+    cores = leading_cores(result.trace, result.simulation.program.roster)
+    present = sorted(set(cores))
     if core is None:
         core = min(present, default=0)
     else:
         require_cores([core], present)
-    return trace[trace["core"] == core]
+    return result.trace[cores == core]
 
 
-def _window(rows: pd.DataFrame, kind: CoreKind) -> Span:
+def _window(rows: pd.DataFrame, own: pd.DataFrame, kind: CoreKind) -> Span:
     """Choose the cycles to show: a stretch from the middle of a long run, or all of a short one."""
-    stores = rows.loc[rows["pipe"].isin(kind.store_pipes), "end"].to_numpy()
+    stores = own.loc[own["pipe"].isin(kind.store_pipes), "end"].to_numpy()
     begin, end = rows["start"].min(), rows["end"].max()
     if len(stores) > 2 * _TILES:
         first = (len(stores) - _TILES) // 2
         begin, end = stores[first], stores[first + _TILES]
     later = rows.loc[rows["end"] > begin, "end"]
-    if len(later) > _MOST_INSTRUCTIONS:
-        end = min(end, later.nsmallest(_MOST_INSTRUCTIONS).max())
+    most = _MOST_INSTRUCTIONS * (1 if len(own) == len(rows) else 3)
+    if len(later) > most:
+        end = min(end, later.nsmallest(most).max())
     return float(begin), float(max(end, begin + 1))
 
 

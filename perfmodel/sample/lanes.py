@@ -16,6 +16,7 @@ from ..hardware.kinds import PROGRAM
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.operations import Flow
+from ..isa.signals import Signalling
 from ..isa.stream import Row
 from ..timing.core import Core
 from ..timing.engine import Dispatcher
@@ -84,8 +85,13 @@ class Body(NamedTuple):
         in_gm = [x for x in firsts if any(y.buffer.memory.is_global for y in x.reads + x.writes)]
         pipe = max(each.pipe for each in in_gm or firsts)
         signals = Counter(x.first.operation for x in rows if x.first.operation.flow is Flow.SIGNAL)
+        # Between two kinds of core, one end's raisings are the other's waits.
+        passed = frozenset(
+            (each.channel if isinstance(each, Signalling) and each.channel.to else each, count)
+            for each, count in signals.items()
+        )
         per_pipe = Counter(row.first.pipe for row in rows)
-        return cls(counts, per_pipe, pipe, frozenset(counts.items()), frozenset(signals.items()))
+        return cls(counts, per_pipe, pipe, frozenset(counts.items()), passed)
 
 
 class Cuts:

@@ -158,6 +158,11 @@ class Timeline:
     """How many cores each one here stands for. A block's `stands_for` includes this."""
 
     @property
+    def kinds(self) -> list[CoreKind]:
+        """The kinds of core that ran, with any cube cores first."""
+        return list(map(self.chip.kind, self.program.roster.kinds))
+
+    @property
     def length(self) -> int:
         """How many instructions were simulated."""
         return sum(len(block.steps) for block in self.blocks)
