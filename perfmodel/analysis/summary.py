@@ -27,7 +27,10 @@ _NOTABLE_SHARE = 0.15
 
 
 def summarise(timeline: Timeline, trace: pd.DataFrame) -> dict[str, Any]:
-    """Return the figures of a run. Pipe times are means over blocks, as the profiler's are."""
+    """Return the figures of a run.
+
+    Pipe times are means over blocks; the profiler multiplies those by the number of waves.
+    """
     chip, time_us = timeline.chip, timeline.time_us
     blocks, weights = timeline.program.block_count, trace["weight"].to_numpy()
     totals = {name: float(trace[name].to_numpy() @ weights) for name in _SUMMED}

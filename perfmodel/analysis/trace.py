@@ -115,7 +115,9 @@ def _stall_cause(step: Timed, names: Sequence[str]) -> tuple[str, str]:
     return ("issue", "the scalar unit") if was_not_issued else ("", "")
 
 
-def _rows(timeline: BlockTimeline, block: int, facts_of: Callable[[Row], _Facts]) -> Iterator[tuple[Any, ...]]:
+def _rows(
+    timeline: BlockTimeline, block: int, facts_of: Callable[[Row], _Facts]
+) -> Iterator[tuple[Any, ...]]:
     names = timeline.kind.pipe_names
     for step in timeline.steps:
         row, transfer, facts = step.row, step.transfer or _NO_TRAFFIC, facts_of(step.row)

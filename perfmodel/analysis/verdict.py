@@ -86,7 +86,10 @@ class Verdict:
         computing = sum(
             each.cycles / self._cycles
             for each in self._path
-            if each.row and each.row.first.pipe != PROGRAM and each.limit != ISSUE and not _is_copy(each.row)
+            if each.row
+            and each.row.first.pipe != PROGRAM
+            and each.limit != ISSUE
+            and not _is_copy(each.row)
         )
         overlappable = min(loading, computing)
         repeated = (site for site, count in reads.items() if count >= _REPEATED_READS)

@@ -17,6 +17,7 @@ from .conflicts import Access, Rules, accesses_in_gm
 from .cores import CoreRaces
 from .lines import StaleLines
 from .overwrites import Overwrites
+from .partners import PartnerRaces
 from .pipes import PipeRaces
 from .unwritten import UnwrittenReads
 
@@ -46,7 +47,8 @@ class Checker:
         self._pipes = PipeRaces(rules, findings, self._overwrites)
         self._cores = CoreRaces(rules, findings)
         self._lines = StaleLines(rules, findings)
-        self._has_own_cache = rules.kind.dispatch == "blocks"  # a CPU's caches are coherent
+        self._has_own_cache = rules.kind_of(0).dispatch == "blocks"  # a CPU's are coherent
+        self._partners = PartnerRaces(rules, findings) if rules.has_direct_paths else None
         self._unwritten = UnwrittenReads(rules, findings)
         self._findings = findings
         self._faultless: _Sequences = {}
@@ -56,7 +58,9 @@ class Checker:
         """Check an instruction against those before it."""
         progress = self._blocks.get(instruction.block)
         if progress is None:
-            progress = self._blocks[instruction.block] = _Progress(self._faultless, [])
+            # Where other cores write to its spaces, its own rows do not tell what happens there.
+            progress = _Progress(None, None) if self._partners else _Progress(self._faultless, [])
+            self._blocks[instruction.block] = progress
         in_gm = accesses_in_gm(instruction)
         if in_gm or instruction.pipe == PROGRAM or instruction.operation.flow is _SIGNAL:
             self._cores.note(instruction, in_gm)
@@ -79,6 +83,8 @@ class Checker:
         found = self._findings.total
         is_defined = self._unwritten.follow(instruction)
         self._pipes.check(instruction)
+        if self._partners:
+            self._partners.check(instruction)
         if in_gm or instruction.pipe == PROGRAM:
             self._follow_lines(instruction, in_gm)
         if progress.node is not None:
@@ -103,6 +109,8 @@ class Checker:
         self._blocks.pop(block, None)
         self._pipes.release(block)
         self._lines.release(block)
+        if self._partners:
+            self._partners.release(block)
         self._unwritten.release(block)
 
     def finish(self, arguments: list[Buffer]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..findings import Finding, distinct_sites
@@ -10,12 +11,14 @@ from ..isa.casts import Saturation
 from ..isa.instructions import Instruction
 from ..isa.operations import Flow
 from ..isa.regions import Buffer, Region
+from ..isa.roster import Roster
 
 
 class Rules(NamedTuple):
     """What the checker must know of a launch."""
 
-    kind: CoreKind
+    roster: Roster
+    kinds: Mapping[str, CoreKind]
     line_bytes: int
     """Of the scalar cache."""
     auto_sync: bool
@@ -23,9 +26,21 @@ class Rules(NamedTuple):
     saturate: Saturation
     cache_bytes: int
     """Of the scalar cache."""
+    has_direct_paths: bool = False
+    """Whether a core can reach the local spaces of others in its block."""
+
+    def kind_of(self, core: int) -> CoreKind:
+        return self.kinds[self.roster.seat(core).kind]
 
     def pipe_of(self, instruction: Instruction) -> str:
-        return self.kind.pipes[instruction.pipe].name
+        return self.kind_of(instruction.block).pipes[instruction.pipe].name
+
+    def cores_of(self, first: Instruction, second: Instruction) -> str:
+        if self.roster.is_mixed:
+            return (
+                f"on {self.roster.describe(first.block)} and {self.roster.describe(second.block)}"
+            )
+        return f"on cores {first.block} and {second.block}"
 
 
 class Access(NamedTuple):

@@ -103,9 +103,13 @@ class CoreRaces:
             return self._cleaned.get(instruction, math.inf)
         return instruction.number
 
+    def _are_unlike(self, first: Access, second: Access) -> bool:
+        kind_of = self._rules.kind_of
+        return kind_of(first.instruction.block) is not kind_of(second.instruction.block)
+
     def _race(self, one: Access, other: Access, shared: tuple[int, int]) -> Finding:
         first, second = sorted((one, other), key=_writer_first)
-        cores = f"on cores {first.instruction.block} and {second.instruction.block}"
+        cores = self._rules.cores_of(first.instruction, second.instruction)
         cause, line_bytes = f"{cores}, with nothing to order them", self._rules.line_bytes
         is_scalar = first.instruction.operation is SET_VALUE
         if is_scalar and first.writes and second.writes:
@@ -113,11 +117,11 @@ class CoreRaces:
             remedy = (
                 f"keep the cores' scalar stores {line_bytes} bytes apart, or use data_copy_pad."
             )
-        elif first.writes and second.writes:
+        elif first.writes and second.writes and not self._are_unlike(first, second):
             remedy = "give each core its own bytes (data_copy_pad is exact), or use set_atomic_add."
         elif is_scalar:
             remedy = "call data_cache_clean_and_invalid after the store, then sync_all."
-        elif self._has_flags:
+        elif self._has_flags or self._rules.roster.is_mixed:
             remedy = (
                 "after the earlier access, call cross_core_set_flag on its pipe; before the later "
                 "one, cross_core_wait_flag on its own."

@@ -6,7 +6,7 @@ from collections import defaultdict
 from functools import partial
 
 from ..findings import Finding, FindingLog
-from ..hardware.kinds import PROGRAM
+from ..hardware.kinds import PROGRAM, CoreKind
 from ..isa.cube import CubeOperation, Mmad
 from ..isa.instructions import Clock, Instruction
 from ..isa.operations import CLEAN_CACHE, SET_VALUE, Flow
@@ -61,13 +61,9 @@ class PipeRaces:
         self._rules = rules
         self._findings = findings
         self._overwrites = overwrites
-        self._implicit = set()
-        """Pairs of pipes that the hardware or the compiler keeps in order."""
-        for number, pipe in enumerate(rules.kind.pipes):
-            if pipe.in_order or (pipe.auto_barriers and rules.auto_sync):
-                self._implicit.add((number, number))
-            if rules.auto_sync:
-                self._implicit |= {(PROGRAM, number), (number, PROGRAM)}
+        pairs = {name: _kept_in_order(kind, rules.auto_sync) for name, kind in rules.kinds.items()}
+        self._implicit = [pairs[rules.roster.seat(x).kind] for x in range(rules.roster.size)]
+        """For each core."""
         self._blocks: dict[int, dict[Memory, _Accessed]] = defaultdict(dict)
         self._implied: dict[int, Clock] = {}
         """What each block's program has waited for through the compiler's flags. The recorder
@@ -133,7 +129,7 @@ class PipeRaces:
                 finished = 0  # no flag gets a store out of the scalar cache
             elif history.newest <= finished:
                 continue
-            elif (other, pipe) in self._implicit:
+            elif (other, pipe) in self._implicit[instruction.block]:
                 if pipe != PROGRAM or other == PROGRAM:
                     if wrote and type(instruction.operation) is Mmad:
                         self._check_short_mmad(access, history)
@@ -192,6 +188,17 @@ class PipeRaces:
                 histories[PROGRAM, True].forget(
                     partial(cleans, clean, line_bytes=self._rules.line_bytes)
                 )
+
+
+def _kept_in_order(kind: CoreKind, auto_sync: bool) -> set[tuple[int, int]]:
+    """Return the pairs of pipes that the hardware or the compiler keeps in order."""
+    pairs = set()
+    for number, pipe in enumerate(kind.pipes):
+        if pipe.in_order or (pipe.auto_barriers and auto_sync):
+            pairs.add((number, number))
+        if auto_sync:
+            pairs |= {(PROGRAM, number), (number, PROGRAM)}
+    return pairs
 
 
 def _accesses(instruction: Instruction) -> list[Access]:

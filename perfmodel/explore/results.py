@@ -27,7 +27,9 @@ FIGURES = (
 """Those that every finished run fills, beside the two of each of its pipes."""
 _OF_THE_CUBE = ("aic_time_us", "cube_flops")
 _OF_A_PIPE = re.compile(r"ai[vc]_\w+_(time_us|ratio)")
-_OURS = frozenset({*ALWAYS, *FIGURES, *_OF_THE_CUBE, "correct", "inputs", "swept", "point", "format"})
+_OURS = frozenset(
+    {*ALWAYS, *FIGURES, *_OF_THE_CUBE, "correct", "inputs", "swept", "point", "format"}
+)
 _TEXT = ("kernel", "chip", "inputs", "status", "reason", "swept", "point")
 _WORDS = (*_TEXT, "engine", "bound", "limit", "roof", "correct")
 _TRUTH = {"true": True, "false": False}

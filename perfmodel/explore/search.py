@@ -5,8 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from ..launch.options import CHOICES

@@ -82,7 +82,9 @@ def _note_on_library_ub(program: Program, chip: Chip) -> list[str]:
     kept = chip.limits["library_ub"].most
     usable = chip.core.ub_bytes - kept
     buffers = (each for block in program.blocks for each in block.buffers) if kept else ()
-    if not any(each.end > usable and each.memory.space == "UB" for each in buffers):
+    if not any(
+        each.end > usable and each.memory.space == "UB" and not each.role for each in buffers
+    ):
         return []
     return [
         f"The buffers reach beyond {usable} B of UB. A board's build keeps the last {kept} B for "

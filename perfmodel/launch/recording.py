@@ -125,12 +125,14 @@ class Recordings:
             if options.checks_hazards:
                 line_bytes, has_values = options.chip.scalar.cache_line_bytes, session.has_values
                 rules = Rules(
-                    session.kinds[job.kind],
+                    session.roster,
+                    session.kinds,
                     line_bytes,
                     session.auto_sync,
                     has_values,
                     options.saturation,
                     options.chip.limits["scalar_cache_bytes"].most,
+                    session.roster.is_mixed and options.chip.holds("direct_paths"),
                 )
                 checker = Checker(rules, session.findings)
                 session.readers = [checker.before, *session.readers, checker.after]
@@ -254,7 +256,8 @@ def _meet_alike(program: Program, is_regular: bool) -> bool:
     for block, row in itertools.product(program.blocks, crossing):
         passed[crossing[row].channel, block.index] += counts[block.shape][row]
     return all(
-        len({passed[x, core] for kind in roster.kinds for core in x.within(block, kind, roster)}) == 1
+        len({passed[x, core] for kind in roster.kinds for core in x.within(block, kind, roster)})
+        == 1
         for x in {each.channel for each in crossing.values()}
         for block in range(roster.blocks)
     )

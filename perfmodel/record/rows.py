@@ -71,7 +71,11 @@ class Rows:
         pipe = kind.pipes[first.pipe]
         for region in first.writes + first.reads:
             memory = region.buffer.memory
-            if not memory.is_global and memory.space not in pipe.reaches:
+            if (
+                not memory.is_global
+                and memory.space not in pipe.reaches
+                and region.buffer.role != "partner"
+            ):
                 raise Error(
                     f"{first.operation.name} runs on {pipe.name}, which cannot reach "
                     f"{region.buffer.describe()}. Copy the data to "

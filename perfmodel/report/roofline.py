@@ -148,7 +148,9 @@ def _draw_roofs(axes: Axes, runs: pd.DataFrame, intensities: Array) -> None:
     units = ["cube" if peak in of_cube else "vector" for peak in peaks]
     labels = [f"{unit} roof, {each} TFLOP/s" for unit, each in zip(units, teraflops, strict=True)]
     if len(peaks) > len(_DASHES):
-        labels = [f"{' and '.join(sorted(set(units)))} roofs, {teraflops[-1]} to {teraflops[0]} TFLOP/s"]
+        labels = [
+            f"{' and '.join(sorted(set(units)))} roofs, {teraflops[-1]} to {teraflops[0]} TFLOP/s"
+        ]
     for (peak, label), dashes in zip(
         itertools.zip_longest(peaks, labels), itertools.cycle(_DASHES), strict=False
     ):

@@ -59,7 +59,9 @@ def timeline(result: Result, core: int | None = None) -> Figure:
     number = leading_cores(rows, run.program.roster).iloc[0]
     name = f"Cube core {number}" if result.simulation.has_cube else f"Core {number}"
     name += " and its vector cores," if is_mixed else ""
-    axes.set_title(f"{name} of {shortened(result.simulation.title, 100 - 30 * is_mixed)}", loc="left")
+    axes.set_title(
+        f"{name} of {shortened(result.simulation.title, 100 - 30 * is_mixed)}", loc="left"
+    )
     reasons = set()
     for place, (_, colour, own) in enumerate(lanes):
         shown = own[(own["end"] > begin) & (own["start"] - own["stall"] < end)]

@@ -134,7 +134,8 @@ def test_a_flag_that_one_vector_core_leaves_is_reported():
 
 
 @pytest.mark.parametrize(
-    ("sets", "back_every", "overflows"), [(15, 0, False), (16, 0, True), (32, 16, True), (45, 15, False)]
+    ("sets", "back_every", "overflows"),
+    [(15, 0, False), (16, 0, True), (32, 16, True), (45, 15, False)],
 )
 def test_a_producer_needs_a_flag_back_within_fifteen(sets, back_every, overflows):
     def body():

@@ -20,7 +20,12 @@ def saved(tmp_path):
 
 def test_the_shipped_chips_have_their_documented_cores():
     cores = {name.removeprefix("ascend"): load_chip(name).core.count for name in chip_names()}
-    assert cores == {"910b1": 48, "910b2": 48, "910b3": 40, "910b4": 40, "950dt": 64, "950pr": 64}
+    by_count = {
+        40: "910b3 910b4 910b4-1 910_9362 910_9372",
+        48: "910b1 910b2 910b2c 910_9381 910_9382 910_9391 910_9392",
+        64: "950dt 950pr",
+    }
+    assert cores == {name: count for count, names in by_count.items() for name in names.split()}
 
 
 @pytest.mark.parametrize("path", sorted(shipped_folder().glob("*.toml")), ids=lambda x: x.stem)
