@@ -42,16 +42,17 @@ class Finding:
     buffer: str | None = None
     byte_range: tuple[int, int] | None = None
     count: int = 1
-    core_kind: str = ""
-    """In a mixed launch, the kind among which `core` counts: ``cube`` or ``vector``."""
 
     @property
     def is_warning(self) -> bool:
         """Whether the result is still defined, though probably not what was meant."""
         return self.kind in _WARNINGS
 
+    def _core_name(self) -> str:
+        return f"core {self.core}"
+
     def __str__(self) -> str:
-        place = [] if self.core is None else [f"{self.core_kind} core {self.core}".lstrip()]
+        place = [] if self.core is None else [self._core_name()]
         if self.pipe:
             place.append(f"pipe {self.pipe}")
         if self.buffer:
@@ -66,6 +67,17 @@ class Finding:
         lines += [f"  {describe_site(site)}: {source_text(site)}".rstrip() for site in self.sites]
         lines.append(f"  fix: {self.remedy}")
         return "\n".join(lines)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixedFinding(Finding):
+    """One on a core of a mixed launch."""
+
+    core_kind: str
+    """``cube`` or ``vector``: the kind among which `core` counts."""
+
+    def _core_name(self) -> str:
+        return f"{self.core_kind} core {self.core}"
 
 
 def describe_all(findings: Sequence[Finding]) -> str:

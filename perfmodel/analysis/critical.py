@@ -25,8 +25,8 @@ class Stretch(NamedTuple):
 
     limit: Limit
     cycles: float
-    core: tuple[str, int] | None = None
-    """Its kind and its number."""
+    kind: str = ""
+    core: int | None = None
     pipe: str = ""
     row: Row | None = None
     weight: float = 1.0
@@ -59,9 +59,10 @@ def critical_path(timeline: Timeline) -> list[Stretch]:
     scale = (timeline.cycles - launch.cycles) / (sum(each.cycles for each in stretches) or 1)
     surplus = _surplus(timeline.blocks)
     even = [
-        each._replace(cycles=each.cycles * scale * (1 - surplus[each.core])) for each in stretches
+        each._replace(cycles=each.cycles * scale * (1 - surplus[each.kind, each.core]))
+        for each in stretches
     ]
-    uneven = sum(each.cycles * scale * surplus[each.core] for each in stretches)
+    uneven = sum(each.cycles * scale * surplus[each.kind, each.core] for each in stretches)
     return [launch, Stretch(UNEVEN, uneven), *even]
 
 
@@ -79,7 +80,7 @@ def _core(block: BlockTimeline) -> tuple[str, int]:
     return block.kind.name, block.core
 
 
-def _surplus(blocks: list[BlockTimeline]) -> dict[tuple[str, int] | None, float]:
+def _surplus(blocks: list[BlockTimeline]) -> dict[tuple[str, int | None], float]:
     """Return the share of each core's work that an even split would have spared it.
 
     The bytes that a core writes stand for its work, and it shares that with its own kind.
@@ -89,7 +90,7 @@ def _surplus(blocks: list[BlockTimeline]) -> dict[tuple[str, int] | None, float]
         for row, count in block.block.counts().items():
             written = sum(region.nbytes for region in row.first.writes)
             volumes[_core(block)] += count * block.stands_for * written
-    shares: dict[tuple[str, int] | None, float] = {}
+    shares: dict[tuple[str, int | None], float] = {}
     for kind in {name for name, _ in volumes}:
         own = {core: volume for core, volume in volumes.items() if core[0] == kind}
         mean = sum(own.values()) / len(own)
@@ -126,7 +127,7 @@ class _Leg:
     def _stretch(self, limit: Limit, cycles: float, pipe: int, step: Timed) -> Stretch:
         block, weight = self._block, step.weight * self._block.stands_for
         name = block.kind.pipes[pipe].name
-        return Stretch(limit, cycles * weight, _core(block), name, step.row, weight)
+        return Stretch(limit, cycles * weight, *_core(block), name, step.row, weight)
 
     def _backwards(self) -> Iterator[Stretch]:
         _, step, until = self._end

@@ -57,7 +57,7 @@ class Verdict:
             f"({percent(self.limits[self.limit])} of the critical path)."
         )
         if len(self._kinds) > 1:
-            spent = _totals((each.core[0], each.cycles) for each in self._path if each.core)
+            spent = _totals((each.kind, each.cycles) for each in self._path)
             shares = (
                 f"{percent(spent.get(kind.name, 0) / self._cycles)} on {kind.title}s"
                 for kind in self._kinds

@@ -15,7 +15,7 @@ import numpy as np
 from ..check.checker import Checker
 from ..check.conflicts import Rules
 from ..errors import Error, HazardError
-from ..findings import Finding, describe_site
+from ..findings import Finding, MixedFinding, describe_site
 from ..isa.signals import Channel, Signalling
 from ..isa.stream import Block, Program
 from ..record.blocks import record
@@ -102,7 +102,7 @@ class Recordings:
         if finding.core is None or not roster.is_mixed:
             return finding
         seat = roster.seat(finding.core)
-        return replace(finding, core=seat.number, core_kind=seat.kind)
+        return MixedFinding(**vars(replace(finding, core=seat.number)), core_kind=seat.kind)
 
     def _alone(self, session: Session, index: int) -> Block:
         """Record one block. Without values it needs nothing from the others."""

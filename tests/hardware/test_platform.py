@@ -76,7 +76,7 @@ def test_the_name_of_the_soc_cannot_choose_the_folder(saved):
 
 
 def test_a_chip_of_another_name_takes_the_closest_figures_and_no_2201_rate(saved):
-    text = PLATFORM.replace("950PR_957d", "910_9362").replace("NpuArch=3510", "NpuArch=2201")
+    text = PLATFORM.replace("950PR_957d", "910_9300").replace("NpuArch=3510", "NpuArch=2201")
     imported = read_platform(saved(text.replace("=56", "=40")))
     assert imported.parent.name == "ascend910b4"
     assert imported.lacking == ["hbm.bytes", "hbm.peak_gb_s"]
