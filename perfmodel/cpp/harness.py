@@ -13,7 +13,9 @@ from .tiling import Struct
 _SUFFIX = "_entry_"
 """Ends the name of every entry, since one may be called exp or index, as libc's functions are."""
 _VECTOR_FUNCTION = re.compile(r"__perfmodel_vector_function__((?:[^;{=]|=\s*\{\}|=)*[;{])")
-_MEMORY_FUNCTION = re.compile(r"(?:\bstd::)?\b(memcpy|memmove|memset)(?=\s*\()")
+_MEMORY_FUNCTION = re.compile(r"(?:\bstd::)?\b(mem(?:cpy|move|set|cmp))(?=\s*\()")
+_BUILT_IN_FUNCTION = re.compile(r"\b__builtin_(mem(?:cpy|move|set))\b")
+"""What std::copy, std::sort and their kin come to. g++ gives these no hooks either."""
 
 
 def kernel_text(text: str, entry: Entry, template: Sequence[str], struct: Struct) -> str:
@@ -73,7 +75,8 @@ def _plain(text: str, insertions: list[tuple[int, str]], struct: Struct, *, laun
         done = position
     text = "".join([*pieces, text[done:]]).replace(outline.ENTRY_MARK, "")
     text = _VECTOR_FUNCTION.sub(_scoped, text)
-    text = outline.STRUCT_MARK.sub("", text).replace(PRELUDE_MARK, struct.declaration)
+    ours, _, rest = outline.STRUCT_MARK.sub("", text).partition(PRELUDE_MARK)
+    text = ours + struct.declaration + _BUILT_IN_FUNCTION.sub(r"perfmodel_\1", rest)
     text = text.replace(outline.TILING_MARK, struct.name or outline.TILING_MARK)
     if entries and "<<<" in text:
         names = "|".join({each.name for each in entries})

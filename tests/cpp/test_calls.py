@@ -37,6 +37,7 @@ def spread(*pieces):
 
 EXPECTED = {
     "raw_gm": spread((0, [3, 6, 4, 5, 7])),
+    "library": spread((0, [1, 2, 3, 1])),
     "raw_ub": spread((3, [5, 11])),
     "repeats": spread((0, X[:8] + 1), (8, X[64:72] + 1)),
     "bitmap": spread((2, [4])),

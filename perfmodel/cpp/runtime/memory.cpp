@@ -93,6 +93,12 @@ void* perfmodel_memcpy(void* to, const void* from, size_t bytes) {
     return perfmodel_memmove(to, from, bytes);
 }
 
+int perfmodel_memcmp(const void* left, const void* right, size_t bytes) {
+    perfmodel::Load(left, bytes);
+    perfmodel::Load(right, bytes);
+    return memcmp(left, right, bytes);
+}
+
 void* perfmodel_memset(void* to, int value, size_t bytes) {
     perfmodel::Store(to, bytes);
     return memset(to, value, bytes);

@@ -33,6 +33,11 @@ extern "C" __global__ __aicore__ void exp(__gm__ float* x, __gm__ float* y, GM_A
         target(4) = source(7);
         return;
     }
+    CASE(library) {
+        __builtin_memmove(y, x + 1, 12 * n);  // as std::copy does
+        y[3] = memcmp(x + 1, x + 2, 4) != 0;
+        return;
+    }
     CASE(raw_stray) {
         y[0] = x[256];
         return;

@@ -46,4 +46,5 @@ void Put(Message& message, Pointer<T> pointer) {
 // A kernel's calls of the C library's functions are renamed to these, which the model can see.
 void* perfmodel_memcpy(void* to, const void* from, size_t bytes);
 void* perfmodel_memmove(void* to, const void* from, size_t bytes);
+int perfmodel_memcmp(const void* left, const void* right, size_t bytes);
 void* perfmodel_memset(void* to, int value, size_t bytes);
