@@ -1,6 +1,7 @@
 """Compiles the C++ front end's own files with warnings on, for `make lint`."""
 
 import sys
+import tempfile
 from pathlib import Path
 
 import perfmodel
@@ -26,7 +27,8 @@ def main():
     units = [including(HOST_SIDE), *([each] for each in sorted(RUNTIME.glob("*.cpp")))]
     for macros in ARCHITECTURES:
         units.append([*(f"-D{name}={value}" for name, value in macros), *including(KERNEL_SIDE)])
-    runs = [tools.run(*FLAGS, "-c", *unit, "-o", Path("/dev/null")) for unit in units]
+    with tempfile.TemporaryDirectory() as folder:
+        runs = [tools.run(*FLAGS, "-c", *unit, "-o", Path(folder, "unit.o")) for unit in units]
     print(*(each.stderr for each in runs), sep="", end="")
     return any(each.returncode for each in runs)
 
