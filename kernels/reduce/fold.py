@@ -10,7 +10,7 @@ from perfmodel.host import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
 
 from .buffers import scratch
 from .combiners import Combiner
-from .matrix import BLOCKS_PER_REPEAT, MOST_STRIDE, Matrix, batches, combine
+from .matrix import BLOCKS_PER_REPEAT, MOST_STRIDE, Matrix, batches, combine, combine_in_registers
 
 _MOST_FUSED_TERMS = 16
 """Half of the registers, which leaves room for the partial results."""
@@ -64,6 +64,8 @@ class Folder:
     """Takes the place of a reduction across lanes, where the chip lacks that."""
     accumulates: bool = True
     """Whether one call may carry a total of this type from repeat to repeat."""
+    has_repeats: bool = True
+    """Whether this type has calls in repeats at all. If not, vector functions take their place."""
 
     def down(self, dst: asc.LocalTensor, tile: Matrix, rows: int) -> None:
         """Combine the rows into one, padding included."""
@@ -102,13 +104,19 @@ class Folder:
 
         Without fused functions this takes a fraction of the instructions of a tree.
         """
-        call, lanes = self.combiner.call, terms.lanes
+        lanes = terms.lanes
         # A call goes along one row or down all of them: take the way that needs fewer.
         whole = columns // lanes if columns // lanes > rows else 0
         for row in range(rows) if whole else ():
             self._total(totals.at(row), terms.at(row), lanes, whole, BLOCKS_PER_REPEAT)
         for column, width in batches(columns - whole * lanes, lanes):
-            combine(call, totals, totals, terms.from_column(whole * lanes + column), rows, width)
+            self._combine(totals, totals, terms.from_column(whole * lanes + column), rows, width)
+
+    def _combine(self, dst: Matrix, left: Matrix, right: Matrix, rows: int, columns: int) -> None:
+        if self.has_repeats:
+            combine(self.combiner.call, dst, left, right, rows, columns)
+        else:
+            combine_in_registers(self.combiner.in_registers, dst, left, right, rows, columns)
 
     def _total(
         self,
@@ -126,12 +134,13 @@ class Folder:
         params = asc.BinaryRepeatParams(1, block_stride, 1, 0, step, 0)
         block = BLOCK_BYTES // total.dtype.itemsize
         for first, repeats in batches(count, MOST_REPEATS if self.accumulates else 1):
-            self.combiner.call(total, terms[first * step * block :], total, lanes, repeats, params)
+            form = (repeats, params) if self.has_repeats else ()
+            self.combiner.call(total, terms[first * step * block :], total, lanes, *form)
 
     def _fold_overhang(self, tile: Matrix, rows: int, columns: int, width: int) -> None:
         """Combine the columns beyond `width` into the first ones."""
         if columns > width:
-            combine(self.combiner.call, tile, tile, tile.from_column(width), rows, columns - width)
+            self._combine(tile, tile, tile.from_column(width), rows, columns - width)
 
     def _halve(
         self, tile: Matrix, rows: int, width: int, stop: int, dst: asc.LocalTensor | None = None
@@ -144,7 +153,7 @@ class Folder:
             # A strided call covers one register of every row. Few, long rows go one at a time.
             if rows > max(width // tile.lanes, 1):
                 width //= 2
-                combine(self.combiner.call, tile, tile, tile.from_column(width), rows, width)
+                self._combine(tile, tile, tile.from_column(width), rows, width)
                 continue
             ways = min(width // stop, _MOST_FUSED_TERMS if self.fused else 2)
             width //= ways
@@ -177,7 +186,8 @@ class Folder:
         asc.data_copy(transposer.blocks, tile.tensor, asc.DataCopyParams(rows, 1, pitch - 1, 0))
         if later_blocks := (columns - 1) // tile.block:
             # A repeat takes one block from each of eight rows, if their pitch fits its field.
-            together, stride = (BLOCKS_PER_REPEAT, pitch) if pitch <= MOST_STRIDE else (1, 1)
+            fits = self.has_repeats and pitch <= MOST_STRIDE
+            together, stride = (BLOCKS_PER_REPEAT, pitch) if fits else (1, 1)
             for row, count in batches(rows, together):
                 total, terms = transposer.blocks[row * tile.block :], tile.at(row, tile.block)
                 self._total(total, terms, count * tile.block, later_blocks, 1, stride)

@@ -9,7 +9,7 @@ from perfmodel import asc
 
 from .buffers import global_tensor, scratch
 from .fold import Folder, Transposer
-from .matrix import Matrix, fill
+from .matrix import Matrix, fill, fill_in_registers
 from .parts import Runner
 from .phases import MOST_LEVELS, Phase, leaf_count
 from .tiles import Layout, Loop, Piece
@@ -67,8 +67,16 @@ class _Reducer:
         self._after = Runner(pipe, phase.after, phase.result_size)
         self._cache = Matrix(wide("cache", phase.levels * phase.partial_size), phase.partial_size)
         transposer = Transposer(pipe, phase.dtype) if phase.transposes else None
-        fused, carried = phase.chip.features.register_vectors, phase.chip.calls["accumulation"]
-        self._folder = Folder(phase.combiner, fused, transposer, phase.dtype.name in carried.types)
+        calls, name = phase.chip.calls, phase.dtype.name
+        has_repeats = name not in calls["duplicate"].by_count
+        self._fill = fill if has_repeats else fill_in_registers
+        self._folder = Folder(
+            phase.combiner,
+            phase.chip.features.register_vectors,
+            transposer,
+            accumulates=name in calls["accumulation"].types,
+            has_repeats=has_repeats,
+        )
 
     def run(self) -> None:
         phase, tiles = self._phase, self._tiles
@@ -167,12 +175,14 @@ class _Reducer:
         identity = self._phase.combiner.identity(tile.dtype)
         if not self._tiles.pattern.ends_reduced:
             loaded = layout.loaded_rows * layout.pitch
-            fill(Matrix(tile, layout.size), identity, 1, loaded, layout.size)
+            self._fill(Matrix(tile, layout.size), identity, 1, loaded, layout.size)
             return
         if layout.padded_runs:
             runs = layout.rows * layout.padded_runs
-            fill(Matrix(tile, layout.run_pitch), identity, runs, layout.run, layout.run_pitch)
-        fill(Matrix(tile, layout.pitch), identity, layout.rows, layout.loaded_columns, layout.pitch)
+            self._fill(Matrix(tile, layout.run_pitch), identity, runs, layout.run, layout.run_pitch)
+        self._fill(
+            Matrix(tile, layout.pitch), identity, layout.rows, layout.loaded_columns, layout.pitch
+        )
 
 
 class _Share(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from perfmodel import asc
 from perfmodel.host import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES, ceil_div, round_down
@@ -91,6 +91,50 @@ def fill(matrix: Matrix, value: float, rows: int, start: int, stop: int) -> None
     else:
         for row in range(rows):
             asc.duplicate(matrix.at(row, start), value, stop - start)
+
+
+def combine_in_registers(
+    operation: Callable[..., asc.RegTensor],
+    dst: Matrix,
+    left: Matrix,
+    right: Matrix,
+    rows: int,
+    columns: int,
+) -> None:
+    """The same as `combine`, for a type that has no calls in repeats."""
+
+    def function() -> None:
+        for row, column in _registers(rows, columns, dst.lanes):
+            mask = asc.reg.update_mask(columns - column, dst.tensor.dtype)
+            terms = [asc.reg.load_align(x.tensor, row * x.pitch + column) for x in (left, right)]
+            asc.reg.store_align(dst.tensor, operation(*terms), row * dst.pitch + column, mask=mask)
+
+    asc.vf_call(function)
+
+
+def fill_in_registers(matrix: Matrix, value: float, rows: int, start: int, stop: int) -> None:
+    """The same as `fill`, for such a type."""
+    aligned, dtype = round_down(start, matrix.block), matrix.tensor.dtype
+
+    def function() -> None:
+        values = asc.reg.duplicate(value, dtype)
+        for row, column in _registers(rows, stop - aligned, matrix.lanes):
+            kept, covered = (
+                asc.reg.update_mask(x - aligned - column, dtype) for x in (start, stop)
+            )
+            mask = asc.reg.bitwise_and(covered, asc.reg.bitwise_not(kept))
+            at = row * matrix.pitch + aligned + column
+            asc.reg.store_align(matrix.tensor, values, at, mask=mask)
+
+    if start < stop:
+        asc.vf_call(function)
+
+
+def _registers(rows: int, columns: int, lanes: int) -> Iterator[tuple[Any, Any]]:
+    """In a vector function: loop over the row and the first column of each register."""
+    for row in asc.reg.loop(rows):
+        for step in asc.reg.loop(ceil_div(columns, lanes)):
+            yield row, step * lanes
 
 
 def batches(total: int, most: int) -> Iterator[tuple[int, int]]:

@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import Array, Operator, truth_value
 
@@ -81,7 +83,9 @@ def reduction(
 
 def _with_knobs(function: ArrayFunction) -> ArrayFunction:
     def call(*arrays: Array, axes: Axes, keepdims: bool) -> Any:
-        return function(*arrays, axis=checked_axes(arrays[0].shape, axes), keepdims=bool(keepdims))
+        rank = arrays[0].ndim
+        listed = range(rank) if axes is None or not rank else np.atleast_1d(axes).tolist()
+        return function(*arrays, axis=tuple(x % rank for x in listed), keepdims=bool(keepdims))
 
     return call
 

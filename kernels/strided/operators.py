@@ -64,9 +64,10 @@ def transpose(
 def _slice_reference(
     x: Array, offsets: Sequence[int], size: Sequence[int], step: Sequence[int] | None
 ) -> Array:
-    axes = _slice_axes(x.shape, offsets, size, step)
-    slices = tuple(slice(first, first + count * pace, pace) for first, count, pace in axes)
-    return np.asarray(x[slices])
+    firsts, counts = np.atleast_1d(offsets), np.atleast_1d(size)
+    paces = np.ones_like(firsts) if step is None else np.atleast_1d(step)
+    rest = np.asarray(x[tuple(slice(a, None, b) for a, b in zip(firsts, paces, strict=True))])
+    return np.asarray(rest[tuple(slice(None if count == -1 else count) for count in counts)])
 
 
 @operator(name="slice", reference=_slice_reference, ranges=_RANGES, tolerance=0)

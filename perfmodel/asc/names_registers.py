@@ -1,3 +1,0 @@
-"""Further public names of asc: registers."""
-
-__all__: list[str] = []
