@@ -11,6 +11,7 @@ from ..isa.dtypes import DataType
 from ..isa.operations import ATOMICS, COPY_IN, COPY_LOCAL, COPY_OUT, VECTOR_OPERATIONS
 from ..isa.regions import Axes, Region
 from .core import Core
+from .direct import DIRECT_ROUTES, copy_to_partner
 from .limits import check_range
 from .tensors import GlobalTensor, Tensor
 
@@ -40,6 +41,9 @@ def issue(
     try:
         pipe = core.kind.routes[spaces]
     except KeyError:
+        if spaces in DIRECT_ROUTES and core.session.roster.is_mixed:
+            copy_to_partner(core, writes[0], source, bursts)
+            return
         routes = ", ".join(" to ".join(each) for each in core.kind.routes)
         raise Error(
             f"the {core.kind.title} cannot copy from {' to '.join(spaces)}. It has {routes}."

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..analysis.summary import pipes_in
 from ..digits import counted, duration, percent, size
 from ..errors import Error, HazardError
 from ..files.tables import write_table
@@ -137,8 +138,8 @@ def _document(result: Result, advice: Steps | None) -> dict[str, Any]:
     return document
 
 
-def _pipe(summary: dict[str, Any], pipe: str) -> str:
-    time_us, ratio = summary[f"aiv_{pipe}_time_us"], summary[f"aiv_{pipe}_ratio"]
+def _pipe(summary: dict[str, Any], prefix: str, pipe: str) -> str:
+    time_us, ratio = summary[f"{prefix}_{pipe}_time_us"], summary[f"{prefix}_{pipe}_ratio"]
     return f"{pipe} {duration(time_us)} ({percent(ratio)})"
 
 
@@ -185,10 +186,17 @@ def _print_figures(result: Result) -> None:
     summary, limits = result.summary, result.simulation.verdict.limits
     shares = [f"{name} {percent(share)}" for name, share in limits.items() if share >= _LEAST_SHARE]
     traffic = ", ".join(_level(summary, level) for level in ("hbm", "l2"))
+    has_cube = result.simulation.has_cube
     rows = [
         ("values", _values(result)),
         ("limits", ", ".join(shares)),
-        ("pipes", ", ".join(_pipe(summary, pipe) for pipe in ("mte2", "vec", "mte3", "scalar"))),
+        *(
+            (
+                f"{prefix} pipes" if has_cube else "pipes",
+                ", ".join(_pipe(summary, prefix, x) for x in pipes),
+            )
+            for prefix, pipes in pipes_in(summary).items()
+        ),
         ("traffic", f"{traffic}; {size(summary['requested_bytes'])} requested"),
     ]
     print_table((), rows, indent="")

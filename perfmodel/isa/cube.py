@@ -225,6 +225,8 @@ class Fixpipe(CubeOperation):
     drain: Drain
     trails: Product | None = None
     """The Mmad that the unit flag lets it follow block by block."""
+    is_half: bool = False
+    """Whether it is one of the two halves of a Fixpipe to both vector cores."""
 
     def result(self, operands: Sequence[Any], dtype: DataType, saturate: Saturation) -> Array:
         drain = self.drain

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 CUBE, VECTOR = "cube", "vector"
 """The chip's names for the two kinds of core that can share a launch."""
+PARTNER = "partner"
+"""The role of a buffer through which a core reaches a local space of another in its block."""
 
 
 class Seat(NamedTuple):

@@ -9,6 +9,7 @@ from ..hardware.kinds import CoreKind
 from ..isa.instructions import Instruction, Work
 from ..isa.operations import Operation
 from ..isa.regions import Memory, Region
+from ..isa.roster import PARTNER
 from ..isa.stream import Row, Wait
 
 _new = tuple.__new__
@@ -74,7 +75,7 @@ class Rows:
             if (
                 not memory.is_global
                 and memory.space not in pipe.reaches
-                and region.buffer.role != "partner"
+                and region.buffer.role != PARTNER
             ):
                 raise Error(
                     f"{first.operation.name} runs on {pipe.name}, which cannot reach "

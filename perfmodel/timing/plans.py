@@ -15,6 +15,7 @@ from ..isa.stream import Row
 from .aicpu import AiCpuUnit
 from .copies import CopyUnit
 from .cube import CubeCopyUnit, CubeMoveUnit, CubeUnit
+from .direct import DirectUnit
 from .memory import MemorySystem
 from .scalar import ScalarUnit
 from .simt import SimtUnit
@@ -27,6 +28,7 @@ UNITS: dict[str, type[Unit]] = {
     "copy": CopyUnit,
     "vector": VectorUnit,
     "simt": SimtUnit,
+    "direct": DirectUnit,
     "cube": CubeUnit,
     "cube_copy": CubeCopyUnit,
     "cube_move": CubeMoveUnit,

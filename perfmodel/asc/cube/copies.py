@@ -12,15 +12,17 @@ from ...isa.cube import Layout, Move
 from ...isa.regions import BLOCK_BYTES, Region
 from ...record.scalars import as_index
 from ..core import Core
+from ..direct import copy_to_partner
 from ..limits import check_type
 from ..params import DataCopyParams
 from ..tensors import GlobalTensor, LocalTensor, Tensor, is_local
-from .fixpipe import SCALES_ALIGNMENT, copy_sums
+from .fixpipe import SCALES_ALIGNMENT, UNSCALED, drain, request_of
 from .loads import move
 from .mmad import BIAS_ALIGNMENT
 from .operands import (
     check_apart,
     field,
+    on_cube,
     pipe_between,
     place,
     prepared,
@@ -31,7 +33,15 @@ from .operands import (
     space_of,
     values_of,
 )
-from .params import DataCopyCO12DstParams, Dn2NzParams, Nd2NzParams
+from .params import (
+    CFG_NZ,
+    CFG_ROW_MAJOR,
+    DataCopyCO12DstParams,
+    Dn2NzParams,
+    FixpipeParamsV220,
+    Nd2NzParams,
+    QuantModes,
+)
 from .state import CubeState
 
 _VALUES = {record: values_of(record) for record in (Nd2NzParams, Dn2NzParams)}
@@ -171,3 +181,63 @@ def _copy_to_table(core: Core, dst: Tensor, src: Tensor, form: Any) -> None:
     target = region_of(core, dst, wide_run, ((bursts, wide_run + target_gap * unit),), 0, alignment)
     pipe = pipe_between(core, "L1", space_of(dst))
     core.issue(pipe, move(f"copy_{name}", Layout()), (target,), (source,), (source,), bursts)
+
+
+def copy_sums(
+    core: Core, cube: CubeState, dst: Tensor, src: Tensor, params: DataCopyCO12DstParams
+) -> None:
+    """Make a `data_copy` out of L0C, with the registers that earlier calls have set."""
+    if params.nz2nd_en and cube.matrices is None:
+        message = "a copy with nz2nd_en takes its number of matrices from a register never set."
+        core.report("illegal", message, "call set_fixpipe_nz2nd_flag(1, 0, 0) before it.")
+    mode = QuantModes(params.quant_pre)
+    if mode not in UNSCALED and not mode.name.startswith("V") and cube.scale is None:
+        message = f"a copy with {mode.name} takes its scale from a register never set."
+        core.report("illegal", message, "call set_fix_pipe_pre_quant_flag before it.")
+    if as_index(params.relu_pre) not in (0, 1):
+        raise Error("the model lacks the leaky ReLUs of a Fixpipe. Give relu_pre 0 or 1.")
+    matrices, source_step, target_step = cube.matrices or (1, 0, 0)
+    described = FixpipeParamsV220(
+        params.n_size,
+        params.m_size,
+        params.src_stride,
+        params.dst_stride,
+        mode,
+        0 if cube.scale is None else cube.scale,
+        matrices,
+        source_step,
+        target_step,
+        bool(params.relu_pre),
+        params.unit_flag,
+        params.channel_split,
+    )
+    layout = (CFG_ROW_MAJOR if params.nz2nd_en else CFG_NZ).layout
+    drain(core, cube, dst, src, request_of(core, dst, described, layout), cube.scales)
+
+
+def data_copy_l1_to_ub(
+    dst: LocalTensor, src: LocalTensor, count: int | DataCopyParams, sub_block_id: int = 0
+) -> None:
+    """Copy whole blocks to the UB of either vector core. `data_copy` reaches only the first."""
+    core, _ = on_cube("data_copy_l1_to_ub")
+    for tensor, name, space in ((dst, "destination", "UB"), (src, "source", "L1")):
+        place(tensor, "data_copy_l1_to_ub")
+        require_space(core, tensor, f"the {name} of data_copy_l1_to_ub", space)
+    if dst.dtype is not src.dtype:
+        raise Error(f"a copy cannot convert {src.dtype} to {dst.dtype}. Use one type.")
+    form = count
+    if not isinstance(form, DataCopyParams):
+        blocks, ragged = divmod(as_index(form) * src.dtype.bits // 8, BLOCK_BYTES)
+        form = DataCopyParams(1, blocks)
+        if ragged:
+            message = f"data_copy_l1_to_ub leaves out the last {ragged} bytes: whole blocks only."
+            core.report("truncated_copy", message, "round the count up.")
+    bursts = field(core, "copy_bursts", form, "block_count")
+    run, source_gap, target_gap = (
+        field(core, "short_copy_field", form, each) * BLOCK_BYTES
+        for each in ("block_len", "src_stride", "dst_stride")
+    )
+    if bursts > 0 and run > 0:
+        source = region_of(core, src, run, ((bursts, run + source_gap),))
+        target = region_of(core, dst, run, ((bursts, run + target_gap),))
+        copy_to_partner(core, target, source, bursts, as_index(sub_block_id))

@@ -15,9 +15,11 @@ from ...isa.operations import Flow, Operation
 from ...isa.regions import BLOCK_BYTES, Axes, Region
 from ...record.scalars import as_index
 from ..core import Core, current
+from ..direct import on_partner
 from ..limits import check_range, check_type
 from ..tensor_base import scalar_operand
 from ..tensors import GlobalTensor, LocalTensor, Tensor, whole_tensor
+from .halves import halves
 from .loads import move
 from .mmad import checked_unit_flag
 from .operands import (
@@ -32,10 +34,8 @@ from .operands import (
     space_of,
 )
 from .params import (
-    CFG_NZ,
     CFG_ROW_MAJOR,
     CO2Layout,
-    DataCopyCO12DstParams,
     FixpipeConfig,
     FixpipeParamsArch3510,
     FixpipeParamsV220,
@@ -58,7 +58,7 @@ _SOURCES = {
     "QS322BF16_PRE": dtypes.int32,
 }
 """The type of the sums in each mode, where its name does not begin with QF32."""
-_UNSCALED = (QuantModes.NoQuant, QuantModes.F322F16, QuantModes.F322BF16)
+UNSCALED = (QuantModes.NoQuant, QuantModes.F322F16, QuantModes.F322BF16)
 
 
 class Request(NamedTuple):
@@ -80,10 +80,14 @@ class Request(NamedTuple):
     relu: bool
     unit_flag: int
     splits: bool
+    place: int = 0
+    """The vector core to whose UB it goes."""
+    both: Region | None = None
+    """For one half of a Fixpipe in dual mode, the sums of the two."""
 
 
 def fixpipe(dst: Tensor, src: LocalTensor, *args: Any, **named: Any) -> None:
-    """Store sums to GM or L1: ``fixpipe(dst, src, [cbuf_workspace,] params[, config])``.
+    """Store sums to GM, L1 or UB: ``fixpipe(dst, src, [cbuf_workspace,] params[, config])``.
 
     `cbuf_workspace`, in L1, holds a packed scale for each column.
     """
@@ -105,7 +109,37 @@ def fixpipe(dst: Tensor, src: LocalTensor, *args: Any, **named: Any) -> None:
         )
     if scales:
         require_space(core, scales, "the cbuf_workspace of fixpipe", "L1")
-    drain(core, cube, dst, src, request_of(core, dst, params, config.layout), scales)
+    request = request_of(core, dst, params, config.layout)
+    if config.is_to_ub != (space_of(dst) == "UB"):
+        message = f"is_to_ub is {config.is_to_ub}, but the destination lies in {space_of(dst)}."
+        core.report("illegal", message, "set it in the FixpipeConfig for UB, and only for that.")
+    if space_of(dst) != "UB" or type(params) is FixpipeParamsV220:
+        drain(core, cube, dst, src, request, scales)
+    elif mode := as_index(params.dual_dst_ctl):
+        _drain_halves(core, cube, dst, src, request, scales, mode)
+    else:
+        drain(core, cube, dst, src, request._replace(place=as_index(params.sub_block_id)), scales)
+
+
+def _drain_halves(
+    core: Core,
+    cube: CubeState,
+    dst: Tensor,
+    src: LocalTensor,
+    request: Request,
+    scales: LocalTensor | None,
+    mode: int,
+) -> None:
+    if min(request.m, request.n, request.matrices) <= 0:
+        return
+    converts = request.mode != QuantModes.NoQuant or request.relu
+    is_plain = not converts and request.layout != CO2Layout.COLUMN_MAJOR
+    both = _sums(core, src, request, 0, request.n)
+    for number, half in enumerate(halves(core, mode, request.m, request.n, is_plain)):
+        start = half.first_row * request.row_step + half.first_column // SIDE * request.block_step
+        flag = request.unit_flag if number else min(request.unit_flag, 2)  # only the last frees
+        own = request._replace(m=half.m, n=half.n, unit_flag=flag, place=number, both=both)
+        drain(core, cube, dst, src[start // SUM_BYTES :], own, scales)
 
 
 def _with_scales(cbuf_workspace: Any, params: Any, config: Any = CFG_ROW_MAJOR) -> Any:
@@ -170,7 +204,7 @@ def drain(
     """Check a request and issue it. Scales in L1 are first copied to the Fixpipe's table."""
     place(src, "fixpipe")
     require_space(core, src, "the source of fixpipe", "L0C")
-    pipe = pipe_between(core, "L0C", space_of(dst))
+    pipe = pipe_between(core, "L0C", "L1" if space_of(dst) == "UB" else space_of(dst))
     if min(request.m, request.n, request.matrices) <= 0:
         return
     _check_mode(core, dst, src, request, scales)
@@ -179,23 +213,28 @@ def drain(
     request = _checked_layout(core, dst, request)
     most = cube.figures.scale_table_bytes // _SCALE_BYTES if scales else request.n
     for first, n, width in _pieces(request, dst, most):
-        blocks = (ceil_div(n, SIDE), request.block_step), (request.m, request.row_step)
-        axes = ((request.matrices, request.source_matrix_step), *blocks)
-        offset = first // SIDE * request.block_step
-        sums = region_of(core, src, _ROW_BYTES, axes, offset, _ROW_BYTES)
+        sums = _sums(core, src, request, first, n)
         target = _target(core, dst, request, first, n, width)
+        if space_of(dst) == "UB":
+            target = on_partner(core, target, request.place)
         operands: tuple[Any, ...] = (sums,)
         if scales:
             operands += (_in_table(core, pipe, scales[first:], n),)
-        elif request.mode not in _UNSCALED:
+        elif request.mode not in UNSCALED:
             operands += (scalar_operand(core, request.scale, dtypes.uint64),)
         shifts = core.chip.holds("scales_can_shift")
         how = Drain(request.matrices, request.m, n, width, request.relu, len(operands) > 1, shifts)
-        issue = functools.partial(_issue, core, pipe, dst, how, request.unit_flag, target, operands)
+        issue = functools.partial(_issue, core, pipe, dst, how, request, target, operands)
         if request.unit_flag:
-            cube.unit_flags.read(blocks_of(sums), request.unit_flag, issue)
+            cube.unit_flags.read(blocks_of(request.both or sums), request.unit_flag, issue)
         else:
             issue(None)
+
+
+def _sums(core: Core, src: Tensor, request: Request, first: int, n: int) -> Region:
+    blocks = (ceil_div(n, SIDE), request.block_step), (request.m, request.row_step)
+    axes = ((request.matrices, request.source_matrix_step), *blocks)
+    return region_of(core, src, _ROW_BYTES, axes, first // SIDE * request.block_step, _ROW_BYTES)
 
 
 def _issue(
@@ -203,7 +242,7 @@ def _issue(
     pipe: int,
     dst: Tensor,
     how: Drain,
-    unit_flag: int,
+    request: Request,
     target: Region,
     operands: tuple[Any, ...],
     trails: Product | None,
@@ -220,19 +259,21 @@ def _issue(
                 f"{core.modes.atomic_type}, the type last set.",
                 f"give {dst.dtype} to set_atomic_add, _max, _min or _type before it.",
             )
-    operation = _fixpipe(how, atomic, bool(unit_flag), trails)
+    operation = _fixpipe(how, atomic, bool(request.unit_flag), trails, request.both is not None)
     core.issue(pipe, operation, (target,), reads, operands, target.run_count, 0, cached)
 
 
 @functools.lru_cache(maxsize=4096)
 def _fixpipe(
-    how: Drain, atomic: Operation | None, flagged: bool, trails: Product | None
+    how: Drain, atomic: Operation | None, flagged: bool, trails: Product | None, is_half: bool
 ) -> Fixpipe:
     details: dict[str, Any] = {"flow": Flow.COPY}
     if atomic:
         details = {"flow": Flow.ATOMIC, "compute": atomic.compute}
     name = f"fixpipe_{atomic.name}" if atomic else "fixpipe"
-    return Fixpipe(name, flops=0, drain=how, has_unit_flag=flagged, trails=trails, **details)
+    return Fixpipe(
+        name, flops=0, drain=how, has_unit_flag=flagged, trails=trails, is_half=is_half, **details
+    )
 
 
 def _pieces(request: Request, dst: Tensor, most: int) -> Iterator[tuple[int, int, int]]:
@@ -331,38 +372,6 @@ def _checked_layout(core: Core, dst: Tensor, request: Request) -> Request:
     what = "the dst_stride of fixpipe, in elements,"
     check_range(core, "fixpipe_pitch", request.target_step // dst.dtype.itemsize, what, "mend it.")
     return request
-
-
-def copy_sums(
-    core: Core, cube: CubeState, dst: Tensor, src: Tensor, params: DataCopyCO12DstParams
-) -> None:
-    """Make a `data_copy` out of L0C, with the registers that earlier calls have set."""
-    if params.nz2nd_en and cube.matrices is None:
-        message = "a copy with nz2nd_en takes its number of matrices from a register never set."
-        core.report("illegal", message, "call set_fixpipe_nz2nd_flag(1, 0, 0) before it.")
-    mode = QuantModes(params.quant_pre)
-    if mode not in _UNSCALED and not mode.name.startswith("V") and cube.scale is None:
-        message = f"a copy with {mode.name} takes its scale from a register never set."
-        core.report("illegal", message, "call set_fix_pipe_pre_quant_flag before it.")
-    if as_index(params.relu_pre) not in (0, 1):
-        raise Error("the model lacks the leaky ReLUs of a Fixpipe. Give relu_pre 0 or 1.")
-    matrices, source_step, target_step = cube.matrices or (1, 0, 0)
-    described = FixpipeParamsV220(
-        params.n_size,
-        params.m_size,
-        params.src_stride,
-        params.dst_stride,
-        mode,
-        0 if cube.scale is None else cube.scale,
-        matrices,
-        source_step,
-        target_step,
-        bool(params.relu_pre),
-        params.unit_flag,
-        params.channel_split,
-    )
-    layout = (CFG_ROW_MAJOR if params.nz2nd_en else CFG_NZ).layout
-    drain(core, cube, dst, src, request_of(core, dst, described, layout), cube.scales)
 
 
 def set_fixpipe_nz2nd_flag(nd_num: int, src_nd_stride: int, dst_nd_stride: int) -> None:
