@@ -10,14 +10,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ..asc.kernel_types import KernelType
 from ..errors import Error, unknown
+from ..hardware.schema import Chip
+from ..isa.roster import CUBE
 from . import harness, outline
 from .child import Host
 from .diagnostics import UnsupportedError, explained
-from .source import ARCHITECTURES, Macros, Preprocessed, Source, preprocess, read
+from .kernel_types import declared_type
+from .source import ARCHITECTURES, Macros, Preprocessed, Source, macros_of, preprocess, read
 from .tiling import Field, Struct, Tiling, struct_for
 from .toolchain import CompilerError, compiler
 from .wire import element_type
+
+_OF_ONE_KIND = re.compile(r"__DAV_\w*(?:CUBE|VEC)__|constexpr\s*\(\s*g_coreType")
 
 
 class ParameterType(NamedTuple):
@@ -86,16 +92,33 @@ def _preprocessed(source: Source, macros: Macros, standard: str = "") -> Preproc
     return preprocessed
 
 
-def build_program(source: Source, macros: Macros) -> tuple[Path, list[outline.Entry]]:
-    """Build a file with a main of its own. Return the program, and the entries that it has."""
+def type_of(source: Source, name: str, macros: Macros, key: int) -> KernelType | None:
+    """Return the kernel type that an entry declares for a tiling key."""
+    text = _preprocessed(source, macros).text
+    return declared_type(text, entry_in(source, text, name), key)
+
+
+def build_program(source: Source, chip: Chip) -> tuple[Path, str]:
+    """Build a file with a main of its own. Return the program, and its preprocessed text."""
+    macros = macros_of(chip)
     preprocessed = _preprocessed(source, macros)
-    if not any(re.search(r"\bmain\s*\(", read(each)) for each in preprocessed.files):
-        raise Error(
-            f"{source.path.name} has no main. Launch its kernel from Python with cpp.load, or give "
-            "its operator's folder."
-        )
+    text, own = preprocessed.text, "\n".join(map(read, preprocessed.files))
+    if not re.search(r"\bmain\s*\(", own):
+        raise Error(f"{source.path.name} has no main. Launch its kernel with cpp.load instead.")
+    types = {declared_type(text, each) for each in outline.entries(text) if each.end}
+    if None in types and "REGIST_MATMUL_OBJ" in own:
+        types.add(KernelType.MIX_AIC_1_2)
+    if types and all(each and each.kind == CUBE and not each.vector_cores for each in types):
+        macros = macros_of(chip, CUBE)
+    elif any(each and each.kind == CUBE for each in types):
+        if match := _OF_ONE_KIND.search(own):
+            raise Error(
+                f"{source.path.name} uses {match[0]}, but a whole program is built once for both "
+                "kinds of core. Branch on ASCEND_IS_AIC, or launch the kernel with cpp.load."
+            )
+        macros += (("PERFMODEL_EITHER_CORE", "1"),)
     executable = _compiled([source], macros, lambda text: [harness.program_text(text)])
-    return executable, outline.entries(preprocessed.text)
+    return executable, _preprocessed(source, macros).text
 
 
 def build_host_side(sources: Sequence[Source]) -> Path:

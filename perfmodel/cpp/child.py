@@ -15,6 +15,7 @@ from typing import IO, Any, NoReturn
 from ..asc.core import current
 from ..errors import Error, HazardError
 from ..findings import Site, describe_site, source_text
+from ..isa.roster import CUBE
 from ..launch.options import Options
 from ..record.watchdog import allowance_seconds
 from .adapters import crash
@@ -23,7 +24,7 @@ from .source import PathLike, is_users
 from .spelling import reworded
 from .wire import Conversation, Ended, Form
 
-_REQUEST = struct.Struct("qqq")
+_REQUEST = struct.Struct("6q")
 _HOST_PATIENCE = 3
 """Host code may take this much longer than a kernel between calls: it computes references."""
 _SECONDS_TO_END = 1
@@ -100,10 +101,11 @@ class Host(Conversation):
         """Run the block that is being recorded."""
         core = current()
         tick = _tick(allowance_seconds(core.session.max_instructions))
+        seat, count = core.seat, core.session.block_count
+        request = _REQUEST.pack(seat.block, count, seat.place, seat.ratio, seat.kind == CUBE, tick)
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
-                request = _REQUEST.pack(core.index, core.session.block_count, tick)
                 socket.send_fds(self.connection, [request], [theirs.fileno()])
             Replay(ours, memories).run()
 
@@ -112,7 +114,7 @@ class Host(Conversation):
         """Let the host go on when its launch is over. An error then names a line of its own."""
         self.site = None
         yield
-        self.connection.sendall(_REQUEST.pack(-1, 0, 0))
+        self.connection.sendall(_REQUEST.pack(-1, 0, 0, 0, 0, 0))
 
     def close(self) -> None:
         """Leave no process behind, whatever they are doing."""

@@ -74,7 +74,7 @@ def _plain(text: str, insertions: list[tuple[int, str]], struct: Struct, *, laun
         pieces += text[done:position], added
         done = position
     text = "".join([*pieces, text[done:]]).replace(outline.ENTRY_MARK, "")
-    text = _VECTOR_FUNCTION.sub(_scoped, text)
+    text = outline.CORES_MARK.sub("", _VECTOR_FUNCTION.sub(_scoped, text))
     ours, _, rest = outline.STRUCT_MARK.sub("", text).partition(PRELUDE_MARK)
     text = ours + struct.declaration + _BUILT_IN_FUNCTION.sub(r"perfmodel_\1", rest)
     text = text.replace(outline.TILING_MARK, struct.name or outline.TILING_MARK)

@@ -10,15 +10,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from ..asc import GlobalAddress
-from ..asc.core import Core, Dialect
+from ..asc.core import Core, Dialect, current
 from ..asc.kernel import Kernel
+from ..asc.kernel_types import on_cores_of
 from ..asc.lists import ListAddress
 from ..errors import Error
 from ..isa.dtypes import DataType
+from ..isa.roster import VECTOR
 from ..launch.job import Job
 from ..launch.layout import Layout
 from .arguments import Arguments
-from .build import Build, build_kernel, survey
+from .build import Build, build_kernel, survey, type_of
 from .child import Host, Paused, in_cpp_words
 from .outline import Entry
 from .source import TYPES, Macros, PathLike, Preprocessed, Source, expression, macros_of, read
@@ -66,7 +68,11 @@ class CppKernel(Kernel[..., None]):
         super().__init__(_stand_in(self.entry), auto_sync=True, index_bits=64, emulate=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return CppKernel, (self.source, self.entry.name, self.template)
+        return (
+            CppKernel,
+            (self.source, self.entry.name, self.template),
+            {"kernel_type": self.kernel_type},
+        )
 
     def __repr__(self) -> str:
         """It changes with the kernel's files, so that a sweep's saved rows do not outlive them."""
@@ -79,7 +85,9 @@ class CppKernel(Kernel[..., None]):
         text = "\n".join(map(read, survey(self.source, self.entry.name)[1].files))
         if strays := defines.keys() - set(re.findall(r"\w+", text)):
             raise Error(f"no file of {self.entry.name} mentions {min(strays)}. Check its spelling.")
-        return CppKernel(self.source.defining(defines), self.entry.name, self.template)
+        kernel = CppKernel(self.source.defining(defines), self.entry.name, self.template)
+        kernel.kernel_type = self.kernel_type
+        return kernel
 
     def job(
         self,
@@ -93,20 +101,28 @@ class CppKernel(Kernel[..., None]):
         if dialect and dialect.insert_sync:
             raise Error("insert_sync is an option of pyasc's compiler. Drop it for a C++ kernel.")
         values = dict(self._bind(args, kwargs).arguments)
-        build = self.build(values, macros_of(layout.options.chip))
-        arguments = Arguments(build, values, layout)
+        chip = layout.options.chip
+        key = next((each.key for each in values.values() if isinstance(each, Tiling)), 0)
+        kernel_type = self.kernel_type or type_of(
+            self.source, self.entry.name, macros_of(chip) + self._type_macros(values), key
+        )
+        build = functools.cache(lambda kind: self.build(values, macros_of(chip, kind)))
+        if kernel_type and kernel_type.vector_cores:
+            build(VECTOR)
+        arguments = Arguments(build(kernel_type.kind if kernel_type else VECTOR), values, layout)
         launch = _Launch(build, arguments)
-        return Job(
+        job = Job(
             name or self.entry.name,
             launch.run_block,
             start_core,
             blocks,
             arguments.buffers,
-            "vector",
+            VECTOR,
             inputs=arguments.inputs,
             running=launch.running,
             reworded=reworded,
         )
+        return on_cores_of(kernel_type, job)
 
     def build(self, values: Mapping[str, Any], macros: Macros) -> Build:
         """Build the entry for a chip's macros, and for the types and the tiling of a launch."""
@@ -121,10 +137,13 @@ class CppKernel(Kernel[..., None]):
         if len(tilings) > 1:
             raise Error(f"{entry.name} is given {len(tilings)} tilings. Pass all but one as bytes.")
         position, tiling = tilings[0] if tilings else (0, None)
+        macros += self._type_macros(values)
+        return build_kernel(self.source, entry.name, self.template, macros, tiling, position)
+
+    def _type_macros(self, values: Mapping[str, Any]) -> Macros:
         types = {x: y.dtype for x, y in values.items() if isinstance(y, GlobalAddress)}
         types |= {x: y.members[0].dtype for x, y in values.items() if isinstance(y, ListAddress)}
-        macros += () if self.source.implied else type_macros(types, self.source, entry.name)
-        return build_kernel(self.source, entry.name, self.template, macros, tiling, position)
+        return () if self.source.implied else type_macros(types, self.source, self.entry.name)
 
 
 def type_macros(types: Mapping[str, DataType], source: Source, entry: str | None) -> Macros:
@@ -157,23 +176,28 @@ def _stand_in(entry: Entry) -> Callable[..., None]:
 
 
 class _Launch:
-    """An entry bound to its arguments. Each pass over its blocks has a host of its own."""
+    """An entry bound to its arguments. Each pass has a host for each kind of core."""
 
-    _host: Host
+    _started: contextlib.ExitStack
 
-    def __init__(self, build: Build, arguments: Arguments) -> None:
+    def __init__(self, build: Callable[[str], Build], arguments: Arguments) -> None:
         self._build, self._arguments = build, arguments
+        self._hosts: dict[str, Host] = {}
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        self._host = _EntryHost(self._build, self._arguments)
-        with contextlib.closing(self._host), in_cpp_words():
-            if not self._host.converse():
-                raise Error("the kernel's process ended before the launch. Look at its globals.")
+        self._hosts = {}
+        with contextlib.ExitStack() as self._started, in_cpp_words():
             yield
 
     def run_block(self) -> None:
-        self._host.run_block(self._arguments.memories)
+        kind = current().seat.kind
+        if kind not in self._hosts:
+            host = self._hosts[kind] = _EntryHost(self._build(kind), self._arguments)
+            self._started.callback(host.close)
+            if not host.converse():
+                raise Error("the kernel's process ended before the launch. Look at its globals.")
+        self._hosts[kind].run_block(self._arguments.memories)
 
 
 class _EntryHost(Host):

@@ -16,6 +16,7 @@ from .source import LINE_MARKER
 ENTRY_MARK = "__perfmodel_entry__"
 TILING_MARK = "__perfmodel_tiling__"
 STRUCT_MARK = re.compile(r"__perfmodel_(registered|fetched)__\(([^()]*)\)")
+CORES_MARK = re.compile(r"__perfmodel_(cores|task)__\(((?:[^()]|\([^()]*\))*)\)")
 
 _LITERAL = r"""R"(\w*)\(.*?\)\1"|"(?:[^"\\\n]|\\.)*"|(?<![\da-fA-F])'(?:[^'\\\n]|\\.)+'"""
 _BRACKET = re.compile(_LITERAL + r"|[(){}]", re.DOTALL)

@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from ..asc.kernel_types import on_cores_of
 from ..errors import Error, whole_number
 from ..isa import dtypes
 from ..isa.access import POISON
@@ -30,8 +31,9 @@ from .build import build_program
 from .child import in_cpp_words
 from .host_side import PlatformHost
 from .kernel import start_core
+from .kernel_types import declared_type
 from .replay import Memories
-from .source import PathLike, Source, macros_of
+from .source import PathLike, Source
 from .spelling import reworded
 
 _ALLOCATED = re.compile(r"aclrtMalloc\s*\([^,]*&\s*\(?([\w.]+)")
@@ -73,9 +75,9 @@ def run(
         raise Error(
             "a whole program reads its kernels' results. Drop timing_only, or use cpp.load."
         )
-    executable, entries = build_program(source, macros_of(launches.options.chip))
+    executable, text = build_program(source, launches.options.chip)
     with tempfile.TemporaryFile() as output:
-        host = _Program(executable, list(map(str, arguments)), cwd, output, launches, entries)
+        host = _Program(executable, list(map(str, arguments)), cwd, output, launches, text)
         with contextlib.closing(host):
             host.converse()
         output.seek(0)
@@ -99,12 +101,14 @@ class _Program(PlatformHost):
         cwd: PathLike | None,
         output: IO[bytes],
         launches: ProgramRun,
-        entries: Sequence[outline.Entry],
+        text: str,
     ) -> None:
         super().__init__(executable, arguments, cwd, output, launches.options.max_instructions)
         chip = launches.options.chip
         self.target = Target(chip.core.count, chip.core.ub_bytes, chip)
-        self._launches, self._entries = launches, {each.name: each for each in entries}
+        self._launches, self._text = launches, text
+        entries = sorted(outline.entries(text), key=lambda each: each.end)  # definitions last
+        self._entries = {each.name: each for each in entries}
         self._allocations: dict[int, _Allocation] = {}
         self._latest_window = 0
 
@@ -186,6 +190,7 @@ class _Program(PlatformHost):
             running=in_cpp_words,
             reworded=reworded,
         )
+        job = on_cores_of(declared_type(self._text, self._entries[name]), job)
         with self.in_a_launch():
             simulation = simulate(job, options, device)
         outputs = layout.outputs(simulation.program.buffers_written())

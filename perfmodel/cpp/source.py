@@ -17,15 +17,21 @@ import numpy as np
 from ..errors import Error
 from ..hardware.schema import Chip
 from ..isa.dtypes import DataType, as_dtype
+from ..isa.roster import CUBE, VECTOR
 from .toolchain import INCLUDE, Compiler, vendor_headers
 
 PathLike = str | os.PathLike[str]
 Macros = tuple[tuple[str, str], ...]
 
-ARCHITECTURES: tuple[Macros, Macros] = (
-    (("__CCE_AICORE__", "220"), ("__NPU_ARCH__", "2201"), ("__DAV_C220_VEC__", "1")),
-    (("__CCE_AICORE__", "310"), ("__NPU_ARCH__", "3510"), ("__DAV_C310__", "1")),
-)
+
+def _macros(is_3510: bool, kind: str) -> Macros:
+    core, number = ("310", "3510") if is_3510 else ("220", "2201")
+    side = "CUBE" if kind == CUBE else "VEC"
+    marks = [f"__DAV_{side}__", f"__DAV_C{core}_{side}__", *["__DAV_C310__"] * is_3510]
+    return ("__CCE_AICORE__", core), ("__NPU_ARCH__", number), *((each, "1") for each in marks)
+
+
+ARCHITECTURES = _macros(False, VECTOR), _macros(True, VECTOR)
 
 
 class CppType(NamedTuple):
@@ -63,8 +69,8 @@ _CONSTANT = r"(\bconst(?:expr)?\s[\w: \t]*\b{}\s*=)[^;]*"
 _TYPE_NAME = r"(\busing\s+{}\s*=)[^;]*"
 
 
-def macros_of(chip: Chip) -> Macros:
-    return ARCHITECTURES[chip.holds("compiles_as_3510")]
+def macros_of(chip: Chip, kind: str = VECTOR) -> Macros:
+    return _macros(chip.holds("compiles_as_3510"), kind)
 
 
 def cpp_type(dtype: Any) -> CppType:

@@ -101,7 +101,7 @@ def test_dual_mode_halves_the_rows_or_the_columns(mode, axis, unit_flag):
 @pytest.mark.parametrize("place", [0, 1])
 def test_without_it_one_vector_core_gets_all_at_half_the_rate(place):
     y, body = zeros((2, 2 * TILE)), handed_over(wide_product(sub_block_id=place), 2 * TILE)
-    result = launch_mixed(body, OPERANDS, y, hw=A5)
+    launch_mixed(body, OPERANDS, y, hw=A5)
     assert np.array_equal(y[place], PRODUCT.ravel())
     assert (y[1 - place] == -1).all()
 

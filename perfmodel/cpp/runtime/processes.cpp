@@ -16,6 +16,8 @@ int64_t block_idx, block_num;
 
 namespace perfmodel {
 
+int64_t subBlock, subBlocks = 1;
+bool isCube;
 uint64_t tilingKey;
 uint8_t* systemWorkspace;
 bool isBlock;
@@ -86,6 +88,7 @@ __attribute__((constructor(101))) void Start() {
 struct Request {
     int64_t index;  // negative when the launch is over
     int64_t count;
+    int64_t subBlock, subBlocks, isCube;
     int64_t tickMicroseconds;
 };
 
@@ -154,6 +157,9 @@ void RunBlocks(Site site, void (*body)(void*), void* context) {
             isBlock = true;
             block_idx = request.index;
             block_num = request.count;
+            subBlock = request.subBlock;
+            subBlocks = request.subBlocks;
+            isCube = request.isCube;
             WatchForSpinning(request.tickMicroseconds);
             Reach(site);
             body(context);

@@ -5,12 +5,15 @@
 
 // Marks for source.py, which finds them in the preprocessed text and takes them out.
 #define __global__ __perfmodel_entry__
+#define __vector__ __perfmodel_cores__(0, 1)
+#define __cube__ __perfmodel_cores__(1, 0)
+#define __mix__(...) __perfmodel_cores__(__VA_ARGS__)
+#define KERNEL_TASK_TYPE(key, type) __perfmodel_task__(key, type)
+#define KERNEL_TASK_TYPE_DEFAULT(type) __perfmodel_task__(default, type)
 
 #define __aicore__
 #define __host__
 #define __host_aicore__
-#define __vector__
-#define __mix__(...)
 #define __gm__
 #define __ubuf__
 #define __local_mem__
@@ -26,13 +29,6 @@
 #define __BLOCK_LOCAL__
 #define __forceinline__ inline
 #define GM_ADDR uint8_t*
-
-#define ASCEND_IS_AIV constexpr(true)
-#define ASCEND_IS_AIC constexpr(false)
-#define ASCEND_IS_NOT_AIV constexpr(false)
-#define ASCEND_IS_NOT_AIC constexpr(true)
-#define KERNEL_TASK_TYPE_DEFAULT(...)
-#define KERNEL_TASK_TYPE(...)
 
 #define likely(condition) (!!(condition))
 #define unlikely(condition) (!!(condition))
@@ -68,12 +64,29 @@
 namespace AscendC {
 inline constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
 }
+
+// A mixed kernel is built once for each kind of core. A whole program is one process, so there
+// the kind is a variable, as it is in the vendor's own builds for a CPU.
+#if defined(PERFMODEL_EITHER_CORE)
+#define g_coreType (::perfmodel::isCube ? AscendC::AIC : AscendC::AIV)
+#define PERFMODEL_IF(condition) (condition)
+#else
+#if defined(__DAV_CUBE__)
+inline constexpr int32_t g_coreType = AscendC::AIC;
+#else
 inline constexpr int32_t g_coreType = AscendC::AIV;
+#endif
+#define PERFMODEL_IF(condition) constexpr(condition)
+#endif
+#define ASCEND_IS_AIV PERFMODEL_IF(g_coreType == AscendC::AIV)
+#define ASCEND_IS_AIC PERFMODEL_IF(g_coreType == AscendC::AIC)
+#define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
+#define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
 
 inline int64_t get_block_idx() { return block_idx; }
 inline int64_t get_block_num() { return block_num; }
-inline int64_t get_subblockid() { return 0; }
-inline int64_t get_subblockdim() { return 1; }
+inline int64_t get_subblockid() { return perfmodel::subBlock; }
+inline int64_t get_subblockdim() { return perfmodel::subBlocks; }
 constexpr uint64_t sbitset0(uint64_t bits, int64_t place) { return bits & ~(uint64_t{1} << place); }
 constexpr uint64_t sbitset1(uint64_t bits, int64_t place) { return bits | uint64_t{1} << place; }
 inline void trap(PERFMODEL_SITE) { perfmodel::Call(site, "trap"); }

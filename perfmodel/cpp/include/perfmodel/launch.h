@@ -10,6 +10,8 @@ extern int64_t block_idx, block_num;
 
 namespace perfmodel {
 
+extern int64_t subBlock, subBlocks;  // this core's place among its block's of its kind
+extern bool isCube;
 extern uint64_t tilingKey;
 extern uint8_t* systemWorkspace;
 extern bool isBlock;  // whether this process is a block, and not the host

@@ -26,12 +26,12 @@ auto Printable(T value) {
 
 namespace AscendC {
 
-inline int64_t GetBlockIdx() { return block_idx; }
+inline int64_t GetBlockIdx() { return block_idx * perfmodel::subBlocks + perfmodel::subBlock; }
 inline int64_t GetBlockNum() { return block_num; }
-inline int64_t GetSubBlockIdx() { return 0; }
-inline int64_t GetSubBlockNum() { return 1; }
-inline int64_t GetTaskRatio() { return 1; }
-inline int64_t GetTaskRation() { return 1; }
+inline int64_t GetSubBlockIdx() { return perfmodel::subBlock; }
+inline int64_t GetSubBlockNum() { return perfmodel::subBlocks; }
+inline int64_t GetTaskRatio() { return perfmodel::subBlocks; }
+inline int64_t GetTaskRation() { return perfmodel::subBlocks; }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
 inline void Trap(PERFMODEL_SITE) { perfmodel::Call(site, "trap"); }
