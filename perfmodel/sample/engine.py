@@ -11,6 +11,7 @@ from ..timing.cache import Cache
 from ..timing.engine import Engine
 from ..timing.timeline import Timeline
 from .reuse import Streamed, streamed
+from .rounds import time_by_rounds
 from .skipping import Skipper
 from .stand_ins import ENOUGH_CORES, FEW_CORES, stand_ins
 
@@ -26,6 +27,8 @@ def time_sampled(
     most_instructions: int,
 ) -> Timeline:
     """Time a program approximately. If it `keeps_contents`, L2 ends as on the exact engine."""
+    if by_rounds := time_by_rounds(program, chip, cache, code_fetch):
+        return by_rounds
     passing: Streamed = {}
     if not keeps_contents:
         allocations = {buffer.memory.allocation for buffer in program.arguments}

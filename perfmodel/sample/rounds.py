@@ -1,0 +1,250 @@
+"""The fast engine for cube cores that work through tiles: a few rounds stand for all.
+
+A round is a tile for each core. Rounds repeat their instructions but not their cost, since each
+finds another part of its operands in L2. So L2 is first shown the whole launch, which needs no
+timing. Then the rounds are sorted by their traffic with HBM, and one of each sort is simulated,
+with the misses that it had in its own place.
+
+The thresholds here trade time for error, and describe no hardware.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..hardware.kinds import PROGRAM
+from ..hardware.schema import Chip
+from ..isa.dtypes import Array
+from ..isa.operations import Flow
+from ..isa.regions import Allocation, Region
+from ..isa.stream import Block, Program, Row
+from ..timing.cache import Cache
+from ..timing.engine import Engine
+from ..timing.memory import MemorySystem
+from ..timing.plans import Plans
+from ..timing.timeline import BlockTimeline, Timeline
+from .reuse import Touch, touches_of
+
+_SHORTEST_ROUND = 128
+"""In instructions of one core. Shorter tiles are joined, so that a round's ends matter little."""
+_FEWEST_SORTS, _MOST_SORTS = 4, 16
+_INSTRUCTIONS = 50_000
+"""About how many to simulate, beside those of the first and the last round."""
+_MOST_DRIFT = 2
+"""How many rounds the cores may get apart, if a round is to be a stretch of time."""
+_SURELY_HELD, _JUST_SEEN = 0.95, 1 / 32
+"""Shares of L2 that may be replaced while a region stays: since it was fetched, or since it hit."""
+_APART = 1 << 48
+"""What each simulated round adds to its addresses, so that its accesses can be told apart."""
+
+
+class _Stream(NamedTuple):
+    """What follows from a block's rows."""
+
+    bounds: Array
+    """The position at which each round starts, and then the block's length."""
+    work: Array
+    """For each round, the least time of its busiest pipe."""
+    positions: Array
+    touches: Array
+    """For each access to GM, its position and the number of its touch."""
+    rounds: Array
+    moments: Array
+    """For the same, its round, and about when it happens."""
+
+
+class _Scripted(Cache):
+    """An L2 in which the accesses that missed in the whole launch miss again, and no others."""
+
+    def __init__(self, chip: Chip) -> None:
+        super().__init__(chip.l2)
+        self.answers: dict[tuple[Allocation, int, bool], list[tuple[int, int, float]]] = {}
+        self._sizes: dict[tuple[Region, int], int] = {}
+
+    def access(
+        self, region: Region, shift: int, allocate: bool, writing: bool
+    ) -> tuple[int, int, float]:
+        place = region.buffer.memory.allocation, region.low + shift, writing
+        if answers := self.answers.get(place):
+            return answers.pop(0)
+        shape = region, shift % self._sector
+        if shape not in self._sizes:
+            self._sizes[shape] = self._touched(*shape).size * self._sector
+        return self._sizes[shape], 0, 0.0
+
+
+class _Miss(NamedTuple):
+    round: int
+    touch: Touch
+    shift: int
+    answer: tuple[int, int, float]
+
+
+def time_by_rounds(
+    program: Program, chip: Chip, cache: Cache, code_fetch: float | None
+) -> Timeline | None:
+    """Time a program by some of its rounds, or return None if it is not made of many."""
+    blocks, kind = program.blocks, chip.kind(program.blocks[0].kind)
+    if kind.pipe_with("cube") is None or len(blocks) > kind.count:
+        return None
+    if any(each.kind != kind.name or not each.parts for each in blocks):
+        return None
+    firsts = [row.first for row in program.rows]
+    if any(each.pipe == PROGRAM or each.operation.flow is Flow.SIGNAL for each in firsts):
+        return None
+    survey = _Survey(program.rows, chip, Plans(chip, kind, MemorySystem(chip, cache)))
+    shapes = {each.shape: each for each in blocks}
+    surveyed = {shape: survey.of(block) for shape, block in shapes.items()}
+    streams = [surveyed[each.shape] for each in blocks]
+    count = max(len(each.work) for each in streams)
+    work = np.array([np.pad(each.work, (0, count - len(each.work))) for each in streams])
+    sorts = min(max(_INSTRUCTIONS * count // program.length, _FEWEST_SORTS), _MOST_SORTS)
+    if count < 2 * (sorts + 2) or np.ptp(work.cumsum(1), axis=0).max() > _MOST_DRIFT * work.max():
+        return None
+    misses = _misses(blocks, streams, survey.touches, cache)
+    traffic = np.zeros(count)
+    for miss in misses:
+        traffic[miss.round] += miss.answer[1] * (not miss.touch.writes) + miss.answer[2]
+    # Rounds that some cores lack come last. Like the first, they stand for themselves.
+    shared = min(len(each.work) for each in streams) - 1
+    groups = {number: np.array([number]) for number in (0, *range(shared, count))}
+    groups |= _sorted_into(sorts, np.arange(1, shared), traffic / work.sum(0))
+    groups = dict(sorted(groups.items()))
+    scripted = _Scripted(chip)
+    for number, (region, writes, _), shift, answer in misses:
+        if number in groups:
+            place = region.buffer.memory.allocation, region.low + shift + _offset(groups, number)
+            scripted.answers.setdefault((*place, writes), []).append(answer)
+    kept = [_shortened(*each, groups) for each in zip(blocks, streams, strict=True)]
+    timeline = Engine(replace(program, blocks=kept), chip, scripted, code_fetch).finish()
+    last_end = max(each.end for each in timeline.blocks)
+    _extend(timeline.blocks, streams, groups, work)
+    for block, each in zip(blocks, timeline.blocks, strict=True):
+        each.block = block
+    skipped = max(each.end + each.skipped_cycles for each in timeline.blocks) - last_end
+    return replace(timeline, program=program, cycles=timeline.cycles + skipped)
+
+
+class _Survey:
+    def __init__(self, rows: list[Row], chip: Chip, plans: Plans) -> None:
+        assert chip.cube is not None
+        self._numbers = {row: number for number, row in enumerate(rows)}
+        own = [touches_of(row) for row in rows]
+        self.touches = [(row, touch) for row, some in zip(rows, own, strict=True) for touch in some]
+        self._counts = np.array([len(each) for each in own])
+        self._stores = np.array([any(touch.writes for touch in each) for each in own])
+        self._pipes = np.array([row.first.pipe for row in rows])
+        rate = chip.cube.nz_bytes_per_cycle
+        self._cycles = np.array(
+            [
+                fixed.cycles + fixed.gap
+                if (fixed := plans[row].fixed)
+                else sum(touch.region.nbytes for touch in some) / rate
+                for row, some in zip(rows, own, strict=True)
+            ]
+        )
+
+    def of(self, block: Block) -> _Stream:
+        number_of = self._numbers.__getitem__
+        rows = np.concatenate(
+            [np.tile(np.fromiter(map(number_of, x.rows), np.int32), x.times) for x in block.parts]
+        )
+        bounds = [0]
+        for end in (np.flatnonzero(self._stores[rows]) + 1).tolist():
+            if end - bounds[-1] >= _SHORTEST_ROUND and len(rows) - end >= _SHORTEST_ROUND:
+                bounds.append(end)
+        cycles, pipes = self._cycles[rows], self._pipes[rows]
+        busy = [np.add.reduceat(cycles * (pipes == x), bounds) for x in np.unique(self._pipes)]
+        work, edges = np.max(busy, axis=0), np.array([*bounds, len(rows)])
+        counts = self._counts[rows]
+        positions = np.repeat(np.arange(len(rows)), counts)
+        within = np.arange(len(positions)) - (counts.cumsum() - counts)[positions]
+        touches = (self._counts.cumsum() - self._counts)[rows[positions]] + within
+        moments = np.interp(positions, edges, [0, *work.cumsum()])
+        rounds = edges.searchsorted(positions, side="right") - 1
+        return _Stream(edges, work, positions, touches, rounds, moments)
+
+
+def _misses(
+    blocks: list[Block], streams: list[_Stream], touches: list[tuple[Row, Touch]], cache: Cache
+) -> list[_Miss]:
+    """Show L2 every access in order of time, but for loads that are sure to hit."""
+    order = np.argsort(np.concatenate([each.moments for each in streams]), kind="stable")
+    numbers = np.concatenate([each.touches for each in streams])[order]
+    rounds = np.concatenate([each.rounds for each in streams])[order]
+    addresses = [x.addresses_at(y.positions) for x, y in zip(blocks, streams, strict=True)]
+    shifts = np.concatenate(addresses)[order] - np.array([x.address for x, _ in touches])[numbers]
+    forms: dict[object, int] = {}
+    regions = [touch.region for _, touch in touches]
+    keys = [
+        (x.buffer.memory.allocation, x.run, x.axes, y.writes)
+        for x, (_, y) in zip(regions, touches, strict=True)
+    ]
+    kinds = np.array([forms.setdefault(key, len(forms)) for key in keys])
+    places = (np.array([each.low for each in regions])[numbers] + shifts) * len(forms) + kinds[
+        numbers
+    ]
+    held_until: dict[int, float] = {}
+    admitted, misses = 0.0, []
+    for index, place in enumerate(places.tolist()):
+        if held_until.get(place, -1.0) > admitted:
+            continue
+        touch, shift = touches[numbers[index]][1], int(shifts[index])
+        answer = touched, missing, _ = cache.access(touch.region, shift, touch.cached, touch.writes)
+        if touch.cached:
+            if not touch.writes:
+                share = _SURELY_HELD if missing == touched else _JUST_SEEN
+                held_until[place] = admitted + share * cache.capacity
+            admitted += missing
+        if missing or answer[2]:
+            misses.append(_Miss(int(rounds[index]), touch, shift, answer))
+    return misses
+
+
+def _sorted_into(sorts: int, rounds: Array, traffic: Array) -> dict[int, Array]:
+    """Group rounds of like traffic, and return each group under its most typical member."""
+    rounds = rounds[np.argsort(traffic[rounds], kind="stable")]
+    values = traffic[rounds]
+    # Half by rank and half by value, so that neither the common nor the costly ones are lumped.
+    scale = np.linspace(0, 1, len(rounds)) + (values - values[0]) / (np.ptp(values) or 1)
+    labels = np.minimum(scale / scale[-1] * sorts, sorts - 1).astype(np.int64)
+    groups = (rounds[labels == label] for label in np.unique(labels))
+    return {int(x[abs(traffic[x] - traffic[x].mean()).argmin()]): x for x in groups}
+
+
+def _offset(groups: dict[int, Array], number: int) -> int:
+    return list(groups).index(number) * _APART
+
+
+def _shortened(block: Block, stream: _Stream, groups: dict[int, Array]) -> Block:
+    parts = []
+    for number in groups:
+        if number < len(stream.work):
+            part = block.between(*stream.bounds[number : number + 2].tolist())
+            parts.append(part._replace(addresses=part.addresses + _offset(groups, number)))
+    return replace(block, parts=parts)
+
+
+def _extend(
+    timelines: list[BlockTimeline], streams: list[_Stream], groups: dict[int, Array], work: Array
+) -> None:
+    """Let each simulated round stand for its group: in time, and in the weight of its steps."""
+    spans = np.zeros(work.shape)
+    for core, (timeline, stream) in enumerate(zip(timelines, streams, strict=True)):
+        steps, first, began = timeline.in_program_order(), 0, timeline.start
+        for number in (each for each in groups if each < len(stream.work)):
+            own = steps[first : (first := first + int(np.diff(stream.bounds)[number]))]
+            weight = float(work[core, groups[number]].sum() / work[core, number])
+            offset = _offset(groups, number)
+            for step in own:
+                step.weight, step.address = weight, step.address - offset
+            spans[core, number], began = own[-1].end - began, own[-1].end
+    for number, members in groups.items():
+        # One core's luck in one round does not last, so all get the round's mean pace.
+        pace = spans[:, number].sum() / work[:, number].sum()
+        left_out = work[:, members].sum(1) - work[:, number]
+        for timeline, cycles in zip(timelines, (pace * left_out).tolist(), strict=True):
+            timeline.skipped_cycles += cycles
