@@ -16,7 +16,7 @@ from ..record.recorder import Recorder
 from ..record.session import Session
 from ..record.spaces import LocalSpaces
 from .cross_core import CrossCoreFlags
-from .cube.state import CubeState
+from .cube_state import CubeState
 from .enums import TPosition
 from .flags import Flags
 from .inserted import InsertedSync

@@ -30,7 +30,7 @@ _REASONS = {
     r".et_store_atomic_config|AtomicDtype|AtomicOp": (
         "atomic stores of the scalar unit are not modelled. Use set_atomic_add and a copy"
     ),
-    r"inline|property": "it speaks to pyasc's compiler, and the model runs a kernel as Python",
+    r"inline": "it speaks to pyasc's compiler, and the model runs a kernel as Python",
 }
 
 

@@ -1,12 +1,14 @@
 """Further public names of asc: the calls of the cube core."""
 
-from .cube.fixpipe import (
-    fixpipe,
-    set_fix_pipe_config,
-    set_fix_pipe_pre_quant_flag,
-    set_fixpipe_nz2nd_flag,
+from .cube.copies import set_fix_pipe_config, set_fix_pipe_pre_quant_flag, set_fixpipe_nz2nd_flag
+from .cube.fixpipe import fixpipe
+from .cube.loads import (
+    init_const_value,
+    load_data,
+    load_data_with_stride,
+    load_data_with_transpose,
+    set_load_data_repeat_with_stride,
 )
-from .cube.loads import init_const_value, load_data, load_data_with_transpose
 from .cube.mmad import mmad, set_hf32_mode, set_hf32_trans_mode, set_mm_layout_transform
 from .cube.params import (
     CFG_COLUMN_MAJOR,
@@ -24,6 +26,7 @@ from .cube.params import (
     LoadData2dTransposeParams,
     LoadData2dTransposeParamsV2,
     LoadData3DParamsV2,
+    LoadDataRepeatParamWithStride,
     MmadParams,
     Nd2NzParams,
     Nz2DnParams,
@@ -47,6 +50,7 @@ __all__ = [
     "LoadData2dTransposeParams",
     "LoadData2dTransposeParamsV2",
     "LoadData3DParamsV2",
+    "LoadDataRepeatParamWithStride",
     "MmadParams",
     "Nd2NzParams",
     "Nz2DnParams",
@@ -55,6 +59,7 @@ __all__ = [
     "fixpipe",
     "init_const_value",
     "load_data",
+    "load_data_with_stride",
     "load_data_with_transpose",
     "mmad",
     "set_fix_pipe_config",
@@ -62,5 +67,6 @@ __all__ = [
     "set_fixpipe_nz2nd_flag",
     "set_hf32_mode",
     "set_hf32_trans_mode",
+    "set_load_data_repeat_with_stride",
     "set_mm_layout_transform",
 ]

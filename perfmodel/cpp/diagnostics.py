@@ -25,8 +25,11 @@ _FAMILIES = {
     "the atvoss templates are": r"\b(atvoss|Atvoss|ElementwiseSch\w*|BroadcastSch|DAGSch)\b",
     "the Matmul library is": r"\b(Matmul(?:Type|Impl|Config)?|matmul|TCubeTiling|"
     r"REGIST_MATMUL_OBJ|[Cc]atlass)\b",
-    "the cube unit is": r"\b(Mmad\w*|Fixpipe\w*|LoadData\w*|N[dz]2N[dz]Params\w*|"
-    r"__cube__|__c[abc]__|__cbuf__)(?!\w)",
+    "convolution is": r"\b(Conv[23]D\w*|LoadData3DParams(V1|V2Pro)|SetFmatrix|LoadImageToLocal|"
+    r"SetLoadData(Repeat|Boundary|PaddingValue)|LoadDataRepeatParam|IsResetLoad3dConfig)\b",
+    "the MX formats are": r"\b(MmadMx|LoadData2DMxParams|\w*e8m0_t|fp4x2\w*)\b",
+    "sparse matrices are": r"\b(Mmad|LoadData)WithSparse\b",
+    "raw pointers into the cube's buffers are": r"\b(__c[abc]__|__cbuf__)(?!\w)",
     "communication between chips is": r"\b(Hccl\w*|hccl|shmem\w*)\b",
     "the C API is": r"\b(c_api|tensor_api)\b",
 }

@@ -177,7 +177,7 @@ class Mmad(CubeOperation):
     def undefined(self, lanes: Sequence[Any]) -> Any:
         product = self.product
         rows = product.left_matrix(lanes[0]).any(axis=1, keepdims=True)
-        sums = product.as_stored(rows | product.right_matrix(lanes[1]).any(axis=0))
+        sums = product.as_stored(np.asarray(rows | product.right_matrix(lanes[1]).any(axis=0)))
         return sums | self._start(lanes[2]) if len(lanes) > 2 else sums
 
     def _start(self, flat: Array) -> Array:

@@ -69,7 +69,7 @@ def test_typed_fields_define_a_struct_that_no_header_declares(tmp_path):
     ("body", "start"),
     [
         ("LocalTensor<half> a; LocalTensor<float> b; Add(a, a, b, 8);", "kernel.cpp:4: no match"),
-        ("Mmad(y, y, y);", "kernel.cpp uses Mmad, and the cube unit is unsupported"),
+        ("MmadMx(y, y, y);", "kernel.cpp uses MmadMx, and the MX formats are unsupported"),
         ("y[threadIdx.x] = 1;", "kernel.cpp uses threadIdx, and SIMT code is unsupported"),
         ("AscendC::Frobnicate(y);", "AscendC::Frobnicate is unsupported, or misspelt"),
     ],

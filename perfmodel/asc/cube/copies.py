@@ -11,7 +11,8 @@ from ...isa import dtypes
 from ...isa.cube import Layout, Move
 from ...isa.regions import BLOCK_BYTES, Region
 from ...record.scalars import as_index
-from ..core import Core
+from ..core import Core, current
+from ..cube_state import CubeState
 from ..direct import copy_to_partner
 from ..limits import check_type
 from ..params import DataCopyParams
@@ -42,7 +43,6 @@ from .params import (
     Nd2NzParams,
     QuantModes,
 )
-from .state import CubeState
 
 _VALUES = {record: values_of(record) for record in (Nd2NzParams, Dn2NzParams)}
 
@@ -241,3 +241,29 @@ def data_copy_l1_to_ub(
         source = region_of(core, src, run, ((bursts, run + source_gap),))
         target = region_of(core, dst, run, ((bursts, run + target_gap),))
         copy_to_partner(core, target, source, bursts, as_index(sub_block_id))
+
+
+def set_fixpipe_nz2nd_flag(nd_num: int, src_nd_stride: int, dst_nd_stride: int) -> None:
+    """Set the matrices of later `data_copy` calls out of L0C, as in `FixpipeParamsV220`."""
+    if cube := current().cube:
+        cube.matrices = as_index(nd_num), as_index(src_nd_stride), as_index(dst_nd_stride)
+
+
+def set_fix_pipe_pre_quant_flag(config: int) -> None:
+    """Set the packed scale of later `data_copy` calls out of L0C."""
+    if cube := current().cube:
+        cube.scale = config
+
+
+def set_fix_pipe_config(pre_data: LocalTensor, is_unit_flag: bool = False) -> None:
+    """Have later `data_copy` calls out of L0C take their scales from a tensor at C2PIPE2GM.
+
+    `is_unit_flag` clears the unit flags of all of L0C. For that alone, pass a tensor at CO1.
+    """
+    core = current()
+    if core.cube:
+        place(pre_data, "set_fix_pipe_config")
+        require_space(core, pre_data, "the tensor of set_fix_pipe_config", "FB", "L0C")
+        core.cube.scales = pre_data if space_of(pre_data) == "FB" else None
+        if is_unit_flag:
+            core.cube.unit_flags.clear()

@@ -14,11 +14,13 @@ from ...isa.cube import SIDE, SUM_BYTES, Drain, Fixpipe, Layout, Product
 from ...isa.operations import Flow, Operation
 from ...isa.regions import BLOCK_BYTES, Axes, Region
 from ...record.scalars import as_index
-from ..core import Core, current
+from ..core import Core
+from ..cube_state import CubeState
 from ..direct import on_partner
 from ..limits import check_range, check_type
 from ..tensor_base import scalar_operand
 from ..tensors import GlobalTensor, LocalTensor, Tensor, whole_tensor
+from ..unit_flags import blocks_of
 from .halves import halves
 from .loads import move
 from .mmad import checked_unit_flag
@@ -43,8 +45,6 @@ from .params import (
     Nz2NdParams,
     QuantModes,
 )
-from .state import CubeState
-from .unit_flags import blocks_of
 
 SCALES_ALIGNMENT = 128
 _SCALE_BYTES = 8
@@ -372,24 +372,3 @@ def _checked_layout(core: Core, dst: Tensor, request: Request) -> Request:
     what = "the dst_stride of fixpipe, in elements,"
     check_range(core, "fixpipe_pitch", request.target_step // dst.dtype.itemsize, what, "mend it.")
     return request
-
-
-def set_fixpipe_nz2nd_flag(nd_num: int, src_nd_stride: int, dst_nd_stride: int) -> None:
-    """Set the matrices of later `data_copy` calls out of L0C, as in `FixpipeParamsV220`."""
-    if cube := current().cube:
-        cube.matrices = as_index(nd_num), as_index(src_nd_stride), as_index(dst_nd_stride)
-
-
-def set_fix_pipe_pre_quant_flag(config: int) -> None:
-    """Set the packed scale of later `data_copy` calls out of L0C."""
-    if cube := current().cube:
-        cube.scale = config
-
-
-def set_fix_pipe_config(pre_tensor: LocalTensor) -> None:
-    """Have later `data_copy` calls out of L0C take their scales from a tensor at C2PIPE2GM."""
-    core = current()
-    if core.cube:
-        place(pre_tensor, "set_fix_pipe_config")
-        require_space(core, pre_tensor, "the tensor of set_fix_pipe_config", "FB")
-        core.cube.scales = pre_tensor

@@ -6,17 +6,27 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ...arithmetic import ceil_div, round_up
 from ...errors import Error
 from ...hardware.kinds import GM
-from ...isa.cube import FRACTAL_BYTES, SIDE, Fill, Layout, Move
+from ...isa.cube import FRACTAL_BYTES, Fill, Layout, Move
 from ...isa.instructions import Work
 from ...isa.operations import Flow
-from ...isa.regions import BLOCK_BYTES, Axes
-from ..core import Core
+from ...isa.regions import BLOCK_BYTES
+from ..core import Core, current
+from ..cube_state import CubeState
 from ..limits import check_type
 from ..tensor_base import scalar_operand
 from ..tensors import GlobalTensor, LocalTensor, Tensor
+from .load_forms import (
+    UNCHANGED,
+    Load,
+    Strided,
+    fractals_2d,
+    matrix_3d,
+    squares_2d,
+    strided_matrix,
+    window_2d,
+)
 from .operands import (
     check_apart,
     field,
@@ -38,11 +48,10 @@ from .params import (
     LoadData2dTransposeParams,
     LoadData2dTransposeParamsV2,
     LoadData3DParamsV2,
+    LoadDataRepeatParamWithStride,
 )
-from .state import CubeState
 
 _FILL = Fill("init_const_value", flops=0, flow=Flow.MOVE)
-_UNCHANGED = Layout()
 
 
 @functools.lru_cache(maxsize=4096)
@@ -55,20 +64,6 @@ def move(name: str, layout: Layout, converts: bool = False, contended: bool = Fa
         converts_layout=converts,
         is_contended=contended,
     )
-
-
-class _Side(NamedTuple):
-    """The bytes that a load takes from a tensor, or puts into one."""
-
-    run: int
-    axes: Axes = ()
-    offset: int = 0
-
-
-class _Load(NamedTuple):
-    source: _Side
-    target: _Side
-    layout: Layout = _UNCHANGED
 
 
 class _FromL1(NamedTuple):
@@ -97,13 +92,32 @@ def load_data_with_transpose(
     _load("load_data_with_transpose", _TRANSPOSING, dst, src, params)
 
 
+def set_load_data_repeat_with_stride(repeat_params: LoadDataRepeatParamWithStride) -> None:
+    """Set the destination's stride for `load_data_with_stride`."""
+    core = current()
+    require(core, "cube_has_v2_forms", "load_data_with_stride", "use load_data.")
+    if repeat_params.repeat_time != 1:
+        raise Error("the model lacks repeats of the 3D load, which convolutions use. Give 1.")
+    if core.cube:
+        core.cube.load_stride = field(core, "load_stride", repeat_params, "dst_stride")
+
+
+def load_data_with_stride(dst: LocalTensor, src: LocalTensor, params: LoadData3DParamsV2) -> None:
+    """Make a 3D load whose blocks of K lie as far apart as has been set, on the 950."""
+    call = "load_data_with_stride"
+    _, cube = on_cube(call)
+    if cube.load_stride is None or type(params) is not LoadData3DParamsV2:
+        raise Error(f"{call} takes LoadData3DParamsV2, after set_load_data_repeat_with_stride.")
+    _load(call, _STRIDED, dst, src, Strided(params, cube.load_stride))
+
+
 def _load(call: str, forms: _Forms, dst: LocalTensor, src: Tensor, params: Any) -> None:
     core, cube = on_cube(call)
     if type(params) not in forms:
         names = " or ".join(each.__name__ for each in forms)
         raise Error(f"{call} takes {names}, not {type(params).__name__}.")
     values, plan = forms[type(params)]
-    if type(src) is GlobalTensor and plan in (_fractals, _window):
+    if type(src) is GlobalTensor and plan in (fractals_2d, window_2d):
         _load_from_gm(core, cube, dst, src, plan(core, dst, src, params))
         return
     key = plan, place(dst, call), place(src, call), values(params)
@@ -127,13 +141,13 @@ def _from_l1(
     target = region_of(core, dst, *load.target, FRACTAL_BYTES)
     check_apart(core, call, target)
     pipe, fractals = pipe_between(core, "L1", space_of(dst)), target.nbytes // FRACTAL_BYTES
-    moves = (move(call, load.layout, plan is _squares, contended) for contended in (False, True))
+    moves = (move(call, load.layout, plan is squares_2d, contended) for contended in (False, True))
     works = (core.session.rows.work(pipe, each, (target,), (source,), fractals) for each in moves)
     return _FromL1(cube.bank_of(source), *works)
 
 
 def _load_from_gm(
-    core: Core, cube: CubeState, dst: LocalTensor, src: GlobalTensor, load: _Load | None
+    core: Core, cube: CubeState, dst: LocalTensor, src: GlobalTensor, load: Load | None
 ) -> None:
     place(dst, "load_data")
     require_space(core, dst, "the destination of load_data", "L1", "L0A", "L0B")
@@ -143,7 +157,7 @@ def _load_from_gm(
     is_to_l1 = space_of(dst) == "L1"
     if not is_to_l1:
         require(core, "gm_reaches_l0", "load from GM to L0A or L0B", "go through L1.")
-    if load.layout is not _UNCHANGED:
+    if load.layout is not UNCHANGED:
         core.report("illegal", "load_data cannot transpose from GM.", "do so from L1 to L0.")
     source = region_of(core, src, *load.source)
     target = region_of(core, dst, *load.target, BLOCK_BYTES if is_to_l1 else FRACTAL_BYTES)
@@ -162,180 +176,6 @@ def _check_types(core: Core, call: str, dst: Tensor, src: Tensor) -> None:
     check_type(core, call, dst.dtype)
 
 
-def _turning(squares: int, blocks: int, rows: int, width: int) -> Layout:
-    """Transpose NZ matrices, each of `blocks` column blocks and `rows` rows, into NZ matrices."""
-    return Layout.reordering((squares, blocks, rows // width, width, width), (0, 2, 1, 4, 3))
-
-
-def _fractals(core: Core, dst: Tensor, src: Tensor, params: LoadData2DParams) -> _Load | None:
-    repeats = field(core, "load_repeats", params, "repeat_times")
-    start, stride, gap = (
-        field(core, "load_stride", params, name)
-        for name in ("start_index", "src_stride", "dst_gap")
-    )
-    if repeats <= 0:
-        return None
-    layout = _UNCHANGED
-    if params.if_transpose and dst.dtype.itemsize != 2:
-        core.report(
-            "illegal",
-            f"if_transpose of LoadData2DParams turns over only 16-bit fractals, not {dst.dtype}.",
-            "use load_data_with_transpose, or on a 950 LoadData2DParamsV2.",
-        )
-    elif params.if_transpose:
-        layout = _turning(repeats, 1, SIDE, SIDE)
-    if core.chip.holds("load_2d_is_emulated") and type(src) is not GlobalTensor:
-        # The library builds this form from the newer one, and loses fields on the way.
-        start *= 0 if params.if_transpose and space_of(dst) == "L0B" else stride
-        gap = 0 if params.if_transpose and space_of(dst) == "L0A" else gap
-    elif params.addr_mode:
-        stride = -stride
-    return _Load(
-        _Side(FRACTAL_BYTES, ((repeats, stride * FRACTAL_BYTES),), start * FRACTAL_BYTES),
-        _Side(FRACTAL_BYTES, ((repeats, (1 + gap) * FRACTAL_BYTES),)),
-        layout,
-    )
-
-
-def _window(core: Core, dst: Tensor, src: Tensor, params: LoadData2DParamsV2) -> _Load | None:
-    require(core, "cube_has_v2_forms", "LoadData2DParamsV2", "use LoadData2DParams.")
-    m_step, k_step = (field(core, "load_repeats", params, name) for name in ("m_step", "k_step"))
-    m_start, k_start, dst_stride = (
-        field(core, "load_stride", params, name)
-        for name in ("m_start_position", "k_start_position", "dst_stride")
-    )
-    src_stride = field(core, "load_signed_stride", params, "src_stride")
-    if m_step <= 0 or k_step <= 0:
-        return None
-    rows, width = m_step * SIDE, BLOCK_BYTES // dst.dtype.itemsize
-    offset = (k_start * abs(src_stride) + m_start) * FRACTAL_BYTES
-    source = _Side(rows * BLOCK_BYTES, ((k_step, src_stride * FRACTAL_BYTES),), offset)
-    if not params.if_transpose:
-        return _Load(source, _Side(source.run, ((k_step, dst_stride * FRACTAL_BYTES),)))
-    if rows % width or k_step * width % SIDE:
-        name, value = ("m_step", m_step) if rows % width else ("k_step", k_step)
-        core.report(
-            "illegal",
-            f"{name} is {value}, but a transposing load of {dst.dtype} moves whole squares.",
-            f"round {name} up to an even number.",
-        )
-        return None
-    target = _Side(k_step * width * BLOCK_BYTES, ((rows // width, dst_stride * FRACTAL_BYTES),))
-    return _Load(source, target, _turning(1, k_step, rows, width))
-
-
-def _squares(core: Core, dst: Tensor, src: Tensor, params: Any) -> _Load | None:
-    repeats = field(core, "load_repeats", params, "repeat_times")
-    start, stride, gap, piece_gap = (
-        field(core, "load_stride", params, name)
-        for name in ("start_index", "src_stride", "dst_gap", "dst_frac_gap")
-    )
-    if space_of(dst) == "L0A":
-        what = "load_data_with_transpose to L0A"
-        require(core, "squares_reach_l0a", what, "use LoadData2DParamsV2 with if_transpose.")
-    width = BLOCK_BYTES // dst.dtype.itemsize
-    side = max(width, SIDE)
-    pieces = side * side // (SIDE * width)
-    unit, source_gap = pieces * FRACTAL_BYTES, 0
-    if type(params) is LoadData2dTransposeParamsV2:
-        require(core, "cube_has_v2_forms", type(params).__name__, "use LoadData2dTransposeParams.")
-        if width < SIDE:
-            raise Error(
-                f"the model lacks LoadData2dTransposeParamsV2 on {dst.dtype}, whose layout is not "
-                "documented. Use load_data with LoadData2DParamsV2 and if_transpose."
-            )
-        unit, source_gap = FRACTAL_BYTES, field(core, "load_stride", params, "src_frac_gap")
-    if repeats <= 0:
-        return None
-    step = -stride * unit if params.addr_mode else stride * unit
-    source = (repeats, step), (pieces, (1 + source_gap) * FRACTAL_BYTES)
-    target = (repeats, (1 + gap) * FRACTAL_BYTES), (pieces, (1 + piece_gap) * FRACTAL_BYTES)
-    return _Load(
-        _Side(FRACTAL_BYTES, source, start * unit),
-        _Side(FRACTAL_BYTES, target),
-        _turning(repeats, side // width, side, width),
-    )
-
-
-def _matrix(core: Core, dst: Tensor, src: Tensor, params: LoadData3DParamsV2) -> _Load | None:
-    _refuse_convolution(params)
-    height, length, channels, columns, rows, first_column, first_row = (
-        field(core, "load_stride", params, name) for name in _WINDOW_FIELDS
-    )
-    if min(height, length, channels, columns, rows) <= 0:
-        return None
-    width, all_rows = BLOCK_BYTES // dst.dtype.itemsize, height * length
-    blocks = ceil_div(columns, width)
-    if channels % width and first_column + blocks * width > channels:
-        raise Error(
-            f"the model lacks the packing of a channel_size of {channels}, which convolutions use. "
-            f"Round it up to a multiple of {width}."
-        )
-    if first_column % width or (columns % width and first_column + columns < channels):
-        message = f"a 3D load of {dst.dtype} takes columns in multiples of {width}."
-        core.report("illegal", message, "align k_start_pt and k_extension.")
-    if rows % SIDE and width >= SIDE and first_row + rows < all_rows:
-        message = f"m_extension is {rows}: no multiple of {SIDE}, and short of the last row."
-        core.report("illegal", message, "round it up.")
-    is_left = space_of(dst) == "L0A"
-    turns = params.en_transpose or not is_left
-    if turns and width > SIDE:
-        what = f"transposing 3D load of {dst.dtype}, as is any to L0B"
-        require(core, "load_3d_turns_bytes", what, "use load_data_with_transpose.")
-    # The last rows of a matrix may be asked for as a whole fractal.
-    present = max(min(rows, all_rows - first_row), 1)
-    offset = (first_column // width * all_rows + first_row) * BLOCK_BYTES
-    source = _Side(present * BLOCK_BYTES, ((blocks, all_rows * BLOCK_BYTES),), offset)
-    is_zz = is_left and not core.chip.holds("l0a_is_nz")
-    layout = _matrix_layout((blocks, present, width), rows, turns, is_zz)
-    return _Load(source, _Side(layout.padded[0] * layout.padded[1] * BLOCK_BYTES), layout)
-
-
-def _matrix_layout(shape: tuple[int, int, int], rows: int, turns: bool, is_zz: bool) -> Layout:
-    blocks, _, width = shape
-    if not turns:
-        padded = blocks, round_up(rows, SIDE), width
-        return Layout(shape, padded, (blocks, -1, SIDE * width), (1, 0, 2) if is_zz else (0, 1, 2))
-    columns, rows = round_up(blocks * width, SIDE), round_up(rows, max(SIDE, width))
-    padded = columns // width, rows, width
-    if is_zz and width <= SIDE:
-        cut = columns // SIDE, SIDE // width, rows // width, width, width
-        return Layout(shape, padded, cut, (0, 2, 1, 4, 3))
-    if is_zz:
-        cut = columns // width, rows // width, width, width // SIDE, SIDE
-        return Layout(shape, padded, cut, (0, 3, 1, 4, 2))
-    return _turning(1, columns // width, rows, width)._replace(shape=shape, padded=padded)
-
-
-_WINDOW_FIELDS = (
-    "l1_h",
-    "l1_w",
-    "channel_size",
-    "k_extension",
-    "m_extension",
-    "k_start_pt",
-    "m_start_pt",
-)
-_FILTER_FIELDS = (
-    "stride_w",
-    "stride_h",
-    "filter_w",
-    "filter_h",
-    "dilation_filter_w",
-    "dilation_filter_h",
-)
-
-
-def _refuse_convolution(params: LoadData3DParamsV2) -> None:
-    given = [name for name in _FILTER_FIELDS if getattr(params, name) != 1]
-    given += [name for name in ("filter_size_w", "filter_size_h") if getattr(params, name)]
-    if given := given + ["pad_list"] * any(params.pad_list):
-        raise Error(
-            f"the model lacks convolution, which {given[0]} of LoadData3DParamsV2 asks for. It has "
-            "this load as matmuls use it: a filter, strides and dilations of 1, and no padding."
-        )
-
-
 _values_3d = values_of(LoadData3DParamsV2)
 
 
@@ -344,15 +184,16 @@ def _key_3d(params: LoadData3DParamsV2) -> tuple[Any, ...]:
     return *pads, *rest
 
 
-_Plan = Callable[[Core, Tensor, Tensor, Any], _Load | None]
+_Plan = Callable[[Core, Tensor, Tensor, Any], Load | None]
 _Forms = dict[type, tuple[Callable[[Any], tuple[Any, ...]], _Plan]]
 _PLAIN: _Forms = {
-    LoadData2DParams: (values_of(LoadData2DParams), _fractals),
-    LoadData2DParamsV2: (values_of(LoadData2DParamsV2), _window),
-    LoadData3DParamsV2: (_key_3d, _matrix),
+    LoadData2DParams: (values_of(LoadData2DParams), fractals_2d),
+    LoadData2DParamsV2: (values_of(LoadData2DParamsV2), window_2d),
+    LoadData3DParamsV2: (_key_3d, matrix_3d),
 }
+_STRIDED: _Forms = {Strided: (lambda x: (x.stride, *_key_3d(x.params)), strided_matrix)}
 _TRANSPOSING: _Forms = {
-    record: (values_of(record), _squares)
+    record: (values_of(record), squares_2d)
     for record in (LoadData2dTransposeParams, LoadData2dTransposeParamsV2)
 }
 

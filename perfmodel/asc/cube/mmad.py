@@ -14,8 +14,10 @@ from ...isa.operations import Flow
 from ...isa.regions import BLOCK_BYTES, Region
 from ...record.scalars import as_index
 from ..core import Core, current
+from ..cube_state import CubeState
 from ..limits import check_type
 from ..tensors import LocalTensor, whole_tensor
+from ..unit_flags import blocks_of
 from .operands import (
     field,
     on_cube,
@@ -29,8 +31,6 @@ from .operands import (
     values_of,
 )
 from .params import MmadParams
-from .state import CubeState
-from .unit_flags import blocks_of
 
 BIAS_ALIGNMENT = 64
 _EIGHT_BIT_FLOATS = {dtypes.float8_e4m3fn, dtypes.float8_e5m2}

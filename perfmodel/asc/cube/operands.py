@@ -13,9 +13,9 @@ from ...isa.regions import BLOCK_BYTES, Axes, Region
 from ...record.scalars import as_index
 from ..copy_bursts import is_nested
 from ..core import Core, current
+from ..cube_state import CubeState
 from ..limits import check_range
 from ..tensors import GlobalTensor, LocalTensor, Tensor, is_local
-from .state import CubeState
 
 T = TypeVar("T")
 

@@ -150,6 +150,16 @@ class LoadData3DParamsV2:
 
 
 @dataclass(slots=True)
+class LoadDataRepeatParamWithStride:
+    """`dst_stride` is the step between blocks of K, in fractals. Repeats are for convolution."""
+
+    repeat_stride: int = 0
+    repeat_time: int = 1
+    repeat_mode: int = 0
+    dst_stride: int = 0
+
+
+@dataclass(slots=True)
 class InitConstValueParams:
     """Blocks are 32 bytes in L1, and fractals in L0A and L0B."""
 

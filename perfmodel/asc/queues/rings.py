@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...errors import Error
 from ...findings import Site
-from ...hardware.kinds import GM
+from ...hardware.kinds import GM, PROGRAM
 from ...isa.regions import Buffer
 from ...record.ordering import Signal
 from ..core import Core
@@ -51,6 +51,8 @@ class Route(NamedTuple):
 
 
 def route_of(core: Core, source: str, target: str) -> Route:
+    if not {source, target} <= set(core.kind.pipe_names):
+        return Route(PROGRAM, PROGRAM, None)  # both kinds of core declare a mixed kernel's queues
     has_flags = not core.chip.holds("queues_use_mutexes")
     ids = core.flags.ids(HardEvent[f"{source}_{target}"]) if has_flags else None
     return Route(core.kind.pipe_named(source), core.kind.pipe_named(target), ids)

@@ -1,7 +1,9 @@
-// Ascend C for the vector core. Every call is passed to the model, which alone gives it a meaning.
+// Ascend C for vector and cube cores. Every call is passed to the model, which alone gives it a meaning.
 #pragma once
 
 #include "perfmodel/copies.h"
+#include "perfmodel/cube_loads.h"
+#include "perfmodel/cube_sums.h"
 #include "perfmodel/dialect.h"
 #include "perfmodel/lanewise.h"
 #include "perfmodel/library.h"

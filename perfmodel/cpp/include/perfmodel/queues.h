@@ -76,10 +76,32 @@ private:
     perfmodel::Handle handle_ = 0;
 };
 
+// The two ends of a queue that is declared with one position.
+constexpr TPosition QueueSource(TPosition position) {
+    switch (position) {
+        case TPosition::VECIN:
+        case TPosition::A1:
+        case TPosition::B1:
+        case TPosition::C1:
+        case TPosition::TSCM:
+            return TPosition::GM;
+        case TPosition::A2:
+            return TPosition::A1;
+        case TPosition::B2:
+        case TPosition::C2PIPE2GM:
+            return TPosition::B1;
+        case TPosition::C2:
+            return TPosition::C1;
+        default:
+            return position;
+    }
+}
+constexpr TPosition QueueTarget(TPosition position) {
+    return position == TPosition::VECOUT || position == TPosition::CO1 ? TPosition::GM : position;
+}
+
 template <TPosition position, int32_t depth, auto mask = 0>
-class TQue
-    : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
-                      position == TPosition::VECOUT ? TPosition::GM : position, depth, mask> {};
+class TQue : public TQueBind<QueueSource(position), QueueTarget(position), depth, mask> {};
 
 template <TPosition position = TPosition::LCM>
 class TBuf {

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ...isa.regions import Region
-from ...record.recorder import Recorder
+from ..isa.regions import Region
+from ..record.recorder import Recorder
 from .unit_flags import UnitFlags
 
 
@@ -33,6 +33,8 @@ class CubeState:
         """What each call so far has come to, unless it made a mistake."""
         self.hf32 = False
         self.hf32_ties_to_zero = False
+        self.load_stride: int | None = None
+        """For `load_data_with_stride`: the step between blocks of K."""
         self.matrices: tuple[int, int, int] | None = None
         """For `data_copy` out of L0C: how many matrices, and their two strides."""
         self.scale: Any = None
@@ -63,12 +65,5 @@ class CubeState:
             (x.was_overtaken, x.written > clocks[reader][writer], x.read > clocks[writer][reader])
             for x in self._banks
         ]
-        scales = self.scales and self.scales.address
-        return (
-            banks,
-            self.unit_flags.state(),
-            self.hf32,
-            self.hf32_ties_to_zero,
-            self.matrices,
-            scales,
-        )
+        modes = self.hf32, self.hf32_ties_to_zero, self.load_stride, self.matrices
+        return banks, self.unit_flags.state(), modes, self.scales and self.scales.address

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from ...findings import Site
-from ...isa.cube import SUM_FRACTAL_BYTES, UNIT_FLAG, Product
-from ...isa.regions import Region
-from ...record.ordering import Signal
-from ...record.recorder import Recorder
+from ..findings import Site
+from ..isa.cube import SUM_FRACTAL_BYTES, UNIT_FLAG, Product
+from ..isa.regions import Region
+from ..record.ordering import Signal
+from ..record.recorder import Recorder
 
 FLIP = 3
 """The value of `unit_flag` that hands the blocks to the other pipe. With 2 they are kept."""
@@ -113,6 +113,11 @@ class UnitFlags:
         issue(product)
         if flag == FLIP:
             self._empty(blocks)
+
+    def clear(self) -> None:
+        """Empty every block, once the Fixpipes so far are over."""
+        blocks, self._full = _union(self._full), []
+        self._empty(blocks)
 
     def _empty(self, blocks: int) -> None:
         signals = []
