@@ -35,10 +35,12 @@ class InsertedSync:
     def __init__(self, core: Recorder, issue_work: Callable[..., None]) -> None:
         self._core = core
         self._issue_work = issue_work
-        self._vector = core.kind.pipe_named("V")
+        self._vector = core.kind.pipe_with("vector") or PROGRAM  # a cube core has none
         self._buffers: dict[Buffer, _Handover] = {}
         self.tensors: dict[object, Buffer] = {}
         """The buffer of each place in the kernel that makes an automatic tensor."""
+        self.is_paused = False
+        """While a library call that has its own flags is copying."""
 
     def watch(self, buffer: Buffer) -> None:
         self._buffers[buffer] = _Handover()
@@ -54,7 +56,7 @@ class InsertedSync:
 
     def issue_work(self, work: Work, operands: tuple[Any, ...], call: Any = None) -> None:
         """Issue an instruction, between the waits that it needs and the flags that it sets."""
-        if call:  # it was held back, and has had both
+        if call or self.is_paused:  # one that was held back has had both
             self._issue_work(work, operands, call)
             return
         core, pipe = self._core, work.pipe

@@ -29,6 +29,7 @@ from .core import Core, Dialect
 from .kernel_types import KernelType, as_kernel_type, on_cores_of
 from .lists import ListAddress, TensorList, table_of
 from .tensors import GlobalAddress
+from .with_loops import with_loops
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -79,7 +80,7 @@ class Kernel(Generic[P, R]):
         functools.update_wrapper(self, function)  # first, as it copies the function's attributes
         self._kind = kind
         self.kernel_type = kernel_type
-        self._function = function
+        self._function = with_loops(function)
         self._auto_sync = auto_sync
         is_narrow = one_of("index_bits", str(index_bits), ("32", "64")) == "32"
         self._dialect = Dialect(is_narrow, emulate, bool(insert_sync))

@@ -1,5 +1,6 @@
-"""Further public names of asc: movement."""
+"""Further public names of asc: movement, and what goes with the Matmul object."""
 
+from .adv.matmul.settings import CubeFormat, IterateOrder, LayoutMode
 from .bits import (
     count_bits_cnt_same_as_sign_bit,
     scalar_count_leading_zero,
@@ -11,6 +12,7 @@ from .gathers import GatherRepeatParams, gatherb, scatter
 from .interpolation import bilinear_interpolation
 from .lists import ListTensorDesc, TensorDesc, TensorList
 from .packing import GatherMaskMode, GatherMaskParams, gather_mask, get_gather_mask_remain_count
+from .properties import DEFAULT_C0_SIZE, ONE_BLK_SIZE, TOTAL_L0C_SIZE, TOTAL_L1_SIZE, property
 from .shapes import DataFormat, ShapeInfo, array, get_shape_size
 from .sorting import (
     MrgSort4Info,
@@ -28,10 +30,17 @@ from .trans_data import TransDataTo5HDParams, trans_data_to_5hd
 from .transposes import TransposeParamsExt, TransposeType, transpose
 
 __all__ = [
+    "DEFAULT_C0_SIZE",
+    "ONE_BLK_SIZE",
+    "TOTAL_L0C_SIZE",
+    "TOTAL_L1_SIZE",
+    "CubeFormat",
     "DataFormat",
     "GatherMaskMode",
     "GatherMaskParams",
     "GatherRepeatParams",
+    "IterateOrder",
+    "LayoutMode",
     "ListTensorDesc",
     "MrgSort4Info",
     "MrgSortSrcList",
@@ -57,6 +66,7 @@ __all__ = [
     "get_sort_offset",
     "mrg_sort",
     "number",
+    "property",
     "scalar_count_leading_zero",
     "scalar_get_count_of_value",
     "scalar_get_sff_value",

@@ -16,6 +16,10 @@ from .axis_reductions import (
 from .broadcasting import broadcast
 from .circular import acos, asin, atan, cos, sin, tan
 from .exponential import acosh, asinh, atanh, cosh, erf, erfc, exp, log, log2, log10, sinh, tanh
+from .matmul.object import Matmul
+from .matmul.register import register_matmul
+from .matmul.settings import MatmulConfig, MatmulType, get_mdl_config, get_normal_config
+from .matmul.tiling import TCubeTiling
 from .piecewise import axpy, ceil, clamp_max, clamp_min, floor, frac, round, sign, trunc, xor
 from .powers import power
 from .progression import arange, arith_progression
@@ -26,6 +30,9 @@ from .softmax_rows import SoftmaxShapeInfo, SoftmaxTiling, softmax
 
 __all__ = [
     "DequantParams",
+    "Matmul",
+    "MatmulConfig",
+    "MatmulType",
     "MeanParams",
     "QuantConfig",
     "ReducePattern",
@@ -33,6 +40,7 @@ __all__ = [
     "SoftmaxShapeInfo",
     "SoftmaxTiling",
     "SumParams",
+    "TCubeTiling",
     "acos",
     "acosh",
     "arange",
@@ -59,6 +67,8 @@ __all__ = [
     "floor",
     "frac",
     "gelu",
+    "get_mdl_config",
+    "get_normal_config",
     "log",
     "log2",
     "log10",
@@ -70,6 +80,7 @@ __all__ = [
     "reduce_min",
     "reduce_prod",
     "reduce_sum",
+    "register_matmul",
     "rmsnorm",
     "round",
     "sigmoid",

@@ -1,0 +1,1 @@
+"""The Matmul object, written on the cube core's basic calls."""

@@ -1,0 +1,84 @@
+"""What a Matmul object refuses, and the mistakes in its tiling and shapes."""
+
+from __future__ import annotations
+
+from ....arithmetic import ceil_div
+from ....errors import Error
+from ....isa.dtypes import DataType
+from ...core import Core
+from ...enums import TPosition
+from .problem import Declaration, Problem, Shape
+from .settings import CubeFormat, MatmulType, unsupported
+from .staging import fractal_width
+from .tiling import FRACTAL_ROWS, Cuts, TCubeTiling, faults
+
+_POSITIONS = TPosition.GM, TPosition.VECIN, TPosition.VECOUT, TPosition.VECCALC
+_FORMATS = CubeFormat.ND, CubeFormat.NZ
+_TILING_REMEDY = "take the tiling from the host's get_tiling, or mend that field."
+
+
+def check_declaration(declared: Declaration) -> None:
+    for role, each in zip(("A", "B", "C", "a bias"), declared[:4], strict=True):
+        if each is None and role == "a bias":
+            continue
+        if not isinstance(each, MatmulType):
+            raise Error(f"a Matmul takes a MatmulType for {role}, not {type(each).__name__}.")
+        if each.position not in _POSITIONS:
+            raise unsupported(f"{role} at {TPosition(each.position).name}")
+        if each.format not in _FORMATS and (role, each.format) != ("C", CubeFormat.ND_ALIGN):
+            raise unsupported(f"{role} in the format {CubeFormat(each.format).name}")
+        if each.layout:
+            raise unsupported("the layouts of batches")
+    if declared.a.dtype.bits != declared.b.dtype.bits:
+        raise unsupported(f"products of {declared.a.dtype} and {declared.b.dtype}")
+
+
+def base_units(dtype: DataType, turns_a: bool, turns_b: bool) -> Shape:
+    """Return what the base must be a multiple of, if the rows of A or of B are K."""
+    width = fractal_width(dtype)
+    square = max(width, FRACTAL_ROWS)
+    return Shape(
+        square if turns_a else FRACTAL_ROWS,
+        square if turns_b else FRACTAL_ROWS,
+        square if turns_a or turns_b else width,
+    )
+
+
+def check_tiling(core: Core, declared: Declaration, tiling: TCubeTiling) -> None:
+    units = base_units(declared.a.dtype, turns_a=False, turns_b=False)
+    if broken := list(faults(tiling, declared.config.do_multi_data_load, units)):
+        core.fail("illegal", f"in this TCubeTiling, {'; '.join(broken)}.", _TILING_REMEDY)
+
+
+def check_share(core: Core, declared: Declaration, cuts: Cuts, problem: Problem) -> None:
+    """Check what is known only once a product starts."""
+    if problem.a is None or problem.b is None:
+        core.fail(
+            "illegal",
+            "a Matmul is to compute before it has both operands.",
+            "call set_tensor_a and set_tensor_b first.",
+        )
+    if min(problem.share) < 1:
+        core.fail(
+            "illegal",
+            f"this core's share has M, N and K of {tuple(problem.share)}.",
+            "have the cores from used_core_num on skip the product, and check set_tail.",
+        )
+    units = base_units(declared.a.dtype, problem.a.is_transposed, not problem.b.is_transposed)
+    for axis, size, unit in zip("mnk", (cuts.a.base, cuts.b.base, cuts.base_k), units, strict=True):
+        if size % unit:
+            core.fail(
+                "illegal",
+                f"base_{axis} is {size}, but an operand of {declared.a.dtype} whose rows are K is "
+                f"turned over in squares of {unit}.",
+                f"make it a multiple of {unit}; tell the host's set_a_type and set_b_type of it.",
+            )
+    steps = ceil_div(problem.share.k, cuts.base_k)
+    for side in (cuts.a, cuts.b):
+        if declared.config.do_multi_data_load and cuts.steps <= side.step_k < steps:
+            core.fail(
+                "illegal",
+                f"this core's K is {problem.share.k}, but the tiling has all of K in one load of "
+                f"{side.step_k * cuts.base_k}.",
+                "make single_core_k the largest K that a core is given.",
+            )

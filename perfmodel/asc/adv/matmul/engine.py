@@ -1,0 +1,311 @@
+"""A Matmul object's work on the cube core: the sums of one tile, and storing them."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from ....arithmetic import ceil_div, round_up
+from ....isa import dtypes
+from ....isa.dtypes import DataType
+from ....isa.regions import BLOCK_BYTES
+from ...copies import data_copy
+from ...copy_modes import set_atomic_add, set_atomic_max, set_atomic_min, set_atomic_none
+from ...core import Core
+from ...cube.fixpipe import fixpipe
+from ...cube.mmad import mmad, set_hf32_mode, set_hf32_trans_mode
+from ...cube.params import (
+    CO2Layout,
+    FixpipeConfig,
+    FixpipeParamsV220,
+    MmadParams,
+    Nd2NzParams,
+    QuantModes,
+)
+from ...enums import TPosition
+from ...properties import cube_of
+from ...tensors import GlobalTensor, LocalTensor
+from .feeding import fed_size, feed
+from .problem import Declaration, Operand, Problem, Tile, predicted
+from .settings import CubeFormat, unsupported
+from .slots import Ring, Slot, allocate, hand_over, place, spend
+from .staging import MdlStage, NormStage, Source, Stage, fractal_width
+from .tiling import FRACTAL_ROWS, Cuts
+
+_KEEP_FULL_BIT, _FLIP_FULL_BIT = 2, 3
+_TABLE_BURST = 32
+"""Columns are loaded into the bias and scale tables in multiples of this."""
+ATOMICS = {1: set_atomic_add, 2: set_atomic_max, 3: set_atomic_min}
+_CASTS = {
+    ("float32", "float16", False): "F322F16",
+    ("float32", "bfloat16", False): "F322BF16",
+    ("int32", "float16", True): "DEQF16",
+    ("int32", "bfloat16", True): "QS322BF16_PRE",
+    ("int32", "int8", True): "REQ8",
+    ("int32", "uint8", True): "REQ8",
+    ("float32", "int8", True): "QF322B8_PRE",
+    ("float32", "uint8", True): "QF322B8_PRE",
+    ("float32", "float16", True): "QF322F16_PRE",
+    ("float32", "bfloat16", True): "QF322BF16_PRE",
+    ("float32", "float32", True): "QF322F32_PRE",
+}
+"""Fixpipe's mode for the type of the sums, that of C, and whether there is a scale."""
+
+
+def sum_type(operand: DataType) -> DataType:
+    return dtypes.int32 if operand.is_int() or operand.bits < 8 else dtypes.float32
+
+
+class Target(NamedTuple):
+    """Where a tile goes in GM."""
+
+    tensor: GlobalTensor
+    pitch: int
+    """The columns of that matrix, or its rows if it is NZ."""
+    atomic: int = 0
+
+
+class _User(NamedTuple):
+    engine: Engine
+    client: int | None
+    """The vector core that is being served."""
+
+
+class _Common:
+    """What the objects of one cube core have between them."""
+
+    latest: _User | None = None
+
+    def state(self) -> object:
+        return self.latest
+
+    def report_leftovers(self) -> None:
+        """The objects' flags have no ids, and so cannot be left set."""
+
+
+class Engine:
+    """Owns an object's buffers. It is told everything else with each call."""
+
+    def __init__(self, core: Core, declared: Declaration, cuts: Cuts) -> None:
+        self._core, self._declared, self.cuts = core, declared, cuts
+        core.session.assumed.add("the scalar code of the Matmul object")
+        a, b, _, bias, config = declared
+        stage = MdlStage if config.do_multi_data_load else NormStage
+        self._a: Stage = stage(core, "matmul A", cuts, cuts.a, a.dtype)
+        self._b: Stage = stage(core, "matmul B", cuts, cuts.b, b.dtype)
+        self._sum_type = sum_type(a.dtype)
+        self._l0a = self._operand_slots(TPosition.A2, "matmul A", cuts.a.base, a.dtype)
+        l0b = self._operand_slots(TPosition.B2, "matmul B", cuts.b.base, b.dtype)
+        self._l0 = Ring(core, "matmul L0A and L0B", l0b, "MTE1", "M")
+        nbytes = cuts.a.base * cuts.b.base * self._sum_type.itemsize
+        slots = 1 if config.en_unit_flag else cuts.l0c_slots
+        tensors = allocate(core, TPosition.CO1, "matmul C", slots, nbytes, self._sum_type)
+        self._l0c = Ring(core, "matmul C", tensors, "M", "FIX")
+        columns = round_up(cuts.b.base, _TABLE_BURST)
+        if bias and cuts.has_bias:
+            self._bias = self._row_in_l1("matmul bias", columns, bias.dtype, "MTE1")
+            nbytes = columns * self._sum_type.itemsize
+            self._table = place(core, TPosition.C2, "matmul bias", 0, nbytes, self._sum_type)
+            self._table_slot = Slot(core, "matmul bias", "MTE1", "M")
+        self._scales: Ring | None = None
+        self._rows_in_l0c = 0
+        self._uses_unit_flag = False
+        # Beside the queues, so that a loop is predicted only when their turns come round too.
+        self._common = next((x for x in core.queues if isinstance(x, _Common)), _Common())
+        core.queues += [self] if self._common in core.queues else [self, self._common]
+
+    def _operand_slots(
+        self, position: TPosition, name: str, size: int, dtype: DataType
+    ) -> list[LocalTensor]:
+        core, slots = self._core, self.cuts.l0_slots
+        nbytes = size * self.cuts.base_k * dtype.bits // 8
+        apart = max(core.spaces.memories[core.space_at(position)].size // 2, nbytes)
+        return [
+            place(core, position, f"{name}[{slot}]", slot * apart, nbytes, dtype)
+            for slot in range(slots)
+        ]
+
+    def _row_in_l1(self, name: str, columns: int, dtype: DataType, reader: str) -> Ring:
+        tensors = allocate(self._core, TPosition.C1, name, 1, columns * dtype.itemsize, dtype)
+        return Ring(self._core, name, tensors, "MTE2", reader)
+
+    def state(self) -> object:
+        return self._a.state(), self._b.state(), self._l0.turn, self._l0c.turn, self._rows_in_l0c
+
+    def report_leftovers(self) -> None:
+        """See `_Common`."""
+
+    def _take_over(self, user: int | None) -> None:
+        """Make the buffers safe to use, whichever object or vector core used them last."""
+        core = self._core
+        previous, self._common.latest = self._common.latest, _User(self, user)
+        if previous is None or previous == (self, user):
+            return
+        if previous.engine is not self:
+            hand_over(core, "another matmul's L0A and L0B", "M", "MTE1", "buffer")
+        if user is None:
+            return
+        self._a.forget()
+        self._b.forget()
+        if previous.engine is not self:  # the objects that serve vector cores also share L1 and L0C
+            for reader, writer in (("MTE1", "MTE2"), ("FIX", "MTE2"), ("FIX", "M")):
+                hand_over(core, "another matmul's buffers", reader, writer, "buffer")
+
+    def multiply(self, problem: Problem, tile: Tile, adds: bool, user: int | None) -> None:
+        """Leave a tile's sums over all of K in L0C. If it `adds`, to those that are there."""
+        core, declared, base_k = self._core, self._declared, self.cuts.base_k
+        self._take_over(user)
+        a, b = self._sources(problem)
+        for stage, span in ((self._a, tile.rows), (self._b, tile.columns)):
+            if span.is_new:
+                stage.forget()
+        m = fed_size(tile.rows.size, self._l0a[0], a.k_runs_down)
+        n = fed_size(tile.columns.size, self._l0.tensor, b.k_runs_down)
+        self._take_l0c(tile, m, n, adds)
+        m = FRACTAL_ROWS if m == 1 else m  # a single row would mean another layout of A
+        self._rows_in_l0c = round_up(m, FRACTAL_ROWS)
+        fractals = (m // FRACTAL_ROWS) * (n // FRACTAL_ROWS)
+        is_small = fractals < core.chip.limits["mmad_unbarriered_fractals"].least
+        pads_k = declared.a.dtype.bits == 32 and a.k_runs_down
+        if problem.hf32_rounding is not None:
+            set_hf32_mode(True)
+            set_hf32_trans_mode(bool(problem.hf32_rounding))
+        steps, period = ceil_div(a.depth, base_k), math.lcm(self._a.period, self._b.period)
+        for turn in predicted(ceil_div(steps, period)):
+            for phase in range(int(min(period, steps - turn * period))):
+                step = turn * period + phase
+                is_first, is_last = step == 0 and not adds, step == steps - 1
+                depth = a.depth - (steps - 1) * base_k if is_last else base_k
+                block_a = self._a.block(a, tile.rows, step, phase)
+                block_b = self._b.block(b, tile.columns, step, phase)
+                if has_bias := is_first and problem.bias is not None:
+                    self._load_bias(problem, tile)
+                spend(core, cube_of(core.chip).object_step_cycles)
+                slot = self._l0.advance()
+                left, right = self._l0a[self._l0.turn], self._l0.tensor
+                slot.await_free()
+                feed(core, left, block_a, m, depth, is_a=True, is_turned=a.k_runs_down)
+                feed(core, right, block_b, n, depth, is_a=False, is_turned=b.k_runs_down)
+                slot.pass_on()
+                self._a.after_step(phase, is_last)
+                self._b.after_step(phase, is_last)
+                params = MmadParams(
+                    m=m,
+                    n=n,
+                    k=depth,
+                    cmatrix_init_val=is_first and not has_bias,
+                    cmatrix_source=has_bias,
+                    unit_flag=self._unit_flag(is_last),
+                    k_direction_align=pads_k,
+                )
+                if has_bias:
+                    mmad(self._l0c.tensor, left, right, self._table, params)
+                    self._table_slot.free()
+                else:
+                    mmad(self._l0c.tensor, left, right, params)
+                if is_small:
+                    core.ordering.barrier(core.kind.pipe_named("M"))
+                slot.free()
+        if problem.hf32_rounding is not None:
+            set_hf32_mode(False)
+
+    def _take_l0c(self, tile: Tile, m: int, n: int, adds: bool) -> None:
+        if adds:
+            return
+        sizes = (m, tile.rows.size), (n, tile.columns.size)
+        # Fixpipe clears only the bits of what it stores, so a padded Mmad must not set any.
+        is_exact = all(round_up(true, FRACTAL_ROWS) >= fed for fed, true in sizes)
+        used_unit_flag = self._uses_unit_flag
+        self._uses_unit_flag = self._declared.config.en_unit_flag and is_exact
+        slot = self._l0c.advance()
+        if not (used_unit_flag and self._uses_unit_flag):
+            slot.await_free()
+
+    def _unit_flag(self, flips: bool) -> int:
+        if not self._uses_unit_flag:
+            return 0
+        return _FLIP_FULL_BIT if flips else _KEEP_FULL_BIT
+
+    def _sources(self, problem: Problem) -> tuple[Source, Source]:
+        whole, (a, b) = problem.whole, self._declared[:2]
+        assert problem.a is not None and problem.b is not None
+
+        def source(operand: Operand, form: CubeFormat, down: bool, size: int, k: int) -> Source:
+            rows, columns = (k, size) if down else (size, k)
+            is_nz = form == CubeFormat.NZ
+            return Source(operand.tensor, down, is_nz, rows, columns, problem.share.k)
+
+        return (
+            source(problem.a, a.format, problem.a.is_transposed, whole.m, whole.k_a),
+            source(problem.b, b.format, not problem.b.is_transposed, whole.n, whole.k_b),
+        )
+
+    def _load_row(self, into: Ring, row: GlobalTensor, count: int) -> None:
+        """Load exactly `count` elements, as a matrix of one row."""
+        words = row.dtype if row.dtype.itemsize < 8 else dtypes.uint32
+        count = count * row.dtype.itemsize // words.itemsize
+        into.slot.await_free()
+        params = Nd2NzParams(1, 1, count, 0, count, 1, 1, 0)
+        data_copy(into.tensor.reinterpret_cast(words), row.reinterpret_cast(words), params)
+        into.slot.pass_on()
+
+    def _load_bias(self, problem: Problem, tile: Tile) -> None:
+        assert problem.bias is not None
+        self._load_row(self._bias, problem.bias[tile.columns.start :], tile.columns.size)
+        self._table_slot.await_free()
+        data_copy(self._table, self._bias.tensor, round_up(tile.columns.size, _TABLE_BURST))
+        self._bias.slot.free()
+
+    def store(self, problem: Problem, tile: Tile, target: Target) -> None:
+        """Send the sums in L0C to GM, through Fixpipe's cast and scale."""
+        c, config, scale = self._declared.c, self._declared.config, problem.scale
+        is_nz, columns = c.format == CubeFormat.NZ, tile.columns.size
+        if is_nz or c.format == CubeFormat.ND_ALIGN:
+            columns = round_up(
+                columns, block_columns(self._declared) if is_nz else fractal_width(c.dtype)
+            )
+        row_bytes = block_columns(self._declared) * c.dtype.itemsize
+        params = FixpipeParamsV220(
+            n_size=columns,
+            m_size=tile.rows.size,
+            src_stride=self._rows_in_l0c,
+            dst_stride=target.pitch * row_bytes // BLOCK_BYTES if is_nz else target.pitch,
+            quant_pre=self._mode(scale),
+            deq_scalar=scale if isinstance(scale, int) else 0,
+            relu_en=config.enable_relu,
+            unit_flag=self._unit_flag(True),
+            is_channel_split=config.is_enable_channel_split,
+        )
+        layout = FixpipeConfig(CO2Layout.NZ if is_nz else CO2Layout.ROW_MAJOR)
+        if not self._uses_unit_flag:
+            self._l0c.slot.pass_on()
+        if target.atomic:
+            ATOMICS[target.atomic](c.dtype)
+        if isinstance(scale, GlobalTensor):
+            if self._scales is None:
+                count = round_up(self.cuts.b.base, _TABLE_BURST)
+                self._scales = self._row_in_l1("matmul scales", count, dtypes.uint64, "FIX")
+            self._load_row(self._scales, scale[tile.columns.start :], tile.columns.size)
+            fixpipe(target.tensor, self._l0c.tensor, self._scales.tensor, params, layout)
+            self._scales.slot.free()
+        else:
+            fixpipe(target.tensor, self._l0c.tensor, params, layout)
+        if target.atomic:
+            set_atomic_none()
+        self._l0c.slot.free()
+
+    def _mode(self, scale: int | GlobalTensor | None) -> QuantModes:
+        key = self._sum_type.name, self._declared.c.dtype.name, scale is not None
+        if key[0] == key[1] and key not in _CASTS:
+            return QuantModes.NoQuant
+        if key not in _CASTS:
+            raise unsupported(
+                f"{key[1]} results of {key[0]} sums with{'out' * (not key[2])} a scale"
+            )
+        return QuantModes["V" * isinstance(scale, GlobalTensor) + _CASTS[key]]
+
+
+def block_columns(declared: Declaration) -> int:
+    """Return the width of a column of blocks in a result that is NZ."""
+    width = fractal_width(declared.c.dtype)
+    return width if declared.config.is_enable_channel_split else max(width, FRACTAL_ROWS)

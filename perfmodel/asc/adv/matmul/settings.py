@@ -1,0 +1,110 @@
+"""What a Matmul object is declared with: the types of its operands, and its template."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from typing import Any
+
+from ....errors import Error, unknown
+from ....isa.dtypes import DataType
+from ...enums import TPosition
+
+
+class CubeFormat(IntEnum):
+    ND = 0
+    NZ = 1
+    ZN = 2
+    ZZ = 3
+    NN = 4
+    ND_ALIGN = 5
+    SCALAR = 6
+    VECTOR = 7
+    COLUMN_MAJOR = 8
+
+
+class LayoutMode(IntEnum):
+    NONE = 0
+    NORMAL = 1
+    BSNGD = 2
+    SBNGD = 3
+    BNGS1S2 = 4
+
+
+class IterateOrder(IntEnum):
+    ORDER_M = 0
+    ORDER_N = 1
+    UNDEF = 2
+
+
+@dataclass(frozen=True)
+class MatmulType:
+    """Where an operand lies, and how. `is_trans` allows `set_tensor_a` or `_b` to transpose it."""
+
+    position: TPosition
+    format: CubeFormat
+    dtype: DataType
+    is_trans: bool = False
+    layout: LayoutMode = LayoutMode.NONE
+
+
+def unsupported(what: str) -> Error:
+    return Error(
+        f"the model's Matmul object lacks {what}. docs/calls/matmul-object.md lists what it has."
+    )
+
+
+_WITHOUT_EFFECT = frozenset(
+    [
+        *("do_norm", "intrinsics_check", "intrinsics_limit", "is_msg_reuse", "enable_reuse"),
+        *("basic_m", "basic_n", "basic_k", "single_core_m", "single_core_n", "single_core_k"),
+        *("step_m", "step_n", "base_mn", "single_core_mn", "iterate_mode", "enable_end"),
+        *("enable_get_tensor_c", "enable_set_org_shape", "enable_set_bias", "enable_set_tail"),
+        *("enable_quant_vector", "enable_set_define_data", "enable_ub_reuse", "is_a2b2_shared"),
+        *("batch_mode", "bmm_mode", "is_bias_batch", "batch_out_mode", "shared_co1_buffer_size"),
+    ]
+)
+"""Options that only trim the library's scalar code, or that matter only to what is refused."""
+_REFUSED = frozenset(
+    [
+        *("do_basic_block", "do_special_basic_block", "do_special_mdl", "do_ib_share_norm"),
+        *("is_n_batch", "batch_loop", "en_vec_nd2nz", "is_vec_nd2_nz", "do_mte2_preload"),
+        *("is_per_tensor", "has_anti_quant_offset", "enable_l1_cache_ub", "schedule_type"),
+        *("intra_block_part_sum", "enable_double_cache", "enable_static_pad_zeros"),
+        *("is_partial_output", "enable_mix_dual_master", "is_co1_shared"),
+        *("enable_l1_bank_conflict_optimise", "enable_kdim_reorder_load"),
+    ]
+)
+"""Options that are off by default, and must stay so."""
+
+
+@dataclass(frozen=True, init=False)
+class MatmulConfig:
+    """The template and its options, by keyword. Without any it is the Norm template."""
+
+    do_multi_data_load: bool = False
+    en_unit_flag: bool = True
+    iterate_order: IterateOrder = IterateOrder.UNDEF
+    is_enable_channel_split: bool = False
+    enable_relu: bool = False
+
+    def __init__(self, **options: Any) -> None:
+        modelled = {each.name for each in fields(self)}
+        for name, value in options.items():
+            if name in modelled:
+                object.__setattr__(self, name, value)
+            elif name in _REFUSED:
+                if value:
+                    raise unsupported(f"the option {name}")
+            elif name not in _WITHOUT_EFFECT:
+                raise unknown("option of MatmulConfig", name, modelled | _WITHOUT_EFFECT | _REFUSED)
+
+
+def get_normal_config(**options: Any) -> MatmulConfig:
+    """Return the Norm template, which loads one base block at a time."""
+    return MatmulConfig(**options)
+
+
+def get_mdl_config(**options: Any) -> MatmulConfig:
+    """Return the MDL template, which loads several steps of K with one instruction."""
+    return MatmulConfig(**{"do_multi_data_load": True, "en_unit_flag": False, **options})

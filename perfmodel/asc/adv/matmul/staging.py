@@ -1,0 +1,184 @@
+"""From GM to L1: the loading patterns of the Norm and MDL templates."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ....arithmetic import ceil_div, round_up
+from ....isa.dtypes import DataType
+from ....isa.regions import BLOCK_BYTES
+from ...copies import data_copy
+from ...core import Core
+from ...cube.params import Nd2NzParams
+from ...enums import TPosition
+from ...params import DataCopyParams
+from ...properties import cube_of
+from ...tensors import GlobalTensor, LocalTensor
+from .problem import Span
+from .slots import Ring, Slot, allocate, spend
+from .tiling import FRACTAL_ROWS, Cuts, Side
+
+_QUEUE_SLOTS = 2
+
+
+def fractal_width(dtype: DataType) -> int:
+    return 8 * BLOCK_BYTES // dtype.bits
+
+
+class Source(NamedTuple):
+    """A or B as it is stored in GM."""
+
+    tensor: GlobalTensor
+    k_runs_down: bool
+    """Whether its rows are K, so that it has to be turned over on the way to L0."""
+    is_nz: bool
+    rows: int
+    columns: int
+    """Those of the whole matrix."""
+    depth: int
+    """This core's K."""
+
+
+class Window(NamedTuple):
+    """Where a base block lies in a matrix that L1 holds as NZ."""
+
+    tensor: LocalTensor
+    rows: int
+    columns: int
+    """Those of that matrix, with its padding."""
+    row: int = 0
+    column: int = 0
+
+
+def _matrix(source: Source, l1: LocalTensor, size: int, depth: int) -> Window:
+    width = fractal_width(l1.dtype)
+    if not source.k_runs_down:
+        return Window(l1, round_up(size, FRACTAL_ROWS), round_up(depth, width))
+    square = max(width, FRACTAL_ROWS)  # only whole squares can be turned over
+    return Window(l1, round_up(depth, square), round_up(size, square))
+
+
+def _load(core: Core, source: Source, into: Window, along: slice, down_k: slice) -> None:
+    rows, columns = (down_k, along) if source.k_runs_down else (along, down_k)
+    height, length = int(rows.stop - rows.start), int(columns.stop - columns.start)
+    spend(core, cube_of(core.chip).object_load_cycles)
+    if source.is_nz:
+        width = fractal_width(into.tensor.dtype)
+        pitch, height = round_up(source.rows, FRACTAL_ROWS), round_up(height, FRACTAL_ROWS)
+        blocks = DataCopyParams(ceil_div(length, width), height, pitch - height, into.rows - height)
+        data_copy(into.tensor, source.tensor[columns.start * pitch + rows.start * width :], blocks)
+    else:
+        to_nz = Nd2NzParams(1, height, length, 0, source.columns, into.rows, 1, 0)
+        data_copy(into.tensor, source.tensor[rows.start * source.columns + columns.start :], to_nz)
+
+
+class Stage:
+    """One operand's part of L1."""
+
+    period = 1
+    """After how many steps of K its loads come round again."""
+
+    def __init__(self, core: Core, cuts: Cuts, side: Side, dtype: DataType) -> None:
+        self._core, self._cuts, self._side = core, cuts, side
+        self._block_bytes = side.base * cuts.base_k * dtype.bits // 8
+        self._held: set[int] = set()
+        """The tiles of the present group whose blocks L1 keeps."""
+
+    def forget(self) -> None:
+        self._held.clear()
+
+    def block(self, source: Source, span: Span, step: int, phase: int) -> Window:
+        """Return a step's base block, loaded if need be. `phase` is the step within a period."""
+        raise NotImplementedError
+
+    def after_step(self, phase: int, is_last: bool) -> None:
+        """Free what MTE1 has now read for the last time."""
+        raise NotImplementedError
+
+    def state(self) -> object:
+        raise NotImplementedError
+
+    def _down_k(self, source: Source, step: int, steps: int) -> slice:
+        start = step * self._cuts.base_k
+        return slice(start, start + min(steps * self._cuts.base_k, source.depth - start))
+
+
+class MdlStage(Stage):
+    """One or two slots of several steps each. A slot that has all of K stays for its group."""
+
+    def __init__(self, core: Core, name: str, cuts: Cuts, side: Side, dtype: DataType) -> None:
+        super().__init__(core, cuts, side, dtype)
+        blocks = side.step * side.step_k
+        tensors = allocate(
+            core, TPosition.A1, name, side.depth // blocks, blocks * self._block_bytes, dtype
+        )
+        self._ring = Ring(core, name, tensors, "MTE2", "MTE1")
+        self._has_all_k = side.step_k >= cuts.steps
+        self.period = 1 if self._has_all_k else side.step_k
+
+    def block(self, source: Source, span: Span, step: int, phase: int) -> Window:
+        within = int(step) if self._has_all_k else phase % self.period
+        if not within and not self._held:
+            slot, down_k = self._ring.advance(), self._down_k(source, step, self._side.step_k)
+            depth = int(down_k.stop - down_k.start)
+            self._chunk = _matrix(source, self._ring.tensor, span.group_size, depth)
+            along = slice(span.group_start, span.group_start + span.group_size)
+            slot.await_free()
+            _load(self._core, source, self._chunk, along, down_k)
+            slot.pass_on()
+            if self._has_all_k:
+                self._held.add(span.member)
+        offsets = span.member * self._side.base, within * self._cuts.base_k
+        row, column = offsets[::-1] if source.k_runs_down else offsets
+        return Window(*self._chunk[:3], row, column)
+
+    def after_step(self, phase: int, is_last: bool) -> None:
+        if is_last or (not self._has_all_k and (phase + 1) % self.period == 0):
+            self._ring.slot.free()
+
+    def state(self) -> object:
+        return self._ring.turn, bool(self._held)
+
+
+class NormStage(Stage):
+    """A cache for a group's first blocks, which is freed as a whole, and a queue for the rest."""
+
+    def __init__(self, core: Core, name: str, cuts: Cuts, side: Side, dtype: DataType) -> None:
+        super().__init__(core, cuts, side, dtype)
+        is_plain_double = cuts.steps == 1 and side.depth == _QUEUE_SLOTS
+        holds_group = side.depth >= cuts.steps * side.step and not is_plain_double
+        queued = 0 if holds_group else min(side.depth, _QUEUE_SLOTS)
+        self._cached = side.depth - queued
+        if self._cached:
+            nbytes = self._cached * self._block_bytes
+            [self._cache] = allocate(core, TPosition.A1, f"{name} cache", 1, nbytes, dtype)
+        tensors = allocate(core, TPosition.A1, name, queued, self._block_bytes, dtype)
+        self._ring = Ring(core, name, tensors, "MTE2", "MTE1")
+        self._cache_slot = self._in_use = Slot(core, name, "MTE2", "MTE1")
+        self._member = 0
+
+    def block(self, source: Source, span: Span, step: int, phase: int) -> Window:
+        down_k, self._member = self._down_k(source, step, 1), span.member
+        # The walked operand has one tile to a group, so its blocks start at 0 each time.
+        place = span.member * ceil_div(source.depth, self._cuts.base_k) + step
+        if is_cached := place < self._cached:
+            slot = self._cache_slot
+            l1 = self._cache[int(place) * self._side.base * self._cuts.base_k :]
+        else:
+            slot, l1 = self._ring.advance(), self._ring.tensor
+        self._in_use = slot
+        window = _matrix(source, l1, span.size, int(down_k.stop - down_k.start))
+        if not is_cached or span.member not in self._held:
+            if not is_cached or (not self._held and step == 0):
+                slot.await_free()
+            _load(self._core, source, window, slice(span.start, span.start + span.size), down_k)
+            slot.pass_on()
+        return window
+
+    def after_step(self, phase: int, is_last: bool) -> None:
+        self._in_use.free()
+        if is_last:
+            self._held.add(self._member)
+
+    def state(self) -> object:
+        return self._ring.turn, sorted(self._held)

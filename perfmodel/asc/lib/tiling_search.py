@@ -1,0 +1,169 @@
+"""Choosing a `TCubeTiling`. The rules are the vendor's; the search among valid tilings is ours."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ...arithmetic import ceil_div, round_down, round_up
+from ...errors import Error
+from ..adv.matmul.problem import Shape
+from ..adv.matmul.tiling import FRACTAL_ROWS
+
+_UNSET = Shape(0, 0, 0)
+_SUM_BYTES = 4
+_WIDEST_BASE = 256
+_SCALE_BYTES = 8
+
+
+class NoTilingError(Error):
+    """Nothing meets all that was asked for."""
+
+
+class Room(NamedTuple):
+    """The bytes that a tiling may use."""
+
+    l1: int
+    l0a: int
+    l0b: int
+    l0c: int
+    ub: int
+    bias_table: int
+
+
+@dataclass
+class Wishes:
+    """What a host has asked for. In a `Shape`, 0 leaves that axis open."""
+
+    room: Room
+    cores: int = 1
+    shape: Shape = _UNSET
+    input_bits: int = 16
+    units: Shape = field(default_factory=lambda: Shape(FRACTAL_ROWS, FRACTAL_ROWS, FRACTAL_ROWS))
+    """What the base must be a multiple of."""
+    ub_bytes_per_sum: int = 0
+    """The size of an element of C, if a tile of it goes to UB."""
+    has_bias: bool = False
+    has_scales: bool = False
+    splits_k: bool = False
+    share: Shape = _UNSET
+    share_multiple: Shape = _UNSET
+    least_share: Shape = _UNSET
+    most_share: Shape = _UNSET
+    base: Shape = _UNSET
+    least_base: Shape = _UNSET
+    most_base: Shape = _UNSET
+
+
+def choose(wishes: Wishes) -> dict[str, int]:
+    """Return the fields of a tiling that say how the product is cut."""
+    share = _share(wishes)
+    base = _base(wishes, share)
+    room, steps = wishes.room, ceil_div(share.k, base.k)
+    block_a, block_b = (size * base.k * wishes.input_bits // 8 for size in base[:2])
+    l1 = room.l1 - base.n * (_SUM_BYTES * wishes.has_bias + _SCALE_BYTES * wishes.has_scales)
+    if block_a + block_b > l1:
+        raise NoTilingError(f"a base of {tuple(base)} needs more than L1's {room.l1} B")
+    step_a, step_b, slots = _chunks(block_a, block_b, steps, l1)
+    return {
+        "used_core_num": _cores(wishes.shape, share),
+        **dict(zip(("single_core_m", "single_core_n", "single_core_k"), share, strict=True)),
+        **dict(zip(("base_m", "base_n", "base_k"), base, strict=True)),
+        "step_m": 1,
+        "step_n": 1,
+        "step_k_a": step_a,
+        "step_k_b": step_b,
+        "depth_a1": slots * step_a,
+        "depth_b1": slots * step_b,
+        "db_l0a": 2 if 2 * block_a <= room.l0a else 1,
+        "db_l0b": 2 if 2 * block_b <= room.l0b else 1,
+        "db_l0c": 2 if 2 * base.m * base.n * _SUM_BYTES <= room.l0c else 1,
+    }
+
+
+def _cores(shape: Shape, share: Shape) -> int:
+    rows, columns, parts = map(ceil_div, shape, share)
+    return rows * columns * parts
+
+
+def _share(wishes: Wishes) -> Shape:
+    """Cut the product so that the busiest core has least to multiply and to load."""
+    choices = [_share_sizes(wishes, axis) for axis in range(3)]
+    shares = [Shape(*each) for each in itertools.product(*choices)]
+    fitting = [each for each in shares if _cores(wishes.shape, each) <= wishes.cores]
+    if not fitting and all(wishes.share[:2]):
+        return shares[0]  # the kernel deals out its own shares, several to a core
+    if not fitting:
+        raise NoTilingError(f"no share in the ranges given covers C with {wishes.cores} cores")
+
+    def effort(share: Shape) -> tuple[int, int]:
+        # At the widest base, a tile's loads take about as long as its multiplications.
+        work = share.m * share.n + _WIDEST_BASE // 2 * (share.m + share.n)
+        # Kernels often have no code for a ragged last share, so an even cut is worth a tenth.
+        is_ragged = any(total % size for total, size in zip(wishes.shape, share, strict=True))
+        return work * share.k * (11 if is_ragged else 10), share.m
+
+    return min(fitting, key=effort)
+
+
+def _share_sizes(wishes: Wishes, axis: int) -> list[int]:
+    total = wishes.shape[axis]
+    if wishes.share[axis]:
+        return [wishes.share[axis]]
+    unit = wishes.share_multiple[axis] or wishes.base[axis] or wishes.units[axis]
+    most_parts = wishes.cores if axis < 2 or wishes.splits_k else 1
+    sizes = {min(round_up(ceil_div(total, x), unit), total) for x in range(1, most_parts + 1)}
+    least, most = min(wishes.least_share[axis], total), wishes.most_share[axis] or total
+    return sorted(size for size in sizes if least <= size <= most)
+
+
+def _base(wishes: Wishes, share: Shape) -> Shape:
+    room, bits = wishes.room, wishes.input_bits
+    for name, size, unit in zip("MNK", wishes.base, wishes.units, strict=True):
+        if size % unit:
+            raise NoTilingError(f"the base's {name} is {size}, and must be a multiple of {unit}")
+    area = room.l0c // _SUM_BYTES
+    if wishes.ub_bytes_per_sum:
+        tiles_in_ub = 1 if all(wishes.base[:2]) else 2  # a kernel mostly has a queue of two
+        area = min(area, room.ub // wishes.ub_bytes_per_sum // tiles_in_ub)
+    widest = room.bias_table // _SUM_BYTES if wishes.has_bias else _WIDEST_BASE
+    least_m = wishes.base.m or wishes.least_base.m or wishes.units.m
+    n = _base_size(wishes, 1, share.n, min(_WIDEST_BASE, widest, area // least_m))
+    m = _base_size(wishes, 0, share.m, min(_WIDEST_BASE, area // n))
+    # Two slots in L0A and L0B let a step's loads overlap the Mmad before it.
+    deepest = min(room.l0a // m, room.l0b // n) * 8 // bits
+    k = _base_size(wishes, 2, share.k, deepest // 2)
+    if m * n > area or k > deepest or (wishes.has_bias and n > widest):
+        raise NoTilingError(f"a base of {(m, n, k)} does not fit in {room}")
+    return Shape(m, n, k)
+
+
+def _base_size(wishes: Wishes, axis: int, share: int, most: int) -> int:
+    """Return the largest size that fits, or one at least half as large that leaves no tail."""
+    if wishes.base[axis]:
+        return wishes.base[axis]
+    unit = wishes.units[axis]
+    least = round_up(wishes.least_base[axis] or unit, unit)
+    most = min(most, wishes.most_base[axis] or most)
+    most = max(min(round_down(most, unit), round_up(share, unit)), least)
+    sizes = range(most, max(most // 2, least) - 1, -unit)
+    return next((size for size in sizes if share % size == 0), most)
+
+
+def _chunks(block_a: int, block_b: int, steps: int, l1: int) -> tuple[int, int, int]:
+    """Return the steps in a load of A and of B, and their slots: doubled in turn while they fit."""
+    slots = 2 if 2 * (block_a + block_b) <= l1 else 1
+    step_a = step_b = 1
+    while True:
+        longer = [(min(2 * step_a, steps), step_b), (step_a, min(2 * step_b, steps))]
+        if step_b * block_b < step_a * block_a:
+            longer.reverse()
+        fitting = [
+            (a, b)
+            for a, b in longer
+            if (a, b) != (step_a, step_b) and slots * (a * block_a + b * block_b) <= l1
+        ]
+        if not fitting:
+            return step_a, step_b, slots
+        step_a, step_b = fitting[0]
