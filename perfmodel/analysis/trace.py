@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -115,10 +116,32 @@ def _stall_cause(step: Timed, names: Sequence[str]) -> tuple[str, str]:
     return ("issue", "the scalar unit") if was_not_issued else ("", "")
 
 
+class _Holds:
+    """The stretches in which a core's program waits for the other kind of core."""
+
+    def __init__(self, steps: Iterable[Timed]) -> None:
+        self._waits = [
+            (step, operation.channel.name)
+            for step in steps
+            if isinstance(operation := step.row.first.operation, Signalling)
+            and operation.channel.to
+            and step.row.first.pipe == PROGRAM
+        ]
+
+    def behind(self, step: Timed) -> str:
+        """Return the flag that accounts for most of an instruction's wait for issue, if any."""
+        position = bisect_right(self._waits, step.issued, key=lambda each: each[0].end)
+        if not position:
+            return ""
+        wait, name = self._waits[position - 1]
+        held = wait.end - max(wait.start, step.idle_since)
+        return name if 2 * held > step.start - step.idle_since else ""
+
+
 def _rows(
     timeline: BlockTimeline, block: int, facts_of: Callable[[Row], _Facts]
 ) -> Iterator[tuple[Any, ...]]:
-    names = timeline.kind.pipe_names
+    names, holds = timeline.kind.pipe_names, _Holds(timeline.steps)
     for step in timeline.steps:
         row, transfer, facts = step.row, step.transfer or _NO_TRAFFIC, facts_of(step.row)
         operation, stall, busy = row.first.operation, step.start - step.idle_since, step.busy
@@ -126,6 +149,8 @@ def _rows(
             stall, busy, (reason, waited_for) = busy, 0.0, ("barrier", operation.channel.name)
         else:
             reason, waited_for = _stall_cause(step, names) if stall > 0 else ("", "")
+            if reason == "issue" and (flag := holds.behind(step)):
+                reason, waited_for = "barrier", flag
         yield (
             timeline.core,
             block,

@@ -30,7 +30,10 @@ _SYNC_ALL = signalling(
 
 
 class CrossCoreFlags:
-    """Each id is a counter, which rises on every core of a group once all of them have set it."""
+    """Each id is a counter, which rises once every core of a group has set it.
+
+    In modes 0 and 1 it rises on that group, and otherwise on the block's other kind of core.
+    """
 
     def __init__(self, core: Recorder) -> None:
         self._core = core

@@ -11,17 +11,19 @@ from ..files.text import read_text, replacing
 from ..hardware.figures import COST_TABLES, FIGURES, values_of
 from ..hardware.loading import chip_names, load_chip
 from ..hardware.platform import read_platform
+from ..isa.roster import CUBE
 from ..launch.unused import unused_entries
 from .printing import announce, print_paragraph, print_table, warn
 
 
 def list_chips() -> None:
     print_table(
-        ["name", "cores", "MHz", "UB", "L2", "HBM GB/s", ""],
+        ["name", "cores", "cubes", "MHz", "UB", "L2", "HBM GB/s", ""],
         [
             (
                 chip.name,
                 chip.core.count,
+                chip.kind(CUBE).count,
                 chip.core.clock_mhz,
                 size(chip.core.ub_bytes),
                 size(chip.l2.bytes),
@@ -105,7 +107,7 @@ def import_platform(platform: Path, out: Path | None) -> None:
     )
     print_paragraph(
         f"Also inherited from {parent.name}: L2 bandwidth, latencies and efficiencies, launch and "
-        "copy costs, features, and the dtypes and cost of every instruction."
+        "copy costs, the cube's rates, features, and the dtypes and cost of every instruction."
     )
     print(f"To see each figure with its source: perfmodel hw show {shlex.quote(str(out))}")
     announce(out)

@@ -21,12 +21,20 @@ _ENTRIES = {
     "core.count": ("SoCInfo.vector_core_cnt",),
     "core.clock_mhz": ("VectorCoreSpec.vec_freq", "AICoreSpec.cube_freq"),
     "core.ub_bytes": ("VectorCoreSpec.ub_size", "AICoreSpec.ub_size"),
+    "cube.count": ("SoCInfo.cube_core_cnt",),
+    "cube.l1_bytes": ("AICoreSpec.l1_size",),
+    "cube.l0a_bytes": ("AICoreSpec.l0_a_size",),
+    "cube.l0b_bytes": ("AICoreSpec.l0_b_size",),
+    "cube.l0c_bytes": ("AICoreSpec.l0_c_size",),
+    "cube.bias_table_bytes": ("AICoreSpec.bt_size",),
+    "cube.scale_table_bytes": ("AICoreSpec.fb0_size",),
     "l2.bytes": ("SoCInfo.l2_size",),
     "hbm.bytes": ("SoCInfo.memory_size",),
     "hbm.peak_gb_s": ("AICoreMemoryRates.ddr_rate",),
     "aicpu.count": ("SoCInfo.ai_cpu_cnt",),
 }
-"""Where each figure is found. The first entry that has a value counts."""
+"""Where each figure is found. The first entry that has a value counts. The files' rates from L1
+to L0 are left out: the 910B's are twice what the vendor documents, and what boards show."""
 _GB_S_PER_DDR_RATE = {"3510": 32 * 1.65}
 """The rate is in bytes a cycle for each core of a 32-core part at 1.65 GHz, whatever the SKU.
 Every file of architecture 2201 has the same rate, even where the bandwidth is half."""
@@ -51,7 +59,7 @@ class Imported:
     @property
     def lacking(self) -> list[str]:
         """The figures that some platform files provide, but not this one."""
-        return [name for name in _ENTRIES if name not in self.figures]
+        return [name for name in _ENTRIES if name not in (*self.figures, "cube.count")]
 
     def as_toml(self) -> str:
         document = tomlkit.document()
@@ -78,6 +86,8 @@ def read_platform(path: Path) -> Imported:
     figures, sources = {}, {}
     for name, place, value in _figures(path, entries):
         source = f"{place} in the CANN platform file of {soc}"
+        if name == "cube.count" and 2 * value == figures.get("core.count"):
+            continue  # as is inherited, so that it goes on following the vector cores
         if name != "hbm.peak_gb_s":
             figures[name], sources[name] = value, source
         elif scale := _GB_S_PER_DDR_RATE.get(architecture):

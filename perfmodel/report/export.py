@@ -167,10 +167,13 @@ def _slices(
 def _arrows(block: BlockTimeline) -> Iterator[tuple[str, Timed, Timed]]:
     """Yield each signal that told a pipe something new, with who set it and who waited."""
     issued: list[list[Timed]] = [[] for _ in block.kind.pipes]
+    crossing = set()  # such flags also bring back news of this core's own pipes
     for step in block.in_program_order():
         pipe, operation = step.row.first.pipe, step.row.first.operation
         told = [(wait.name, issued[wait.pipe][-1 - wait.lag]) for wait in step.row.waits]
-        told = [each for each in told if each[1].row.first.pipe != pipe]
+        if isinstance(operation, Signalling) and operation.channel.to:
+            crossing.add(operation.channel.name)
+        told = [x for x in told if x[1].row.first.pipe != pipe and x[0] not in crossing]
         # A signal also carries what its setter waited for; the setter is the pipe that ended last.
         for name, setter in dict(sorted(told, key=lambda each: each[1].end)).items():
             yield name, setter, step

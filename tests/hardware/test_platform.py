@@ -7,6 +7,7 @@ from files import save
 
 from perfmodel import Error
 from perfmodel.cli import main
+from perfmodel.hardware.figures import with_figures
 from perfmodel.hardware.loading import load_chip
 from perfmodel.hardware.platform import read_platform
 
@@ -23,7 +24,14 @@ l2_size=100663296
 [AICoreSpec]
 cube_freq=1700
 ub_size=253952
+l1_size=262144
+l0_a_size=65536
+l0_b_size=32768
+l0_c_size=262144
+bt_size=4096
+fb0_size=4096
 [AICoreMemoryRates]
+l1_to_l0_a_rate=512
 ddr_rate=23
 [VectorCoreSpec]
 vec_freq=1600
@@ -32,6 +40,12 @@ FIGURES = {
     "core.count": 56,
     "core.clock_mhz": 1600,
     "core.ub_bytes": 253952,
+    "cube.l1_bytes": 262144,
+    "cube.l0a_bytes": 65536,
+    "cube.l0b_bytes": 32768,
+    "cube.l0c_bytes": 262144,
+    "cube.bias_table_bytes": 4096,
+    "cube.scale_table_bytes": 4096,
     "l2.bytes": 100663296,
     "hbm.peak_gb_s": 1214,
     "aicpu.count": 5,
@@ -52,6 +66,14 @@ def test_import_writes_a_chip_and_says_what_it_inherited(saved, capsys):
     assert chip.provenance["core.clock_mhz"].evidence == "documented"
     assert chip.provenance["core.clock_mhz"].source.startswith("VectorCoreSpec.vec_freq")
     assert [line.split()[0] for line in lines if "inherited:" in line] == ["hbm.bytes"]
+
+
+@pytest.mark.parametrize(("cubes", "after_a_change"), [(28, 4), (20, 20)])
+def test_cube_cores_follow_the_vector_cores_unless_the_file_differs(saved, cubes, after_a_change):
+    text = PLATFORM.replace("ai_cpu_cnt", f"cube_core_cnt={cubes}\nai_cpu_cnt")
+    chip = load_chip(save(Path("chip.toml"), read_platform(saved(text)).as_toml()))
+    assert (chip.kind("cube").count, chip.cube.l0a_bytes_per_cycle) == (cubes, 256)
+    assert with_figures(chip, {"core.count": 8}).kind("cube").count == after_a_change
 
 
 def test_import_keeps_a_file_that_differs(saved, capsys):
@@ -120,6 +142,11 @@ def test_a_bad_platform_file_names_the_cause(saved, old, new, cause):
     ("soc", "parent", "changed"),
     [
         ("910B1", "ascend910b1", ()),
+        ("910B2C", "ascend910b2c", ()),
+        ("910B4-1", "ascend910b4-1", ()),
+        ("910_9362", "ascend910_9362", ()),
+        ("910_9382", "ascend910_9382", ()),
+        ("910_9391", "ascend910_9391", ()),
         ("910B3", "ascend910b3", ()),
         ("910B4", "ascend910b4", ()),
         ("950DT_9582", "ascend950dt", ()),

@@ -20,7 +20,7 @@ class Backend(enum.Enum):
 
 
 class Platform(enum.Enum):
-    """`set_platform` refuses, by name, one that has no chip file."""
+    """Each is the shipped chip of that name."""
 
     Ascend910B1 = "Ascend910B1"
     Ascend910B2 = "Ascend910B2"
