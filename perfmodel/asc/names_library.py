@@ -1,5 +1,7 @@
 """Further public names of asc: library."""
 
 from . import adv
+from .each import call_each
+from .kernel_types import KernelType
 
-__all__ = ["adv"]
+__all__ = ["KernelType", "adv", "call_each"]

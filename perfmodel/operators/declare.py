@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..asc.kernel import Kernel
+from ..asc.kernel_types import KernelType
 from ..errors import Error, one_of
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
@@ -66,6 +67,8 @@ class Launch:
     """Sentences for the user about the choices made."""
     stored: Mapping[int, Stored] = field(default_factory=dict)
     """By position, the inputs that are laid out beforehand and at no cost, as weights are."""
+    kernel_type: KernelType | None = None
+    """In place of the kernel's own."""
 
 
 Host = Callable[..., Launch]

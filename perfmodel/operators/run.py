@@ -105,7 +105,7 @@ def job_of(request: Request, inputs: Sequence[Any] | None, device: Device) -> tu
         arguments.append(Argument("workspace", spec, "workspace", zeroed=launch.zeroed))
     layout = Layout(arguments, device.gm, request.options)
     addresses = map(address_of, layout.buffers, [each.spec.dtype for each in arguments])
-    job = launch.kernel.job(
+    job = launch.kernel.of_type(launch.kernel_type).job(
         launch.blocks, [*addresses, *launch.args], {}, layout, request.operator.name
     )
     return replace(job, is_regular=request.operator.is_built_in), layout

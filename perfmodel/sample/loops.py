@@ -21,6 +21,7 @@ from ..findings import Site
 from ..isa.stream import Block, Part
 from ..record.recorder import Recorder
 from ..record.scalars import as_index
+from .calls import CallPredictor
 from .index import LONGEST_PERIOD, SPAN, Dependence, moving, taken_apart
 
 _SHORTEST_LOOP = 8
@@ -44,6 +45,8 @@ class _Mark(NamedTuple):
 
 class Predictor:
     def __init__(self) -> None:
+        self.calls: CallPredictor | None = None
+        """Only where blocks are predicted too, since both rest on the kernel's promise."""
         self.sites: dict[Site, None] = {}
         """The loops in which iterations were predicted."""
         self.has_read_data = False
@@ -54,6 +57,8 @@ class Predictor:
     def require_finished(self) -> None:
         if self._unconfirmed:
             raise MispredictedError("a loop was left for a reason that its index did not give.")
+        if self.calls and not self.calls.has_held:
+            raise MispredictedError("a block went on after the calls that were to be its last.")
 
     def block_index(self, index: int) -> Any:
         return moving(index, {self._blocks: SPAN}) if self._blocks else index
@@ -122,6 +127,7 @@ class Predictor:
     def blocks(self, count: int, recorded: list[Block], predicted: list[Block]) -> Iterator[int]:
         """Yield the blocks to record, which then join `recorded`; add the rest to `predicted`."""
         loop = self._blocks = Dependence(horizon=count)
+        self.calls = self.calls or CallPredictor()
         observed = 0
         while loop.iteration < count:
             yield loop.iteration

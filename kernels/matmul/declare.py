@@ -1,0 +1,276 @@
+"""The host side of `matmul`: what it accepts, and the tiling that its knobs come to."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
+from perfmodel.host import (
+    Array,
+    Chip,
+    Stored,
+    Within,
+    as_dtype,
+    ceil_div,
+    one_of,
+    round_up,
+    truth_value,
+    whole_number,
+)
+
+from . import defaults, kernel
+from .order import ORDERS
+from .problem import FRACTAL_ROWS, SUM_BYTES, Matrix, Problem, Tiling
+
+_RANGES = {
+    "base_m": (32, 64, 128, 256),
+    "base_n": (32, 64, 128, 256),
+    "base_k": (32, 64, 128, 256),
+    "step_k": (1, 2, 4, 8),
+    "order": ORDERS,
+}
+_FLOAT_RESULTS = (asc.float16, asc.bfloat16, asc.float32)
+_MOST_GAP_BLOCKS = 65535
+
+
+def _reference(
+    *inputs: Array, trans_a: bool, trans_b: bool, out_dtype: Any, hf32: bool
+) -> Array | Within:
+    a, b, *bias = (each.astype(np.float64) for each in inputs)
+    a, b = a.swapaxes(-1, -2) if trans_a else a, b.swapaxes(-1, -2) if trans_b else b
+    exact = a @ b + sum(bias)
+    if inputs[0].dtype.kind == "i":
+        return np.asarray(np.clip(exact, -(2**31), 2**31 - 1).astype(np.int32))
+    # The order of the additions is open, so each may round on the scale of all the terms.
+    terms = abs(a) @ abs(b) + sum(map(abs, bias))
+    unit = 2.0**-23 * (4 + math.sqrt(a.shape[-1])) + 2.0**-9 * hf32
+    default = inputs[0].dtype if inputs[0].itemsize > 1 else np.float32
+    result = ml_dtypes.finfo(as_dtype(out_dtype or default).numpy)
+    error = unit * terms + float(result.eps) * (abs(exact) + float(result.tiny))
+    return Within(exact, np.nan_to_num(error, posinf=0))
+
+
+def _take_bias(arrays: list[Array], knobs: dict[str, Any]) -> tuple[list[Array], dict[str, Any]]:
+    """Let a bias be given as a third array, or as the value of its knob."""
+    if isinstance(knobs.get("bias"), np.ndarray):
+        arrays = [*arrays, knobs["bias"]]
+    return arrays, knobs | {"bias": True} if len(arrays) == 3 else knobs
+
+
+def _input_names(knobs: Mapping[str, Any]) -> list[str]:
+    return ["a", "b", "bias"] if truth_value("bias", knobs.get("bias", False)) else ["a", "b"]
+
+
+@operator(reference=_reference, ranges=_RANGES, inputs=_input_names, adapt=_take_bias, kind="cube")
+def matmul(
+    target: Target,
+    *inputs: TensorSpec,
+    trans_a: bool = False,
+    trans_b: bool = False,
+    bias: bool = False,
+    b_format: str = "nd",
+    out_dtype: Any = None,
+    hf32: bool = False,
+    base_m: int | None = None,
+    base_n: int | None = None,
+    base_k: int | None = None,
+    step_k: int | None = None,
+    split_k: int | None = None,
+    buffer_num: int = 2,
+    unit_flag: bool = True,
+    order: str | None = None,
+) -> Launch:
+    """Multiply matrices on the cube cores, and add any bias. Leading axes are batches."""
+    one_of("b_format", b_format, ("nd", "nz"))
+    problem, shape = _problem(
+        target.chip,
+        inputs,
+        trans_a=truth_value("trans_a", trans_a),
+        trans_b=truth_value("trans_b", trans_b),
+        is_nz=b_format == "nz",
+        out_dtype=out_dtype,
+        hf32=truth_value("hf32", hf32),
+    )
+    room = defaults.Room.of(target.chip, target.cores)
+    tiling = _tiling(
+        problem,
+        room,
+        {"base_m": base_m, "base_n": base_n, "base_k": base_k, "step_k": step_k},
+        split_k,
+        whole_number("buffer_num", buffer_num),
+        truth_value("unit_flag", unit_flag),
+    )
+    order = order or ("bands" if room.holds_square_tiles else "diagonals")
+    one_of("order", order, ORDERS)
+    plan, is_split = kernel.Plan(problem, tiling, room, order), tiling.split_k > 1
+    tiles = problem.tiles(tiling.base_m, tiling.base_n)
+    weights = TensorSpec(math.prod(inputs[1].shape[:-2]) * problem.b.stored_size, problem.b.dtype)
+    return Launch(
+        kernel.split_k if is_split else kernel.whole_k,
+        plan.blocks,
+        [TensorSpec(shape, problem.out_dtype)],
+        (plan,),
+        workspace=is_split * tiling.split_k * math.prod(shape) * SUM_BYTES,
+        tiling={"cores": plan.blocks, "tiles": tiles, **asdict(tiling), "order": order},
+        stored={1: Stored(weights, partial(_in_nz, problem.b))} if problem.b.is_nz else {},
+    )
+
+
+def _in_nz(matrix: Matrix, values: Array) -> Array:
+    """Lay matrices out as columns of fractals, padded with zeros."""
+    rows, columns = matrix.stored_shape
+    shape = round_up(rows, FRACTAL_ROWS), round_up(columns, matrix.width)
+    padded = np.zeros((values.size // (rows * columns), *shape), values.dtype)
+    padded[:, :rows, :columns] = values.reshape(-1, rows, columns)
+    return padded.reshape(len(padded), shape[0], -1, matrix.width).swapaxes(1, 2).reshape(-1)
+
+
+def _problem(
+    chip: Chip,
+    inputs: tuple[TensorSpec, ...],
+    *,
+    trans_a: bool,
+    trans_b: bool,
+    is_nz: bool,
+    out_dtype: Any,
+    hf32: bool,
+) -> tuple[Problem, tuple[int, ...]]:
+    """Check the inputs. Return what is to be done with them, and the shape of the result."""
+    a, b, *bias = inputs
+    for name, spec in (("a", a), ("b", b)):
+        if len(spec.shape) < 2 or not spec.size:
+            raise Error(
+                f"{name} is {spec}, but matmul takes matrices with at least one element. "
+                "Give a vector an axis of length 1."
+            )
+    m, k = a.shape[-2:][:: -1 if trans_a else 1]
+    b_k, n = b.shape[-2:][:: -1 if trans_b else 1]
+    if k != b_k:
+        raise Error(
+            f"a is {a} and b is {b}, so K is {k} for one and {b_k} for the other. a is [M, K] and "
+            "b is [K, N]; set trans_a or trans_b for one that is stored the other way round."
+        )
+    try:
+        batches = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    except ValueError:
+        raise Error(
+            f"the batches of a, {a}, and of b, {b}, do not broadcast. Make each leading axis "
+            "equal in both, or 1 in either."
+        ) from None
+    if bias and (bias[0].size != n or bias[0].shape[-1:] != (n,)):
+        raise Error(f"bias is {bias[0]}. Give one value for each of the {n} columns.")
+    result = _result_type(chip, inputs, out_dtype, hf32)
+    shape = (*batches, m, n)
+    if math.prod(b.shape[:-2]) == 1 and not trans_a:  # all rows meet one B, so they are one matrix
+        m, a_batches, b_batches = m * math.prod(batches), (0,), (0,)
+    else:
+        a_batches, b_batches = (_numbers(spec.shape[:-2], batches) for spec in (a, b))
+    left, right = Matrix(a.dtype, m, k, not trans_a), Matrix(b.dtype, n, k, trans_b, is_nz)
+    _require_pitch(chip, "a", left)
+    _require_pitch(chip, "b", right)
+    bias_dtype = bias[0].dtype if bias else None
+    return Problem(left, right, result, bias_dtype, a_batches, b_batches, hf32), shape
+
+
+def _numbers(own: tuple[int, ...], batches: tuple[int, ...]) -> Any:
+    return tuple(np.broadcast_to(np.arange(math.prod(own)).reshape(own), batches).ravel().tolist())
+
+
+def _result_type(
+    chip: Chip, inputs: tuple[TensorSpec, ...], out_dtype: Any, hf32: bool
+) -> asc.DataType:
+    a, b, *bias = (spec.dtype for spec in inputs)
+    offered = [asc.float16, asc.bfloat16, asc.float32, asc.int8, asc.float8_e4m3fn, asc.float8_e5m2]
+    types = [each for each in offered if each.name in chip.calls["mmad"].types]
+    both_float8 = a.is_float() and b.is_float() and a.itemsize == b.itemsize == 1
+    if a not in types or b not in types or not (a is b or both_float8):
+        raise Error(
+            f"a is {a} and b is {b}, but matmul on {chip.name} takes two matrices of one type: "
+            f"{', '.join(map(str, types))}. Convert them."
+        )
+    if hf32 and a is not asc.float32:
+        raise Error(f"hf32 rounds float32 inputs, and these are {a}. Leave it out.")
+    in_table = map(as_dtype, chip.calls["data_copy_bias"].types)
+    biases = [each for each in in_table if each.is_float() == a.is_float()]
+    if bias and bias[0] not in biases:
+        raise Error(
+            f"bias is {bias[0]}, but with {a} inputs the bias table of {chip.name} takes "
+            f"{' or '.join(map(str, biases))}. Convert it."
+        )
+    results = _FLOAT_RESULTS if a.is_float() else (asc.int32,)
+    result = as_dtype(out_dtype) if out_dtype else a if a in results else results[-1]
+    if result not in results:
+        raise Error(
+            f"out_dtype is {result}, but a product of {a} is stored as "
+            f"{' or '.join(map(str, results))}. To scale integer sums, use quant_matmul."
+        )
+    return result
+
+
+def _require_pitch(chip: Chip, name: str, matrix: Matrix) -> None:
+    rows, columns = matrix.stored_shape
+    if matrix.is_nz and rows > _MOST_GAP_BLOCKS:
+        raise Error(
+            f"{name} has {rows} rows, but the gap between the columns of an NZ matrix is at most "
+            f'{_MOST_GAP_BLOCKS} rows. Store it transposed, or use b_format="nd".'
+        )
+    most = chip.limits["nz_pitch"].most
+    if not matrix.is_nz and columns > most:
+        raise Error(
+            f"the rows of {name} have {columns} elements, but the pitch of a copy to L1 is at most "
+            f"{most} on {chip.name}. Store it transposed (trans_{name})"
+            + (', or use b_format="nz".' if name == "b" else ".")
+        )
+
+
+def _tiling(
+    problem: Problem,
+    room: defaults.Room,
+    sizes: Mapping[str, int | None],
+    split_k: int | None,
+    buffers: int,
+    unit_flag: bool,
+) -> Tiling:
+    """Complete the knobs that were given with the defaults that go with them."""
+    given = {name: whole_number(name, size) for name, size in sizes.items() if size is not None}
+    for name, grain in (
+        ("base_m", problem.a.side_grain),
+        ("base_n", problem.b.side_grain),
+        ("base_k", problem.k_grain),
+    ):
+        if given.get(name, 0) % grain:
+            raise Error(
+                f"{name} is {given[name]}, but the cube takes these operands in multiples of "
+                f"{grain}. Use {round_up(given[name], grain)}."
+            )
+    if buffers > 2:
+        raise Error(f"buffer_num is {buffers}, but matmul has 1 or 2 slots for each operand.")
+    parts = defaults.split_k(problem, room) if split_k is None else whole_number("split_k", split_k)
+    depth = kernel.part_depth(problem, parts)
+    parts = ceil_div(problem.k, depth)
+    size = defaults.base(problem, room, parts)
+    # A default side makes way in L0C for one that was asked for.
+    sums = room.l0c // SUM_BYTES
+    m = given.get("base_m") or _at_most(size.m, sums // given.get("base_n", 1), problem.a)
+    size = defaults.Base(m, given.get("base_n") or _at_most(size.n, sums // m, problem.b))
+    base_k = given.get("base_k") or defaults.base_k(problem, room, size, depth)
+    steps = defaults.steps(problem, room, size, base_k, depth)
+    if "step_k" in given:
+        steps = given["step_k"], given["step_k"]
+    # Each block of L0C that a step marks must be stored, so padded squares rule the unit flag out.
+    is_padded = any(
+        round_up(each.side, each.side_grain) > round_up(each.side, FRACTAL_ROWS)
+        for each in (problem.a, problem.b)
+    )
+    return Tiling(*size, base_k, *steps, buffers, buffers, unit_flag and not is_padded, parts)
+
+
+def _at_most(side: int, most: int, matrix: Matrix) -> int:
+    return min(side, max(most - most % matrix.side_grain, matrix.side_grain))
