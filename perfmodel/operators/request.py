@@ -185,7 +185,10 @@ def _specs_of_shapes(
     if listed and all(isinstance(each, int) for each in listed):
         raise Error(f"shapes must be a list of shapes. Did you mean [{tuple(listed)}]?")
     listed = listed * count if len(listed) == 1 else listed
-    types = _dtype_of_each(operator.dtype if dtype is None else dtype, len(listed))
+    if dtype is None:  # a list has a type for any optional inputs too
+        is_list = isinstance(operator.dtype, list | tuple)
+        dtype = operator.dtype[:count] if is_list else operator.dtype
+    types = _dtype_of_each(dtype, len(listed))
     return [TensorSpec(shape, each) for shape, each in zip(listed, types, strict=True)]
 
 
