@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TypeVar
 
 from ..findings import Site
 from ..isa.cube import SUM_FRACTAL_BYTES, UNIT_FLAG, Product
@@ -35,14 +36,31 @@ def blocks_of(region: Region) -> int:
 
 @dataclass(slots=True)
 class _Handover:
-    """Blocks that one pipe has passed to the other, or that the other already waits for."""
+    """Blocks that one pipe passes to the other, and the signal that tells of it."""
 
     blocks: int
     signal: Signal
+
+
+@dataclass(slots=True)
+class _Filling(_Handover):
+    """Blocks that an Mmad has filled, and that no Fixpipe so far will empty."""
+
     site: Site
-    product: Product | None = None
-    flips: bool = False
-    """For a wait: whether its instruction passes the blocks back."""
+    product: Product
+    waiters: list[_Handover] = field(default_factory=list)
+    """Later Mmads that wait for some of them."""
+
+
+@dataclass(slots=True)
+class _EarlyRead(_Handover):
+    """Blocks that a Fixpipe waits for, and that no Mmad so far will fill."""
+
+    emptied: Signal | None
+    """What it raises, if it passes them back."""
+
+
+_Kind = TypeVar("_Kind", bound=_Handover)
 
 
 @dataclass(slots=True)
@@ -50,12 +68,11 @@ class UnitFlags:
     core: Recorder
     cube_pipe: int
     fix_pipe: int
-    _full: list[_Handover] = field(default_factory=list)
-    """Oldest first, what Mmads have filled and no Fixpipe so far will empty."""
+    _full: list[_Filling] = field(default_factory=list)
+    _early: list[_EarlyRead] = field(default_factory=list)
+    """Both are oldest first."""
     _emptied: list[_Handover] = field(default_factory=list)
     """What Fixpipes empty, and no Mmad has waited for."""
-    _early_mmads: list[_Handover] = field(default_factory=list)
-    _early_fixpipes: list[_Handover] = field(default_factory=list)
 
     def write(self, blocks: int, flag: int, product: Product, issue: Callable[[], None]) -> None:
         """Issue an Mmad once its blocks are empty."""
@@ -64,9 +81,10 @@ class UnitFlags:
         if self._emptied:
             signals = [each.signal for each in self._emptied if each.blocks & blocks]
             self._emptied = _without(self._emptied, blocks)
-        if self._full and (taken := blocks & _union(self._full) & ~_union(self._early_mmads)):
-            signals.append(Signal(_EMPTY, "buffer"))
-            self._early_mmads.append(_Handover(taken, signals[-1], self.core.where()))
+        for full in self._full:
+            if taken := blocks & full.blocks & ~_union(full.waiters):
+                signals.append(Signal(_EMPTY, "buffer"))
+                full.waiters.append(_Handover(taken, signals[-1]))
         if signals:
             # The Fixpipe has read L0C by then, but may still be storing. So M waits for it, and
             # then forgets that it did: the checker knows the unit flag's order in L0C by itself.
@@ -83,53 +101,54 @@ class UnitFlags:
 
     def _fill(self, blocks: int, product: Product) -> None:
         ordering = self.core.ordering
-        for early in self._early_fixpipes:
+        for early in self._early:
             if met := early.blocks & blocks:
                 early.blocks &= ~met
-                if early.flips:
+                if early.emptied:
                     blocks &= ~met
+                    self._emptied.append(_Handover(met, early.emptied))
                 if not early.blocks:
                     ordering.signal(self.cube_pipe, early.signal)
-        self._early_fixpipes = _without(self._early_fixpipes, 0)
+        self._early = _without(self._early, 0)
         if blocks:
             signal = Signal(_FULL, "data")
             ordering.signal(self.cube_pipe, signal)
-            self._full.append(_Handover(blocks, signal, self.core.where(), product))
+            self._full.append(_Filling(blocks, signal, self.core.where(), product))
 
     def read(self, blocks: int, flag: int, issue: Callable[[Product | None], None]) -> None:
         """Issue a Fixpipe once its blocks are full. `issue` is told which Mmad it trails."""
         ordering, missing, product = self.core.ordering, blocks, None
+        emptied = Signal(_EMPTY, "buffer") if flag == FLIP else None
+        signals = [emptied] if emptied else []
         for full in self._full:
             if met := full.blocks & missing:
                 ordering.wait(self.fix_pipe, full.signal)
                 missing, product = missing & ~met, full.product
-                if flag == FLIP:
-                    full.blocks &= ~met
-        self._full = _without(self._full, 0)
+                if emptied:
+                    signals += self._empty(full, met, emptied)
         if missing:
-            early = _Handover(missing, Signal(_FULL, "data"), self.core.where(), flips=flag == FLIP)
-            self._early_fixpipes.append(early)
-            ordering.wait(self.fix_pipe, early.signal)
+            self._early.append(_EarlyRead(missing, Signal(_FULL, "data"), emptied))
+            ordering.wait(self.fix_pipe, self._early[-1].signal)
         issue(product)
-        if flag == FLIP:
-            self._empty(blocks)
+        self._announce(signals)
 
     def clear(self) -> None:
         """Empty every block, once the Fixpipes so far are over."""
-        blocks, self._full = _union(self._full), []
-        self._empty(blocks)
+        emptied = Signal(_EMPTY, "buffer")
+        released = [x for full in self._full for x in self._empty(full, full.blocks, emptied)]
+        self._announce([emptied, *released])
 
-    def _empty(self, blocks: int) -> None:
-        signals = []
-        for early in self._early_mmads:
-            if met := early.blocks & blocks:
-                early.blocks, blocks = early.blocks & ~met, blocks & ~met
-                if not early.blocks:
-                    signals.append(early.signal)
-        self._early_mmads = _without(self._early_mmads, 0)
-        if blocks:
-            signals.append(Signal(_EMPTY, "buffer"))
-            self._emptied.append(_Handover(blocks, signals[-1], self.core.where()))
+    def _empty(self, full: _Filling, blocks: int, emptied: Signal) -> list[Signal]:
+        """Empty some blocks of a filling. Return the signals of the Mmads that this lets go on."""
+        full.blocks &= ~blocks
+        if unclaimed := blocks & ~_union(full.waiters):
+            self._emptied.append(_Handover(unclaimed, emptied))
+        released = [each.signal for each in full.waiters if not each.blocks & ~blocks]
+        full.waiters = _without(full.waiters, blocks)
+        return released
+
+    def _announce(self, signals: list[Signal]) -> None:
+        self._full = _without(self._full, 0)
         for signal in signals:
             self.core.ordering.in_turn(self.fix_pipe, partial(self._raise_emptied, signal))
 
@@ -141,8 +160,8 @@ class UnitFlags:
         ordering.release(signal)
 
     def state(self) -> object:
-        lists = self._full, self._emptied, self._early_mmads, self._early_fixpipes
-        return [[(each.blocks, each.product) for each in handovers] for handovers in lists]
+        full = [(each.blocks, each.product, _union(each.waiters)) for each in self._full]
+        return full, [each.blocks for each in self._emptied], [each.blocks for each in self._early]
 
     def report_leftovers(self) -> None:
         for full in self._full:
@@ -162,7 +181,7 @@ def _union(handovers: list[_Handover]) -> int:
     return blocks
 
 
-def _without(handovers: list[_Handover], blocks: int) -> list[_Handover]:
+def _without(handovers: list[_Kind], blocks: int) -> list[_Kind]:
     """Take some blocks out of each, and return those that have any left."""
     for each in handovers:
         each.blocks &= ~blocks

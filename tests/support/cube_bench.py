@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from workbench import A2, global_tensor
+from workbench import A2, drain, global_tensor
 
 import perfmodel
 from perfmodel import asc
 from perfmodel.asc import TPosition
-from perfmodel.asc.kernel import Kernel
+from perfmodel.asc.runtime.config import KernelType
 
 
 def ceil_div(value, step):
@@ -26,7 +26,7 @@ def launch(body, *arrays, cores=1, hw=A2, **settings):
         body(*(global_tensor(each) for each in (a, b, c, d, e) if each is not None))
 
     with perfmodel.device(hw, **settings):
-        return Kernel(kernel, True, 32, False, kind="cube")[cores](*arrays)
+        return asc.jit(kernel_type=KernelType.AIC_ONLY)(kernel)[cores](*arrays)
 
 
 def findings_of(body, *arrays, **settings):
@@ -197,6 +197,37 @@ class Matmul:
                 params = asc.LoadData2dTransposeParams(first, squares, stride, 1)
                 asc.load_data_with_transpose(target[block * bands * 512 :], slot, params)
             asc.pipe_barrier(asc.PipeID.PIPE_MTE1)
+
+
+def local(position, dtype, count, address=0):
+    return asc.LocalTensor(dtype, TPosition[position], address, count)
+
+
+def staged(source, rows, columns, address=0):
+    """Return a matrix in L1, in NZ, once it has arrived."""
+    padded = up(rows, 16)
+    tensor = local("A1", source.dtype, padded * up(columns, 32), address)
+    asc.data_copy(tensor, source, asc.Nd2NzParams(1, rows, columns, 0, columns, padded, 1, 0))
+    drain()
+    return tensor
+
+
+def loaded(a, b, m, n, k, hw=A2):
+    """Return A, given as [m, k], in L0A and B, given as [n, k], in L0B, once they have arrived."""
+    left, right = local("A2", a.dtype, 8192), local("B2", b.dtype, 8192)
+    feed = Matmul(m, n, k, hw).feed
+    feed(left, staged(a, m, k), m, k, 0, k, True)
+    feed(right, staged(b, n, k, 1 << 17), n, k, 0, k, True)
+    drain()
+    return left, right
+
+
+def summed(a, b, m, n, k, hw=A2):
+    """Return their product in L0C, once it is there."""
+    sums = local("CO1", asc.float32 if a.dtype.is_float() else asc.int32, up(m, 16) * up(n, 16))
+    asc.mmad(sums, *loaded(a, b, m, n, k, hw), asc.MmadParams(up(m, 16), n, k))
+    drain()
+    return sums
 
 
 def operands(matmul, dtype, seed=0):

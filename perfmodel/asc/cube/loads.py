@@ -173,7 +173,7 @@ def _check_types(core: Core, call: str, dst: Tensor, src: Tensor) -> None:
     if dst.dtype is not src.dtype:
         raise Error(f"{call} cannot convert {src.dtype} to {dst.dtype}. Use one type.")
     refuse_packed(call, dst)
-    check_type(core, call, dst.dtype)
+    check_type(core, call.removesuffix("_with_stride"), dst.dtype)
 
 
 _values_3d = values_of(LoadData3DParamsV2)

@@ -1,0 +1,82 @@
+"""The time of a cube core's instructions, and of long matmuls on the fast engine."""
+
+import numpy as np
+import pytest
+from cube_bench import Matmul, launch, loaded, local
+from workbench import A2, A5
+
+from perfmodel import asc
+from perfmodel.hardware.figures import with_figures
+from perfmodel.hardware.loading import load_chip
+
+
+def timed(matmul, cores=1, **settings):
+    shapes = (matmul.m, matmul.k), (matmul.k, matmul.n)
+    a, b = (np.zeros(each, np.float16) for each in shapes)
+    c = np.zeros((matmul.m, matmul.n), np.float32)
+    return matmul.run(a, b, c, cores=cores, timing_only=True, **{"engine": "exact"} | settings)
+
+
+@pytest.mark.parametrize(
+    ("hw", "dtype", "hf32", "depth"),
+    [
+        (A2, np.float16, False, 16),
+        (A2, np.int8, False, 32),
+        (A2, np.float32, False, 4),
+        (A5, np.float32, False, 1),
+        (A5, np.float32, True, 8),
+    ],
+)
+def test_mmads_in_a_stream_hide_their_latency(hw, dtype, hf32, depth):
+    def body(a):
+        asc.set_hf32_mode(hf32)
+        operands = loaded(a, a, 64, 64, 128, hw)
+        sums = local("CO1", asc.float32 if a.dtype.is_float() else asc.int32, 4096)
+        for _ in range(3):
+            asc.mmad(sums, *operands, asc.MmadParams(50, 64, 128))
+
+    figures = load_chip(hw).cube
+    each = 16 * 128 / depth + figures.mmad_gap_cycles
+    busy = launch(body, np.ones((64, 128), dtype), hw=hw).trace.query("pipe == 'M'")["busy"]
+    assert busy.tolist() == pytest.approx([each + figures.mmad_latency_cycles, each, each])
+
+
+@pytest.mark.parametrize("hw", [A2, A5])
+def test_the_unit_flag_overlaps_a_fixpipe_with_the_mmads_on_both_sides(hw):
+    def spans(unit_flag):
+        trace = timed(Matmul(128, 512, 256, hw, (128, 256, 64), 2, unit_flag=unit_flag)).trace
+        mmads = trace.query("pipe == 'M'")
+        return mmads.iloc[3], trace.query("pipe == 'FIX'").iloc[0], mmads.iloc[4]
+
+    last, store, following = spans(False)
+    assert last.end <= store.start < store.end <= following.start
+    last, store, following = spans(True)
+    assert last.start < store.start < last.end < store.end
+    assert following.start < store.end
+
+
+def test_slots_in_one_bank_of_l1_slow_the_loads():
+    def loading(banks, factor):
+        matmul = Matmul(128, 128, 2048, base=(128, 128, 64), steps=2, banks=banks)
+        trace = timed(matmul, set={"cube.l1_conflict_factor": factor}).trace
+        return trace.query("pipe == 'MTE1'")["busy"].sum()
+
+    assert loading(True, 2) == pytest.approx(loading(True, 1), rel=0.02)
+    assert loading(False, 2) > 1.7 * loading(False, 1)
+
+
+def test_cube_cores_are_half_the_vector_cores_unless_a_file_says(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('format = 1\ninherits = "ascend910b1"\n[core]\ncount = 10\n')
+    assert load_chip(path).kind("cube").count == 5
+    assert with_figures(load_chip(path), {"cube.count": 3}).kind("cube").count == 3
+
+
+@pytest.mark.parametrize(("sizes", "l2_bytes"), [((1000, 630, 704), 1 << 20)])
+def test_a_few_rounds_stand_for_all(sizes, l2_bytes):
+    matmul = Matmul(*sizes, base=(128, 64, 16), steps=22, turns_b=True, unit_flag=True)
+    settings = {"set": {"l2.bytes": l2_bytes, "hbm.peak_gb_s": 100}, "cores": 2}
+    exact, fast = (timed(matmul, engine=each, **settings) for each in ("exact", "fast"))
+    assert len(fast.trace) < 0.5 * len(exact.trace)
+    assert fast.time_us == pytest.approx(exact.time_us, rel=0.05)
+    assert fast.trace["weight"].sum() == pytest.approx(len(exact.trace), rel=0.03)
