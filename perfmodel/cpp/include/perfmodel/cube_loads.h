@@ -232,7 +232,6 @@ namespace AscendC {
     }
 PERFMODEL_LOAD(DataCopy, "data_copy", GlobalTensor, Nd2NzParams)
 PERFMODEL_LOAD(DataCopy, "data_copy", LocalTensor, Nd2NzParams)
-PERFMODEL_LOAD(DataCopy, "data_copy", GlobalTensor, Dn2NzParams)
 PERFMODEL_LOAD(LoadData, "load_data", GlobalTensor, LoadData2DParams)
 PERFMODEL_LOAD(LoadData, "load_data", LocalTensor, LoadData2DParams)
 PERFMODEL_LOAD(LoadData, "load_data", GlobalTensor, LoadData2DParamsV2)
@@ -244,6 +243,15 @@ PERFMODEL_LOAD(LoadDataWithTranspose, "load_data_with_transpose", LocalTensor,
 PERFMODEL_LOAD(LoadDataWithTranspose, "load_data_with_transpose", LocalTensor,
                LoadData2dTransposeParamsV2)
 #undef PERFMODEL_LOAD
+
+// The record's type is deduced, so that a braced list is never taken for one.
+template <typename T, typename Params>
+std::enable_if_t<std::is_same_v<Params, Dn2NzParams>> DataCopy(const LocalTensor<T>& dst,
+                                                               const GlobalTensor<T>& src,
+                                                               const Params& params,
+                                                               PERFMODEL_SITE) {
+    perfmodel::Call(site, "data_copy", dst, src, params);
+}
 
 inline void SetLoadDataRepeatWithStride(const LoadDataRepeatParamWithStride& params,
                                         PERFMODEL_SITE) {
