@@ -85,7 +85,7 @@ def data_copy(
             return copy_by_nddma(core, dst, src, form)
         count = _length(core, form)
     dtype, modes = src.dtype, core.modes
-    nbytes = count * dtype.bits // 8
+    nbytes = count * dtype.itemsize  # the vendor counts int4 here by the byte, too
     if core.has_values:  # otherwise the address may be symbolic
         check_start_in_gm(core, dst, src)
     if ragged := nbytes % BLOCK_BYTES:

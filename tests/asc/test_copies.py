@@ -116,11 +116,11 @@ def test_a_subscript_is_a_view():
     assert copied_in(lambda tile, x: asc.data_copy(tile[8], x[3], 8), 16) == [*[0] * 8, *X[3:11]]
 
 
-def test_a_count_of_int4_is_two_to_a_byte():
+def test_a_count_of_int4_is_one_of_bytes():
     def body(x, y):
         tile, packed = load(y), asc.GlobalTensor()
         packed.set_global_buffer(x.get_phy_addr().reinterpret_cast(asc.int4b_t))
-        asc.data_copy(tile.reinterpret_cast(asc.int4b_t), packed, 64)
+        asc.data_copy(tile.reinterpret_cast(asc.int4b_t), packed, 32)
         store(y, tile)
 
     y = zeros(16, np.int32)
