@@ -178,14 +178,14 @@ def cast(
     *,
     mask: _Mask = None,
     layout: RegLayout | None = None,
-    saturate: bool = False,
+    saturate: bool | None = None,
 ) -> RegTensor:
     """Convert. Unless the loop is implied, the narrower type fills only one part of each lane.
 
-    `layout` says which. With `saturate` it clamps, whatever the run's setting.
+    `layout` says which. `saturate` says whether it clamps; by default the run's setting does.
     """
     operation = checked_cast(require_register(value).dtype, dtype, round_mode)
-    if iteration := _implied(mask, layout, saturate or None):
+    if iteration := _implied(mask, layout, saturate):
         return iteration.step(operation, (value,), dtype)
     function, part = nest("a cast with options"), layout or 0
     if round_mode is RoundMode.CAST_NONE and _may_round(value.dtype, dtype):

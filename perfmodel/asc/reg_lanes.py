@@ -54,7 +54,7 @@ def lanewise(
     mask: RegTensor | None = None,
     merge: RegTensor | None = None,
     part: int = 0,
-    saturates: bool = False,
+    saturates: bool | None = None,
 ) -> RegTensor:
     """Add a lane-wise instruction. `part` places the narrower type, if there are two."""
     if operation.flow is Flow.SELECT:
@@ -99,7 +99,7 @@ def _lanewise_form(
     scalar_at: int | None,
     part: int,
     counts: bool,
-    saturates: bool,
+    saturates: bool | None,
 ) -> Lanewise:
     charged = target if operation.costs_as == "exp" else source  # it is computed in the wider type
     if operation.is_bitwise:  # on any type, and on masks, which it keeps to 0 and 1

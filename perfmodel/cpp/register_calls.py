@@ -17,7 +17,8 @@ from .replay import unsupported
 _Option = TypeVar("_Option", bound=enum.Enum)
 
 _UNKNOWN_ROUNDING = 0xFF
-_SATURATES = 1
+_SATURATES = {1: True, 2: False}
+"""By the headers' number for a cast's mode. Any other follows the run's setting."""
 _ANY_SCALAR = 0
 """A function is traced once for all values of its scalars, which are filled in at each call."""
 
@@ -88,7 +89,7 @@ def _rounding(call: Call) -> asc.RoundMode:
 def _cast(call: Call) -> asc.RegTensor:
     # A trait may name a layout that its types have no use for.
     layout = call.layout if call.dtype.itemsize != call.other.itemsize else None
-    saturate = call.options[2] == _SATURATES and call.other is not dtypes.float32
+    saturate = None if call.other is dtypes.float32 else _SATURATES.get(call.options[2])
     return reg.cast(
         call.a, call.other, _rounding(call), mask=call.mask, layout=layout, saturate=saturate
     )

@@ -92,7 +92,8 @@ class Lanewise(Computation):
     """The place of its scalar among the operands, if it has one."""
     counts: bool = False
     """Whether that scalar is the instruction's own number, and not one given with each call."""
-    saturates: bool = False
+    saturates: bool | None = None
+    """None where it follows the run's setting."""
 
     def _elements(self, registers: Array, dtype: DataType, part: int) -> Array:
         return registers.view(dtype.numpy)[:, part :: self.lane // dtype.itemsize]
@@ -104,8 +105,8 @@ class Lanewise(Computation):
             as_bits = numbers.astype(f"u{source.itemsize}").view(source.numpy)
             scalars = numbers.astype(source.numpy) if self.counts else as_bits
             operands.insert(self.scalar_at, np.repeat(scalars, REPEAT_BYTES // self.lane))
-        if self.saturates:
-            saturate = Saturation(floats=True, integers=True)
+        if self.saturates is not None:
+            saturate = Saturation(floats=self.saturates, integers=self.saturates)
         (values,) = results_of(self.operation, operands, self.target, saturate)
         if self.target.itemsize == self.lane:
             return np.ascontiguousarray(values).view(np.uint8).reshape(count, -1)

@@ -1,6 +1,7 @@
 // Arithmetic, masks and shuffles of registers.
 #pragma once
 
+#include "control.h"
 #include "reg_types.h"
 
 namespace perfmodel {
@@ -194,9 +195,19 @@ PERFMODEL_REG_COMPARES(Compares)
 PERFMODEL_REG_COMPARES(CompareScalar)
 #undef PERFMODEL_REG_COMPARES
 
-template <typename = DefaultType, typename = DefaultType, const CastTrait& trait = castTrait,
+// By value where the standard allows, since g++ 12 crashes on a reference to a template's local.
+#if __cplusplus > 201703L
+using CastTraitArgument = CastTrait;
+#else
+using CastTraitArgument = const CastTrait&;
+#endif
+
+template <typename = DefaultType, typename = DefaultType, CastTraitArgument trait = castTrait,
           typename R, typename S>
 void Cast(R& dst, S& src, const MaskReg& mask, PERFMODEL_SITE) {
+    constexpr int kNeverSaturates = 2;
+    bool wraps = trait.satMode == SatMode::NO_SAT && !perfmodel::isSaturationGlobal;
+    int saturation = wraps ? kNeverSaturates : int(trait.satMode);
     if (trait.mrgMode == MaskMergeMode::MERGING) {
         perfmodel::Refuse(site, "Reg::Cast with MaskMergeMode::MERGING");
     }
@@ -204,7 +215,7 @@ void Cast(R& dst, S& src, const MaskReg& mask, PERFMODEL_SITE) {
                                "cast",
                                perfmodel::kLaneName<S>,
                                perfmodel::kLaneName<R>,
-                               {int(trait.roundMode), int(trait.layoutMode), int(trait.satMode)}},
+                               {int(trait.roundMode), int(trait.layoutMode), saturation}},
                               {{src}, mask}));
 }
 

@@ -69,7 +69,7 @@ struct ShapeInfo {
             originalShape[axis] = axis < originalDim ? originalSizes[axis] : 0;
         }
     }
-    uint8_t shapeDim, originalShapeDim;
+    uint8_t shapeDim = 0, originalShapeDim = 0;
     uint32_t shape[8], originalShape[8];
     DataFormat dataFormat;
 };
@@ -244,7 +244,7 @@ public:
     }
     template <typename T>
     LocalTensor<T> Alloc(uint32_t count, PERFMODEL_SITE) {
-        return Alloc<TPosition::VECCALC, T>(count, site);
+        return Alloc<DefaultPosition(), T>(count, site);
     }
     template <typename T, uint32_t count>
     LocalTensor<T> Alloc(PERFMODEL_SITE) {
@@ -252,6 +252,25 @@ public:
     }
 
 private:
+    static constexpr TPosition DefaultPosition() {
+        switch (memory) {
+            case Hardware::L1:
+                return TPosition::A1;
+            case Hardware::L0A:
+                return TPosition::A2;
+            case Hardware::L0B:
+                return TPosition::B2;
+            case Hardware::L0C:
+                return TPosition::CO1;
+            case Hardware::BIAS:
+                return TPosition::C2;
+            case Hardware::FIXBUF:
+                return TPosition::C2PIPE2GM;
+            default:
+                return TPosition::VECCALC;
+        }
+    }
+
     perfmodel::Handle handle_;
 };
 
