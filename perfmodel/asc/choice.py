@@ -197,7 +197,7 @@ def _in_register(core: Core, dtype: DataType) -> Any:
 
 
 def _bits_at(core: Core, address: int) -> LocalTensor:
-    for buffer in reversed(core.spaces.buffers):
+    for buffer in reversed(core.buffers_in("UB")):
         if buffer.start <= address < buffer.end:
             bits: LocalTensor = whole_tensor(buffer, dtypes.uint8)[address - buffer.start :]
             return bits

@@ -88,7 +88,7 @@ def _rows(core: Core, given: Any, dtype: DataType | None) -> list[LocalTensor]:
 
 
 def _tensor_at(core: Core, address: int, dtype: DataType | None) -> LocalTensor:
-    holders = [each for each in core.spaces.buffers if each.start <= address < each.end]
+    holders = [each for each in core.buffers_in("UB") if each.start <= address < each.end]
     if not holders:
         core.fail(
             "out_of_bounds",

@@ -21,7 +21,7 @@ _UNSIGNED = {8: dtypes.uint64, 4: dtypes.uint32, 2: dtypes.uint16, 1: dtypes.uin
 
 def buffer_in_ub(replay: Replay, address: int) -> Buffer:
     """Return the latest buffer that holds a byte of UB, or else the nearest."""
-    buffers = replay.core.spaces.buffers
+    buffers = replay.core.buffers_in("UB")
     if not buffers:
         raise Error("a pointer into UB is used before there is any buffer. Call InitBuffer first.")
     return min(reversed(buffers), key=lambda x: max(x.start - address, address - x.end + 1, 0))

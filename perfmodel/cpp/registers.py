@@ -62,7 +62,8 @@ def vector_function(replay: Replay, descriptions: bytes, data: bytes) -> None:
     core = replay.core
     fusion.require_registers(core)
     rows = np.frombuffer(data, np.int64).reshape(-1, len(_FIELDS))
-    addresses, holders = rows[:, _ADDRESS], _holders(core.spaces.buffers, rows)
+    buffers = core.buffers_in("UB")
+    addresses, holders = rows[:, _ADDRESS], _holders(buffers, rows)
     key = descriptions, _pattern(rows, holders)
     known = _KNOWN.setdefault(core.session, {})
     traced = known.get(key)
@@ -70,9 +71,7 @@ def vector_function(replay: Replay, descriptions: bytes, data: bytes) -> None:
     if traced:
         for call in traced.placing_calls:
             address = int(addresses[call])
-            places.append(
-                Place(core.spaces.buffers[holders[call]], address - address % BLOCK_BYTES)
-            )
+            places.append(Place(buffers[holders[call]], address - address % BLOCK_BYTES))
     if not traced or not traced.compiled.fits(places):
         mistakes, site = core.mistakes, core.site
         traced, places = _trace(core, _statements(core, descriptions), rows, holders)
@@ -140,7 +139,7 @@ def _lane_type(name: str, call: str) -> DataType:
 def _trace(
     core: Core, statements: list[_Statement], rows: Array, holders: Array
 ) -> tuple[_Traced, list[Place]]:
-    nest = Nest(core)
+    nest, buffers = Nest(core), core.buffers_in("UB")
     placing_calls: list[int] = []
     scalar_places: list[int] = []
     scalar_calls: list[int] = []
@@ -153,7 +152,7 @@ def _trace(
             nest.origin = Origin(statement, variable)
             tensor = None
             if holder >= 0:
-                buffer = core.spaces.buffers[holder]
+                buffer = buffers[holder]
                 element = dtypes.uint8 if dtype is dtypes.bit else dtype
                 tensor = moved(whole_tensor(buffer, element), address - buffer.start)
             if name in WITH_SCALAR:

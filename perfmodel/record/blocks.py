@@ -63,6 +63,7 @@ def _able_to_go_on(session: Session, suspended: list[Recorder]) -> list[Recorder
             ready.append(recorder)
         elif recorder.until and recorder.until():
             ready.append(recorder)
+    ready = ready or [recorder for recorder in suspended if recorder.has_given_way]
     ready = ready or [recorder for recorder in suspended if recorder.can_run_ahead]
     if not ready:
         _report_cause(session, suspended)
@@ -108,20 +109,23 @@ def _check_counters(session: Session) -> None:
         if idle := [each for each in receivers if each not in signal.waits]:
             message = (
                 f"{name} is set, but {_cores(session.roster, idle)} never wait for it, so it "
-                "would leak into the next kernel."
+                "may leak into the next kernel."
             )
             remedy = "wait for it once for each set, after the loop if need be."
+            # The vendor's own samples let a vector core that has no work return at once.
+            kind = "doubtful" if signal.waits and not earlier else "sync"
         elif earlier and not _is_taken(earlier, signal):
             message = (
                 f"nothing keeps {name} from being set more than {most} times ahead of its waits, "
                 "which overflows its counter."
             )
             remedy = f"wait for a flag back, at least once in {most} sets."
+            kind = "sync"
         else:
             continue
         assert signal.raised_at is not None
         core, site = signal.raised_at
-        session.findings.add(Finding("sync", message, remedy, (site,), core))
+        session.findings.add(Finding(kind, message, remedy, (site,), core))
 
 
 def _is_taken(earlier: CoreSignal, later: CoreSignal) -> bool:

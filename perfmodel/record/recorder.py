@@ -17,7 +17,7 @@ from ..isa.access import bytes_of, read
 from ..isa.dtypes import Array
 from ..isa.instructions import Clock, Instruction, Work
 from ..isa.operations import Operation
-from ..isa.regions import Region
+from ..isa.regions import Buffer, Region
 from ..isa.signals import Signalling
 from ..isa.stream import Block
 from .crossing import CoreSignal
@@ -85,6 +85,8 @@ class Recorder:
         self.awaited: list[Awaited] = []
         self.can_run_ahead = False
         """While suspended: whether only a pipe is held, so that the program could go on."""
+        self.has_given_way = False
+        """While suspended: whether it waits for nothing, but lets the other kind go first."""
         self.until: Callable[[], bool] | None = None
         """While parked: what it waits for."""
         self.on_finish: list[Callable[[], None]] = []
@@ -94,6 +96,12 @@ class Recorder:
     def where(self) -> Site:
         """Return the source line of the call being made."""
         return self.site or calling_site()
+
+    def buffers_in(self, space: str) -> list[Buffer]:
+        """Return the buffers of one space, in which an address names a byte. Oldest first."""
+        if len(self.kind.spaces) == 1:
+            return self.spaces.buffers
+        return [each for each in self.spaces.buffers if each.memory.space == space]
 
     def issue(
         self,
@@ -191,6 +199,12 @@ class Recorder:
             shared.raised_at = self.index, self.where()
             ordering.in_turn(pipe, partial(self._raise, pipe, shared, ordering.issued[PROGRAM]))
         if not operation.awaits:
+            if channel.to and self.has_values and not ordering.blocked:
+                # Any order is one that a board could take. In this one a kernel that counts on a
+                # quick consumer has the values that its author saw, beside its findings.
+                self.has_given_way = True
+                self._suspend(can_run_ahead=False)
+                self.has_given_way = False
             return
         shared = session.exchange.next(channel, self.index, raising=False)
         ordering.in_turn(pipe, partial(self._reach_wait, pipe, shared))

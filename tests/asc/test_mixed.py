@@ -1,5 +1,7 @@
 """Launches of cube cores with their vector cores, and the flags between them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from mixing import (
@@ -13,13 +15,17 @@ from mixing import (
     run_squares,
     squares_of,
 )
-from workbench import A2, A5, flag, zeros
+from workbench import A2, A5, flag, global_tensor, zeros
 
 import perfmodel
 from perfmodel import asc
 from perfmodel.asc.core import current
 from perfmodel.asc.kernel_types import require_cube
 from perfmodel.asc.runtime.config import KernelType
+from perfmodel.launch.device import Device
+from perfmodel.launch.recording import Recordings
+from perfmodel.operators.request import Request
+from perfmodel.operators.run import job_of
 
 
 def seats(kernel_type, blocks=2):
@@ -96,7 +102,9 @@ def test_a_missing_flag_between_the_kinds_is_a_race(name):
     assert "cross_core_set_flag" in text
 
 
-@pytest.mark.parametrize("name", ["MTE2_MTE1", "MTE1_M", "M_FIX", "MTE2_V", "V_MTE3", "MTE3_V"])
+@pytest.mark.parametrize(
+    "name", "MTE2_MTE1 MTE1_MTE2 MTE1_M M_MTE1 M_FIX FIX_M MTE2_V V_MTE2 V_MTE3 MTE3_V".split()
+)
 def test_a_missing_flag_within_either_core_is_a_race(name):
     kernel = Squares(without=[name])
     [race, *_] = [x for x in findings_of_mixed(kernel, *kernel.arrays(2)) if x.kind == "race"]
@@ -111,6 +119,13 @@ def test_buffers_that_only_the_cubes_slowness_protects_are_reported():
     assert found == {"UB buffer share", "UB buffer squares"}
 
 
+def test_a_quick_consumer_gets_the_values_that_were_meant():
+    kernel = Squares(without=["free"])
+    a, b, y, slots = kernel.arrays(2)
+    assert findings_of_mixed(kernel, a, b, y, slots, blocks=2)
+    assert np.array_equal(y, squares_of(a, b))
+
+
 def test_the_cube_core_waits_for_both_vector_cores():
     def body():
         if asc.ascend_is_aic():
@@ -123,14 +138,16 @@ def test_the_cube_core_waits_for_both_vector_cores():
     assert "where: cube core 1" in text
 
 
-def test_a_flag_that_one_vector_core_leaves_is_reported():
+@pytest.mark.parametrize(("waiters", "kind"), [((0,), "doubtful"), ((), "sync")])
+def test_a_flag_that_is_left_set_is_reported(waiters, kind):
     def body():
         if asc.ascend_is_aic():
             asc.cross_core_set_flag(3, 2, Pipe.PIPE_FIX)
-        elif asc.get_sub_block_idx() == 0:
+        elif asc.get_sub_block_idx() in waiters:
             asc.cross_core_wait_flag(3)
 
-    assert "vector cores 1 never wait for it" in messages(body)
+    [finding] = findings_of_mixed(body)
+    assert (finding.kind, "1 never wait for it" in finding.message) == (kind, True)
 
 
 @pytest.mark.parametrize(
@@ -211,6 +228,53 @@ def test_blocks_beyond_the_cube_cores_take_turns_but_cannot_meet():
     assert "launch at most 2 blocks, one for each cube core" in text
 
 
-def test_the_fast_engine_agrees_with_the_exact_one():
-    fast, exact = (run_squares(tiles=40, engine=x, timing_only=True) for x in ("fast", "exact"))
-    assert fast.time_us == pytest.approx(exact.time_us, rel=0.02)
+def test_an_address_in_ub_is_not_taken_for_one_in_the_cube_cores_spaces():
+    def body(x, y):
+        rows = asc.LocalTensor(asc.float16, asc.TPosition.VECIN, 0, 2 * TILE)
+        asc.LocalTensor(asc.float16, asc.TPosition.A1, 0, 2 * TILE)
+        if asc.ascend_is_aiv():
+            asc.data_copy(rows, x, TILE)
+            flag("MTE2_V")
+            source, target = (
+                [rows[start + SIDE * n :].get_phy_addr() for n in range(SIDE)]
+                for start in (0, TILE)
+            )
+            asc.trans_data_to_5hd(target, source, asc.TransDataTo5HDParams(False, False, 1, 0, 0))
+            flag("V_MTE3")
+            asc.data_copy(y, rows[TILE:], TILE)
+
+    x = np.arange(TILE, dtype=np.float16).reshape(SIDE, SIDE)
+    y = np.zeros_like(x)
+    launch_mixed(body, x, y, kernel_type="MIX_AIC_1_1")
+    assert np.array_equal(y, x.T)
+
+
+def test_the_fast_engine_cuts_both_kinds_of_core_alike():
+    fast, exact = (
+        run_squares(1, A5, 500, "ub", engine=x, timing_only=True) for x in ("fast", "exact")
+    )
+    assert len(fast.trace) < 0.8 * len(exact.trace)
+    assert fast.time_us == pytest.approx(exact.time_us, rel=0.01)
+    for name in ("aic_mac_time_us", "aiv_vec_time_us", "instructions"):
+        assert fast.summary[name] == pytest.approx(exact.summary[name], rel=0.01)
+
+
+def test_a_regular_kernels_loops_and_blocks_are_predicted():
+    kernel = Squares(tiles=40)
+
+    def host(target, a, b):
+        body = asc.jit(lambda *x: kernel(*map(global_tensor, x)), kernel_type="MIX_AIC_1_2")
+        outputs = [perfmodel.TensorSpec(x.shape, x.dtype) for x in kernel.arrays(6)[2:]]
+        return perfmodel.Launch(body, 6, outputs)
+
+    request = Request.of(
+        perfmodel.operator()(host), kernel.arrays(6)[:2], None, None, {"timing_only": True}
+    )
+    job, _ = job_of(request, None, Device(request.options))
+    programs = [
+        Recordings(replace(job, is_regular=x), request.options).best(may_sample=True).program
+        for x in (True, False)
+    ]
+    assert all(any(part.times > 1 for part in block.parts) for block in programs[0].blocks)
+    predicted, full = ([[(x.first.site, at) for x, at in y] for y in z.blocks] for z in programs)
+    assert predicted == full
