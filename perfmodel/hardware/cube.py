@@ -58,11 +58,26 @@ class Cube(Section):
     )
     fixpipe_min_cycles: float = figure("cycles", "least time that a Fixpipe holds that port")
     misaligned_share: float = figure(
-        "", "how much of mte.misaligned_bytes a cube core's bursts lose", fit=(0.05, 0.5, 1.5)
+        "", "how much of mte.misaligned_bytes a cube core's bursts lose", fit=(0.05, 1, 4)
     )
     object_step_cycles: float = figure(
         "cycles", "the Matmul object's scalar code for one Mmad", fit=(1, 170, 600)
     )
     object_load_cycles: float = figure(
         "cycles", "the same for one copy from GM to L1", fit=(1, 140, 600)
+    )
+    start_ns: float = figure(
+        "ns", "a core's start, beyond that of a vector core", fit=(100, 2000, 6000), default=0.0
+    )
+    miss_cycles_per_kib: float = figure(
+        "cycles",
+        "added at the MTE2 port for each KiB from HBM, since few requests can be in flight",
+        fit=(0.5, 12, 32),
+        default=0.0,
+    )
+    same_line_share: float = figure(
+        "",
+        "how much of l2.same_line_ns a cube core's loads lose",
+        fit=(0.01, 0.5, 1.5),
+        default=1.0,
     )

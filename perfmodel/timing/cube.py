@@ -14,8 +14,8 @@ from ..isa.regions import Region
 from ..isa.stream import Row, Wait
 from .copies import CopyUnit
 from .memory import MemorySystem, Port
-from .timeline import Limit
-from .unit import Fixed, Unit
+from .timeline import BlockTimeline, Limit, Transfer
+from .unit import Fixed, Shared, Unit
 
 
 def _figures_of(chip: Chip) -> Cube:
@@ -112,6 +112,19 @@ class CubeCopyUnit(CopyUnit):
         super().__init__(chip, memory)
         self._figures = _figures_of(chip)
 
+    def cost(self, row: Row) -> Shared:
+        serve, per_missing_byte = super().cost(row), self._figures.miss_cycles_per_kib / 1024
+
+        def start(now: float, address: int, block: BlockTimeline) -> Transfer:
+            # A request that goes to HBM keeps its place among those in flight for longer.
+            done = serve(now, address, block)
+            late = now + done.streaming + done.hbm_read_bytes * per_missing_byte - done.released
+            if late <= 0 or not done.hbm_read_bytes:
+                return done
+            return done._replace(released=done.released + late, end=done.end + late)
+
+        return start if row.first.reads[0].buffer.memory.is_global else serve
+
     def head_start(self, row: Row, wait: Wait) -> float:
         if not isinstance(row.first.operation, Fixpipe):
             return 0.0
@@ -132,4 +145,5 @@ class CubeCopyUnit(CopyUnit):
             rate = figures.in_bytes_per_cycle if is_load else figures.out_bytes_per_cycle
             least = max(self._least, bursts * self._per_burst)
         short = self._short(region, instruction.cached)
-        return Port(least, 1 / rate, self._misaligned(region) * figures.misaligned_share, short)
+        misaligned = self._misaligned(region) * figures.misaligned_share
+        return Port(least, 1 / rate, misaligned, short, figures.same_line_share)

@@ -31,6 +31,8 @@ class Port:
     """The time, in bytes, that its bursts waste by starting inside a sector."""
     short: float = 0.0
     """The same for bursts that are shorter than a line, which only HBM minds."""
+    same_line_share: float = 1.0
+    """How much of `l2.same_line_ns` it loses when another core waits for the same lines."""
 
 
 NO_PORT = Port()
@@ -83,6 +85,7 @@ class MemorySystem:
         rival = self._loading.get(place)
         if rival and rival[0] > now and rival[1] != core:
             conflict = region.run_count * -(-region.run // self._line) * self._same_line
+            conflict *= port.same_line_share
             turn = max(now, rival[2]) + self._shared_read
         begin = now if now > self._read_free else self._read_free
         self._read_free = served = begin + (touched + misaligned) * self._read_cycles + conflict
