@@ -266,6 +266,26 @@ def test_two_served_objects_chain_through_ub():
     np.testing.assert_array_equal(c, np.linalg.matrix_power(a.astype(np.float32), 3))
 
 
+@pytest.mark.parametrize("mend", ["", "end", "halves"])
+def test_the_objects_of_a_core_share_l1_and_l0c(mend):
+    @asc.jit(matmul_cube_only=True)
+    def kernel(a, c):
+        sharing = {"share_mode": mend == "halves", "share_l1_size": 8192, "share_l0c_size": 8192}
+        for half in range(2):
+            matmul = matmul_for(a, a, c, config=adv.get_mdl_config())
+            matmul.set_sub_block_idx(half)
+            matmul.init(tiling_of(32, 32, 32, **sharing))
+            matmul.set_tensor_a(global_tensor(a))
+            matmul.set_tensor_b(global_tensor(a))
+            matmul.iterate_all(global_tensor(c + half * 1024))
+            if mend == "end":
+                matmul.end()
+
+    with perfmodel.device(A2, check="warn"):
+        result = kernel[1](np.ones((32, 32), np.float16), np.zeros((2, 32, 32), np.float32))
+    assert {each.kind for each in result.findings} == (set() if mend else {"race"})
+
+
 def test_what_the_model_lacks_is_refused_by_name():
     with pytest.raises(perfmodel.Error, match="is_partial_output"):
         adv.MatmulConfig(is_partial_output=True)

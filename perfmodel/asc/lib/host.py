@@ -14,10 +14,9 @@ from ...launch.options import Options
 from ...launch.sequence import SURROUNDINGS
 from ..adv.matmul.checks import base_units
 from ..adv.matmul.problem import Shape
-from ..adv.matmul.settings import CubeFormat
+from ..adv.matmul.settings import CubeFormat, unsupported
 from ..adv.matmul.tiling import TCubeTiling
 from ..enums import TPosition
-from ..properties import cube_of
 from .tiling_search import NoTilingError, Room, Wishes, choose
 
 __all__ = [
@@ -104,9 +103,7 @@ class MatmulApiTiling:
     def __init__(self, platform: PlatformAscendC) -> None:
         if not isinstance(platform, PlatformAscendC):
             raise Error("a tiling class takes host.get_ascendc_platform().")
-        cube, self._chip = cube_of(platform.chip), platform.chip
-        sizes = cube.l1_bytes, cube.l0a_bytes, cube.l0b_bytes, cube.l0c_bytes
-        self._wishes = Wishes(Room(*sizes, self._chip.core.ub_bytes, cube.bias_table_bytes))
+        self._wishes = Wishes(Room.of(platform.chip))
         self._whole: dict[str, int] = {}
         self._dtype, self._turns_a, self._turns_b = dtypes.float16, False, True
         self._traverse = MatrixTraverse.NOSET
@@ -188,6 +185,19 @@ class MatmulApiTiling:
         self._traverse = MatrixTraverse(traverse)
         return 0
 
+    def set_matmul_config_params(
+        self,
+        mm_config_type_in: int = 1,
+        enable_l1_cache_ub_in: bool = False,
+        schedule_type_in: int = 0,
+        traverse_in: MatrixTraverse = MatrixTraverse.NOSET,
+        en_vec_nd2nz_in: bool = False,
+    ) -> None:
+        """Every tiling suits both templates, so only `traverse_in` has an effect."""
+        if schedule_type_in:
+            raise unsupported("schedules other than the inner product")
+        self._traverse = MatrixTraverse(traverse_in) or self._traverse
+
     def get_base_m(self) -> int:
         return int(self._chosen.base_m)
 
@@ -217,6 +227,8 @@ class MatmulApiTiling:
             **(whole or {"m": m, "n": n, "k_a": k, "k_b": k}),
             **cuts,
             is_bias=wishes.has_bias,
+            share_l1_size=wishes.room.l1,
+            share_l0c_size=wishes.room.l0c,
             iterate_order=self._traverse == MatrixTraverse.FIRSTN,
         )
         vars(tiling).update(vars(self._chosen))

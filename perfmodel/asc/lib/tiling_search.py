@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, field
+from operator import mul
 from typing import NamedTuple
 
 from ...arithmetic import ceil_div, round_down, round_up
 from ...errors import Error
+from ...hardware.schema import Chip
 from ..adv.matmul.problem import Shape
 from ..adv.matmul.tiling import FRACTAL_ROWS
+from ..properties import cube_of
 
 _UNSET = Shape(0, 0, 0)
 _SUM_BYTES = 4
@@ -30,6 +33,12 @@ class Room(NamedTuple):
     l0c: int
     ub: int
     bias_table: int
+
+    @staticmethod
+    def of(chip: Chip) -> Room:
+        cube = cube_of(chip)
+        sizes = cube.l1_bytes, cube.l0a_bytes, cube.l0b_bytes, cube.l0c_bytes
+        return Room(*sizes, chip.core.ub_bytes, cube.bias_table_bytes)
 
 
 @dataclass
@@ -98,11 +107,14 @@ def _share(wishes: Wishes) -> Shape:
         raise NoTilingError(f"no share in the ranges given covers C with {wishes.cores} cores")
 
     def effort(share: Shape) -> tuple[int, int]:
-        # At the widest base, a tile's loads take about as long as its multiplications.
-        work = share.m * share.n + _WIDEST_BASE // 2 * (share.m + share.n)
+        work = share.m * share.n
+        if not all(wishes.base[:2]):  # else each tile loads the same, whatever the share's form
+            work += _WIDEST_BASE // 2 * (share.m + share.n)
         # Kernels often have no code for a ragged last share, so an even cut is worth a tenth.
         is_ragged = any(total % size for total, size in zip(wishes.shape, share, strict=True))
-        return work * share.k * (11 if is_ragged else 10), share.m
+        # Of equals, the one in which most cores read the same larger block, as the vendor's has it.
+        bands = map(ceil_div, wishes.shape, share)
+        return work * share.k * (11 if is_ragged else 10), sum(map(mul, bands, wishes.base))
 
     return min(fitting, key=effort)
 

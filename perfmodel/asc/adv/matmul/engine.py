@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 from ....arithmetic import ceil_div, round_up
@@ -28,11 +29,13 @@ from ...tensors import GlobalTensor, LocalTensor
 from .feeding import fed_size, feed
 from .problem import Declaration, Operand, Problem, Tile, predicted
 from .settings import CubeFormat, unsupported
-from .slots import Ring, Slot, allocate, hand_over, place, spend
+from .slots import Arena, Ring, Slot, hand_over, place, spend
 from .staging import MdlStage, NormStage, Source, Stage, fractal_width
 from .tiling import FRACTAL_ROWS, Cuts
 
 _KEEP_FULL_BIT, _FLIP_FULL_BIT = 2, 3
+_SHARED_SPACES = "L1", "L0C"
+_SCALES = "matmul scales"
 _TABLE_BURST = 32
 """Columns are loaded into the bias and scale tables in multiples of this."""
 ATOMICS = {1: set_atomic_add, 2: set_atomic_max, 3: set_atomic_min}
@@ -74,7 +77,10 @@ class _User(NamedTuple):
 class _Common:
     """What the objects of one cube core have between them."""
 
-    latest: _User | None = None
+    def __init__(self, core: Core) -> None:
+        self.latest: _User | None = None
+        self.starts = [core.spaces.spare_from(space) for space in _SHARED_SPACES]
+        self.table_slot = Slot(core, "matmul bias", "MTE1", "M")
 
     def state(self) -> object:
         return self.latest
@@ -86,33 +92,39 @@ class _Common:
 class Engine:
     """Owns an object's buffers. It is told everything else with each call."""
 
-    def __init__(self, core: Core, declared: Declaration, cuts: Cuts) -> None:
+    def __init__(self, core: Core, declared: Declaration, cuts: Cuts, sub_block: int) -> None:
         self._core, self._declared, self.cuts = core, declared, cuts
         core.session.assumed.add("the scalar code of the Matmul object")
-        a, b, _, bias, config = declared
+        # Beside the queues, so that a loop is predicted only when their turns come round too.
+        self._common = next((x for x in core.queues if isinstance(x, _Common)), _Common(core))
+        core.queues += [self] if self._common in core.queues else [self, self._common]
+        self._offsets = [sub_block * each for each in cuts.second_halves]
+        starts = map(sum, zip(self._common.starts, self._offsets, strict=True))
+        self._l1, l0c = map(partial(Arena, core), _SHARED_SPACES, starts)
+        a, b, c, bias, config = declared
         stage = MdlStage if config.do_multi_data_load else NormStage
-        self._a: Stage = stage(core, "matmul A", cuts, cuts.a, a.dtype)
-        self._b: Stage = stage(core, "matmul B", cuts, cuts.b, b.dtype)
+        self._a: Stage = stage(self._l1, "matmul A", cuts, cuts.a, a.dtype)
+        self._b: Stage = stage(self._l1, "matmul B", cuts, cuts.b, b.dtype)
         self._sum_type = sum_type(a.dtype)
         self._l0a = self._operand_slots(TPosition.A2, "matmul A", cuts.a.base, a.dtype)
         l0b = self._operand_slots(TPosition.B2, "matmul B", cuts.b.base, b.dtype)
         self._l0 = Ring(core, "matmul L0A and L0B", l0b, "MTE1", "M")
         nbytes = cuts.a.base * cuts.b.base * self._sum_type.itemsize
-        slots = 1 if config.en_unit_flag else cuts.l0c_slots
-        tensors = allocate(core, TPosition.CO1, "matmul C", slots, nbytes, self._sum_type)
-        self._l0c = Ring(core, "matmul C", tensors, "M", "FIX")
-        columns = round_up(cuts.b.base, _TABLE_BURST)
-        if bias and cuts.has_bias:
-            self._bias = self._row_in_l1("matmul bias", columns, bias.dtype, "MTE1")
-            nbytes = columns * self._sum_type.itemsize
-            self._table = place(core, TPosition.C2, "matmul bias", 0, nbytes, self._sum_type)
-            self._table_slot = Slot(core, "matmul bias", "MTE1", "M")
-        self._scales: Ring | None = None
+        sums = l0c.take(
+            "matmul C", 1 if config.en_unit_flag else cuts.l0c_slots, nbytes, self._sum_type
+        )
+        self._l0c = Ring(core, "matmul C", sums, "M", "FIX")
+        self._rows: dict[str, Ring] = {}
         self._rows_in_l0c = 0
         self._uses_unit_flag = False
-        # Beside the queues, so that a loop is predicted only when their turns come round too.
-        self._common = next((x for x in core.queues if isinstance(x, _Common)), _Common())
-        core.queues += [self] if self._common in core.queues else [self, self._common]
+        column_bytes = bias.dtype.itemsize if bias and cuts.has_bias else 0
+        if (
+            c.dtype is not self._sum_type
+            and (self._sum_type.name, c.dtype.name, False) not in _CASTS
+        ):
+            column_bytes += dtypes.uint64.itemsize
+        self._l1.keep_from_tpipe(column_bytes * round_up(cuts.b.base, _TABLE_BURST))
+        l0c.keep_from_tpipe()
 
     def _operand_slots(
         self, position: TPosition, name: str, size: int, dtype: DataType
@@ -125,9 +137,13 @@ class Engine:
             for slot in range(slots)
         ]
 
-    def _row_in_l1(self, name: str, columns: int, dtype: DataType, reader: str) -> Ring:
-        tensors = allocate(self._core, TPosition.C1, name, 1, columns * dtype.itemsize, dtype)
-        return Ring(self._core, name, tensors, "MTE2", reader)
+    def _row_in_l1(self, name: str, dtype: DataType, reader: str) -> Ring:
+        """Return a buffer for a value a column. Tilings often leave no room for an unused one."""
+        if name not in self._rows:
+            nbytes = round_up(self.cuts.b.base, _TABLE_BURST) * dtype.itemsize
+            tensors = self._l1.take(name, 1, nbytes, dtype)
+            self._rows[name] = Ring(self._core, name, tensors, "MTE2", reader)
+        return self._rows[name]
 
     def state(self) -> object:
         return self._a.state(), self._b.state(), self._l0.turn, self._l0c.turn, self._rows_in_l0c
@@ -143,13 +159,20 @@ class Engine:
             return
         if previous.engine is not self:
             hand_over(core, "another matmul's L0A and L0B", "M", "MTE1", "buffer")
-        if user is None:
-            return
-        self._a.forget()
-        self._b.forget()
-        if previous.engine is not self:  # the objects that serve vector cores also share L1 and L0C
-            for reader, writer in (("MTE1", "MTE2"), ("FIX", "MTE2"), ("FIX", "M")):
-                hand_over(core, "another matmul's buffers", reader, writer, "buffer")
+        # A serving cube core ends one object's turn itself. Any other kernel has to call end.
+        if user is not None and previous.engine._offsets == self._offsets:  # noqa: SLF001
+            self._a.forget()
+            self._b.forget()
+            if previous.engine is not self:
+                previous.engine.end()
+
+    def end(self) -> None:
+        """Have whatever next writes L1 or L0C wait until they have been read."""
+        core, name = self._core, "the end of a matmul"
+        hand_over(core, name, "MTE1", "MTE2", "buffer")
+        hand_over(core, name, "FIX", "M", "buffer")
+        if _SCALES in self._rows:
+            hand_over(core, name, "FIX", "MTE2", "buffer")
 
     def multiply(self, problem: Problem, tile: Tile, adds: bool, user: int | None) -> None:
         """Leave a tile's sums over all of K in L0C. If it `adds`, to those that are there."""
@@ -178,8 +201,8 @@ class Engine:
                 depth = a.depth - (steps - 1) * base_k if is_last else base_k
                 block_a = self._a.block(a, tile.rows, step, phase)
                 block_b = self._b.block(b, tile.columns, step, phase)
-                if has_bias := is_first and problem.bias is not None:
-                    self._load_bias(problem, tile)
+                bias = problem.bias if is_first else None
+                table = None if bias is None else self._load_bias(bias, tile)
                 spend(core, cube_of(core.chip).object_step_cycles)
                 slot = self._l0.advance()
                 left, right = self._l0a[self._l0.turn], self._l0.tensor
@@ -193,14 +216,14 @@ class Engine:
                     m=m,
                     n=n,
                     k=depth,
-                    cmatrix_init_val=is_first and not has_bias,
-                    cmatrix_source=has_bias,
+                    cmatrix_init_val=is_first and table is None,
+                    cmatrix_source=table is not None,
                     unit_flag=self._unit_flag(is_last),
                     k_direction_align=pads_k,
                 )
-                if has_bias:
-                    mmad(self._l0c.tensor, left, right, self._table, params)
-                    self._table_slot.free()
+                if table is not None:
+                    mmad(self._l0c.tensor, left, right, table, params)
+                    self._common.table_slot.free()
                 else:
                     mmad(self._l0c.tensor, left, right, params)
                 if is_small:
@@ -249,12 +272,16 @@ class Engine:
         data_copy(into.tensor.reinterpret_cast(words), row.reinterpret_cast(words), params)
         into.slot.pass_on()
 
-    def _load_bias(self, problem: Problem, tile: Tile) -> None:
-        assert problem.bias is not None
-        self._load_row(self._bias, problem.bias[tile.columns.start :], tile.columns.size)
-        self._table_slot.await_free()
-        data_copy(self._table, self._bias.tensor, round_up(tile.columns.size, _TABLE_BURST))
-        self._bias.slot.free()
+    def _load_bias(self, bias: GlobalTensor, tile: Tile) -> LocalTensor:
+        """Return the bias table, with a tile's columns in it."""
+        row = self._row_in_l1("matmul bias", bias.dtype, "MTE1")
+        nbytes = row.tensor.size * self._sum_type.itemsize
+        table = place(self._core, TPosition.C2, "matmul bias", 0, nbytes, self._sum_type)
+        self._load_row(row, bias[tile.columns.start :], tile.columns.size)
+        self._common.table_slot.await_free()
+        data_copy(table, row.tensor, round_up(tile.columns.size, _TABLE_BURST))
+        row.slot.free()
+        return table
 
     def store(self, problem: Problem, tile: Tile, target: Target) -> None:
         """Send the sums in L0C to GM, through Fixpipe's cast and scale."""
@@ -282,12 +309,10 @@ class Engine:
         if target.atomic:
             ATOMICS[target.atomic](c.dtype)
         if isinstance(scale, GlobalTensor):
-            if self._scales is None:
-                count = round_up(self.cuts.b.base, _TABLE_BURST)
-                self._scales = self._row_in_l1("matmul scales", count, dtypes.uint64, "FIX")
-            self._load_row(self._scales, scale[tile.columns.start :], tile.columns.size)
-            fixpipe(target.tensor, self._l0c.tensor, self._scales.tensor, params, layout)
-            self._scales.slot.free()
+            scales = self._row_in_l1(_SCALES, dtypes.uint64, "FIX")
+            self._load_row(scales, scale[tile.columns.start :], tile.columns.size)
+            fixpipe(target.tensor, self._l0c.tensor, scales.tensor, params, layout)
+            scales.slot.free()
         else:
             fixpipe(target.tensor, self._l0c.tensor, params, layout)
         if target.atomic:

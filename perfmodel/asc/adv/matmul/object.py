@@ -80,11 +80,18 @@ class Matmul:
         """The `iterate` calls whose sums `get_tensor_c` has yet to take."""
         self._stored_ahead: deque[tuple[Tile, GlobalTensor]] = deque()
         self._is_unawaited = False
+        self._sub_block = 0
 
     def __getattr__(self, name: str) -> NoReturn:
         if name in _LACKING:
             raise unsupported(name)
         raise AttributeError(f"a Matmul has no {name}")
+
+    def set_sub_block_idx(self, sub_block_idx: int) -> None:
+        """Choose, before `init`, which half of L1 and L0C a tiling with `share_mode` 1 takes."""
+        if sub_block_idx not in (0, 1):
+            raise Error(f"a sub-block is 0 or 1, not {sub_block_idx!r}.")
+        self._sub_block = int(sub_block_idx)
 
     def init(self, tiling: TCubeTiling) -> None:
         """Take a tiling. On a cube core, this takes the object's buffers too."""
@@ -99,7 +106,7 @@ class Matmul:
         whole = WholeShape(*map(int, (tiling.m, tiling.n, tiling.k_a, tiling.k_b, tiling.n)))
         self._problem, self._order = Problem(whole, share), None
         if self.client is None:
-            self._engine = Engine(core, self.declared, self._cuts)
+            self._engine = Engine(core, self.declared, self._cuts, self._sub_block)
 
     @property
     def cuts(self) -> Cuts:
@@ -254,8 +261,8 @@ class Matmul:
         self._require_type("c", tensor, self.declared.c)
         if self._stored_ahead:
             tile, place = self._stored_ahead.popleft()
-            if not is_local(tensor) or not en_sequential_write:
-                raise unsupported("sync=False with a C that is not packed in a local tensor")
+            if not is_local(tensor):  # a local one gets the tile packed, whatever is asked
+                raise unsupported("get_tensor_c into GM after an iterate with sync=False")
             assert self.client is not None and isinstance(tensor, LocalTensor)
             self.client.await_answer()
             self.client.fetch(tensor, place, self._packed_size(tile.rows.size, tile.columns.size))
@@ -328,8 +335,10 @@ class Matmul:
         self.client.await_answer()
 
     def end(self) -> None:
-        """Finish with the operands, so that the next product starts afresh."""
+        """Finish with the operands, and give up L1 and L0C to any other object."""
         self._order = None
+        if self._engine:
+            self._engine.end()
 
     def _destination(self, tensor: Tensor, size: int) -> GlobalTensor:
         """Return where the cube core is to write a result that is meant for `tensor`."""

@@ -86,9 +86,9 @@ def serve(core: Core) -> None:
         message = box.messages.popleft()
         core.site = message.site
         core.signal_cores(PROGRAM, _end(message.request, raises=False))
-        if (key := (message.matmul, message.cuts)) not in engines:
-            core.spaces.start_again()  # they are served one at a time, and so share L1 and L0C
-            engines[key] = Engine(core, message.declared, message.cuts)
+        half = message.sender if any(message.cuts.second_halves) else 0
+        if (key := (message.matmul, message.cuts, half)) not in engines:
+            engines[key] = Engine(core, message.declared, message.cuts, half)
         message.job(engines[key], message.sender)
         if message.answer:
             core.signal_cores(core.kind.pipe_named("FIX"), _end(message.answer, raises=True))

@@ -58,7 +58,15 @@ _WITHOUT_EFFECT = frozenset(
     [
         *("do_norm", "intrinsics_check", "intrinsics_limit", "is_msg_reuse", "enable_reuse"),
         *("basic_m", "basic_n", "basic_k", "single_core_m", "single_core_n", "single_core_k"),
-        *("step_m", "step_n", "base_mn", "single_core_mn", "iterate_mode", "enable_end"),
+        *(
+            "step_m",
+            "step_n",
+            "base_mn",
+            "single_core_mn",
+            "iterate_mode",
+            "enable_end",
+            "enable_init",
+        ),
         *("enable_get_tensor_c", "enable_set_org_shape", "enable_set_bias", "enable_set_tail"),
         *("enable_quant_vector", "enable_set_define_data", "enable_ub_reuse", "is_a2b2_shared"),
         *("batch_mode", "bmm_mode", "is_bias_batch", "batch_out_mode", "shared_co1_buffer_size"),

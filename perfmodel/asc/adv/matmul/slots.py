@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from ....arithmetic import round_up
 from ....isa.dtypes import DataType
+from ....isa.regions import BLOCK_BYTES
 from ....record.ordering import Signal
 from ...core import Core
 from ...enums import TPosition
@@ -64,12 +66,22 @@ class Ring:
         return self.tensors[self.turn]
 
 
-def allocate(
-    core: Core, position: TPosition, name: str, count: int, nbytes: int, dtype: DataType
-) -> list[LocalTensor]:
-    """Take buffers from what the core's TPipe has left."""
-    buffers = core.spaces.allocate(core.space_at(position), name, count, nbytes, core.where())
-    return [whole_tensor(each, dtype) for each in buffers]
+class Arena:
+    """An object's part of L1 or L0C. Other objects may have the same bytes."""
+
+    def __init__(self, core: Core, space: str, start: int) -> None:
+        self.core, self._space, self._next = core, space, start
+
+    def take(self, name: str, count: int, nbytes: int, dtype: DataType) -> list[LocalTensor]:
+        core = self.core
+        buffers = core.spaces.lay_out(self._space, name, self._next, count, nbytes, core.where())
+        self._next += count * round_up(nbytes, BLOCK_BYTES)
+        return [whole_tensor(each, dtype) for each in buffers]
+
+    def keep_from_tpipe(self, more: int = 0) -> None:
+        """Have TPipe hand out only what lies past these buffers, and `more` bytes."""
+        spaces = self.core.spaces
+        spaces.take(self._space, max(self._next + more - spaces.spare_from(self._space), 0))
 
 
 def place(

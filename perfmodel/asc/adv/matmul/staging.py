@@ -10,12 +10,11 @@ from ....isa.regions import BLOCK_BYTES
 from ...copies import data_copy
 from ...core import Core
 from ...cube.params import Nd2NzParams
-from ...enums import TPosition
 from ...params import DataCopyParams
 from ...properties import cube_of
 from ...tensors import GlobalTensor, LocalTensor
 from .problem import Span
-from .slots import Ring, Slot, allocate, spend
+from .slots import Arena, Ring, Slot, spend
 from .tiling import FRACTAL_ROWS, Cuts, Side
 
 _QUEUE_SLOTS = 2
@@ -106,12 +105,10 @@ class Stage:
 class MdlStage(Stage):
     """One or two slots of several steps each. A slot that has all of K stays for its group."""
 
-    def __init__(self, core: Core, name: str, cuts: Cuts, side: Side, dtype: DataType) -> None:
-        super().__init__(core, cuts, side, dtype)
+    def __init__(self, l1: Arena, name: str, cuts: Cuts, side: Side, dtype: DataType) -> None:
+        super().__init__(core := l1.core, cuts, side, dtype)
         blocks = side.step * side.step_k
-        tensors = allocate(
-            core, TPosition.A1, name, side.depth // blocks, blocks * self._block_bytes, dtype
-        )
+        tensors = l1.take(name, side.depth // blocks, blocks * self._block_bytes, dtype)
         self._ring = Ring(core, name, tensors, "MTE2", "MTE1")
         self._has_all_k = side.step_k >= cuts.steps
         self.period = 1 if self._has_all_k else side.step_k
@@ -143,16 +140,16 @@ class MdlStage(Stage):
 class NormStage(Stage):
     """A cache for a group's first blocks, which is freed as a whole, and a queue for the rest."""
 
-    def __init__(self, core: Core, name: str, cuts: Cuts, side: Side, dtype: DataType) -> None:
-        super().__init__(core, cuts, side, dtype)
+    def __init__(self, l1: Arena, name: str, cuts: Cuts, side: Side, dtype: DataType) -> None:
+        super().__init__(core := l1.core, cuts, side, dtype)
         is_plain_double = cuts.steps == 1 and side.depth == _QUEUE_SLOTS
         holds_group = side.depth >= cuts.steps * side.step and not is_plain_double
         queued = 0 if holds_group else min(side.depth, _QUEUE_SLOTS)
         self._cached = side.depth - queued
         if self._cached:
             nbytes = self._cached * self._block_bytes
-            [self._cache] = allocate(core, TPosition.A1, f"{name} cache", 1, nbytes, dtype)
-        tensors = allocate(core, TPosition.A1, name, queued, self._block_bytes, dtype)
+            [self._cache] = l1.take(f"{name} cache", 1, nbytes, dtype)
+        tensors = l1.take(name, queued, self._block_bytes, dtype)
         self._ring = Ring(core, name, tensors, "MTE2", "MTE1")
         self._cache_slot = self._in_use = Slot(core, name, "MTE2", "MTE1")
         self._member = 0

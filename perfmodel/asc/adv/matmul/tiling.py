@@ -95,6 +95,8 @@ class Cuts(NamedTuple):
     l0c_slots: int
     walks_m_first: bool
     has_bias: bool
+    second_halves: tuple[int, int]
+    """Where in L1 and L0C the buffers of the second sub-block start."""
 
     @staticmethod
     def of(tiling: TCubeTiling) -> Cuts:
@@ -111,6 +113,9 @@ class Cuts(NamedTuple):
             2 if tiling.db_l0c == 2 else 1,
             not tiling.iterate_order,
             bool(tiling.is_bias),
+            (int(tiling.share_l1_size) // 2, int(tiling.share_l0c_size) // 2)
+            if tiling.share_mode == 1
+            else (0, 0),
         )
 
 
