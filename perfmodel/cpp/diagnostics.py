@@ -23,12 +23,16 @@ _MISSING_NAME = re.compile(
 _FAMILIES = {
     "SIMT code is": r"\b(__simt_\w+|Simt|simt_api|threadIdx|blockIdx|dim3|__launch_bounds__)\b",
     "the atvoss templates are": r"\b(atvoss|Atvoss|ElementwiseSch\w*|BroadcastSch|DAGSch)\b",
-    "the Matmul library is": r"\b(Matmul(?:Type|Impl|Config)?|matmul|TCubeTiling|"
-    r"REGIST_MATMUL_OBJ|[Cc]atlass)\b",
+    "the Matmul object's policies and callbacks are": r"\b(\w*MatmulPolicy|MatmulCallBackFunc|"
+    r"Set(UserDefInfo|SelfDefineData))\b",
+    "the Matmul object's batches are": r"\b(IterateN?Batch|GetBatchTensorC|BatchMatmulTiling)\b",
+    "the Matmul object's results in L0C are": r"\bGetMmDstType\b",
+    "catlass is": r"\b[Cc]atlass\b",
     "convolution is": r"\b(Conv[23]D\w*|LoadData3DParams(V1|V2Pro)|SetFmatrix|LoadImageToLocal|"
     r"SetLoadData(Repeat|Boundary|PaddingValue)|LoadDataRepeatParam|IsResetLoad3dConfig)\b",
-    "the MX formats are": r"\b(MmadMx|LoadData2DMxParams|\w*e8m0_t|fp4x2\w*)\b",
-    "sparse matrices are": r"\b(Mmad|LoadData)WithSparse\b",
+    "the MX formats are": r"\b(MmadMx|LoadData2DMxParams|\w*e8m0_t|fp4x2\w*|"
+    r"MatmulTypeWithScale|SetScale[AB]Type|DT_FLOAT4_\w+)\b",
+    "sparse matrices are": r"\b((Mmad|LoadData)WithSparse|SparseMatmulType|SetSparse\w*)\b",
     "raw pointers into the cube's buffers are": r"\b(__c[abc]__|__cbuf__)(?!\w)",
     "communication between chips is": r"\b(Hccl\w*|hccl|shmem\w*)\b",
     "the C API is": r"\b(c_api|tensor_api)\b",

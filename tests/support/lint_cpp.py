@@ -10,8 +10,9 @@ from perfmodel.cpp.toolchain import INCLUDE, RUNTIME, compiler
 
 FLAGS = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-DPERFMODEL_LINT", f"-I{INCLUDE}"]
 TEMPLATES = "ascendc/host_api/tiling/template_argument.h"
-KERNEL_SIDE = ["kernel_operator.h", "acl/acl.h", "host/platform.h", TEMPLATES]
-HOST_SIDE = ["host/host_side.h", TEMPLATES]
+_TILERS = "host/matmul_tiling.h"
+KERNEL_SIDE = ["kernel_operator.h", "acl/acl.h", "perfmodel/matmul.h", _TILERS, TEMPLATES]
+HOST_SIDE = ["host/host_side.h", _TILERS, TEMPLATES]
 
 
 def including(headers):

@@ -14,6 +14,8 @@
 #define __aicore__
 #define __host__
 #define __host_aicore__
+// harness.py points the parameter that has this mark past the system's part of the workspace.
+#define __kfc_workspace__ __perfmodel_workspace__
 #define __gm__
 #define __ubuf__
 #define __local_mem__

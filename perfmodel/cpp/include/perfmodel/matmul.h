@@ -1,0 +1,177 @@
+// The Matmul object. matmul_calls.py is the other end of what is not a method of asc.adv.Matmul.
+#pragma once
+
+#include "kernel_operator.h"
+#include "matmul_config.h"
+
+namespace perfmodel {
+
+#ifdef ASCENDC_CUBE_ONLY
+inline constexpr bool kServesVectorCores = false;
+#else
+inline constexpr bool kServesVectorCores = true;
+#endif
+
+PERFMODEL_ENUM(::CubeFormat, "CubeFormat")
+PERFMODEL_ENUM(::LayoutMode, "LayoutMode")
+
+template <typename Operand>
+struct Declared {};
+
+template <typename Operand>
+void Put(Message& message, Declared<Operand>) {
+    PutRecord(message, "adv.MatmulType", Operand::pos, Operand::format, Type<typename Operand::T>(),
+              Operand::isTrans, Operand::layout);
+}
+
+inline void Put(Message& message, const MatmulConfig& config) {
+#define PERFMODEL_OPTION(Type, name, keyword, initial) , Named{keyword, int64_t(config.name)}
+    PutRecord(message, "adv.MatmulConfig" PERFMODEL_MATMUL_OPTIONS(PERFMODEL_OPTION));
+#undef PERFMODEL_OPTION
+}
+
+constexpr const MatmulConfig& ConfigOf(const MatmulConfig& config) { return config; }
+constexpr const MatmulConfig& ConfigOf(const MatmulApiStaticTiling& tiling) { return tiling.cfg; }
+
+inline Bytes FixedBy(const MatmulConfig&) { return {"", 0}; }
+inline Bytes FixedBy(const MatmulApiStaticTiling& tiling) { return {&tiling, sizeof(TCubeTiling)}; }
+
+// Gathers the arguments of REGIST_MATMUL_OBJ: objects, each of which a tiling may follow.
+class Registration {
+public:
+    explicit Registration(Site site) : site_(site), list_(Keep(site, "matmul_list")) {}
+
+    // Returns whether this is a cube core that has served its vector cores, and so is done.
+    template <typename... Items>
+    bool Complete(const void* workspace, Items&&... items) {
+        (Add(items), ...);
+        return Ask<bool>(site_, "register_matmul", Object{list_},
+                         reinterpret_cast<uint64_t>(workspace), kServesVectorCores);
+    }
+
+private:
+    template <typename Item>
+    void Add(Item& item) {
+        if constexpr (std::is_class_v<Item>) {
+            Call(site_, "enlist_matmul", Object{list_}, Object{item.Created(site_)}, item.Fixed());
+        } else {
+            const TCubeTiling* tiling = item;
+            Call(site_, "enlist_tiling", Object{list_},
+                 Bytes{tiling, tiling ? sizeof(*tiling) : 0});
+        }
+    }
+
+    Site site_;
+    Handle list_;
+};
+
+}  // namespace perfmodel
+
+#define REGIST_MATMUL_OBJ(pipe, workspace, ...)                                          \
+    if ((void)(pipe),                                                                    \
+        ::perfmodel::Registration(::perfmodel::Site()).Complete(workspace, __VA_ARGS__)) \
+    return
+
+namespace AscendC {
+
+template <typename A, typename B, typename C, typename Bias = C, const auto& config = CFG_NORM>
+class MatmulImpl {
+    using Site = perfmodel::Site;
+
+public:
+    void Init(const TCubeTiling* tiling, TPipe* = nullptr, PERFMODEL_SITE) {
+        perfmodel::Call(site, "init_matmul", perfmodel::Object{Created(site)}, Fixed(),
+                        perfmodel::Bytes{tiling, tiling ? sizeof(*tiling) : 0});
+    }
+    void SetSubBlockIdx(uint8_t half, PERFMODEL_SITE) { Call(site, "set_sub_block_idx", half); }
+
+    template <typename Tensor>
+    void SetTensorA(const Tensor& tensor, bool transposes = false, PERFMODEL_SITE) {
+        Call(site, "set_tensor_a", tensor, transposes);
+    }
+    template <typename Tensor>
+    void SetTensorB(const Tensor& tensor, bool transposes = false, PERFMODEL_SITE) {
+        Call(site, "set_tensor_b", tensor, transposes);
+    }
+    template <typename Tensor>
+    void SetBias(const Tensor& tensor, PERFMODEL_SITE) {
+        Call(site, "set_bias", tensor);
+    }
+    void DisableBias(PERFMODEL_SITE) { Call(site, "disable_bias"); }
+    void ClearBias(PERFMODEL_SITE) { DisableBias(site); }
+    void SetOrgShape(int m, int n, int ka, int kb = 0, int kc = 0, PERFMODEL_SITE) {
+        Call(site, "set_org_shape", m, n, ka, kb, kc);
+    }
+    void SetSingleShape(int m, int n, int k, PERFMODEL_SITE) {
+        Call(site, "set_single_shape", m, n, k);
+    }
+    void SetTail(int m = -1, int n = -1, int k = -1, PERFMODEL_SITE) {
+        Call(site, "set_tail", m, n, k);
+    }
+    void SetHF32(bool isOn = false, int32_t rounding = 0, PERFMODEL_SITE) {
+        Call(site, "set_hf32", isOn, rounding);
+    }
+    void SetQuantScalar(uint64_t scale, PERFMODEL_SITE) { Call(site, "set_quant_scalar", scale); }
+    void SetQuantVector(const GlobalTensor<uint64_t>& scales, PERFMODEL_SITE) {
+        Call(site, "set_quant_vector", scales);
+    }
+    template <typename T>
+    void SetWorkspace(const GlobalTensor<T>& room, PERFMODEL_SITE) {
+        Call(site, "set_workspace", room);
+    }
+    template <typename T>
+    void SetWorkspace(const T* address, int /* size */, PERFMODEL_SITE) {
+        GlobalTensor<T> room;
+        room.SetGlobalBuffer(const_cast<T*>(address));
+        SetWorkspace(room, site);
+    }
+
+    template <bool sync = true>
+    bool Iterate(bool adds = false, PERFMODEL_SITE) {
+        return IsActive() && perfmodel::Ask<bool>(site, {Created(site), "advance"}, adds, sync);
+    }
+    template <bool sync = true, typename Tensor>
+    void GetTensorC(const Tensor& c, uint8_t atomic = 0, bool packs = false, PERFMODEL_SITE) {
+        Call(site, "get_tensor_c", c, atomic, packs, sync);
+    }
+    template <bool sync = true, typename Tensor>
+    void IterateAll(const Tensor& c, uint8_t atomic = 0, bool packs = false, bool isAwaited = false,
+                    bool isFake = false, PERFMODEL_SITE) {
+        Call(site, "iterate_all", c, atomic, sync, packs, isAwaited, isFake);
+    }
+    void WaitIterateAll(PERFMODEL_SITE) { Call(site, "wait_iterate_all"); }
+    void End(PERFMODEL_SITE) { Call(site, "end"); }
+
+    perfmodel::Bytes Fixed() const { return perfmodel::FixedBy(config); }
+    perfmodel::Handle Created(Site site) {
+        using perfmodel::Declared;
+        if (A::ibShare || B::ibShare) {
+            perfmodel::Refuse(site, "IBShare in a MatmulType");
+        }
+        if (!handle_) {
+            handle_ = perfmodel::Keep(site, "adv.Matmul", Declared<A>(), Declared<B>(),
+                                      Declared<C>(), Declared<Bias>(), perfmodel::ConfigOf(config));
+        }
+        return handle_;
+    }
+
+private:
+    // With ASCENDC_CUBE_ONLY, the vector cores of a mixed kernel pass over every call.
+    static bool IsActive() { return perfmodel::kServesVectorCores || g_coreType == AIC; }
+
+    template <typename... Operands>
+    void Call(Site site, const char* method, const Operands&... operands) {
+        if (IsActive()) {
+            perfmodel::Call(site, {Created(site), method}, operands...);
+        }
+    }
+
+    perfmodel::Handle handle_ = 0;
+};
+
+template <typename A, typename B, typename C, typename Bias = C, const auto& config = CFG_NORM>
+using Matmul = MatmulImpl<A, B, C, Bias, config>;
+
+}  // namespace AscendC
+
+namespace matmul = AscendC;
