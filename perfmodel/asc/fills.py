@@ -36,6 +36,8 @@ class _Fill:
 def fill(gm_workspace_addr: GlobalTensor, size: int, value: Any) -> None:
     """Set `size` elements of GM. Later stores wait for that, but the other pipes do not."""
     core = current()
+    if core.cube:  # the library leaves it to the vector cores
+        return
     pipe = _fill(core, "fill", gm_workspace_addr, size, value, MOST_REPEATS * REPEAT_BYTES)
     core.count_call()
     core.ordering.barrier(pipe)

@@ -286,6 +286,47 @@ def test_the_objects_of_a_core_share_l1_and_l0c(mend):
     assert {each.kind for each in result.findings} == (set() if mend else {"race"})
 
 
+def test_reordering_k_starts_each_core_at_its_own_chunk():
+    @asc.jit(matmul_cube_only=True)
+    def kernel(a, b, c):
+        matmul = matmul_for(a, b, c, config=adv.get_mdl_config(enable_kdim_reorder_load=True))
+        matmul.init(tiling_of(32, 32, 150, step_k_a=2, depth_a1=4, depth_b1=2))
+        matmul.set_tensor_a(global_tensor(a))
+        matmul.set_tensor_b(global_tensor(b))
+        matmul.iterate_all(global_tensor(c + asc.get_block_idx() * 1024))
+
+    generator, c = np.random.default_rng(3), np.zeros((3, 32, 32), np.float32)
+    a, b = integers(generator, 32, 150), integers(generator, 150, 32)
+    with perfmodel.device(A2):
+        blocks = kernel[3](a, b, c).simulation.program.blocks
+    assert (c == a.astype(np.float32) @ b).all()
+    assert [next(iter(block))[1] for block in blocks] == [0, 128, 256]
+
+
+@pytest.mark.parametrize("layout", [asc.LayoutMode.NORMAL, asc.LayoutMode.BSNGD])
+def test_a_batch_repeats_the_matrices_of_its_shorter_operand(layout):
+    @asc.jit(matmul_cube_only=True)
+    def kernel(a, b, c, tiling):
+        matmul = adv.Matmul(*(adv.MatmulType(GM, ND, x.dtype, True, layout) for x in (a, b, c)))
+        matmul.init(tiling)
+        matmul.set_tensor_a(global_tensor(a))
+        matmul.set_tensor_b(global_tensor(b), transpose=True)
+        matmul.iterate_batch(global_tensor(c), 4, 2, False)
+
+    generator, tiling = np.random.default_rng(4), tiling_of(40, 24, 20)
+    for operand, groups in zip("abc", (2, 1, 2), strict=True):
+        for axis, size in zip("bng", (1, 2, groups), strict=True):
+            setattr(tiling, f"{operand}_layout_info_{axis}", size)
+    a, b = integers(generator, 4, 40, 20), integers(generator, 2, 24, 20)
+    expected = a.astype(np.float32) @ b.repeat(2, axis=0).swapaxes(1, 2)
+    if layout == asc.LayoutMode.BSNGD:
+        a, b, expected = (np.ascontiguousarray(x.swapaxes(0, 1)) for x in (a, b, expected))
+    c = np.zeros_like(expected)
+    with perfmodel.device(A2):
+        kernel[1](a, b, c, tiling)
+    np.testing.assert_array_equal(c, expected)
+
+
 def test_what_the_model_lacks_is_refused_by_name():
     with pytest.raises(perfmodel.Error, match="is_partial_output"):
         adv.MatmulConfig(is_partial_output=True)

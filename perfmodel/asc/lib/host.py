@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterable
 from enum import IntEnum
 
 from ...arithmetic import ceil_div
@@ -20,6 +21,7 @@ from ..enums import TPosition
 from .tiling_search import NoTilingError, Room, Wishes, choose
 
 __all__ = [
+    "BatchMatmulTiling",
     "CubeFormat",
     "DataType",
     "DequantType",
@@ -105,6 +107,7 @@ class MatmulApiTiling:
             raise Error("a tiling class takes host.get_ascendc_platform().")
         self._wishes = Wishes(Room.of(platform.chip))
         self._whole: dict[str, int] = {}
+        self._batches: dict[str, int] = {}
         self._dtype, self._turns_a, self._turns_b = dtypes.float16, False, True
         self._traverse = MatrixTraverse.NOSET
         self._chosen = TCubeTiling()
@@ -198,6 +201,30 @@ class MatmulApiTiling:
             raise unsupported("schedules other than the inner product")
         self._traverse = MatrixTraverse(traverse_in) or self._traverse
 
+    def set_a_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
+        """Give the sizes of a batch of A: batches, rows, heads, groups and columns."""
+        return self._set_layout("a", "bsngd", b, s, n, g, d)
+
+    def set_b_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
+        return self._set_layout("b", "bsngd", b, s, n, g, d)
+
+    def set_c_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
+        return self._set_layout("c", ("b", "s1", "n", "g", "s2"), b, s, n, g, d)
+
+    def _set_layout(self, operand: str, axes: Iterable[str], *sizes: int) -> int:
+        for axis, size in zip(axes, sizes, strict=True):
+            self._batches[f"{operand}_layout_info_{axis}"] = size
+        return 0
+
+    def set_batch_info_for_normal(self, batch_a: int, batch_b: int, m: int, n: int, k: int) -> int:
+        self.set_a_layout(batch_a, m, 1, 1, k)
+        self.set_b_layout(batch_b, n, 1, 1, k)
+        return self.set_c_layout(max(batch_a, batch_b), m, 1, 1, n)
+
+    def set_batch_num(self, batch: int) -> int:
+        self._batches["batch_num"] = batch
+        return 0
+
     def get_base_m(self) -> int:
         return int(self._chosen.base_m)
 
@@ -226,6 +253,7 @@ class MatmulApiTiling:
         self._chosen = TCubeTiling(
             **(whole or {"m": m, "n": n, "k_a": k, "k_b": k}),
             **cuts,
+            **self._batches,
             is_bias=wishes.has_bias,
             share_l1_size=wishes.room.l1,
             share_l0c_size=wishes.room.l0c,
@@ -233,6 +261,10 @@ class MatmulApiTiling:
         )
         vars(tiling).update(vars(self._chosen))
         return 0
+
+
+class BatchMatmulTiling(MatmulApiTiling):
+    """Tiles each product of a batch for one core."""
 
 
 class MultiCoreMatmulTiling(MatmulApiTiling):

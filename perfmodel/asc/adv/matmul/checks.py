@@ -27,8 +27,6 @@ def check_declaration(declared: Declaration) -> None:
             raise unsupported(f"{role} at {TPosition(each.position).name}")
         if each.format not in _FORMATS and (role, each.format) != ("C", CubeFormat.ND_ALIGN):
             raise unsupported(f"{role} in the format {CubeFormat(each.format).name}")
-        if each.layout:
-            raise unsupported("the layouts of batches")
     if declared.a.dtype.bits != declared.b.dtype.bits:
         raise unsupported(f"products of {declared.a.dtype} and {declared.b.dtype}")
 

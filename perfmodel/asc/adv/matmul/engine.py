@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from ....arithmetic import ceil_div, round_up
 from ....isa import dtypes
 from ....isa.dtypes import DataType
 from ....isa.regions import BLOCK_BYTES
+from ...control import get_block_idx
 from ...copies import data_copy
 from ...copy_modes import set_atomic_add, set_atomic_max, set_atomic_min, set_atomic_none
 from ...core import Core
@@ -28,9 +30,10 @@ from ...properties import cube_of
 from ...tensors import GlobalTensor, LocalTensor
 from .feeding import fed_size, feed
 from .problem import Declaration, Operand, Problem, Tile, predicted
+from .results import ResultLayout, Target
 from .settings import CubeFormat, unsupported
 from .slots import Arena, Ring, Slot, hand_over, place, spend
-from .staging import MdlStage, NormStage, Source, Stage, fractal_width
+from .staging import MdlStage, NormStage, Source, Stage
 from .tiling import FRACTAL_ROWS, Cuts
 
 _KEEP_FULL_BIT, _FLIP_FULL_BIT = 2, 3
@@ -59,13 +62,15 @@ def sum_type(operand: DataType) -> DataType:
     return dtypes.int32 if operand.is_int() or operand.bits < 8 else dtypes.float32
 
 
-class Target(NamedTuple):
-    """Where a tile goes in GM."""
-
-    tensor: GlobalTensor
-    pitch: int
-    """The columns of that matrix, or its rows if it is NZ."""
-    atomic: int = 0
+class _Step(NamedTuple):
+    number: int
+    phase: int
+    """Its place among the steps after which the loads come round again."""
+    depth: int
+    is_first: bool
+    ends_k: bool
+    is_last: bool
+    """Of those issued, which need not be in the order of K."""
 
 
 class _User(NamedTuple):
@@ -105,7 +110,7 @@ class Engine:
         stage = MdlStage if config.do_multi_data_load else NormStage
         self._a: Stage = stage(self._l1, "matmul A", cuts, cuts.a, a.dtype)
         self._b: Stage = stage(self._l1, "matmul B", cuts, cuts.b, b.dtype)
-        self._sum_type = sum_type(a.dtype)
+        self._sum_type, self._layout = sum_type(a.dtype), ResultLayout(declared)
         self._l0a = self._operand_slots(TPosition.A2, "matmul A", cuts.a.base, a.dtype)
         l0b = self._operand_slots(TPosition.B2, "matmul B", cuts.b.base, b.dtype)
         self._l0 = Ring(core, "matmul L0A and L0B", l0b, "MTE1", "M")
@@ -176,7 +181,7 @@ class Engine:
 
     def multiply(self, problem: Problem, tile: Tile, adds: bool, user: int | None) -> None:
         """Leave a tile's sums over all of K in L0C. If it `adds`, to those that are there."""
-        core, declared, base_k = self._core, self._declared, self.cuts.base_k
+        core, declared = self._core, self._declared
         self._take_over(user)
         a, b = self._sources(problem)
         for stage, span in ((self._a, tile.rows), (self._b, tile.columns)):
@@ -193,44 +198,56 @@ class Engine:
         if problem.hf32_rounding is not None:
             set_hf32_mode(True)
             set_hf32_trans_mode(bool(problem.hf32_rounding))
-        steps, period = ceil_div(a.depth, base_k), math.lcm(self._a.period, self._b.period)
-        for turn in predicted(ceil_div(steps, period)):
-            for phase in range(int(min(period, steps - turn * period))):
-                step = turn * period + phase
-                is_first, is_last = step == 0 and not adds, step == steps - 1
-                depth = a.depth - (steps - 1) * base_k if is_last else base_k
-                block_a = self._a.block(a, tile.rows, step, phase)
-                block_b = self._b.block(b, tile.columns, step, phase)
-                bias = problem.bias if is_first else None
-                table = None if bias is None else self._load_bias(bias, tile)
-                spend(core, cube_of(core.chip).object_step_cycles)
-                slot = self._l0.advance()
-                left, right = self._l0a[self._l0.turn], self._l0.tensor
-                slot.await_free()
-                feed(core, left, block_a, m, depth, is_a=True, is_turned=a.k_runs_down)
-                feed(core, right, block_b, n, depth, is_a=False, is_turned=b.k_runs_down)
-                slot.pass_on()
-                self._a.after_step(phase, is_last)
-                self._b.after_step(phase, is_last)
-                params = MmadParams(
-                    m=m,
-                    n=n,
-                    k=depth,
-                    cmatrix_init_val=is_first and table is None,
-                    cmatrix_source=table is not None,
-                    unit_flag=self._unit_flag(is_last),
-                    k_direction_align=pads_k,
-                )
-                if table is not None:
-                    mmad(self._l0c.tensor, left, right, table, params)
-                    self._common.table_slot.free()
-                else:
-                    mmad(self._l0c.tensor, left, right, params)
-                if is_small:
-                    core.ordering.barrier(core.kind.pipe_named("M"))
-                slot.free()
+        for step, phase, depth, starts, ends_k, is_last in self._steps(a.depth):
+            is_first = starts and not adds
+            block_a = self._a.block(a, tile.rows, step, phase)
+            block_b = self._b.block(b, tile.columns, step, phase)
+            bias = problem.bias if is_first else None
+            table = None if bias is None else self._load_bias(bias, tile)
+            spend(core, cube_of(core.chip).object_step_cycles)
+            slot = self._l0.advance()
+            left, right = self._l0a[self._l0.turn], self._l0.tensor
+            slot.await_free()
+            feed(core, left, block_a, m, depth, is_a=True, is_turned=a.k_runs_down)
+            feed(core, right, block_b, n, depth, is_a=False, is_turned=b.k_runs_down)
+            slot.pass_on()
+            self._a.after_step(phase, ends_k)
+            self._b.after_step(phase, ends_k)
+            params = MmadParams(
+                m=m,
+                n=n,
+                k=depth,
+                cmatrix_init_val=is_first and table is None,
+                cmatrix_source=table is not None,
+                unit_flag=self._unit_flag(is_last),
+                k_direction_align=pads_k,
+            )
+            if table is not None:
+                mmad(self._l0c.tensor, left, right, table, params)
+                self._common.table_slot.free()
+            else:
+                mmad(self._l0c.tensor, left, right, params)
+            if is_small:
+                core.ordering.barrier(core.kind.pipe_named("M"))
+            slot.free()
         if problem.hf32_rounding is not None:
             set_hf32_mode(False)
+
+    def _steps(self, k: int) -> Iterator[_Step]:
+        base_k, period = self.cuts.base_k, math.lcm(self._a.period, self._b.period)
+        steps = ceil_div(k, base_k)
+        turns, first = ceil_div(steps, period), 0
+        is_streamed = max(self.cuts.a.step_k, self.cuts.b.step_k) < self.cuts.steps
+        if self._declared.config.reorders_k and is_streamed:
+            first = int(get_block_idx()) % turns  # so that cores do not read one address at once
+        for position in predicted(turns):
+            turn = position + first - (turns if position + first >= turns else 0)
+            count = int(min(period, steps - turn * period))
+            for phase in range(count):
+                step = turn * period + phase
+                ends_k, is_last = step == steps - 1, phase == count - 1 and position == turns - 1
+                depth = k - (steps - 1) * base_k if ends_k else base_k
+                yield _Step(step, phase, depth, not phase and position == 0, ends_k, is_last)
 
     def _take_l0c(self, tile: Tile, m: int, n: int, adds: bool) -> None:
         if adds:
@@ -286,12 +303,8 @@ class Engine:
     def store(self, problem: Problem, tile: Tile, target: Target) -> None:
         """Send the sums in L0C to GM, through Fixpipe's cast and scale."""
         c, config, scale = self._declared.c, self._declared.config, problem.scale
-        is_nz, columns = c.format == CubeFormat.NZ, tile.columns.size
-        if is_nz or c.format == CubeFormat.ND_ALIGN:
-            columns = round_up(
-                columns, block_columns(self._declared) if is_nz else fractal_width(c.dtype)
-            )
-        row_bytes = block_columns(self._declared) * c.dtype.itemsize
+        is_nz, unit = self._layout.is_nz, self._layout.column_unit
+        columns, row_bytes = round_up(tile.columns.size, unit), unit * c.dtype.itemsize
         params = FixpipeParamsV220(
             n_size=columns,
             m_size=tile.rows.size,
@@ -328,9 +341,3 @@ class Engine:
                 f"{key[1]} results of {key[0]} sums with{'out' * (not key[2])} a scale"
             )
         return QuantModes["V" * isinstance(scale, GlobalTensor) + _CASTS[key]]
-
-
-def block_columns(declared: Declaration) -> int:
-    """Return the width of a column of blocks in a result that is NZ."""
-    width = fractal_width(declared.c.dtype)
-    return width if declared.config.is_enable_channel_split else max(width, FRACTAL_ROWS)

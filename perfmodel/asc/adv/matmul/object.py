@@ -1,27 +1,28 @@
-"""`Matmul`: what a kernel tells it, and where its results go."""
+"""`Matmul`: computing its product, and where the results go."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NoReturn
 
-from ....arithmetic import round_up
 from ....errors import Error
 from ....record.scalars import as_index
 from ...core import current
-from ...tensors import GlobalAddress, GlobalTensor, LocalTensor, Tensor, is_local, require_bound
-from .checks import check_declaration, check_share, check_tiling
-from .engine import ATOMICS, Engine, Target, block_columns
-from .problem import Declaration, Operand, Problem, Shape, Tile, WholeShape, predicted, tiles
-from .service import Client, Job, tensor_at
-from .settings import CubeFormat, MatmulConfig, MatmulType, unsupported
-from .staging import fractal_width
-from .tiling import FRACTAL_ROWS, Cuts, TCubeTiling
+from ...tensors import GlobalAddress, GlobalTensor, LocalTensor, Tensor, is_local
+from .batches import Axes, products
+from .checks import check_share, check_tiling
+from .description import Description
+from .engine import ATOMICS, Engine
+from .problem import Declaration, Problem, Shape, Tile, WholeShape, predicted, tiles
+from .results import ResultLayout, Target
+from .service import Job, tensor_at
+from .settings import MatmulConfig, MatmulType, unsupported
+from .tiling import Cuts, TCubeTiling
 
 _LACKING = frozenset(
     [
-        *("iterate_batch", "iterate_n_batch", "wait_iterate_batch", "get_batch_tensor_c"),
+        *("iterate_n_batch", "get_batch_tensor_c"),
         *("set_batch_num", "set_sparse_index", "set_self_define_data", "set_user_def_info"),
         *("async_get_tensor_c", "wait_get_tensor_c", "get_offset_c"),
     ]
@@ -53,7 +54,7 @@ class Iteration:
         """Never reached."""
 
 
-class Matmul:
+class Matmul(Description):
     """One core's share of C = A B + bias. Give it to `register_matmul`, then give it tensors."""
 
     def __init__(
@@ -67,19 +68,12 @@ class Matmul:
     ) -> None:
         if matmul_policy:
             raise unsupported("policies other than MatmulPolicy")
-        self.declared = Declaration(a, b, c, bias, matmul_config or MatmulConfig())
-        check_declaration(self.declared)
-        self.client: Client | None = None
-        """The way to the cube core, if this is a vector core."""
+        super().__init__(Declaration(a, b, c, bias, matmul_config or MatmulConfig()))
+        self._layout = ResultLayout(self.declared)
         self._engine: Engine | None = None
-        self._cuts: Cuts | None = None
-        self._problem = Problem(WholeShape(0, 0, 0, 0, 0), Shape(0, 0, 0))
         self._workspace: GlobalTensor | None = None
-        self._order: Iterator[Tile] | None = None
-        self._sums: list[tuple[Problem, Tile, bool]] = []
-        """The `iterate` calls whose sums `get_tensor_c` has yet to take."""
         self._stored_ahead: deque[tuple[Tile, GlobalTensor]] = deque()
-        self._is_unawaited = False
+        self._unawaited = 0
         self._sub_block = 0
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -101,95 +95,12 @@ class Matmul:
         if core.cube is None and self.client is None:
             raise Error("on a vector core, a Matmul needs register_matmul before anything else.")
         check_tiling(core, self.declared, tiling)
-        self._cuts = Cuts.of(tiling)
+        self._cuts, self._axes = Cuts.of(tiling), Axes.of_each(tiling)
         share = Shape(*map(int, (tiling.single_core_m, tiling.single_core_n, tiling.single_core_k)))
         whole = WholeShape(*map(int, (tiling.m, tiling.n, tiling.k_a, tiling.k_b, tiling.n)))
         self._problem, self._order = Problem(whole, share), None
         if self.client is None:
             self._engine = Engine(core, self.declared, self._cuts, self._sub_block)
-
-    @property
-    def cuts(self) -> Cuts:
-        if self._cuts is None:
-            raise Error("this Matmul has no tiling. Pass one to register_matmul, or to its init.")
-        return self._cuts
-
-    def set_tensor_a(self, tensor: Tensor, transpose: bool = False) -> None:
-        """Give the start of this core's part of A, which is [K, M] if it is to be transposed."""
-        operand = Operand(self._in_gm("a", tensor, self.declared.a), bool(transpose))
-        self._problem, self._order = self._problem._replace(a=operand), None
-
-    def set_tensor_b(self, tensor: Tensor, transpose: bool = False) -> None:
-        """Give the start of this core's part of B, which is [N, K] if it is to be transposed."""
-        operand = Operand(self._in_gm("b", tensor, self.declared.b), bool(transpose))
-        self._problem, self._order = self._problem._replace(b=operand), None
-
-    def set_bias(self, tensor: Tensor) -> None:
-        """Give a value for each of this core's columns."""
-        if self.declared.bias is None or not self.cuts.has_bias:
-            current().fail(
-                "illegal",
-                "set_bias is called on a Matmul that has no buffer for a bias.",
-                "give the Matmul a bias type, and set is_bias in its tiling (enable_bias).",
-            )
-        bias = self._in_gm("bias", tensor, self.declared.bias)
-        self._problem, self._order = self._problem._replace(bias=bias), None
-
-    def disable_bias(self) -> None:
-        self._problem = self._problem._replace(bias=None)
-
-    def _in_gm(self, role: str, tensor: Tensor, declared: MatmulType) -> GlobalTensor:
-        if not isinstance(tensor, GlobalTensor) and not is_local(tensor):
-            raise unsupported(f"a {type(tensor).__name__} as {role.upper()}, in place of a tensor")
-        self._require_type(role, tensor, declared)
-        if isinstance(tensor, GlobalTensor):
-            require_bound(tensor)
-            return tensor[0:]  # a copy, since the kernel may point its own elsewhere
-        client = self._client_for(f"{role.upper()} in a local tensor")
-        return client.sent(role, tensor, len(self._sums))
-
-    def _require_type(self, role: str, tensor: Tensor, declared: MatmulType) -> None:
-        if tensor.dtype is not declared.dtype:
-            raise Error(
-                f"the Matmul's {role} is declared as {declared.dtype}, but this tensor is "
-                f"{tensor.dtype}. Make them the same."
-            )
-
-    def _client_for(self, what: str) -> Client:
-        if self.client is None:
-            raise unsupported(f"{what} on the cube core")
-        return self.client
-
-    def set_org_shape(
-        self, org_m: int, org_n: int, org_ka: int, org_kb: int | None = None, org_kc: int | None = 0
-    ) -> None:
-        """Give the sizes of the whole matrices. `org_kc` is C's pitch, if that is not N."""
-        sizes = org_m, org_n, org_ka, org_kb or org_ka, org_kc or org_n
-        self._problem = self._problem._replace(whole=WholeShape(*map(as_index, sizes)))
-
-    def set_single_shape(self, single_m: int, single_n: int, single_k: int) -> None:
-        """Give the sizes of this core's share."""
-        self.set_tail(single_m, single_n, single_k)
-
-    def set_tail(self, tail_m: int = -1, tail_n: int = -1, tail_k: int = -1) -> None:
-        """The same, where -1 keeps a size as it is."""
-        sizes = zip(map(as_index, (tail_m, tail_n, tail_k)), self._problem.share, strict=True)
-        share = Shape(*(old if new == -1 else new for new, old in sizes))
-        self._problem, self._order = self._problem._replace(share=share), None
-
-    def set_hf32(self, enable_hf32: bool = False, trans_mode: int = 0) -> None:
-        rounding = as_index(trans_mode) if enable_hf32 else None
-        self._problem = self._problem._replace(hf32_rounding=rounding)
-
-    def set_quant_scalar(self, quant_scalar: int) -> None:
-        """Give Fixpipe one packed scale for all columns."""
-        self._problem = self._problem._replace(scale=as_index(quant_scalar))
-
-    def set_quant_vector(self, quant_vector: GlobalTensor) -> None:
-        """Give Fixpipe a packed scale, of 64 bits, for each of this core's columns."""
-        if not isinstance(quant_vector, GlobalTensor) or quant_vector.dtype.bits != 64:
-            raise Error("set_quant_vector takes a GlobalTensor of uint64. Pack the scales so.")
-        self._problem = self._problem._replace(scale=quant_vector[0:])
 
     def set_workspace(self, addr: GlobalTensor | GlobalAddress, size: int | None = None) -> None:
         """Give room in GM for all the tiles of an `iterate` with ``sync=False``."""
@@ -248,7 +159,9 @@ class Matmul:
         for number, tile in enumerate(self._tiles()):
             place = self._workspace[number * area :]
             self._stored_ahead.append((tile, place))
-            self._run(_job([(problem, tile, False)], problem, tile, self._packed(place, tile)))
+            self._run(
+                _job([(problem, tile, False)], problem, tile, self._layout.packed(place, tile))
+            )
 
     def get_tensor_c(
         self,
@@ -265,7 +178,7 @@ class Matmul:
                 raise unsupported("get_tensor_c into GM after an iterate with sync=False")
             assert self.client is not None and isinstance(tensor, LocalTensor)
             self.client.await_answer()
-            self.client.fetch(tensor, place, self._packed_size(tile.rows.size, tile.columns.size))
+            self.client.fetch(tensor, place, self._layout.size(tile.rows.size, tile.columns.size))
             return
         if not self._sums:
             current().fail(
@@ -275,12 +188,12 @@ class Matmul:
             )
         sums, self._sums = self._sums, []
         tile = sums[-1][1]
-        size = self._packed_size(tile.rows.size, tile.columns.size)
+        size = self._layout.size(tile.rows.size, tile.columns.size)
         place = self._destination(tensor, size)
         if en_sequential_write:
-            target = self._packed(place, tile)
+            target = self._layout.packed(place, tile)
         elif place is tensor:
-            target = self._placed(place, tile, self._problem.whole)
+            target = self._layout.placed(place, tile, self._problem.whole)
         else:
             raise unsupported("get_tensor_c into a local tensor without en_sequential_write")
         target = target._replace(atomic=_checked_atomic(en_atomic))
@@ -301,38 +214,78 @@ class Matmul:
             raise unsupported("iterate_all with en_sequential_write or fake_msg")
         self._require_type("c", tensor, self.declared.c)
         problem, atomic = self._problem, _checked_atomic(en_atomic)
-        size = self._packed_size(*problem.share[:2])
+        size = self._layout.size(*problem.share[:2])
         place, whole = self._destination(tensor, size), problem.whole
         if place is not tensor:
             whole = whole._replace(m=problem.share.m, columns_of_c=problem.share.n)
         order, start = self._tiles(is_predicted=self.client is None), place[0:]
+        work = ((problem, tile, self._layout.placed(start, tile, whole)) for tile in order)
+        if self._run_all(work, atomic, sync or place is not tensor, bool(wait_iterate_all)):
+            self._collect(tensor, place, size)
+
+    def iterate_batch(
+        self,
+        tensor: GlobalTensor,
+        batch_a: int,
+        batch_b: int,
+        en_sequential_write: bool,
+        matrix_stride_a: int = 0,
+        matrix_stride_b: int = 0,
+        matrix_stride_c: int = 0,
+        en_partial_sum: bool = False,
+        en_atomic: int = 0,
+        sync: bool = True,
+        wait_iterate_batch: bool | None = None,
+    ) -> None:
+        """Compute a batch of products, each the size of this core's share."""
+        strides = matrix_stride_a or matrix_stride_b or matrix_stride_c
+        if strides or en_sequential_write or en_partial_sum or is_local(tensor):
+            raise unsupported(
+                "batches with strides or partial sums, packed, or into a local tensor"
+            )
+        self._require_type("c", tensor, self.declared.c)
+        current().session.assumed.add("the sequence of iterate_batch")
+        order, counts = list(self._tiles()), (as_index(batch_a), as_index(batch_b))
+        work = [
+            (problem, tile, self._layout.placed(c, tile, problem.whole))
+            for problem, c in products(self.declared, self._axes, self._problem, tensor, counts)
+            for tile in order
+        ]
+        if self._run_all(work, _checked_atomic(en_atomic), sync, bool(wait_iterate_batch)):
+            self._collect(tensor, tensor, 0)
+
+    def _run_all(
+        self, work: Iterable[tuple[Problem, Tile, Target]], atomic: int, sync: bool, waits: bool
+    ) -> bool:
+        """Have tiles computed and stored. Return whether to wait for them now."""
 
         def job(engine: Engine, user: int | None) -> None:
-            for tile in order:
+            for problem, tile, target in work:
                 engine.multiply(problem, tile, False, user)
-                target = self._placed(start, tile, whole)
                 engine.store(problem, tile, target._replace(atomic=atomic))
 
         self._order = None
-        if self.client and not sync and place is tensor:
-            self._is_unawaited = bool(wait_iterate_all)
-            self.client.post(self.declared, self.cuts, job, is_answered=self._is_unawaited)
-        else:
+        if self.client is None or sync:
             self._run(job)
-            self._collect(tensor, place, size)
+            return True
+        self._unawaited += waits
+        self.client.post(self.declared, self.cuts, job, is_answered=waits)
+        return False
 
     def wait_iterate_all(self) -> None:
         """Wait for an `iterate_all` with ``sync=False`` and ``wait_iterate_all=True``."""
         if self.client is None:
             return
-        if not self._is_unawaited:
+        if not self._unawaited:
             current().fail(
                 "deadlock",
                 "wait_iterate_all waits for an answer that the cube core was not asked for.",
                 "pass sync=False and wait_iterate_all=True to iterate_all.",
             )
-        self._is_unawaited = False
+        self._unawaited -= 1
         self.client.await_answer()
+
+    wait_iterate_batch = wait_iterate_all
 
     def end(self) -> None:
         """Finish with the operands, and give up L1 and L0C to any other object."""
@@ -351,28 +304,6 @@ class Matmul:
             self.client.await_answer()
             if isinstance(tensor, LocalTensor):
                 self.client.fetch(tensor, place, size)
-
-    def _pitch(self, rows: int, columns: int) -> int:
-        c = self.declared.c
-        if c.format == CubeFormat.NZ:
-            return round_up(rows, FRACTAL_ROWS)
-        is_aligned = c.format == CubeFormat.ND_ALIGN
-        return round_up(columns, fractal_width(c.dtype)) if is_aligned else columns
-
-    def _packed_size(self, rows: int, columns: int) -> int:
-        is_nz = self.declared.c.format == CubeFormat.NZ
-        lines = round_up(columns, block_columns(self.declared)) if is_nz else rows
-        return lines * self._pitch(rows, columns)
-
-    def _packed(self, place: GlobalTensor, tile: Tile) -> Target:
-        return Target(place[0:], self._pitch(tile.rows.size, tile.columns.size))
-
-    def _placed(self, c: GlobalTensor, tile: Tile, whole: WholeShape) -> Target:
-        pitch = self._pitch(whole.m, whole.columns_of_c)
-        row, column = tile.rows.start, tile.columns.start
-        if self.declared.c.format == CubeFormat.NZ:
-            return Target(c[column * pitch + row * block_columns(self.declared) :], pitch)
-        return Target(c[row * pitch + column :], pitch)
 
 
 def _job(sums: list[tuple[Problem, Tile, bool]], problem: Problem, tile: Tile, to: Target) -> Job:

@@ -69,7 +69,7 @@ _WITHOUT_EFFECT = frozenset(
         ),
         *("enable_get_tensor_c", "enable_set_org_shape", "enable_set_bias", "enable_set_tail"),
         *("enable_quant_vector", "enable_set_define_data", "enable_ub_reuse", "is_a2b2_shared"),
-        *("batch_mode", "bmm_mode", "is_bias_batch", "batch_out_mode", "shared_co1_buffer_size"),
+        *("batch_mode", "bmm_mode", "batch_out_mode", "shared_co1_buffer_size"),
     ]
 )
 """Options that only trim the library's scalar code, or that matter only to what is refused."""
@@ -80,7 +80,7 @@ _REFUSED = frozenset(
         *("is_per_tensor", "has_anti_quant_offset", "enable_l1_cache_ub", "schedule_type"),
         *("intra_block_part_sum", "enable_double_cache", "enable_static_pad_zeros"),
         *("is_partial_output", "enable_mix_dual_master", "is_co1_shared"),
-        *("enable_l1_bank_conflict_optimise", "enable_kdim_reorder_load"),
+        "enable_l1_bank_conflict_optimise",
     ]
 )
 """Options that are off by default, and must stay so."""
@@ -95,6 +95,8 @@ class MatmulConfig:
     iterate_order: IterateOrder = IterateOrder.UNDEF
     is_enable_channel_split: bool = False
     enable_relu: bool = False
+    enable_kdim_reorder_load: bool = False
+    is_bias_batch: bool = True
 
     def __init__(self, **options: Any) -> None:
         modelled = {each.name for each in fields(self)}
@@ -106,6 +108,10 @@ class MatmulConfig:
                     raise unsupported(f"the option {name}")
             elif name not in _WITHOUT_EFFECT:
                 raise unknown("option of MatmulConfig", name, modelled | _WITHOUT_EFFECT | _REFUSED)
+
+    @property
+    def reorders_k(self) -> bool:
+        return self.do_multi_data_load and self.enable_kdim_reorder_load
 
 
 def get_normal_config(**options: Any) -> MatmulConfig:

@@ -151,6 +151,7 @@ protected:
 };
 
 using MatmulApiTilingBase = MatmulApiTiling;
+using BatchMatmulTiling = MatmulApiTiling;
 
 class MultiCoreMatmulTiling : public MatmulApiTiling {
 public:

@@ -139,6 +139,16 @@ public:
                     bool isFake = false, PERFMODEL_SITE) {
         Call(site, "iterate_all", c, atomic, sync, packs, isAwaited, isFake);
     }
+    template <bool sync = true, bool isAwaited = false, typename Tensor>
+    void IterateBatch(const Tensor& c, uint32_t batchA, uint32_t batchB, bool packs,
+                      uint32_t strideA = 0, uint32_t strideB = 0, uint32_t strideC = 0,
+                      bool adds = false, uint8_t atomic = 0, PERFMODEL_SITE) {
+        Call(site, "iterate_batch", c, batchA, batchB, packs, strideA, strideB, strideC, adds,
+             atomic, sync, isAwaited);
+    }
+    void WaitIterateBatch(PERFMODEL_SITE) { Call(site, "wait_iterate_batch"); }
+    // Only older chips use this scratch.
+    void SetLocalWorkspace(const LocalTensor<uint8_t>&) {}
     void WaitIterateAll(PERFMODEL_SITE) { Call(site, "wait_iterate_all"); }
     void End(PERFMODEL_SITE) { Call(site, "end"); }
 

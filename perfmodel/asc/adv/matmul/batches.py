@@ -1,0 +1,66 @@
+"""A batch as the products that it is made of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ....errors import Error
+from ...tensors import GlobalTensor
+from .problem import Declaration, Problem, WholeShape
+from .settings import CubeFormat, LayoutMode, MatmulType, unsupported
+from .tiling import TCubeTiling
+
+
+class Axes(NamedTuple):
+    """What a tiling says of an operand's batches, its heads, and the groups in a head."""
+
+    batches: int
+    heads: int
+    groups: int
+
+    @staticmethod
+    def of_each(tiling: TCubeTiling) -> list[Axes]:
+        return [Axes(*(int(getattr(tiling, f"{x}_layout_info_{y}")) for y in "bng")) for x in "abc"]
+
+
+def _spacing(operand: MatmulType, axes: Axes, rows: int, columns: int) -> tuple[int, int]:
+    """Return the distance between an operand's matrices, and between the rows of one."""
+    if operand.format != CubeFormat.ND:
+        raise unsupported(f"batches in the format {CubeFormat(operand.format).name}")
+    if operand.layout in (LayoutMode.NORMAL, LayoutMode.BNGS1S2):
+        return rows * columns, columns
+    if operand.layout == LayoutMode.NONE or min(axes) < 1:
+        raise Error(
+            "iterate_batch needs a layout in each MatmulType, and its sizes in the tiling. Give "
+            "LayoutMode.NORMAL, or call set_a_layout, set_b_layout and set_c_layout."
+        )
+    side_by_side = axes.heads * axes.groups
+    return columns, columns * side_by_side * (
+        axes.batches if operand.layout == LayoutMode.SBNGD else 1
+    )
+
+
+def products(
+    declared: Declaration,
+    axes: list[Axes],
+    problem: Problem,
+    c: GlobalTensor,
+    counts: tuple[int, int],
+) -> Iterator[tuple[Problem, GlobalTensor]]:
+    """Yield each product with the start of its result. The shorter operand's matrices repeat."""
+    (m, n, k), a, b, total = problem.share, problem.a, problem.b, max(counts)
+    assert a is not None and b is not None
+    if min(counts) < 1 or total % min(counts):
+        raise Error(f"the batches of A and B are {counts}. Make one a multiple of the other.")
+    step_a, pitch_a = _spacing(declared.a, axes[0], *((k, m) if a.is_transposed else (m, k)))
+    step_b, pitch_b = _spacing(declared.b, axes[1], *((n, k) if b.is_transposed else (k, n)))
+    step_c, pitch_c = _spacing(declared.c, axes[2], m, n)
+    # Of the two sizes that each operand has here, only the one along its rows is read.
+    whole = WholeShape(pitch_a, pitch_b, pitch_a, pitch_b, pitch_c)
+    for number in range(total):
+        first, second = (number * count // total for count in counts)
+        bias = problem.bias and problem.bias[number * n * declared.config.is_bias_batch :]
+        left = a._replace(tensor=a.tensor[first * step_a :])
+        right = b._replace(tensor=b.tensor[second * step_b :])
+        yield problem._replace(whole=whole, a=left, b=right, bias=bias), c[number * step_c :]

@@ -1,0 +1,111 @@
+"""The calls of a Matmul object that describe its product, and issue nothing on a cube core."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ....errors import Error
+from ....record.scalars import as_index
+from ...core import current
+from ...tensors import GlobalTensor, Tensor, is_local, require_bound
+from .checks import check_declaration
+from .problem import Declaration, Operand, Problem, Shape, Tile, WholeShape
+from .service import Client
+from .settings import MatmulType, unsupported
+from .tiling import Cuts
+
+
+class Description:
+    def __init__(self, declared: Declaration) -> None:
+        check_declaration(declared)
+        self.declared = declared
+        self.client: Client | None = None
+        """The way to the cube core, if this is a vector core."""
+        self._cuts: Cuts | None = None
+        self._problem = Problem(WholeShape(0, 0, 0, 0, 0), Shape(0, 0, 0))
+        self._order: Iterator[Tile] | None = None
+        self._sums: list[tuple[Problem, Tile, bool]] = []
+        """The `iterate` calls whose sums `get_tensor_c` has yet to take."""
+
+    @property
+    def cuts(self) -> Cuts:
+        if self._cuts is None:
+            raise Error("this Matmul has no tiling. Pass one to register_matmul, or to its init.")
+        return self._cuts
+
+    def set_tensor_a(self, tensor: Tensor, transpose: bool = False) -> None:
+        """Give the start of this core's part of A, which is [K, M] if it is to be transposed."""
+        operand = Operand(self._in_gm("a", tensor, self.declared.a), bool(transpose))
+        self._problem, self._order = self._problem._replace(a=operand), None
+
+    def set_tensor_b(self, tensor: Tensor, transpose: bool = False) -> None:
+        """Give the start of this core's part of B, which is [N, K] if it is to be transposed."""
+        operand = Operand(self._in_gm("b", tensor, self.declared.b), bool(transpose))
+        self._problem, self._order = self._problem._replace(b=operand), None
+
+    def set_bias(self, tensor: Tensor) -> None:
+        """Give a value for each of this core's columns."""
+        if self.declared.bias is None or not self.cuts.has_bias:
+            current().fail(
+                "illegal",
+                "set_bias is called on a Matmul that has no buffer for a bias.",
+                "give the Matmul a bias type, and set is_bias in its tiling (enable_bias).",
+            )
+        bias = self._in_gm("bias", tensor, self.declared.bias)
+        self._problem, self._order = self._problem._replace(bias=bias), None
+
+    def disable_bias(self) -> None:
+        self._problem = self._problem._replace(bias=None)
+
+    def _in_gm(self, role: str, tensor: Tensor, declared: MatmulType) -> GlobalTensor:
+        if not isinstance(tensor, GlobalTensor) and not is_local(tensor):
+            raise unsupported(f"a {type(tensor).__name__} as {role.upper()}, in place of a tensor")
+        self._require_type(role, tensor, declared)
+        if isinstance(tensor, GlobalTensor):
+            require_bound(tensor)
+            return tensor[0:]  # a copy, since the kernel may point its own elsewhere
+        client = self._client_for(f"{role.upper()} in a local tensor")
+        return client.sent(role, tensor, len(self._sums))
+
+    def _require_type(self, role: str, tensor: Tensor, declared: MatmulType) -> None:
+        if tensor.dtype is not declared.dtype:
+            raise Error(
+                f"the Matmul's {role} is declared as {declared.dtype}, but this tensor is "
+                f"{tensor.dtype}. Make them the same."
+            )
+
+    def _client_for(self, what: str) -> Client:
+        if self.client is None:
+            raise unsupported(f"{what} on the cube core")
+        return self.client
+
+    def set_org_shape(
+        self, org_m: int, org_n: int, org_ka: int, org_kb: int | None = None, org_kc: int | None = 0
+    ) -> None:
+        """Give the sizes of the whole matrices. `org_kc` is C's pitch, if that is not N."""
+        sizes = org_m, org_n, org_ka, org_kb or org_ka, org_kc or org_n
+        self._problem = self._problem._replace(whole=WholeShape(*map(as_index, sizes)))
+
+    def set_single_shape(self, single_m: int, single_n: int, single_k: int) -> None:
+        """Give the sizes of this core's share."""
+        self.set_tail(single_m, single_n, single_k)
+
+    def set_tail(self, tail_m: int = -1, tail_n: int = -1, tail_k: int = -1) -> None:
+        """The same, where -1 keeps a size as it is."""
+        sizes = zip(map(as_index, (tail_m, tail_n, tail_k)), self._problem.share, strict=True)
+        share = Shape(*(old if new == -1 else new for new, old in sizes))
+        self._problem, self._order = self._problem._replace(share=share), None
+
+    def set_hf32(self, enable_hf32: bool = False, trans_mode: int = 0) -> None:
+        rounding = as_index(trans_mode) if enable_hf32 else None
+        self._problem = self._problem._replace(hf32_rounding=rounding)
+
+    def set_quant_scalar(self, quant_scalar: int) -> None:
+        """Give Fixpipe one packed scale for all columns."""
+        self._problem = self._problem._replace(scale=as_index(quant_scalar))
+
+    def set_quant_vector(self, quant_vector: GlobalTensor) -> None:
+        """Give Fixpipe a packed scale, of 64 bits, for each of this core's columns."""
+        if not isinstance(quant_vector, GlobalTensor) or quant_vector.dtype.bits != 64:
+            raise Error("set_quant_vector takes a GlobalTensor of uint64. Pack the scales so.")
+        self._problem = self._problem._replace(scale=quant_vector[0:])
