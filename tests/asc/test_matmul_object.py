@@ -327,6 +327,28 @@ def test_a_batch_repeats_the_matrices_of_its_shorter_operand(layout):
     np.testing.assert_array_equal(c, expected)
 
 
+@pytest.mark.parametrize(("hw", "pitch"), [(A2, 48), (A5, 32)])
+def test_an_operand_in_ub_has_the_pitch_of_its_chip(hw, pitch):
+    @asc.jit(kernel_type="MIX_AIC_1_1")
+    def kernel(a, b, c, workspace):
+        pipe, queue, matmul = asc.TPipe(), asc.TQue(), matmul_for(a, b, c)
+        pipe.init_buffer(queue, 1, 4096)
+        adv.register_matmul(pipe, workspace, matmul, tiling_of(32, 32, 20, k_a=48))
+        tile, rows = queue.alloc_tensor(a.dtype), asc.DataCopyExtParams(32, 40, 0, pitch // 16 - 2)
+        asc.data_copy_pad(tile, global_tensor(a), rows)
+        queue.enque(tile)
+        matmul.set_tensor_a(tile := queue.deque(a.dtype))
+        matmul.set_tensor_b(global_tensor(b))
+        matmul.iterate_all(global_tensor(c))
+        queue.free_tensor(tile)
+
+    generator, c = np.random.default_rng(5), np.zeros((32, 32), np.float32)
+    a, b = integers(generator, 32, 20), integers(generator, 20, 32)
+    with perfmodel.device(hw):
+        assert not kernel[1](a, b, c, np.zeros(1 << 16, np.uint8)).findings
+    np.testing.assert_array_equal(c, a.astype(np.float32) @ b)
+
+
 def test_what_the_model_lacks_is_refused_by_name():
     with pytest.raises(perfmodel.Error, match="is_partial_output"):
         adv.MatmulConfig(is_partial_output=True)

@@ -127,6 +127,8 @@ def _share_sizes(wishes: Wishes, axis: int) -> list[int]:
     most_parts = wishes.cores if axis < 2 or wishes.splits_k else 1
     sizes = {min(round_up(ceil_div(total, x), unit), total) for x in range(1, most_parts + 1)}
     least, most = min(wishes.least_share[axis], total), wishes.most_share[axis] or total
+    if axis == 2:  # kernels have no code for a shorter last part of K
+        sizes = {size for size in sizes if total % size == 0}
     return sorted(size for size in sizes if least <= size <= most)
 
 

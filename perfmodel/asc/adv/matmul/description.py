@@ -35,12 +35,12 @@ class Description:
 
     def set_tensor_a(self, tensor: Tensor, transpose: bool = False) -> None:
         """Give the start of this core's part of A, which is [K, M] if it is to be transposed."""
-        operand = Operand(self._in_gm("a", tensor, self.declared.a), bool(transpose))
+        operand = self._operand("a", tensor, self.declared.a, transpose)
         self._problem, self._order = self._problem._replace(a=operand), None
 
     def set_tensor_b(self, tensor: Tensor, transpose: bool = False) -> None:
         """Give the start of this core's part of B, which is [N, K] if it is to be transposed."""
-        operand = Operand(self._in_gm("b", tensor, self.declared.b), bool(transpose))
+        operand = self._operand("b", tensor, self.declared.b, transpose)
         self._problem, self._order = self._problem._replace(b=operand), None
 
     def set_bias(self, tensor: Tensor) -> None:
@@ -56,6 +56,11 @@ class Description:
 
     def disable_bias(self) -> None:
         self._problem = self._problem._replace(bias=None)
+
+    def _operand(self, role: str, tensor: Tensor, declared: MatmulType, transpose: bool) -> Operand:
+        # A direct path takes a local operand as it is. Through GM it has the whole matrix's pitch.
+        is_share = is_local(tensor) and current().chip.holds("direct_paths")
+        return Operand(self._in_gm(role, tensor, declared), bool(transpose), is_share)
 
     def _in_gm(self, role: str, tensor: Tensor, declared: MatmulType) -> GlobalTensor:
         if not isinstance(tensor, GlobalTensor) and not is_local(tensor):

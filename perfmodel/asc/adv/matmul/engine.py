@@ -33,7 +33,7 @@ from .problem import Declaration, Operand, Problem, Tile, predicted
 from .results import ResultLayout, Target
 from .settings import CubeFormat, unsupported
 from .slots import Arena, Ring, Slot, hand_over, place, spend
-from .staging import MdlStage, NormStage, Source, Stage
+from .staging import MdlStage, NormStage, Source, Stage, fractal_width
 from .tiling import FRACTAL_ROWS, Cuts
 
 _KEEP_FULL_BIT, _FLIP_FULL_BIT = 2, 3
@@ -270,14 +270,19 @@ class Engine:
         whole, (a, b) = problem.whole, self._declared[:2]
         assert problem.a is not None and problem.b is not None
 
-        def source(operand: Operand, form: CubeFormat, down: bool, size: int, k: int) -> Source:
+        def source(operand: Operand, form: CubeFormat, down: bool, axis: int, k: int) -> Source:
+            size, k = (
+                (problem.share[axis], problem.share.k) if operand.is_share else (whole[axis], k)
+            )
             rows, columns = (k, size) if down else (size, k)
+            if operand.is_share:
+                columns = round_up(columns, fractal_width(operand.tensor.dtype))
             is_nz = form == CubeFormat.NZ
             return Source(operand.tensor, down, is_nz, rows, columns, problem.share.k)
 
         return (
-            source(problem.a, a.format, problem.a.is_transposed, whole.m, whole.k_a),
-            source(problem.b, b.format, not problem.b.is_transposed, whole.n, whole.k_b),
+            source(problem.a, a.format, problem.a.is_transposed, 0, whole.k_a),
+            source(problem.b, b.format, not problem.b.is_transposed, 1, whole.k_b),
         )
 
     def _load_row(self, into: Ring, row: GlobalTensor, count: int) -> None:

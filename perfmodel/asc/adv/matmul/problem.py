@@ -39,6 +39,8 @@ class WholeShape(NamedTuple):
 class Operand(NamedTuple):
     tensor: GlobalTensor
     is_transposed: bool
+    is_share: bool
+    """Whether it holds only this core's share, with its rows padded to 32 bytes."""
 
 
 class Problem(NamedTuple):

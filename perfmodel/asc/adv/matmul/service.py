@@ -108,6 +108,8 @@ class Connection:
         self.core, self.box, self._workspace = core, _mailbox(core), workspace
         self._rooms: dict[object, range] = {}
         self._taken = 0
+        if isinstance(workspace, GlobalAddress) and not workspace.buffer.role:
+            workspace.buffer.role = "workspace"  # so an operand's unwritten padding may pass
         core.on_finish.append(self._close)
         core.session.assumed.add("cross-core flags")
 
