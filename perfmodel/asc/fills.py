@@ -37,6 +37,9 @@ def fill(gm_workspace_addr: GlobalTensor, size: int, value: Any) -> None:
     """Set `size` elements of GM. Later stores wait for that, but the other pipes do not."""
     core = current()
     if core.cube:  # the library leaves it to the vector cores
+        if not core.session.roster.is_mixed:
+            message = "fill does nothing on a cube core, and this launch has no vector cores."
+            core.report("doubtful", message, "set the memory from the host, or use a mixed kernel.")
         return
     pipe = _fill(core, "fill", gm_workspace_addr, size, value, MOST_REPEATS * REPEAT_BYTES)
     core.count_call()

@@ -349,6 +349,19 @@ def test_an_operand_in_ub_has_the_pitch_of_its_chip(hw, pitch):
     np.testing.assert_array_equal(c, a.astype(np.float32) @ b)
 
 
+@pytest.mark.parametrize(("kernel_type", "left"), [("AIC_ONLY", 1), ("MIX_AIC_1_1", 0)])
+def test_only_a_vector_core_can_clear_c_for_atomic_sums(kernel_type, left):
+    @asc.jit(kernel_type=kernel_type)
+    def kernel(c):
+        asc.TPipe()
+        asc.fill(global_tensor(c), 8, 0)
+
+    with perfmodel.device(A2):
+        result = kernel[1](c := np.ones(8, np.float32))
+    assert (c == left).all()
+    assert [each.kind for each in result.findings] == ["doubtful"] * left
+
+
 def test_what_the_model_lacks_is_refused_by_name():
     with pytest.raises(perfmodel.Error, match="is_partial_output"):
         adv.MatmulConfig(is_partial_output=True)

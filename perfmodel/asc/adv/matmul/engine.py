@@ -75,7 +75,7 @@ class _Step(NamedTuple):
 
 class _User(NamedTuple):
     engine: Engine
-    client: int | None
+    client: int
     """The vector core that is being served."""
 
 
@@ -83,12 +83,14 @@ class _Common:
     """What the objects of one cube core have between them."""
 
     def __init__(self, core: Core) -> None:
-        self.latest: _User | None = None
+        self.latest: Engine | None = None
+        self.holders: dict[tuple[int, ...], _User] = {}
+        """Who was last served in each part of L1 and L0C, by where that starts."""
         self.starts = [core.spaces.spare_from(space) for space in _SHARED_SPACES]
         self.table_slot = Slot(core, "matmul bias", "MTE1", "M")
 
     def state(self) -> object:
-        return self.latest
+        return self.latest, dict(self.holders)
 
     def report_leftovers(self) -> None:
         """The objects' flags have no ids, and so cannot be left set."""
@@ -103,7 +105,7 @@ class Engine:
         # Beside the queues, so that a loop is predicted only when their turns come round too.
         self._common = next((x for x in core.queues if isinstance(x, _Common)), _Common(core))
         core.queues += [self] if self._common in core.queues else [self, self._common]
-        self._offsets = [sub_block * each for each in cuts.second_halves]
+        self._offsets = tuple(sub_block * each for each in cuts.second_halves)
         starts = map(sum, zip(self._common.starts, self._offsets, strict=True))
         self._l1, l0c = map(partial(Arena, core), _SHARED_SPACES, starts)
         a, b, c, bias, config = declared
@@ -123,10 +125,8 @@ class Engine:
         self._rows_in_l0c = 0
         self._uses_unit_flag = False
         column_bytes = bias.dtype.itemsize if bias and cuts.has_bias else 0
-        if (
-            c.dtype is not self._sum_type
-            and (self._sum_type.name, c.dtype.name, False) not in _CASTS
-        ):
+        is_plain_cast = (self._sum_type.name, c.dtype.name, False) in _CASTS
+        if c.dtype is not self._sum_type and not is_plain_cast:
             column_bytes += dtypes.uint64.itemsize
         self._l1.keep_from_tpipe(column_bytes * round_up(cuts.b.base, _TABLE_BURST))
         l0c.keep_from_tpipe()
@@ -158,14 +158,17 @@ class Engine:
 
     def _take_over(self, user: int | None) -> None:
         """Make the buffers safe to use, whichever object or vector core used them last."""
-        core = self._core
-        previous, self._common.latest = self._common.latest, _User(self, user)
-        if previous is None or previous == (self, user):
+        common = self._common
+        if common.latest not in (None, self):
+            hand_over(self._core, "another matmul's L0A and L0B", "M", "MTE1", "buffer")
+        common.latest = self
+        if user is None:  # only a serving cube core ends an object's turn by itself
             return
-        if previous.engine is not self:
-            hand_over(core, "another matmul's L0A and L0B", "M", "MTE1", "buffer")
-        # A serving cube core ends one object's turn itself. Any other kernel has to call end.
-        if user is not None and previous.engine._offsets == self._offsets:  # noqa: SLF001
+        previous, common.holders[self._offsets] = (
+            common.holders.get(self._offsets),
+            _User(self, user),
+        )
+        if previous and previous != (self, user):
             self._a.forget()
             self._b.forget()
             if previous.engine is not self:

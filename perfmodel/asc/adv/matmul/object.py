@@ -301,7 +301,7 @@ class Matmul(Description):
 
     def _collect(self, tensor: Tensor, place: GlobalTensor, size: int) -> None:
         if self.client:
-            self.client.await_answer()
+            self.client.await_all()
             if isinstance(tensor, LocalTensor):
                 self.client.fetch(tensor, place, size)
 

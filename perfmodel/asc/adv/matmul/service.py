@@ -169,9 +169,15 @@ class Client:
         )
 
     def await_answer(self) -> None:
-        self._core.signal_cores(PROGRAM, _end(self._answers.popleft(), raises=False))
-        if not self._answers:
-            self._unconfirmed = 0
+        """Wait for the earliest answer, unless `await_all` has taken it."""
+        if self._answers:
+            self._core.signal_cores(PROGRAM, _end(self._answers.popleft(), raises=False))
+            if not self._answers:
+                self._unconfirmed = 0
+
+    def await_all(self) -> None:
+        while self._answers:
+            self.await_answer()
 
     def room(self, role: str, count: int, dtype: DataType) -> GlobalTensor:
         return self._connection.room((self._number, role), count, dtype)
