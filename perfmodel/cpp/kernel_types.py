@@ -25,7 +25,8 @@ def declared_type(text: str, entry: Entry, key: int = 0) -> KernelType | None:
     # The macros belong in the entry, but where there is only one they may be in what it calls.
     is_only = sum(bool(each.end) for each in entries(text)) == 1
     marks = CORES_MARK.findall(text if is_only else text[entry.name_end : entry.end])
-    named = dict(map(str.strip, listed.rsplit(",", 1)) for what, listed in marks if what == "task")
+    pairs = (listed.rpartition(",") for what, listed in marks if what == "task")
+    named: dict[str, str] = {given.strip(): each.strip() for given, _, each in pairs}
     default = named.pop("default", None)
     name = next((each for given, each in named.items() if _number(given) == key), default)
     if name is None:

@@ -83,7 +83,8 @@ def read_platform(path: Path) -> Imported:
             "They are in <cann>/<arch>-linux/data/platform_config/."
         )
     architecture = _architecture(path, soc, entries)
-    figures, sources = {}, {}
+    figures: dict[str, int] = {}
+    sources = {}
     for name, place, value in _figures(path, entries):
         source = f"{place} in the CANN platform file of {soc}"
         if name == "cube.count" and 2 * value == figures.get("core.count"):

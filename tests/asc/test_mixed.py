@@ -27,6 +27,9 @@ from perfmodel.launch.recording import Recordings
 from perfmodel.operators.request import Request
 from perfmodel.operators.run import job_of
 
+ON_CUBE = ["MTE2_MTE1", "MTE1_MTE2", "MTE1_M", "M_MTE1", "M_FIX", "FIX_M"]
+ON_VECTOR = ["MTE2_V", "V_MTE2", "V_MTE3", "MTE3_V"]
+
 
 def seats(kernel_type, blocks=2):
     seen = []
@@ -102,14 +105,12 @@ def test_a_missing_flag_between_the_kinds_is_a_race(name):
     assert "cross_core_set_flag" in text
 
 
-@pytest.mark.parametrize(
-    "name", "MTE2_MTE1 MTE1_MTE2 MTE1_M M_MTE1 M_FIX FIX_M MTE2_V V_MTE2 V_MTE3 MTE3_V".split()
-)
+@pytest.mark.parametrize("name", ON_CUBE + ON_VECTOR)
 def test_a_missing_flag_within_either_core_is_a_race(name):
     kernel = Squares(without=[name])
     [race, *_] = [x for x in findings_of_mixed(kernel, *kernel.arrays(2)) if x.kind == "race"]
     assert f"HardEvent.{name}" in race.remedy
-    assert (race.core_kind, race.core) == ("vector" if "V" in name else "cube", 0)
+    assert (race.core_kind, race.core) == ("vector" if name in ON_VECTOR else "cube", 0)
 
 
 def test_buffers_that_only_the_cubes_slowness_protects_are_reported():
