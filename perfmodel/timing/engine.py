@@ -8,6 +8,7 @@ import simpy
 
 from ..hardware.kinds import CoreKind
 from ..hardware.schema import Chip
+from ..isa.roster import CUBE
 from ..isa.stream import Block, Program
 from .cache import Cache
 from .core import Core, Machine, Process
@@ -80,6 +81,8 @@ class Dispatcher:
         block: Block | None = first
         free_at, number = 0.0, first.index - self._first_index
         setup_ns = launch.arguments_ns if first.parts else 0
+        if first.parts and first.kind == CUBE and machine.chip.cube:
+            setup_ns += machine.chip.cube.start_ns
         if machine.code_fetch is not None:
             setup_ns += number * launch.code_turn_ns  # the cores get the same lines in turn
         while block:
