@@ -1,7 +1,7 @@
 """Running Ascend C (C++) kernels as they are, with the host's compiler and no toolkit."""
 
 # Importing these gives the headers' calls their meanings.
-from . import adapters, pointers, registers  # noqa: F401
+from . import adapters, matmul_calls, pointers, registers  # noqa: F401
 from .kernel import load
 from .operators import operator
 from .program import run

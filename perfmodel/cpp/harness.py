@@ -13,6 +13,7 @@ from .tiling import Struct
 _SUFFIX = "_entry_"
 """Ends the name of every entry, since one may be called exp or index, as libc's functions are."""
 _VECTOR_FUNCTION = re.compile(r"__perfmodel_vector_function__((?:[^;{=]|=\s*\{\}|=)*[;{])")
+_WORKSPACE = re.compile(r"__perfmodel_workspace__([^,)]*?(\w+)\s*[,)][^;{]*[;{])")
 _MEMORY_FUNCTION = re.compile(r"(?:\bstd::)?\b(mem(?:cpy|move|set|cmp))(?=\s*\()")
 _BUILT_IN_FUNCTION = re.compile(r"\b__builtin_(mem(?:cpy|move|set))\b")
 """What std::copy, std::sort and their kin come to. g++ gives these no hooks either."""
@@ -75,6 +76,7 @@ def _plain(text: str, insertions: list[tuple[int, str]], struct: Struct, *, laun
         done = position
     text = "".join([*pieces, text[done:]]).replace(outline.ENTRY_MARK, "")
     text = outline.CORES_MARK.sub("", _VECTOR_FUNCTION.sub(_scoped, text))
+    text = _WORKSPACE.sub(_with_workspace, text)
     ours, _, rest = outline.STRUCT_MARK.sub("", text).partition(PRELUDE_MARK)
     text = ours + struct.declaration + _BUILT_IN_FUNCTION.sub(r"perfmodel_\1", rest)
     text = text.replace(outline.TILING_MARK, struct.name or outline.TILING_MARK)
@@ -93,6 +95,12 @@ def _plain(text: str, insertions: list[tuple[int, str]], struct: Struct, *, laun
 def _scoped(match: re.Match[str]) -> str:
     """Kernels call a vector function as they would any other, so it must open its own scope."""
     return match[1] + " ::perfmodel::VectorScope perfmodel_scope;" * match[1].endswith("{")
+
+
+def _with_workspace(match: re.Match[str]) -> str:
+    name = match[2]
+    start = f" ::AscendC::SetSysWorkspace({name}); {name} = ::AscendC::GetUserWorkspace({name});"
+    return match[1] + start * match[1].endswith("{")
 
 
 def _requested_launch(match: re.Match[str]) -> str:

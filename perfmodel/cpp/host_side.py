@@ -13,6 +13,7 @@ from ..isa.dtypes import DataType, as_dtype
 from ..isa.specs import TensorSpec
 from ..operators.declare import Target
 from .child import Host
+from .matmul_tiling import Tilers
 from .source import TYPES, cpp_type, macros_of
 from .template_keys import TemplateArgument, key_of
 from .tiling import exactly
@@ -22,7 +23,7 @@ _BY_NUMBER = {each.number: as_dtype(name) for name, each in TYPES.items()}
 _UB_KEPT_BACK = 256
 
 
-class PlatformHost(Host):
+class PlatformHost(Tilers, Host):
     """A program whose host code may ask about the chip (`host/platform.h`)."""
 
     target: Target

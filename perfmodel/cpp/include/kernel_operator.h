@@ -1,14 +1,20 @@
-// Ascend C for vector and cube cores. Every call is passed to the model, which alone gives it a meaning.
+// Ascend C for vector and cube cores. Every call is passed to the model, which alone gives it a
+// meaning.
 #pragma once
 
+#include "perfmodel/control.h"
 #include "perfmodel/copies.h"
 #include "perfmodel/cube_loads.h"
 #include "perfmodel/cube_sums.h"
+#include "perfmodel/cube_tiling.h"
 #include "perfmodel/dialect.h"
+#include "perfmodel/extremes.h"
 #include "perfmodel/lanewise.h"
 #include "perfmodel/library.h"
 #include "perfmodel/lists.h"
 #include "perfmodel/movement.h"
+#include "perfmodel/normalising.h"
+#include "perfmodel/quantising.h"
 #include "perfmodel/queues.h"
 #include "perfmodel/reduce.h"
 #include "perfmodel/scalar.h"
@@ -16,6 +22,7 @@
 #include "perfmodel/sync.h"
 #include "perfmodel/tiling.h"
 #include "perfmodel/unsupported.h"
+#include "perfmodel/unsupported_library.h"
 
 #if __NPU_ARCH__ == 3510
 #include "perfmodel/reg_access.h"

@@ -13,9 +13,6 @@
 namespace AscendC {
 
 PERFMODEL_UNSUPPORTED(GetSystemCycle, int64_t, )
-PERFMODEL_UNSUPPORTED(GetCtrlSpr, int64_t, int8_t, int8_t, )
-PERFMODEL_UNSUPPORTED(SetCtrlSpr, void, int8_t, int8_t, )
-PERFMODEL_UNSUPPORTED(ResetCtrlSpr, void, int8_t, int8_t, )
 PERFMODEL_UNSUPPORTED(IBSet, void, bool = true, )
 PERFMODEL_UNSUPPORTED(IBWait, void, bool = true, )
 PERFMODEL_UNSUPPORTED(Interleave, void, typename = void, )
