@@ -25,8 +25,11 @@ _is_language = _IsLanguage()
 
 
 def calling_site() -> Site:
-    """Return the innermost line on the stack that is not part of the kernel language."""
-    frame = sys._getframe(1)  # noqa: SLF001 - documented, and quicker than inspect's wrapper
+    """Return the innermost line on the stack that is not part of the kernel language.
+
+    Only the language asks, so the search starts above its caller.
+    """
+    frame = sys._getframe(2)  # noqa: SLF001 - documented, and quicker than inspect's wrapper
     while _is_language[frame.f_globals.get("__package__")] and (caller := frame.f_back):
         frame = caller
     # Python finds a line number by reading a table from its start, which is slow in a long kernel.

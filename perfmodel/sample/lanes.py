@@ -117,6 +117,7 @@ class CoreLane:
         self._each = body.per_pipe[body.pipe]
         self.done = (self._retired[body.pipe] + cuts.left_out[body.pipe][-1]) / self._each
         self.remaining = (loop.stop - self._position) // loop.period
+        self.ends_block = core.timeline.block.length - loop.stop <= 2 * loop.period
 
     @cached_property
     def _pending(self) -> list[tuple[int, Timed]]:

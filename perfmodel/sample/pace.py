@@ -17,14 +17,16 @@ from ..isa.dtypes import Array
 from .lanes import Lane
 from .warming import Warmer
 
-_SETTLING = 1.5
+_SETTLING = 1.2
 """In HBM's time constants: how long the memory system may ring after a change."""
 _STILL, _STEADY, _MANY_PERIODS = 0.003, 0.02, 10
 """How much the two halves of a measurement may differ, if it is short and if it is long."""
+_MOST_LENIENCE = 3
+"""A pace for the last third of a run may be three times as rough, and do no more harm."""
 _PATIENCE = 4
 """After this many shortest windows, a pace that still wavers is used for short gaps."""
 _FEWEST_PERIODS = 4
-_FEWEST_INSTRUCTIONS = 300
+_FEWEST_INSTRUCTIONS = 200
 _FEWEST_IF_MIXED = 3600
 """Where cores differ or reuse data, their pace is noisier."""
 _STEADY_REACH, _ROUGH_REACH = 4, 2
@@ -51,7 +53,9 @@ class Pace(NamedTuple):
 class Window:
     """The time since some lanes began to run together, or were last cut."""
 
-    def __init__(self, lanes: list[Lane], now: float, chip: Chip) -> None:
+    def __init__(self, lanes: list[Lane], now: float, chip: Chip, is_last: bool) -> None:
+        """It `is_last` if the launch ends with these loops."""
+        self._is_last = is_last
         self._opened = now
         self._began = np.array([lane.done for lane in lanes])
         constants_ns = chip.hbm.load_window_ns + chip.hbm.write_buffer_ns
@@ -89,11 +93,16 @@ class Window:
             return None
         kinds = _by_kind(lanes)
         drift = max(abs(np.diff(times[x, 1:3].sum(0))[0]) / times[x, 0].sum() for x in kinds)
+        left = max(lane.remaining * time for lane, time in zip(lanes, times[:, 0], strict=True))
+        lenience = min(1 + now / left, _MOST_LENIENCE) if self._is_last else 1
         # Cores in step drift apart by a little each period, which only many periods show.
-        is_steady = drift <= (_STEADY if counts.min() >= _MANY_PERIODS else _STILL)
+        is_long = (
+            counts.min() >= _MANY_PERIODS or min(lane.cycle for lane in lanes) > _FEWEST_PERIODS
+        )
+        is_steady = drift <= lenience * (_STEADY if is_long else _STILL)
         # The halves of a hump agree too, so the middle is compared with the ends.
         hump = max(abs(times[x, 3].sum() / times[x, 0].sum() - 1) for x in kinds)
-        is_steady = is_steady and hump <= _STEADY / 2
+        is_steady = is_steady and hump <= lenience * _STEADY / 2
         is_patient = elapsed < _PATIENCE * 2 * self._settling or counts.min() < 2 * _MANY_PERIODS
         if is_patient and not is_steady:
             return None
@@ -122,6 +131,11 @@ class Window:
 def _period_times(lane: Lane, count: int) -> list[float]:
     """Return the mean time of the last periods: of all, of each half, and of the middle half."""
     spans = (count, 0), (count, count // 2), (count // 2, 0), (count - count // 4, count // 4)
+    if count == lane.cycle and lane.done > count + (shift := count // 4) > count:
+        # The halves of one cycle are not alike. An earlier whole one shows how its time is moving.
+        ends = [lane.time_at(lane.done - back) for back in (0, count, shift, count + shift)]
+        mean, earlier = (ends[0] - ends[1]) / count, (ends[2] - ends[3]) / count
+        return [mean, earlier, 2 * mean - earlier, mean]
     times = {back: lane.time_at(lane.done - back) for back in set(itertools.chain(*spans))}
     return [(times[last] - times[first]) / (first - last) for first, last in spans]
 

@@ -60,7 +60,7 @@ class Skipper:
             before, simulated = simulated, self._simulated()
             wait = self._look()
             # Look again when a pace may be known, or else before much work has gone by unseen.
-            step = min(wait, step * min(_INSTRUCTIONS_A_LOOK / max(simulated - before, 1), 2))
+            step = min(wait, step * min(_INSTRUCTIONS_A_LOOK / max(simulated - before, 1), 1.5))
             step = max(step, least)
         timeline = self._engine.finish()
         for cores, cycles in zip(self._gaps, self._clock.gaps, strict=True):
@@ -84,7 +84,7 @@ class Skipper:
         now, wait = self._engine.env.now + sum(self._clock.gaps), UNKNOWN
         views = self._views()
         self._windows = {
-            key: self._windows.get(key) or Window(lanes, now, self._chip)
+            key: self._windows.get(key) or Window(lanes, now, self._chip, self._are_last(lanes))
             for key, lanes in views.items()
         }
         for number, (key, lanes) in enumerate(views.items()):
@@ -102,6 +102,11 @@ class Skipper:
                     window.doubt(now)
             wait = min(wait, window.next_try - now)
         return wait
+
+    def _are_last(self, lanes: list[Lane]) -> bool:
+        if any(each.waiting for each in self._engine.dispatchers):
+            return False
+        return all(isinstance(lane, CoreLane) and lane.ends_block for lane in lanes)
 
     def _views(self) -> dict[object, list[Lane]]:
         """Return the ways in which everything that is running is periodic, outermost first."""
