@@ -81,7 +81,8 @@ def test_few_cores_stand_for_many_and_fewer_if_hbm_is_saturated(hbm_gb_s, simula
 
 def test_a_sampled_launch_leaves_l2_as_the_exact_engine_does():
     def second_launch(engine):
-        with perfmodel.sequence(timing_only=True, set={"l2.bytes": 3 << 20}) as step:
+        small_l2 = {"l2.bytes": 3 << 20, "l2.usable_fraction": 0.85}
+        with perfmodel.sequence(timing_only=True, set=small_l2) as step:
             x = step.tensor((1 << 20,), "float16")
             first = step.run("abs", x, cores=4, tile=256, engine=engine)
             assert first.engine == engine
