@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+import itertools
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..hardware.kinds import PROGRAM
+from ..isa.roster import CUBE
 from ..isa.signals import Signalling
 from ..isa.stream import Row
 from ..timing.timeline import BlockTimeline, Limit, Timed, Timeline
@@ -47,8 +51,9 @@ def critical_path(timeline: Timeline) -> list[Stretch]:
     stretches: list[Stretch] = []
     worked = left_out = 0.0
     place: _Place | None = _end_of(last)
+    busy_of = functools.cache(_Busy)
     while place:
-        leg = _Leg(timeline, place)
+        leg = _Leg(timeline, place, busy_of)
         stretches += leg.stretches()
         worked += place.until - leg.began
         block, place = place.block, leg.came_from or _block_before(timeline, place.block)
@@ -98,10 +103,27 @@ def _surplus(blocks: list[BlockTimeline]) -> dict[tuple[str, int | None], float]
     return shares
 
 
+class _Busy:
+    """How long one pipe of a block has worked by any moment."""
+
+    def __init__(self, block: BlockTimeline, pipe: int) -> None:
+        steps = [each for each in block.steps if each.row.first.pipe == pipe]
+        self._ends = [each.end for each in steps]
+        cycles = (
+            0 if isinstance(each.row.first.operation, Signalling) else each.busy * each.weight
+            for each in steps
+        )
+        self._totals = list(itertools.accumulate(cycles, initial=0.0))
+
+    def until(self, moment: float) -> float:
+        return self._totals[bisect_right(self._ends, moment)]
+
+
 class _Leg:
     """The path within one block, back to its start or to a signal that another core raised."""
 
-    def __init__(self, timeline: Timeline, end: _Place) -> None:
+    def __init__(self, timeline: Timeline, end: _Place, busy_of: Callable[..., _Busy]) -> None:
+        self._busy_of = busy_of
         self._limits = timeline.limits
         self._block, self._end = end.block, end
         self._reuses_buffers = False
@@ -116,12 +138,40 @@ class _Leg:
         by_pipe = dict.fromkeys(self._block.kind.pipe_names, 0.0)
         for each in found:
             by_pipe[each.pipe] += each.cycles
+        is_cube = self._block.kind.name == CUBE
+        if is_cube:
+            by_pipe = {name: self._worked(name) if own else 0 for name, own in by_pipe.items()}
         busiest = max(by_pipe, key=by_pipe.__getitem__)
-        return [
+        named = [
             each
             if each.pipe == busiest or each.limit in (HBM, L2) or _is_signal(each)
             else each._replace(limit=BUFFER)
             for each in found
+        ]
+        return self._within_idle_time(named, busiest) if is_cube else named
+
+    def _worked(self, pipe: str) -> float:
+        """Return how long a pipe was busy during this leg, on the path or off it."""
+        busy = self._busy_of(self._block, self._block.kind.pipe_named(pipe))
+        return (busy.until(self._end.until) - busy.until(self.began)) * self._block.stands_for
+
+    def _within_idle_time(self, named: list[Stretch], busiest: str) -> list[Stretch]:
+        """Blame buffers for no more time than the busiest pipe stood idle.
+
+        A cube core's small buffers in L0 come back just in time, so the path may run through the
+        loads although the cube never stops.
+        """
+        idle = max(sum(each.cycles for each in named) - self._worked(busiest), 0)
+        waiting = sum(each.cycles for each in named if each.limit == BUFFER)
+        own = sum(each.cycles for each in named if each.pipe == busiest)
+        if waiting <= idle or not own:
+            return named
+        shrunk, grown = idle / waiting, 1 + (waiting - idle) / own
+        return [
+            each._replace(cycles=each.cycles * (shrunk if each.limit == BUFFER else grown))
+            if each.limit == BUFFER or each.pipe == busiest
+            else each
+            for each in named
         ]
 
     def _stretch(self, limit: Limit, cycles: float, pipe: int, step: Timed) -> Stretch:

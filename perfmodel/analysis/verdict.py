@@ -56,13 +56,10 @@ class Verdict:
             f"{summary['roof']} roof: {self.bound} bound, by {self.limit} "
             f"({percent(self.limits[self.limit])} of the critical path)."
         )
-        if len(self._kinds) > 1:
-            spent = _totals((each.kind, each.cycles) for each in self._path)
-            shares = (
-                f"{percent(spent.get(kind.name, 0) / self._cycles)} on {kind.title}s"
-                for kind in self._kinds
-            )
-            text += f" That path is {' and '.join(shares)}."
+        spent = _totals((each.kind, each.cycles) for each in self._path if each.kind)
+        if len(self._kinds) > 1 and (total := sum(spent.values())):
+            shares = (f"{percent(spent.get(x.name, 0) / total)} on {x.title}s" for x in self._kinds)
+            text += f" The work on that path is {' and '.join(shares)}."
         if self.limit == CopyUnit.limit.name:
             mean = summary["requested_bytes"] / transfers_in(trace)["weight"].sum()
             text += f" The copies average {size(mean)}; fewer and larger ones would be faster."

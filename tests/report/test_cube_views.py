@@ -21,7 +21,7 @@ def mixed():
 
 
 def products(*dtypes, hw=A2, blocks=1):
-    """Multiply whatever lies in L0, 64 times in each type."""
+    """Multiply whatever lies in L0, 256 times in each type."""
 
     def body():
         for dtype in dtypes:
@@ -30,7 +30,7 @@ def products(*dtypes, hw=A2, blocks=1):
             )
             wide = asc.int32 if dtype.is_int() else asc.float32
             sums = asc.LocalTensor(wide, Position.CO1, 0, 128 * 128)
-            for _ in range(64):
+            for _ in range(256):
                 asc.mmad(sums, left, right, asc.MmadParams(128, 128, 64))
 
     return launch_mixed(body, blocks=blocks, hw=hw, kernel_type="AIC_ONLY", timing_only=True)
@@ -48,10 +48,26 @@ def products(*dtypes, hw=A2, blocks=1):
 def test_the_cubes_roof_is_that_of_its_types(dtypes, a_cycle):
     summary = products(*dtypes, blocks=24).summary
     assert summary["peak_gflops"] == pytest.approx(24 * 1.85 * a_cycle)
-    assert summary["cube_flops"] == 24 * len(dtypes) * 64 * 2 * 128 * 128 * 64
+    assert summary["cube_flops"] == 24 * len(dtypes) * 256 * 2 * 128 * 128 * 64
     assert (summary["roof"], summary["bound"], summary["limit"]) == ("cube", "compute", "cube")
     assert 60 < summary["percent_of_roof"] < 100
     assert summary["aiv_time_us"] == 0
+
+
+def test_buffers_are_blamed_for_no_more_than_the_cube_stands_idle():
+    shapes = [(256, 2048), (2048, 512)]
+    # Loads to L0 that only just keep up, behind a port to GM that always does.
+    figures = {
+        "cube.nz_bytes_per_cycle": 1024,
+        "cube.nz_row_cycles": 0.1,
+        "cube.l1_conflict_factor": 1,
+        "cube.l0b_bytes_per_cycle": 96,
+    }
+    result = perfmodel.run("matmul", shapes=shapes, hw=A2, cores=1, timing_only=True, set=figures)
+    limits = result.simulation.verdict.limits
+    idle = 1 - result.summary["aic_mac_time_us"] / result.time_us
+    assert limits.get("waiting for a buffer", 0) <= idle
+    assert sum(limits.values()) == pytest.approx(1)
 
 
 def test_pipe_times_are_means_over_each_kind(mixed):
