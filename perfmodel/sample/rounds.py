@@ -33,8 +33,8 @@ _SHORTEST_ROUND = 128
 _FEWEST_SORTS, _MOST_SORTS = 4, 16
 _INSTRUCTIONS = 50_000
 """About how many to simulate, beside those of the first and the last round."""
-_MOST_DRIFT = 2
-"""How many rounds the cores may get apart, if a round is to be a stretch of time."""
+_MOST_DRIFT, _MOST_CORES = 2, 0.9
+"""How many rounds that share of the cores may stray, if a round is to be a stretch of time."""
 _SURELY_HELD, _JUST_SEEN = 0.95, 1 / 32
 """Shares of L2 that may be replaced while a region stays: since it was fetched, or since it hit."""
 _APART = 1 << 48
@@ -102,7 +102,10 @@ def time_by_rounds(
     count = max(len(each.work) for each in streams)
     work = np.array([np.pad(each.work, (0, count - len(each.work))) for each in streams])
     sorts = min(max(_INSTRUCTIONS * count // program.length, _FEWEST_SORTS), _MOST_SORTS)
-    if count < 2 * (sorts + 2) or np.ptp(work.cumsum(1), axis=0).max() > _MOST_DRIFT * work.max():
+    sorts = min(sorts, count // 2 - 2)  # at most half of the rounds are simulated
+    done = work.cumsum(1)
+    drift = np.quantile(abs(done - np.median(done, axis=0)).max(1), _MOST_CORES)
+    if sorts < _FEWEST_SORTS or drift > _MOST_DRIFT * work.max():
         return None
     misses = _misses(blocks, streams, survey.touches, cache)
     traffic = np.zeros(count)

@@ -196,7 +196,6 @@ class Matmul:
             else:
                 params = asc.LoadData2dTransposeParams(first, squares, stride, 1)
                 asc.load_data_with_transpose(target[block * bands * 512 :], slot, params)
-            asc.pipe_barrier(asc.PipeID.PIPE_MTE1)
 
 
 def local(position, dtype, count, address=0):
