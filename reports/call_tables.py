@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from perfmodel import asc
 from perfmodel.hardware.loading import load_chip
 from perfmodel.hardware.schema import Chip
 
@@ -46,6 +48,8 @@ def page() -> str:
         table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
         note = "\n*Five* stands for rint, floor, ceil, round and trunc.\n" * ("modes" in title)
         parts.append(f"## {title}\n\n{table}{note}")
+    names = ", ".join(f"`{name}`" for name in sorted(asc.__all__, key=lambda x: (x.lower(), x)))
+    parts.append(f"## Every name of `asc`\n\n{textwrap.fill(names, 110)}\n")
     return "\n".join(parts)
 
 
