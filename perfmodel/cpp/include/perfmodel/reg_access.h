@@ -232,7 +232,7 @@ PERFMODEL_INDEXED(DataCopyGather, DataCopyGatherB, DataCopyScatter)
 
 template <MemType src, MemType dst>
 void LocalMemBar(PERFMODEL_SITE) {
-    if (src >= MemType::SCALAR_STORE || dst >= MemType::SCALAR_STORE) {
+    if constexpr (src >= MemType::SCALAR_STORE || dst >= MemType::SCALAR_STORE) {
         perfmodel::Refuse(site, "Reg::LocalMemBar with scalar accesses");
     }
     perfmodel::Record({site, "local_mem_bar", "uint8", "", {int(src), int(dst)}}, {});

@@ -166,7 +166,7 @@ std::enable_if_t<!std::is_same_v<Number, R>> Duplicate(R& dst, Number number, co
 template <typename = DefaultType, HighLowPart part = HighLowPart::LOWEST,
           MaskMergeMode mode = MaskMergeMode::ZEROING, typename R>
 void Duplicate(R& dst, R& src, const MaskReg& mask, PERFMODEL_SITE) {
-    if (part != HighLowPart::LOWEST) {
+    if constexpr (part != HighLowPart::LOWEST) {
         perfmodel::Refuse(site, "Reg::Duplicate of the highest lane");
     }
     perfmodel::Compute<mode>(site, "spread", dst, {{src}, mask});
@@ -208,7 +208,7 @@ void Cast(R& dst, S& src, const MaskReg& mask, PERFMODEL_SITE) {
     constexpr int kNeverSaturates = 2;
     bool wraps = trait.satMode == SatMode::NO_SAT && !perfmodel::isSaturationGlobal;
     int saturation = wraps ? kNeverSaturates : int(trait.satMode);
-    if (trait.mrgMode == MaskMergeMode::MERGING) {
+    if constexpr (trait.mrgMode == MaskMergeMode::MERGING) {
         perfmodel::Refuse(site, "Reg::Cast with MaskMergeMode::MERGING");
     }
     dst.Set(perfmodel::Record({site,
@@ -309,7 +309,7 @@ void Gather(R& dst, R& src, I& index, PERFMODEL_SITE) {
     template <typename = DefaultType, GatherMaskMode store = GatherMaskMode::NO_STORE_REG, \
               typename R>                                                                  \
     void Name(R& dst, R& src, const MaskReg& mask, PERFMODEL_SITE) {                       \
-        if (store == GatherMaskMode::STORE_REG) {                                          \
+        if constexpr (store == GatherMaskMode::STORE_REG) {                                \
             perfmodel::Refuse(site, "Reg::" #Name " with GatherMaskMode::STORE_REG");      \
         }                                                                                  \
         perfmodel::Compute<MaskMergeMode::ZEROING>(site, "squeeze", dst, {{src}, mask});   \

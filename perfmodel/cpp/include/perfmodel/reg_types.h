@@ -204,7 +204,7 @@ struct __attribute__((may_alias)) RegTensor {
     static constexpr int REG_NUM = kTrait.REG_NUM;
 
     RegTensor(PERFMODEL_SITE) {
-        if (REG_NUM != 1) {
+        if constexpr (REG_NUM != 1) {
             perfmodel::Refuse(site, "Reg::RegTraitNumTwo");
         }
     }
