@@ -8,7 +8,7 @@ ADD := add --shape 8192x8192 --dtype float16 --hw ascend950pr
 # Packages are installed without bytecode, which is quicker, so Python must be free to cache it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test snapshots tables lint bench reports calibrate clean
+.PHONY: demo test snapshots tables lint bench corpus reports calibrate clean
 
 demo: .venv/.base
 	$(PERFMODEL) run $(ADD) --tile 4096 --buffer-num 1 --out out/one-buffer
@@ -44,6 +44,10 @@ bench: .venv/.base $(if $(PEER),.venv-peer/.ready)
 	$(BIN)/python benchmarks/speed.py $(if $(PEER),--peer .venv-peer/bin/python)
 	$(BIN)/python benchmarks/fidelity.py
 
+# Downloads Ascend C kernels from PyPI into out/corpus, builds them, and runs some.
+corpus: .venv/.corpus
+	$(BIN)/python -m benchmarks.corpus
+
 reports: .venv/.base
 	$(BIN)/python reports/build.py
 
@@ -60,7 +64,7 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --no-compile --editable .
 	@touch $@
 
-.venv/.test .venv/.lint: .venv/.%: pyproject.toml | $(BIN)/python
+.venv/.test .venv/.lint .venv/.corpus: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
 	@touch $@ .venv/.base
 
