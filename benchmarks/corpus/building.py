@@ -117,7 +117,8 @@ def _type_of(field: str, code: str) -> str:
     for call, struct in _LIBRARY_TILINGS.items():
         if re.search(rf"\b{call}\b[^;]*(?:->|\.){field}\s*\)\s*;", code):
             return struct
+    types = "|".join([r"u?int\d+_t", "float", "bool", *_LIBRARY_TILINGS.values()])
     for variable in re.findall(rf"(\w+)\s*[=(]\s*\w+\s*(?:->|\.)\s*{field}\s*[;)]", code):
-        if match := re.search(rf"\b(u?int\d+_t|float|bool)\s+(?:\w+\s*,\s*)*{variable}\b", code):
+        if match := re.search(rf"\b({types})\s+(?:\w+\s*,\s*)*{variable}\b", code):
             return match[1]
     return "uint32_t"
