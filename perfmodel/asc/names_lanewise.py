@@ -2,6 +2,7 @@
 
 from ..isa.dtypes import int4b_t
 from .choice import compare_scalar as compares
+from .interleaving import de_interleave, interleave
 from .mask_register import get_cmp_mask, set_cmp_mask
 from .quantise import (
     VdeqInfo,
@@ -24,9 +25,11 @@ __all__ = [
     "cast_deq",
     "cast_dequant",
     "compares",
+    "de_interleave",
     "divs",
     "get_cmp_mask",
     "int4b_t",
+    "interleave",
     "mul_add_relu",
     "mul_cast",
     "neg",

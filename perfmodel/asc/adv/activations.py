@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from ...isa.dtypes import float32
 from ..support import require_local
 from ..tensors import LocalTensor
 from .formulas import Number, Value
@@ -63,6 +64,30 @@ def swiglu(
     """src0 * src1 * sigmoid(scalar * src1)."""
     require_local("adv.swiglu", src0, src1)
     run(_SWIGLU, dst, (src0, src1, -number("swiglu", scalar)), count, temp_buffer)
+
+
+def _geglu(x: Value, gate: Value) -> Value:
+    # The factor of float16 is widened last, into the scratch that the gate has left.
+    wide = gate.to(float32)
+    exponent = (wide * wide + 1 / _GELU_CUBIC) * wide * (-_GELU_CUBIC * math.sqrt(8 / math.pi))
+    gated = wide / (exponent.exp() + 1)
+    return (x.to(float32) * gated).to(x.dtype)
+
+
+_GEGLU = Method("geglu", _geglu, 0, 8, widens=False, granule=None, in_place=InPlace.BREAKS_FLOAT32)
+
+
+def geglu(
+    dst: LocalTensor,
+    src0: LocalTensor,
+    src1: LocalTensor,
+    count: Any = None,
+    temp_buffer: Any = None,
+    is_reuse_source: bool = False,
+) -> None:
+    """src0 * gelu(src1)."""
+    require_local("adv.geglu", src0, src1)
+    run(_GEGLU, dst, (src0, src1), count, temp_buffer)
 
 
 def _quotient(x: Value, divisor: Value, is_hasty: bool) -> Value:

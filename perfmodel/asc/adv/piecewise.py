@@ -4,13 +4,26 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...errors import Error
 from ...isa import dtypes
 from ...isa.casts import RoundMode
 from ..core import current
 from ..support import require_local
 from ..tensors import LocalTensor
 from .formulas import Number, Value
-from .method import FLOAT32, FLOATS, InPlace, Method, accepts, issue, number, rounded, run, unary
+from .method import (
+    FLOAT32,
+    FLOATS,
+    InPlace,
+    Method,
+    accepts,
+    in_registers,
+    issue,
+    number,
+    rounded,
+    run,
+    unary,
+)
 
 
 @unary(0, 4, widens_in_registers=False, open_ended=FLOAT32)
@@ -87,6 +100,28 @@ def clamp_max(
     """Lower every lane to at most `scalar`."""
     require_local("adv.clamp_max", src)
     run(_CLAMP_MAX, dst, (src, number("clamp_max", scalar)), count, temp_buffer)
+
+
+def _fmod(x: Value, y: Value) -> Value:
+    return x - (x / y).whole(RoundMode.CAST_TRUNC) * y
+
+
+_FMOD = Method("fmod", _fmod, 4, 16, in_place=InPlace.BREAKS_FLOAT32)
+
+
+def fmod(
+    dst: LocalTensor,
+    src0: LocalTensor,
+    src1: LocalTensor,
+    count: Any = None,
+    temp_buffer: Any = None,
+    is_reuse_source: bool = False,
+) -> None:
+    """``src0 - trunc(src0 / src1) * src1``, with each step rounded."""
+    require_local("adv.fmod", src0, src1)
+    if in_registers(current()):
+        raise Error("the model lacks the 950's method for adv.fmod. Use div, trunc, mul and sub.")
+    run(_FMOD, dst, (src0, src1), count, temp_buffer)
 
 
 def _xor(x: Value, y: Value) -> Value:

@@ -52,6 +52,11 @@ def _dequantised(x: Value, scale: Value | Number, dtype: DataType) -> Value:
     return (x.to(dtypes.float32, RoundMode.CAST_RINT) * scale).to(dtype, RoundMode.CAST_RINT)
 
 
+def _antiquantised(x: Value, offset: Value, scale: Value) -> Value:
+    return (x.to(dtypes.float16) + offset) * scale
+
+
+_ANTIQUANT = Method("antiquant", _antiquantised)
 _QUANT = Method("quant", _quantised, 2, 2, widens=False, in_place=InPlace.ALLOWED)
 _DEQUANT = Method("dequant", _dequantised, 4, granule=None, in_place=InPlace.ALLOWED)
 
@@ -156,3 +161,32 @@ def dequant(
             temp_buffer,
             settings=(dst.dtype,),
         )
+
+
+def antiquant(
+    dst: LocalTensor, src: LocalTensor, offset: LocalTensor, scale: LocalTensor, rows: int
+) -> None:
+    """Write ``(src + offset) * scale`` for the `rows` rows of int8 that fill `src`, as float16.
+
+    `offset` and `scale` have a row for each of some equal groups of rows.
+    """
+    core, rows = current(), as_index(rows)
+    require_local("adv.antiquant", src)
+    if not accepts(core, "antiquant", dst, offset, scale):
+        return
+    if (src.dtype, dst.dtype) != (dtypes.int8, dtypes.float16):
+        raise Error(
+            f"the model has adv.antiquant from int8 to float16, not {src.dtype} to {dst.dtype}."
+        )
+    width = src.get_size() // max(rows, 1)
+    groups = scale.get_size() // max(width, 1)
+    if not groups or rows % groups or width % BLOCK_BYTES or rows * width != src.get_size():
+        raise Error(
+            f"adv.antiquant cannot divide {src.get_size()} elements and {scale.get_size()} scales "
+            f"among {rows} rows of whole blocks. Set the tensors' sizes."
+        )
+    core.session.assumed.add("the sequence of adv.antiquant")
+    for row in range(rows):
+        group = row // (rows // groups) * width
+        given = src[row * width :], offset[group:], scale[group:]
+        issue(_ANTIQUANT, dst[row * width :], given, width, None)

@@ -27,7 +27,7 @@ from .method import accepts, in_registers, scratch_for
 _LANES = REPEAT_BYTES // float32.itemsize
 _BLOCK = BLOCK_BYTES // float32.itemsize
 _BLOCKS = _LANES // _BLOCK
-_MOST_ROWS = MOST_REPEATS // _BLOCKS * _BLOCKS
+MOST_ROWS = MOST_REPEATS // _BLOCKS * _BLOCKS
 _NARROW = 192
 """Shorter rows meet their maxima and sums a column of blocks at a time, longer ones by rows."""
 
@@ -62,7 +62,7 @@ class SoftmaxShapeInfo(NamedTuple):
     ori_src_k: int
 
 
-class _Rows(NamedTuple):
+class Rows(NamedTuple):
     height: int
     pitch: int
     width: int
@@ -93,7 +93,7 @@ def softmax(
         return
     if data_format_nz:
         raise Error("the model has adv.softmax on rows only, not in the NZ format.")
-    rows = _rows_of(src, shape_info)
+    rows = rows_of(src, shape_info)
     if rows.pitch * src.dtype.itemsize % BLOCK_BYTES:
         core.report(
             "illegal",
@@ -110,7 +110,7 @@ def softmax(
     operands = [(each, rows.height * rows.pitch) for each in (dst, src)]
     tmp = scratch_for(core, "softmax", temp_buffer, row_bytes + spare, operands)
     tmp = tmp.reinterpret_cast(float32)
-    span = min((tmp.get_length() - spare) // row_bytes, rows.height if fused else _MOST_ROWS)
+    span = min((tmp.get_length() - spare) // row_bytes, rows.height if fused else MOST_ROWS)
     for first in range(0, rows.height, span):
         part = rows._replace(height=min(span, rows.height - first))
         sums, maxima = (x and x[first * BLOCK_BYTES // x.dtype.itemsize :] for x in (sum, max))
@@ -121,7 +121,7 @@ def softmax(
             _in_ub(*arguments)
 
 
-def _rows_of(src: LocalTensor, given: Sequence[int] | None) -> _Rows:
+def rows_of(src: LocalTensor, given: Sequence[int] | None) -> Rows:
     if given is not None:
         _, pitch, height, width = map(as_index, given)
     elif (shape := src.get_shape_info()).dims:
@@ -131,7 +131,7 @@ def _rows_of(src: LocalTensor, given: Sequence[int] | None) -> _Rows:
         raise Error("adv.softmax needs a shape. Call src.set_shape_info, or give shape_info.")
     if height < 1 or not 0 < width <= pitch:
         raise Error(f"adv.softmax cannot take {height} rows of {width}, that are {pitch} apart.")
-    return _Rows(height, pitch, width)
+    return Rows(height, pitch, width)
 
 
 def _in_ub(
@@ -140,7 +140,7 @@ def _in_ub(
     maxima: LocalTensor | None,
     src: LocalTensor,
     tmp: LocalTensor,
-    rows: _Rows,
+    rows: Rows,
 ) -> None:
     size, work = rows.height * rows.pitch, dst
     if src.dtype is float16:
@@ -148,21 +148,21 @@ def _in_ub(
         vector.cast(work, src, RoundMode.CAST_NONE, size)
         barrier()
         src = work
-    _by_rows(vector.sub, work, src, _folded(vector.maximum, src, maxima, tmp, rows), rows)
+    by_rows(vector.sub, work, src, folded(vector.maximum, src, maxima, tmp, rows), rows)
     vector.exp(work, work, size)
     barrier()
-    _by_rows(vector.div, work, work, _folded(vector.add, work, sums, tmp, rows), rows)
+    by_rows(vector.div, work, work, folded(vector.add, work, sums, tmp, rows), rows)
     if work is not dst:
         vector.cast(dst, work, RoundMode.CAST_ROUND, size)
     restore_mask()
 
 
-def _folded(
+def folded(
     combine: Callable[..., None],
     src: LocalTensor,
     kept: LocalTensor | None,
     tmp: LocalTensor,
-    rows: _Rows,
+    rows: Rows,
 ) -> LocalTensor:
     """Return a block of each row's maximum or sum, and copy those to `kept`."""
     height, lanes = rows.height, min(rows.width, _LANES)
@@ -192,7 +192,7 @@ def _folded(
 
 
 def _fold_to_a_repeat(
-    combine: Callable[..., None], totals: LocalTensor, src: LocalTensor, rows: _Rows
+    combine: Callable[..., None], totals: LocalTensor, src: LocalTensor, rows: Rows
 ) -> None:
     """Repeats go down the rows or along one, whichever takes fewer instructions."""
     height, pitch, width = rows
@@ -222,12 +222,12 @@ def _fold_to_a_repeat(
             barrier()
 
 
-def _by_rows(
+def by_rows(
     combine: Callable[..., None],
     dst: LocalTensor,
     src: LocalTensor,
     blocks: LocalTensor,
-    rows: _Rows,
+    rows: Rows,
 ) -> None:
     """Combine each row with its block of `blocks`."""
     height, pitch, _ = rows
@@ -253,7 +253,7 @@ def _in_registers(
     maxima: LocalTensor | None,
     src: LocalTensor,
     tmp: LocalTensor,
-    rows: _Rows,
+    rows: Rows,
 ) -> None:
     """Two loops over each row leave its exponentials in scratch, and a third divides them."""
     height, pitch, width = rows

@@ -108,8 +108,6 @@ class TPipe(_Dealer):
         core = current()
         if isinstance(core.tpipe, cls):
             return core.tpipe
-        if core.allocated:
-            report_two_allocators(core)
         self = core.tpipe = super().__new__(cls)
         self._core, self._queues, self._buffer_count = core, [], 0
         self._is_alive, self._is_declared, self._holds_flags = True, False, False
@@ -241,7 +239,14 @@ class TPipe(_Dealer):
             )
 
     def _take(self, owner: Owner, nbytes: int) -> int:
+        if self._core.allocated:
+            report_two_allocators(self._core)
         return self._core.spaces.take(owner.space, nbytes)
+
+    @property
+    def _hands_out(self) -> bool:
+        """One that has no buffers is in no allocator's way."""
+        return self._buffer_count > 0
 
     def _mutex(self, queue: TQueBind) -> Gate:
         return self._core.mutexes.reserve(queue.name)

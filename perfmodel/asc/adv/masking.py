@@ -1,0 +1,131 @@
+"""Keeping some elements of each row: by a mask of bytes or bits, or by cutting its end off."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ...errors import Error
+from ...isa import dtypes
+from ...isa.regions import BLOCK_BYTES
+from ...record.scalars import as_index
+from .. import choice, vector
+from ..core import current
+from ..enums import SelMode
+from ..packing import GatherMaskParams, gather_mask
+from ..support import require_local
+from ..tensors import LocalTensor, is_local
+from .formulas import Number, Value
+from .issuing import barrier, restore_mask
+from .method import InPlace, Method, accepts, issue, number, rounded
+
+_EVERY_ELEMENT = 7
+
+
+class MaskedShape(NamedTuple):
+    """How many rows there are, and the elements of one row of the source and of the mask."""
+
+    first_axis: int
+    src_last_axis: int
+    mask_last_axis: int
+
+
+def _dropped(x: Value, mask: Value, scale: Number) -> Value:
+    return mask.to(dtypes.float16).to(x.dtype) * x * scale
+
+
+def _selected(x: Value, mask: Value, other: Number, relation: str) -> Value:
+    return x.where(mask.to(dtypes.float16).test(relation, 0), other)  # type: ignore[arg-type]
+
+
+_DROP = Method("drop_out", _dropped, 8, 4, widens=False, in_place=InPlace.ALLOWED)
+_SELECT = Method("select", _selected, 4, 4, widens=False, in_place=InPlace.ALLOWED)
+
+
+def drop_out(
+    dst: LocalTensor,
+    src: LocalTensor,
+    mask: LocalTensor,
+    keep_prob: Any,
+    shape: Sequence[int],
+    temp_buffer: Any = None,
+) -> None:
+    """Divide by `keep_prob` where `mask` is set, and write 0 elsewhere. `shape` is a `MaskedShape`.
+
+    A mask whose rows are shorter than the source's has a bit for each element, and else a byte.
+    """
+    core, rows = current(), MaskedShape(*map(as_index, shape))
+    mask = _bytes_of("drop_out", mask)
+    if not accepts(core, "drop_out", dst, src):
+        return
+    if not 0 < number("drop_out", keep_prob) <= 1:
+        raise Error(f"adv.drop_out is to keep a share of {keep_prob}. Give one above 0, up to 1.")
+    core.session.assumed.add("the sequence of adv.drop_out")
+    scale = rounded(1 / keep_prob, src.dtype)
+    has_bits = rows.mask_last_axis < rows.src_last_axis
+    for start, flags, count in _runs("drop_out", rows, 8 if has_bits else 1):
+        if not has_bits:
+            issue(_DROP, dst[start:], (src[start:], mask[flags:], scale), count, temp_buffer)
+            continue
+        mode = SelMode.VSEL_TENSOR_SCALAR_MODE
+        choice.select(dst[start:], mask[flags:], src[start:], 0, mode, count)
+        barrier()
+        vector.muls(dst[start:], dst[start:], scale, count)
+    restore_mask()
+
+
+def select(
+    dst: LocalTensor,
+    src0: Any,
+    src1: Any,
+    mask: LocalTensor,
+    shape: Sequence[int],
+    temp_buffer: Any = None,
+) -> None:
+    """Take `src1` where a byte of `mask` is set, and else `src0`. One of them is a number."""
+    core, mask = current(), _bytes_of("select", mask)
+    src, other, relation = (src0, src1, "eq") if is_local(src0) else (src1, src0, "ne")
+    if not accepts(core, "select", dst, src):
+        return
+    core.session.assumed.add("the sequence of adv.select")
+    for start, flags, count in _runs("select", MaskedShape(*map(as_index, shape)), 1):
+        given = src[start:], mask[flags:], number("select", other)
+        issue(_SELECT, dst[start:], given, count, temp_buffer, settings=(relation,))
+
+
+def _bytes_of(name: str, mask: LocalTensor) -> LocalTensor:
+    require_local(f"adv.{name}", mask)
+    if mask.dtype.itemsize != 1:
+        raise Error(f"the model has adv.{name} with masks of bytes only, not of {mask.dtype}.")
+    return mask.reinterpret_cast(dtypes.uint8)
+
+
+def _runs(name: str, rows: MaskedShape, per_byte: int) -> Iterator[tuple[int, int, int]]:
+    """Yield where each stretch starts in the source and in the mask, and its length."""
+    height, width, mask_width = rows
+    if mask_width * per_byte < width:
+        raise Error(
+            f"adv.{name} has rows of {width}, and only {mask_width} bytes of mask for each."
+        )
+    if mask_width * per_byte == width:
+        yield 0, 0, height * width
+    else:
+        yield from ((row * width, row * mask_width, width) for row in range(height))
+
+
+def unpad(dst: LocalTensor, src: LocalTensor, right_pad: int, height: int, width: int) -> None:
+    """Pack `height` rows of `width` without the last `right_pad` elements of each."""
+    core = current()
+    if not accepts(core, "unpad", dst, src):
+        return
+    blocks, rest = divmod(width * src.dtype.itemsize, BLOCK_BYTES)
+    if rest or not 0 <= right_pad < width:
+        core.report(
+            "illegal",
+            f"adv.unpad is to cut {right_pad} from rows of {width} {src.dtype}.",
+            f"give it rows of a multiple of {BLOCK_BYTES} bytes, and leave some of each.",
+        )
+        return
+    strides = GatherMaskParams(1, height, blocks, 0)
+    gather_mask(dst, src, _EVERY_ELEMENT, True, width - right_pad, strides)
+    restore_mask()
