@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from .cpp.program import ProgramRun
+from .cpp.sweepable import Program
 from .errors import Error, HazardError
 from .isa.dtypes import as_dtype
 from .isa.regions import BLOCK_BYTES, REPEAT_BYTES
 from .launch.options import Options
 from .launch.result import Result, is_faulty
 from .operators.lookup import OperatorLike, find
+from .operators.request import check_names
 from .operators.run import run
 from .operators.tolerance import Tolerance, checked_tolerance
 
-__all__ = ["assert_matches", "awkward_lengths", "check_operator"]
+__all__ = ["assert_matches", "assert_passes", "awkward_lengths", "check_operator"]
 
 _DEFAULT_TILE = 4096
 _RANDOM_LENGTHS = 4
@@ -54,6 +57,8 @@ def assert_matches(
     """
     __tracebackhide__ = True
     operator = find(kernel)
+    if isinstance(operator, Program):
+        raise Error(f"{operator.name} has its own inputs and checks. Use assert_passes.")
     operator = replace(
         operator,
         reference=reference or operator.reference,
@@ -71,6 +76,28 @@ def assert_matches(
         problems = [*map(str, result.findings), *filter(None, [result.mismatch])]
         raise AssertionError(f"{operator.name} with {case}:\n" + "\n".join(problems))
     return result
+
+
+def assert_passes(program: OperatorLike, /, **settings: Any) -> ProgramRun:
+    """Run a whole C++ program, and assert that its main returns 0 and no launch has a hazard.
+
+    `program` is a path, or comes from `cpp.load_program`. `settings` are its knobs and a run's.
+    """
+    __tracebackhide__ = True
+    operator = find(program)
+    if not isinstance(operator, Program):
+        raise Error(f"{operator.name} is no whole C++ program. Use assert_matches.")
+    check_names(operator, settings)
+    case = operator.name + "".join(f", {name}={value!r}" for name, value in settings.items())
+    try:
+        ended = operator.run(**{"check": "warn", **settings})
+    except HazardError as error:
+        raise AssertionError(f"{case}:\n{error}") from None
+    if not ended.passed:
+        findings = [str(each) for result in ended.results for each in result.findings]
+        ending = f"main returned {ended.status}, after printing:\n{ended.output}"
+        raise AssertionError("\n".join([f"{case}:", *findings, ending]))
+    return ended
 
 
 def check_operator(

@@ -20,6 +20,8 @@ from ..operators.declare import TARGET_KNOBS, Operator, flag_for
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _RANGE = re.compile(r"(\d{1,30})\.\.(\d{1,30})(?::(\d{1,30}))?")
 _SHAPE = re.compile(r"\d{1,30}([x,*]\d{1,30})*")
+_MACRO_FLAG = re.compile(r"--([A-Z][A-Z\d_-]*)(?:=(.*))?", re.DOTALL)
+_OF_A_PROGRAM = ("arg", "define", "include", "link", "cwd")
 _SHAPE_KEYS = {"shape", "shapes"}
 _MOST_IN_A_RANGE = 200_000
 
@@ -57,16 +59,36 @@ def parse(operator: Operator, words: Sequence[str], *, sweeping: bool = False) -
 
 def parse_program(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     """Read the flags of a whole C++ program, as the arguments and the keywords of `cpp.run`."""
+    arguments, keywords, others = split_program_flags(words)
     kinds = {x: y for x, y in _kinds(None).items() if x in OPTION_NAMES}
-    kinds |= dict.fromkeys(("arg", "define", "include", "cwd"), "text")
-    given = _group(words, kinds, name)
-    arguments, include = given.pop("arg", []), given.pop("include", [])
-    macros = (text.partition("=") for text in given.pop("define", []))
-    defines = {name: value if equals else 1 for name, equals, value in macros}
-    return arguments, _read(given, kinds, False).arguments | {
-        "defines": defines,
-        "include": include,
+    # --BUFFER_NUM 1 is short for --define BUFFER_NUM=1, as it is in a sweep.
+    macros = [x[1].replace("-", "_") for x in map(_MACRO_FLAG.fullmatch, others) if x]
+    kinds |= dict.fromkeys((*macros, *_OF_A_PROGRAM), "text")
+    settings = _read(_group(others, kinds, name), kinds, False).arguments
+    keywords["defines"] |= {each: settings.pop(each) for each in dict.fromkeys(macros)}
+    return arguments, settings | keywords
+
+
+def split_program_flags(words: Sequence[str]) -> tuple[list[str], dict[str, Any], list[str]]:
+    """Return a program's arguments, the keywords that only it has, and the other words."""
+    given: dict[str, list[str]] = {name: [] for name in _OF_A_PROGRAM}
+    others, rest = [], iter(words)
+    for word in rest:
+        flag, equals, text = word.partition("=")
+        if not flag.startswith("--") or flag[2:] not in given:
+            others.append(word)
+        elif (value := text if equals else next(rest, None)) is None:
+            raise Error(f"{flag} needs a value.")
+        else:
+            given[flag[2:]].append(value)
+    macros = (text.partition("=") for text in given["define"])
+    keywords = {
+        "defines": {name: value if equals else 1 for name, equals, value in macros},
+        "include": given["include"],
+        "link": given["link"],
+        "cwd": given["cwd"][-1] if given["cwd"] else None,
     }
+    return given["arg"], keywords, others
 
 
 def _read(given: dict[str, list[str]], kinds: dict[str, str], sweeping: bool) -> Flags:

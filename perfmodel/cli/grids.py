@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ..cpp.sweepable import Program, load_program
 from ..digits import counted
 from ..errors import Error, one_of
 from ..explore.advice import as_flags
@@ -20,14 +21,24 @@ from ..explore.sweep_file import read_sweep
 from ..explore.tune import tune as run_tuner
 from ..explore.workers import ClusterError
 from ..findings import describe_all
+from ..operators.declare import Operator
 from ..operators.lookup import find
-from .flags import Flags, parse
+from .flags import Flags, parse, split_program_flags
 from .printing import announce, as_json, print_table, warn
 
 _MOST_ROWS = 40
 _WIDEST_REASON = 90
 _INTERRUPTED = 130
 """The exit status that shells give to Ctrl-C."""
+
+
+def _subject(kernel: str, words: Sequence[str]) -> tuple[Operator, Sequence[str]]:
+    """Return the operator, and the flags that are left once a whole program has taken its own."""
+    operator = find(kernel)
+    if not isinstance(operator, Program):
+        return operator, words
+    arguments, keywords, others = split_program_flags(words)
+    return load_program(operator.source.path, *arguments, **keywords), others
 
 
 def sweep(
@@ -44,13 +55,13 @@ def sweep(
         kernel, arguments = read_sweep(Path(kernel))
         grid, default_out = arguments.pop("grid"), arguments.pop("out", None)
         written, out = Flags([], arguments, grid), out or default_out
-    operator = find(kernel)
+    operator, words = _subject(kernel, words)
     flags = parse(operator, words, sweeping=True).over(written)
     if values:
         flags.arguments["timing_only"] = False
     try:
         table = run_sweep(
-            kernel,
+            operator,
             *flags.inputs,
             grid=flags.grid,
             out=out,
@@ -76,7 +87,7 @@ def sweep(
     else:
         _print_sweep(table)
         is_checked = "check" in flags.arguments | flags.grid or "correct" in table
-        if not (is_checked or operator.is_built_in):
+        if not (is_checked or operator.is_built_in or isinstance(operator, Program)):
             print("Races were not looked for. Add --check raise, or --values.")
     if out:
         announce(out)
@@ -112,9 +123,15 @@ def _why(row: dict[Any, Any]) -> str:
 
 
 def tune(kernel: str, words: Sequence[str], workers: int | None, json_out: bool) -> int:
-    flags = parse(find(kernel), words)
+    operator, words = _subject(kernel, words)
+    # A program has nowhere to declare its ranges, so a flag with several values gives one.
+    flags = parse(operator, words, sweeping=isinstance(operator, Program))
+    if strays := flags.grid.keys() - operator.knobs.keys():
+        raise Error(f"tune varies only macros, not {min(strays)}. Give it one value, or use sweep.")
+    if flags.grid:
+        operator = replace(operator, ranges={**operator.ranges, **flags.grid})
     flags.arguments.pop("seed", None)
-    table = run_tuner(kernel, *flags.inputs, workers=workers, **flags.arguments)
+    table = run_tuner(operator, *flags.inputs, workers=workers, **flags.arguments)
     rows, tried, findings = table.to_dict("records"), table.attrs["tried"], table.attrs["findings"]
     warn(table.attrs["warnings"])
     if json_out:

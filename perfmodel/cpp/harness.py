@@ -14,7 +14,10 @@ _SUFFIX = "_entry_"
 """Ends the name of every entry, since one may be called exp or index, as libc's functions are."""
 _VECTOR_FUNCTION = re.compile(r"__perfmodel_vector_function__((?:[^;{=]|=\s*\{\}|=)*[;{])")
 _WORKSPACE = re.compile(r"__perfmodel_workspace__([^,)]*?(\w+)\s*[,)][^;{]*[;{])")
-_MEMORY_FUNCTION = re.compile(r"(?:\bstd::)?\b(mem(?:cpy|move|set|cmp))(?=\s*\()")
+_MEMORY_FUNCTION = re.compile(
+    r"(?:\bstd::)?\b(mem(?:p?cpy|move|set|cmp|chr)|b(?:copy|zero|cmp)|"
+    r"str(?:len|n?cmp|n?cpy|n?cat|r?chr|str|c?spn|pbrk|n?casecmp|n?dup))(?=\s*\()"
+)
 _BUILT_IN_FUNCTION = re.compile(r"\b__builtin_(mem(?:cpy|move|set))\b")
 """What std::copy, std::sort and their kin come to. g++ gives these no hooks either."""
 

@@ -13,6 +13,7 @@ from ..isa.dtypes import DataType, as_dtype
 from ..isa.specs import TensorSpec
 from ..operators.declare import Target
 from .child import Host
+from .library_sizes import Operand, Sizes, scratch_bytes, softmax_tiling
 from .matmul_tiling import Tilers
 from .source import TYPES, cpp_type, macros_of
 from .template_keys import TemplateArgument, key_of
@@ -39,6 +40,29 @@ class PlatformHost(Tilers, Host):
 
     def on_architecture(self) -> int:
         return int(dict(macros_of(self.target.chip))["__NPU_ARCH__"])
+
+    def on_type_size(self, number: int) -> int:
+        return _BY_NUMBER[number].itemsize if number in _BY_NUMBER else -1
+
+    def on_scratch_bytes(self, call: str, shape: list[int], itemsize: int, *rest: Any) -> Sizes:
+        return scratch_bytes(call, self._operand(shape, itemsize), *rest)
+
+    def on_softmax_tiling(self, call: str, shape: list[int], itemsize: int, *rest: Any) -> bytes:
+        return softmax_tiling(call, self._operand(shape, itemsize), *rest)
+
+    def _operand(self, shape: list[int], itemsize: int) -> Operand:
+        if min(shape, default=0) < 1 or itemsize not in (1, 2, 4, 8):
+            raise Error(
+                f"the library is asked about the shape {shape}, with elements of {itemsize} bytes. "
+                "Check the arguments and their order."
+            )
+        return Operand(shape, itemsize, self.target.chip.holds("library_in_registers"))
+
+    def on_declared_field(self, struct: str, name: str, kind: str, count: int) -> None:
+        """Only an operator's kernel needs to be told: a program's is in the same file."""
+
+    def on_registered_struct(self, operator: str, struct: str) -> None:
+        """Likewise."""
 
 
 class Question(NamedTuple):
@@ -130,9 +154,6 @@ class HostSide(PlatformHost):
 
     def on_tensor_size(self, are_outputs: bool, position: int, axis: int) -> int:
         return self._tensors(are_outputs)[position].shape[axis]
-
-    def on_type_size(self, number: int) -> int:
-        return _BY_NUMBER[number].itemsize if number in _BY_NUMBER else -1
 
     def on_attribute_count(self) -> int:
         return len(self._question.attributes)

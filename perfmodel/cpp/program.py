@@ -59,15 +59,17 @@ def run(
     *arguments: str,
     defines: Mapping[str, Any] | None = None,
     include: Iterable[PathLike] = (),
+    link: Iterable[PathLike] = (),
     cwd: PathLike | None = None,
     **settings: Any,
 ) -> ProgramRun:
     """Run a program such as ``add.asc``, and simulate each kernel that it launches.
 
-    `arguments` are those of its command line, and `cwd` is the folder that it runs in. `defines`
-    and `include` are as for `load`, and `settings` are those of a run, such as `hw` and `check`.
+    `arguments` are those of its command line, and `cwd` is the folder that it runs in. `link`
+    names its other files, if it has several. `defines` and `include` are as for `load`, and
+    `settings` are those of a run, such as `hw` and `check`.
     """
-    source = Source.of(path, defines, include)
+    source = Source.of(path, defines, include).linking(link)
     if cwd is not None and not Path(cwd).is_dir():
         raise Error(f"there is no folder {cwd} to run in. Check the path.")
     launches = ProgramRun({**SURROUNDINGS.get().settings, **settings})

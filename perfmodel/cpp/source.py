@@ -112,6 +112,8 @@ class Source:
     declarations: str = ""
     """C++ that comes before the file."""
     is_host_side: bool = False
+    linked: tuple[Path, ...] = ()
+    """A program's other files. They are compiled as one with it, and come first."""
 
     @classmethod
     def of(
@@ -132,6 +134,10 @@ class Source:
                 raise Error(f"there is no folder {each} to include from. Check the path.")
             folders.append(found[0].resolve())
         return cls(file.resolve(), (), tuple(folders)).defining(defines or {})
+
+    def linking(self, paths: Iterable[PathLike] | PathLike) -> Source:
+        listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+        return replace(self, linked=tuple(Source.of(each, None, ()).path for each in listed))
 
     def defining(self, defines: Mapping[str, Any]) -> Source:
         if not isinstance(defines, Mapping):
@@ -212,6 +218,7 @@ def _run(
         *(f"-D{name}={value}" for name, value in dict(macros).items()),
         *(f"-I{each}" for each in searched),
         *("-isystem", vendor_headers(), "-include", INCLUDE / first),
+        *(word for each in source.linked for word in ("-include", f"{root}{each}")),
         *("-x", "c++", f"{root}{source.path}"),
     )
     text = done.stdout.replace(PRELUDE_MARK, source.declarations + PRELUDE_MARK)

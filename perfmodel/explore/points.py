@@ -8,6 +8,8 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..cpp.program import ProgramRun
+from ..cpp.sweepable import Program
 from ..errors import Error, HazardError
 from ..findings import Finding
 from ..isa.dtypes import Array
@@ -69,6 +71,23 @@ class Outcome:
         reason = _one_line(hazards[0] if hazards else result.mismatch or "")
         return cls(status, reason, figures, hazards=hazards, unused_entries=unused)
 
+    @classmethod
+    def of_program(cls, program: ProgramRun) -> Outcome:
+        """Its time is that of all its launches, and its other figures are the longest one's."""
+        launches = [cls.of(each) for each in program.results]
+        longest = max(launches, key=lambda each: each.figures["time_us"], default=cls("ok"))
+        cycles = sum(each.cycles for each in program.results)
+        total = {"time_us": program.time_us, "cycles": cycles} if launches else {}
+        outcome = replace(longest, figures=longest.figures | total)
+        if hazards := [hazard for each in launches for hazard in each.hazards]:
+            return replace(outcome, status="hazard", reason=_one_line(hazards[0]), hazards=hazards)
+        if program.status:
+            last = program.output.strip().rpartition("\n")[2]
+            return replace(
+                outcome, status="wrong", reason=f"main returned {program.status}. {last}"
+            )
+        return outcome
+
 
 def run_points(
     points: Mapping[Key, Point], workers: int | None, cluster: str | None = None
@@ -103,6 +122,8 @@ def _evaluate(point: Point) -> Outcome:
             point.settings,
             point.seed or 0,
         )
+        if isinstance(request.operator, Program):
+            return Outcome.of_program(request.operator.run(**point.settings))
         request = replace(request, seed=point.seed, arrays=[*point.arrays] or request.arrays)
         device = Device(request.options, deadline_us=point.deadline_us)
         return Outcome.of(run_with_values_if_needed(request, device))

@@ -72,9 +72,10 @@ class Search:
     def neighbours(self, choice: Choice) -> list[Choice]:
         """Return the choices one change away."""
         changes = [{name: value} for name, values in self._space.items() for value in values]
-        if all(name in self._space for name in _TRADED):
-            pairs = itertools.product(*(self._space[name] for name in _TRADED))
-            changes += [dict(zip(_TRADED, pair, strict=True)) for pair in pairs]
+        traded = [name for name in self._space if name.lower() in _TRADED]  # C++ has capitals
+        if len(traded) == len(_TRADED):
+            pairs = itertools.product(*(self._space[name] for name in traded))
+            changes += [dict(zip(traded, pair, strict=True)) for pair in pairs]
         choices = [self._simplified(choice | change) for change in changes]
         return list({_key(each): each for each in choices}.values())
 

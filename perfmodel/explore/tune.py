@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..analysis.accuracy import BOARD_NOISE_PERCENT
+from ..cpp.sweepable import Program
 from ..errors import Error
 from ..operators.lookup import OperatorLike
 from ..operators.request import Request, Shapes
@@ -33,7 +34,10 @@ def tune(
     ``attrs["findings"]`` has the default's hazards, which other settings may only hide.
     """
     request = Request.of(kernel, inputs, shapes, dtype, knobs)
-    search = Search(request, workers, [name for name, value in knobs.items() if value is not None])
+    fixed = [name for name, value in knobs.items() if value is not None]
+    if isinstance(request.operator, Program):  # its own code chooses these
+        fixed += ["cores", "l2_bypass"]
+    search = Search(request, workers, fixed)
     _descend(search)
     finalists = _finalists(search)
     (default,) = search.confirm([{}])

@@ -36,7 +36,7 @@ def _import_library() -> None:
 
 
 def find(kernel: OperatorLike) -> Operator:
-    """Return the operator that ``name``, ``file.py:name`` or a C++ operator's folder refers to."""
+    """Return the operator that ``name``, ``file.py:name``, or a C++ folder or program is."""
     if isinstance(kernel, Operator):
         return kernel
     if not isinstance(kernel, str):
@@ -62,14 +62,10 @@ def _is_cpp(kernel: str) -> bool:
 
 
 def _from_cpp(path: Path) -> Operator:
-    if not path.is_dir():
-        raise Error(
-            f"{path.name} has no host side. Give an operator's folder; or launch it from Python "
-            "with cpp.load, in a @perfmodel.operator() to sweep it; or if it is a whole program, "
-            "use cpp.run or perfmodel run."
-        )
-    # By name, since that package is built on this one.
-    made: Operator = importlib.import_module("perfmodel.cpp").operator(path)
+    cpp = importlib.import_module("perfmodel.cpp")  # by name, since it is built on this package
+    if ":" in path.name and not path.exists():  # only Python can give an entry its arguments
+        path = path.with_name(path.name.partition(":")[0])
+    made: Operator = cpp.operator(path) if path.is_dir() else cpp.load_program(path)
     return made
 
 

@@ -55,6 +55,9 @@ public:
     static void SetMask(uint64_t high, uint64_t low, PERFMODEL_SITE) {
         SetVectorMask<T>(high, low, site);
     }
+    static void SetOverflow(uint64_t givesInfinity, PERFMODEL_SITE) {
+        perfmodel::Call(site, "overflow_mode", givesInfinity == 1);
+    }
     static void ResetMask(PERFMODEL_SITE) { AscendC::ResetMask(site); }
 };
 

@@ -2,18 +2,7 @@
 #pragma once
 
 #include "library.h"
-
-struct SoftMaxTiling {
-    uint32_t srcM, srcK, srcSize, outMaxM, outMaxK, outMaxSize, splitM, splitK, splitSize;
-    uint32_t reduceM, reduceK, reduceSize, rangeM, tailM, tailSplitSize, tailReduceSize;
-};
-
-struct RmsNormTiling {
-    uint32_t bLength, sLength, hLength, originalHLength;
-    float reciprocalOfHLength;
-    uint32_t mainBshLength, mainBsLength, mainBsLengthAlign, loopRound;
-    uint32_t inputTailPos, tailBshLength, tailBsLength;
-};
+#include "library_tilings.h"
 
 namespace AscendC {
 

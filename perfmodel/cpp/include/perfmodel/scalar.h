@@ -18,6 +18,9 @@ auto Printable(T value) {
     if constexpr (std::is_same_v<T, half> || std::is_same_v<T, bfloat16_t>) {
         return static_cast<double>(value);
     } else {
+        if constexpr (std::is_convertible_v<T, const char*>) {
+            RequireOffChip("printf of a string in GM or UB, after the line below,", value);
+        }
         return value;
     }
 }
@@ -33,7 +36,6 @@ inline int64_t GetSubBlockNum() { return perfmodel::subBlocks; }
 inline int64_t GetTaskRatio() { return perfmodel::subBlocks; }
 inline int64_t GetTaskRation() { return perfmodel::subBlocks; }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
-constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
 inline void Trap(PERFMODEL_SITE) { perfmodel::Call(site, "trap"); }
 
 inline void InitSocState(PERFMODEL_SITE) { perfmodel::Call(site, "init_soc_state"); }
@@ -48,7 +50,11 @@ inline void SetSysWorkspaceForce(uint8_t* workspace) { SetSysWorkspace(workspace
 
 template <typename... Values>
 void printf(perfmodel::Format format, Values... values) {
-    perfmodel::Print(format.site, format.text, perfmodel::Printable(values)...);
+    if (perfmodel::isBlock) {
+        perfmodel::Print(format.site, format.text, perfmodel::Printable(values)...);
+    } else {  // host code, where `using namespace AscendC` has hidden the C library's
+        __builtin_printf(format.text, perfmodel::Printable(values)...);
+    }
 }
 template <typename... Values>
 void PRINTF(perfmodel::Format format, Values... values) {
@@ -107,10 +113,19 @@ constexpr bool SupportType() {
 }
 
 namespace Std {
+using std::add_const, std::add_const_t, std::add_cv, std::add_cv_t, std::add_pointer;
+using std::add_lvalue_reference, std::add_lvalue_reference_t, std::add_pointer_t;
+using std::add_rvalue_reference, std::add_rvalue_reference_t, std::add_volatile;
+using std::add_volatile_t, std::is_array, std::is_const, std::is_pointer, std::is_reference;
 using std::bool_constant, std::false_type, std::integral_constant, std::true_type;
 using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t;
 using std::is_base_of, std::is_base_of_v, std::is_convertible, std::is_convertible_v;
 using std::is_integral, std::is_integral_v, std::is_same, std::is_same_v;
+using std::is_void, std::remove_const, std::remove_cv, std::remove_pointer;
+using std::remove_reference, std::remove_volatile, std::remove_volatile_t;
+template <typename T>
+struct is_floating_point
+    : bool_constant<std::is_floating_point_v<T> || std::is_same_v<std::remove_cv_t<T>, half>> {};
 using std::remove_const_t, std::remove_cv_t, std::remove_pointer_t, std::remove_reference_t;
 template <typename T, typename... Choices>
 inline constexpr bool is_one_of_v = SupportType<T, Choices...>();

@@ -12,13 +12,10 @@
 
 namespace AscendC {
 
-PERFMODEL_UNSUPPORTED(GetSystemCycle, int64_t, )
 PERFMODEL_UNSUPPORTED(IBSet, void, bool = true, )
 PERFMODEL_UNSUPPORTED(IBWait, void, bool = true, )
-PERFMODEL_UNSUPPORTED(Interleave, void, typename = void, )
-PERFMODEL_UNSUPPORTED(DeInterleave, void, typename = void, )
-PERFMODEL_UNSUPPORTED(Fmod, void, typename = void, bool = false, )
 PERFMODEL_UNSUPPORTED(AtomicAdd, int64_t, typename = void, )
+PERFMODEL_UNSUPPORTED(AtomicCas, int64_t, typename = void, )
 PERFMODEL_UNSUPPORTED(AtomicExch, int64_t, typename = void, )
 
 }  // namespace AscendC

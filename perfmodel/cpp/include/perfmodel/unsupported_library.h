@@ -17,23 +17,14 @@ struct TopkTiling {
     uint16_t vreducehalfValMask4, vreducehalfValMask5, vreducehalfValMask6, vreducehalfValMask7;
 };
 
-struct UnPadTiling {
-    uint32_t srcHeight, srcWidth, tmpBuffer1BlockNum, tmpBuffer1RowNum, tmpBuffer2Offset;
-    uint32_t widthTiling, widthFractal, widthFractalTail;
-};
-
 namespace AscendC {
 
 enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
 struct TopKInfo {
     int32_t outter = 1, inner, n;
 };
-struct UnPadParams {
-    uint16_t leftPad = 0, rightPad = 0;
-};
 
 PERFMODEL_UNSUPPORTED(TopK, void, typename = void, bool = false, bool = false, bool = false,
                       TopKMode = TopKMode::TOPK_NORMAL, )
-PERFMODEL_UNSUPPORTED(UnPad, void, typename = void, )
 
 }  // namespace AscendC
