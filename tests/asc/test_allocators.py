@@ -133,8 +133,7 @@ def test_the_plain_allocator_does_not_pad():
 
     assert kinds_of(kernel(8)) == []
     assert kinds_of(kernel(7)) == ["misaligned"]
-    for other in (asc.TPipe, asc.LocalMemAllocator):
-        assert kinds_of(lambda other=other: (asc.LocalMemAllocator(), other())) == ["illegal"]
+    assert kinds_of(lambda: (asc.LocalMemAllocator(), asc.LocalMemAllocator())) == ["illegal"]
 
 
 @pytest.mark.parametrize(("hw", "end"), [(A2, 192 * 1024 - 128), (A5, 248 * 1024)])

@@ -32,7 +32,7 @@ class LocalMemAllocator:
             raise Error(
                 f"the {core.kind.title} has only Hardware.{names} to allocate, not {hard!r}."
             )
-        if offered[name] in core.allocated or (core.tpipe and core.tpipe._hands_out):
+        if offered[name] in core.allocated or (core.tpipe and core.tpipe.has_buffers):
             report_two_allocators(core)
         core.allocated.add(offered[name])
         self._next = 0

@@ -244,7 +244,7 @@ class TPipe(_Dealer):
         return self._core.spaces.take(owner.space, nbytes)
 
     @property
-    def _hands_out(self) -> bool:
+    def has_buffers(self) -> bool:
         """One that has no buffers is in no allocator's way."""
         return self._buffer_count > 0
 
