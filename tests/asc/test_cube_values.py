@@ -135,6 +135,16 @@ def test_fixpipe_writes_columns_and_several_matrices():
     assert np.array_equal(np.concatenate(c, axis=1), product)
 
 
+def test_a_950_reads_the_older_record_in_its_own_units():
+    c = np.zeros((3, M, 16), np.float32)
+    thirds = asc.FixpipeParamsV220(16, M, 32, 16, nd_num=3, src_nd_stride=32, dst_nd_stride=M * 16)
+    product = stored(np.float16, c, lambda c, sums: asc.fixpipe(c, sums, thirds), hw=A5)
+    assert np.array_equal(np.concatenate(c, axis=1), product)
+    c, blocks = np.zeros(M * N, np.float32), asc.FixpipeParamsV220(N, M, 32, M * 16)
+    stored(np.float16, c, lambda c, sums: asc.fixpipe(c, sums, blocks, asc.CFG_NZ), hw=A5)
+    assert np.array_equal(c, in_nz(product, 16))
+
+
 def test_sums_go_through_l1_and_by_data_copy():
     def store(c, sums):
         held = local("A1", asc.float16, M * N, 1 << 18)

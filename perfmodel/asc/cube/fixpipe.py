@@ -157,7 +157,8 @@ def request_of(core: Core, dst: Tensor, params: Any, layout: CO2Layout) -> Reque
     target_unit, matrix_unit = size, _ROW_BYTES
     if type(params) is FixpipeParamsV220:
         batch: Any = Nz2NdParams(params.nd_num, params.src_nd_stride, params.dst_nd_stride)
-        target_unit, matrix_unit = BLOCK_BYTES if is_nz else size, SIDE * _ROW_BYTES
+        if not core.chip.holds("cube_has_v2_forms"):  # else it is copied into the newer record
+            target_unit, matrix_unit = BLOCK_BYTES if is_nz else size, SIDE * _ROW_BYTES
     else:
         require(core, "cube_has_v2_forms", type(params).__name__, "use FixpipeParamsV220.")
         batch = params.params or Nz2NdParams()

@@ -214,6 +214,7 @@ class FixpipeParamsV220:
     """`src_stride` counts rows of L0C, and `src_nd_stride` its fractals.
 
     `dst_stride` is the pitch in elements or, for NZ, the step between column blocks in 32 bytes.
+    A 950 reads both in the units of `FixpipeParamsArch3510`.
     """
 
     n_size: int = 0

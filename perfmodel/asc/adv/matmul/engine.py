@@ -312,12 +312,14 @@ class Engine:
         """Send the sums in L0C to GM, through Fixpipe's cast and scale."""
         c, config, scale = self._declared.c, self._declared.config, problem.scale
         is_nz, unit = self._layout.is_nz, self._layout.column_unit
-        columns, row_bytes = round_up(tile.columns.size, unit), unit * c.dtype.itemsize
+        columns, nz_step = round_up(tile.columns.size, unit), target.pitch * unit
+        if not self._core.chip.holds("cube_has_v2_forms"):  # a 910B counts it in blocks
+            nz_step = nz_step * c.dtype.itemsize // BLOCK_BYTES
         params = FixpipeParamsV220(
             n_size=columns,
             m_size=tile.rows.size,
             src_stride=self._rows_in_l0c,
-            dst_stride=target.pitch * row_bytes // BLOCK_BYTES if is_nz else target.pitch,
+            dst_stride=nz_step if is_nz else target.pitch,
             quant_pre=self._mode(scale),
             deq_scalar=scale if isinstance(scale, int) else 0,
             relu_en=config.enable_relu,
