@@ -113,6 +113,8 @@ class _Program(PlatformHost):
         self._entries = {each.name: each for each in entries}
         self._allocations: dict[int, _Allocation] = {}
         self._latest_window = 0
+        self._blank: set[int] = set()
+        """The allocations that nothing has written to. One that is partly written is not here."""
 
     def on_allocate(self, size: int) -> int:
         # Round robin, so that a pointer to freed memory leads nowhere for as long as can be.
@@ -124,6 +126,7 @@ class _Program(PlatformHost):
         assert self.site is not None
         name = name_at(self.site, _ALLOCATED)
         self._allocations[window] = _Allocation(name, np.full(size, POISON, np.uint8))
+        self._blank.add(window)
         return windows.origin(window)
 
     def on_free(self, pointer: int) -> None:
@@ -145,6 +148,10 @@ class _Program(PlatformHost):
             )
         return data[start : start + size]
 
+    def _to_write(self, pointer: int, size: int) -> Array:
+        self._blank.discard(windows.window_of(pointer))
+        return self._bytes_at(pointer, size)
+
     def on_check_copy(self, target: int, capacity: int, source: int, size: int, kind: int) -> bool:
         if size > capacity:
             raise Error(f"aclrtMemcpy is to put {size} bytes in {capacity}. Mend the sizes.")
@@ -156,16 +163,16 @@ class _Program(PlatformHost):
         return True
 
     def on_write(self, pointer: int, data: bytes) -> None:
-        self._bytes_at(pointer, len(data))[:] = np.frombuffer(data, np.uint8)
+        self._to_write(pointer, len(data))[:] = np.frombuffer(data, np.uint8)
 
     def on_read(self, pointer: int, size: int) -> bytes:
         return self._bytes_at(pointer, size).tobytes()
 
     def on_move(self, target: int, source: int, size: int) -> None:
-        self._bytes_at(target, size)[:] = self._bytes_at(source, size)
+        self._to_write(target, size)[:] = self._bytes_at(source, size)
 
     def on_fill(self, pointer: int, value: int, size: int) -> None:
-        self._bytes_at(pointer, size)[:] = value
+        self._to_write(pointer, size)[:] = value
 
     def on_launch(self, name: str, blocks: int, *pointers: int) -> None:
         options, device = self._launches.options, self._launches.device
@@ -179,7 +186,10 @@ class _Program(PlatformHost):
             label += f" ({window})" * (label in arguments)
             arguments[label] = Argument(label, TensorSpec(data.shape, dtypes.uint8), "", data)
         layout = Layout(list(arguments.values()), device.gm, options)
-        memories = Memories(dict(zip(self._allocations, layout.buffers, strict=True)), {})
+        buffers = dict(zip(self._allocations, layout.buffers, strict=True))
+        for window, buffer in buffers.items():
+            buffer.blank = window in self._blank
+        memories = Memories(buffers, {})
         run_block = functools.partial(self.run_block, memories)
         job = Job(
             name,
@@ -195,5 +205,7 @@ class _Program(PlatformHost):
         job = on_cores_of(declared_type(self._text, self._entries[name]), job)
         with self.in_a_launch():
             simulation = simulate(job, options, device)
-        outputs = layout.outputs(simulation.program.buffers_written())
+        written = simulation.program.buffers_written()
+        self._blank -= {window for window, buffer in buffers.items() if buffer in written}
+        outputs = layout.outputs(written)
         self._launches.results.append(Result(simulation, [np.copy(each) for each in outputs]))

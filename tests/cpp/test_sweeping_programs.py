@@ -1,5 +1,7 @@
 """Whole programs in sweeps and tests, programs of several files, and what they may not do."""
 
+from pathlib import Path
+
 import pytest
 from workbench import A2, A5
 
@@ -64,3 +66,11 @@ def test_a_string_function_on_gm_is_refused(files):
 def test_reading_the_clock_warns(files):
     (result,) = cpp.run(files[0], "clock", link=files[1], hw=A2).results
     assert [each.kind for each in result.findings] == ["doubtful"]
+
+
+@pytest.mark.parametrize(("mistake", "kinds"), [("", []), ("unsent", ["uninitialized"])])
+def test_device_memory_that_nothing_has_written(mistake, kinds):
+    path = Path(__file__).parent / "sources" / "program.asc"
+    first, second = cpp.run(path, mistake, hw=A2, check="warn").results
+    assert [each.kind for each in first.findings] == kinds
+    assert second.findings == []
