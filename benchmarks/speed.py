@@ -37,6 +37,10 @@ MODEL_SIZES: dict[str, tuple[list[tuple[int, ...]], dict[str, Any]]] = {
     "reduce_sum": ([(32768, 4096)], {"axes": (0,)}),
     "rope": ([(8192, 32, 128), (8192,), (8192, 128)], {}),
 }
+PRODUCTS: dict[str, tuple[int, dict[str, Any]]] = {
+    "matmul, 8192 cubed": (8192, {"timing_only": True}),
+    "matmul, 1024 cubed with values and hazards": (1024, {}),
+}
 ARCHITECTURES = ("ascend910b3", "ascend950pr")
 REPORT = "report rms_norm --shape 4096x7168 --shape 7168 --hw ascend910b3"
 
@@ -63,6 +67,10 @@ def _measure(name: str, rows: int) -> float:
 
     perfmodel.run("add", shapes=[(64, 64)], **YARDSTICK)
     shapes = [(rows, SIDE)]
+    if name.startswith("cpp"):
+        import cpp_speed
+
+        return cpp_speed.measure(name, (rows, SIDE))
     if name in ("exact", "fast"):
         repeats = 5 if name == "exact" else 15
         return _least(
@@ -73,6 +81,11 @@ def _measure(name: str, rows: int) -> float:
         kernel = field_kernels.plain_add
         return _least(
             lambda: perfmodel.run(kernel, shapes=shapes, timing_only=True, **YARDSTICK), 3
+        )
+    if name.startswith("matmul"):
+        side, settings = PRODUCTS[name]
+        return _least(
+            lambda: perfmodel.run("matmul", shapes=[(side, side)], hw="ascend910b1", **settings), 3
         )
     if " on " in name:
         name, hw = name.split(" on ")
@@ -169,6 +182,8 @@ def main() -> None:
     against_peer("fast", fast, ">= 200")
     _show("fast at 100 times the elements / fast", huge / fast, "<= 2", f"{huge:.3f} s")
     against_peer("written with plain range", _ours("plain")[0], ">= 5")
+    against_peer("in C++, once built", _ours("cpp run")[0], ">= 5")
+    against_peer("its first build", _ours("cpp build")[0], ">= 1")
 
     (unchecked, _), (checked, values_mb) = _ours("unchecked"), _ours("checked")
     tenth, _ = _ours("checked", SIDE // 10)
@@ -184,6 +199,10 @@ def main() -> None:
         peaks.append(megabytes)
     _show("most memory among those / 500 MB", max(peaks) / 500, "<= 1", "")
     against_peer("a report with advice", min(_report_seconds() for _ in range(2)), ">= 0.5")
+
+    for name, goal in zip(PRODUCTS, (">= 3", ">= 1"), strict=True):
+        seconds, megabytes = _ours(name)
+        against_peer(name, seconds, goal, megabytes)
 
     (one, _), (two, _) = _ours("sweep1"), _ours("sweep2")
     against_peer("1 000 points on two cores", two, ">= 0.1")
