@@ -207,7 +207,7 @@ class Pipeline:
     def _step(self, slot: int, extent: Extent, is_first: bool, is_last: bool, biased: bool) -> None:
         problem, unit_flag = self._problem, self._tiling.unit_flag
         m, n = computed_size(problem, extent.m, extent.n)
-        bias = [self._bias_table] if biased and is_first else []
+        bias = biased and is_first
         if bias:
             self._fill_bias_table(extent.n)
         asc.set_flag(_EVENT.MTE1_M, slot)
@@ -219,11 +219,14 @@ class Pipeline:
             n=n,
             k=extent.k,
             unit_flag=(_FLIP if is_last else _KEEP) if unit_flag else 0,
-            cmatrix_source=bool(bias),
+            cmatrix_source=bias,
             cmatrix_init_val=is_first and not bias,
             k_direction_align=self._pads_k,
         )
-        asc.mmad(self.sums, self._a.l0[slot], self._b.l0[slot], *bias, params)
+        if bias:
+            asc.mmad(self.sums, self._a.l0[slot], self._b.l0[slot], self._bias_table, params)
+        else:
+            asc.mmad(self.sums, self._a.l0[slot], self._b.l0[slot], params)
         asc.set_flag(_EVENT.M_MTE1, _FIRST_STEP + slot)
         if bias:
             asc.set_flag(_EVENT.M_MTE1, _BIAS_IN_TABLE)

@@ -4,6 +4,6 @@
 knob holds one published row's settings. Names that start with an underscore are not listed.
 """
 
-from . import arithmetic, copies, rows
+from . import arithmetic, copies, cube, cube_mixed, rows
 
-__all__ = ["arithmetic", "copies", "rows"]
+__all__ = ["arithmetic", "copies", "cube", "cube_mixed", "rows"]

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from ..sample.calls import Call
+from ..sample.loops import Predictor
 from .core import current
 from .tensors import GlobalTensor
 
@@ -27,7 +28,7 @@ def call_each(
     """
     core = current()
     predictor = core.session.predictor
-    if predictor is None or predictor.calls is None:
+    if not isinstance(predictor, Predictor) or predictor.calls is None:
         for arguments in calls:
             function(*arguments)
         return

@@ -1,28 +1,24 @@
-"""Calibration: the rows and constants of a fit, how it is checked, and the files it makes."""
+"""Calibration: the rows and constants of a fit, and how it is checked."""
 
 from __future__ import annotations
 
 import functools
 import itertools
-import json
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import tomlkit
 
-from ..analysis.accuracy import FILE_NAME
-from ..files.text import replacing
 from ..hardware.figures import FIGURES, quickly_changed, values_of
-from ..hardware.loading import FORMAT, chip_names, load_chip, shipped_folder
+from ..hardware.loading import chip_names, load_chip, shipped_folder
 from ..hardware.schema import Chip
 from ..profiles.measurements import Measurement
-from . import published
-from .fit import Fit, Unknown, fit
-from .validate import replay_all, statistics
+from . import cube, published
+from .fit import SHORT, Fit, Unknown, fit
+from .validate import replay_all
 
 _FOLDS = 5
 _SHIPPED_PULL = 0.15
@@ -68,16 +64,21 @@ def _name(unknown: Unknown) -> str:
 
 
 def calibrate_chip(
-    measurements: Sequence[Measurement], chip: Chip, workers: int | None
+    measurements: Sequence[Measurement], chip: Chip, workers: int | None, on_cube: bool = False
 ) -> Calibration:
-    """Fit one chip, starting from the figures that it has."""
+    """Fit one chip, starting from the figures that it has: the cube's own, or all the others."""
     names, values = tuple({each.chip for each in measurements}), values_of(chip)
     unknowns = [
         Unknown(name, names, values[name])
         for name, figure in FIGURES.items()
-        if figure.fit and values.get(name)
+        if figure.fit and values.get(name) and name.startswith("cube.") == on_cube
+        if not on_cube or chip.provenance[name].evidence == "fitted"
     ]
-    return _calibrate(measurements, dict.fromkeys(names, chip), unknowns, _OWN_PULL, workers)
+    rows = [each for each in measurements if each.is_on_cube == on_cube]
+    chips = dict.fromkeys(names, chip)
+    if on_cube and not any(each.suite == "profile" for each in rows):
+        return _calibrate_cube(rows, chips, unknowns, _OWN_PULL, workers)
+    return _calibrate(rows, chips, unknowns, _OWN_PULL, workers)
 
 
 def calibrate_shipped(workers: int | None) -> Calibration:
@@ -87,12 +88,60 @@ def calibrate_shipped(workers: int | None) -> Calibration:
         Unknown(figure.name, owners, figure.fit[1])
         for figure in FIGURES.values()
         if figure.fit
-        for owners in _files_defining(figure.name).values()
+        for owners in files_defining(figure.name).values()
     ]
     return _calibrate(published.published(), chips, unknowns, _SHIPPED_PULL, workers)
 
 
-def _files_defining(figure: str) -> dict[str, tuple[str, ...]]:
+def calibrate_shipped_cube(earlier: Calibration | None, workers: int | None) -> Calibration:
+    """Fit the cube's own figures, with all others as they are or as an `earlier` stage has them."""
+    chips = {name: load_chip(name) for name in chip_names()}
+    if earlier:
+        chips = {name: quickly_changed(chip, earlier.figures[name]) for name, chip in chips.items()}
+    unknowns = [
+        Unknown(figure.name, owners, figure.fit[1])
+        for figure in FIGURES.values()
+        for owners in architectures().values()
+        if figure.fit and figure.name.startswith("cube.")
+        if chips[owners[0]].provenance[figure.name].evidence == "fitted"
+    ]
+    rows = [each for each in published.published() if each.is_on_cube]
+    return _calibrate_cube(rows, chips, unknowns, _SHIPPED_PULL, workers)
+
+
+def _calibrate_cube(
+    measurements: Sequence[Measurement],
+    chips: Mapping[str, Chip],
+    unknowns: Sequence[Unknown],
+    pull: float,
+    workers: int | None,
+) -> Calibration:
+    """One fit, without the products that are held out. Those are then its check."""
+    result = fit(cube.chosen(measurements), chips, unknowns, pull, workers, SHORT)
+    figures = {name: result.figures(name) for name in chips}
+
+    def variations(row: Measurement) -> dict[str, dict[str, float]]:
+        left_out = [each for each in result.rows if row.ladder and each.family == row.family]
+        return {"without_family": result.figures(row.chip, left_out)} if left_out else {}
+
+    checked = [each for each in measurements if cube.is_checked(each)]
+    fitted = {name: quickly_changed(chip, figures[name]) for name, chip in chips.items()}
+    rows = replay_all(checked, fitted, workers, variations)
+    unseen = rows["predicted_us"].where(rows["ladder"] != "")  # a family that no fit has used
+    rows["without_family_us"] = rows.get("without_family_us", unseen).fillna(unseen)
+    rows["without_shape_us"] = rows["predicted_us"].where(pd.Series(map(cube.is_held_out, checked)))
+    return Calibration(result, figures, rows)
+
+
+def architectures() -> dict[str, tuple[str, ...]]:
+    parents = {chip: str(_document(chip)["inherits"]) for chip in chip_names()}
+    return {
+        parent: tuple(chip for chip in parents if parents[chip] == parent)
+        for parent in dict.fromkeys(parents.values())
+    }
+
+
+def files_defining(figure: str) -> dict[str, tuple[str, ...]]:
     """Return each shipped file that has a fitted figure, with the chips that take it from there."""
     section, key = figure.split(".")
     owners: dict[str, tuple[str, ...]] = {}
@@ -159,64 +208,3 @@ def _chosen(measurements: Sequence[Measurement]) -> dict[Measurement, float]:
         rows, (weight, most) = list(group), _FITTED[suite]
         chosen |= {rows[(2 * step + 1) * len(rows) // (2 * most)]: weight for step in range(most)}
     return chosen
-
-
-def write_chip(calibration: Calibration, parent: str, source: str, path: Path) -> None:
-    """Write a chip file that inherits from `parent` and holds the figures that the data set."""
-    document = tomlkit.document()
-    document.update(format=FORMAT, inherits=parent, description=f"Calibrated to {source}")
-    undetermined = {each.figure for each in calibration.fit.undetermined()}
-    for name, value in next(iter(calibration.figures.values())).items():
-        section, key = name.split(".")
-        entry = tomlkit.inline_table()
-        is_loose = name in undetermined
-        entry.update(
-            value=value,
-            evidence="fitted",
-            source=f"{source}, which barely determines it" if is_loose else source,
-        )
-        document.setdefault(section, tomlkit.table())[key] = entry
-    _write(path, tomlkit.dumps(document))
-
-
-def write_shipped(calibration: Calibration, folder: Path) -> None:
-    """Write the shipped chip files with their fitted figures replaced, and their accuracy."""
-    documents = {
-        path.stem: tomlkit.parse(path.read_text("utf-8"))
-        for path in shipped_folder().glob("*.toml")
-    }
-    for figure in dict.fromkeys(each.figure for each in calibration.fit.unknowns):
-        section, key = figure.split(".")
-        for file, chips in _files_defining(figure).items():
-            table: Any = documents[file][section]
-            table[key]["value"] = calibration.figures[chips[0]][figure]
-    for file, document in documents.items():
-        _write(folder / f"{file}.toml", tomlkit.dumps(document))
-    _write(
-        folder / FILE_NAME,
-        json.dumps({"format": 1, "chips": _accuracy(calibration.rows)}, indent=2) + "\n",
-    )
-
-
-def _accuracy(rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """Return the cross-validated errors of each kind of row that a chip has enough of."""
-    chips: dict[str, dict[str, Any]] = {}
-    for kind, suite, column in (
-        ("kernels", published.KERNELS, "without_family_us"),
-        ("operators", published.ISOLATED, "without_shape_us"),
-        ("in a model", published.IN_MODEL, "without_shape_us"),
-    ):
-        for row in statistics(rows[rows["suite"] == suite], ["chip"], column).to_dict("records"):
-            if row["covered"] >= 10:
-                figures = {
-                    "median": round(row["median"], 1),
-                    "p90": round(row["p90"], 1),
-                    "rows": row["covered"],
-                }
-                chips.setdefault(row["chip"], {})[kind] = figures
-    return dict(sorted(chips.items()))
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")

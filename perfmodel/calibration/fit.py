@@ -10,6 +10,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import lsq_linear
@@ -18,15 +19,29 @@ from ..errors import Error
 from ..hardware.figures import FIGURES, quickly_changed
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
+from ..isa.stream import has_signals
 from ..profiles.measurements import PIPES, Measurement
 from ..profiles.replay import Replay
 from .validate import for_each_case
 
-_ROUNDS = ((0.3, True), (0.2, False), (0.15, True), (0.1, False), (0.1, True), (0.05, False))
-"""How far each round may move a constant, as a share of its range, and whether it probes anew."""
-_QUICK = 3000
-"""A longer replay is probed only on its start, and only in these rounds."""
-_THOROUGH_ROUNDS = (0, 2)
+
+class Schedule(NamedTuple):
+    rounds: tuple[tuple[float, bool], ...]
+    """How far each may move a constant, as a share of its range, and whether it probes anew."""
+    quick: int
+    thorough: tuple[int, ...]
+    """A replay of over `quick` instructions is probed only on its start, and in these rounds."""
+
+
+_LAST_REACH = 0.05
+FULL = Schedule(
+    ((0.3, True), (0.2, False), (0.15, True), (0.1, False), (0.1, True), (_LAST_REACH, False)),
+    3000,
+    (0, 2),
+)
+SHORT = Schedule(((0.35, True), (0.15, True), (_LAST_REACH, False)), 8000, (0, 1))
+"""For few constants and long rows."""
+_PAID_ONCE = ("launch.", "cube.start_ns")
 _NEEDS = {
     "copy_out": (
         "mte.out_bytes_per_cycle",
@@ -90,7 +105,7 @@ class Fit:
         """Return a chip's fitted figures, or those that a fit without some rows gives."""
         return _figures(self.unknowns, self.solve(without), chip)
 
-    def solve(self, without: Collection[Measurement] = (), reach: float = _ROUNDS[-1][0]) -> Array:
+    def solve(self, without: Collection[Measurement] = (), reach: float = _LAST_REACH) -> Array:
         starts = np.array([each.position(each.start) for each in self.unknowns])
         weights = self.weights * [row not in without for row in self.rows]
         # What the remaining rows cannot determine must be free to return to where it started.
@@ -129,17 +144,18 @@ def fit(
     unknowns: Sequence[Unknown],
     pull: float,
     workers: int | None,
+    schedule: Schedule = FULL,
 ) -> Fit:
     positions = np.array([each.position(each.start) for each in unknowns])
     known: dict[Measurement, Array | None] = dict.fromkeys(weighted)
     result = None
-    for number, (reach, probes) in enumerate(_ROUNDS):
+    for number, (reach, probes) in enumerate(schedule.rounds):
         steps = np.where(positions + _PROBE > 1, -_PROBE, _PROBE)
         tasks = []
         for row in known:
             chip = quickly_changed(chips[row.chip], _figures(unknowns, positions, row.chip))
             changes = _figures(unknowns, positions + steps, row.chip) if probes else {}
-            tasks.append((row, chip, (changes, number in _THOROUGH_ROUNDS)))
+            tasks.append((row, chip, (changes, number in schedule.thorough, schedule.quick)))
         outcomes = for_each_case(_respond, tasks, workers, f"fitting, round {number + 1}")
         rows, weights, residuals, slopes = [], [], [], []
         for row, outcome in zip(list(known), outcomes, strict=True):
@@ -193,10 +209,10 @@ def _figures(unknowns: Sequence[Unknown], positions: Array, chip: str) -> dict[s
 
 
 def _respond(
-    task: tuple[Measurement, Chip, tuple[dict[str, float], bool]],
+    task: tuple[Measurement, Chip, tuple[dict[str, float], bool, int]],
 ) -> dict[str, Array] | str:
     """Return the task and pipe times: under "" as they are, then with each change."""
-    measurement, chip, (changes, is_thorough) = task
+    measurement, chip, (changes, is_thorough, quick) = task
     try:
         replay = Replay.of(measurement, chip, engine="fast")
     except Error as error:
@@ -208,10 +224,11 @@ def _respond(
         for row in (step.row for step in block.steps)
     ]
     actual = probe = replay.times_us({})
-    if len(names) > _QUICK:
-        if not is_thorough or "sync_all" in names:
+    if len(names) > quick:
+        # A stream that is cut short would leave cores waiting for each other's signals.
+        if not is_thorough or any(has_signals(x.program.rows) for _, x in replay.parts):
             return {"": actual}
-        replay = replay.beginning(_QUICK / len(names))
+        replay = replay.beginning(quick / len(names))
         probe = replay.times_us({})
     idle = {figure for name in _NEEDS.keys() - set(names) for figure in _NEEDS[name]}
     scale = actual / np.where(probe > 0, probe, 1)
@@ -219,5 +236,5 @@ def _respond(
     for name in changes.keys() - idle:
         change = replay.times_us({name: changes[name]}) - probe
         # A launch is paid once, however little of the run was probed.
-        times[name] = actual + change * (1 if name.startswith("launch.") else scale)
+        times[name] = actual + change * (1 if name.startswith(_PAID_ONCE) else scale)
     return times

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import csv
 import functools
 import json
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from ..isa.specs import TensorSpec
 from ..profiles.measurements import PIPES, Measurement
 from ..profiles.vendor import Case, UnmodelledError, VendorOp, case_of
+from . import published_cube
+from .tables import Cells, chip_of, clock_of, knobs_of, rows_of, tensors_of
 
 KERNELS = "kernels, quality A"
 OTHER_KERNELS = "kernels, quality B and C"
@@ -21,7 +20,10 @@ UNPUBLISHED = "operators, isolated, sequence unpublished"
 IN_MODEL = "operators, in a model"
 UNKNOWN_CONTEXT = "operators, context unknown"
 LAUNCHES = "empty launches"
-SUITES = (KERNELS, OTHER_KERNELS, GIVEN, ISOLATED, UNPUBLISHED, IN_MODEL, UNKNOWN_CONTEXT, LAUNCHES)
+SUITES = (
+    *(KERNELS, OTHER_KERNELS, GIVEN, ISOLATED, UNPUBLISHED, IN_MODEL, UNKNOWN_CONTEXT, LAUNCHES),
+    *published_cube.SUITES,
+)
 
 _UNPUBLISHED_SEQUENCES = {
     *("Expm1", "Rsqrt", "Reciprocal", "Tanh", "RealDiv", "FloorDiv"),
@@ -42,39 +44,20 @@ _HADAMARD_BOARD = {
 @functools.cache
 def published() -> tuple[Measurement, ...]:
     return (
-        *map(_kernel, _rows("kernels.csv")),
-        *map(_operator, _rows("operators.csv")),
-        *map(_launch, _rows("launches.csv")),
+        *map(_kernel, rows_of("kernels.csv")),
+        *map(_operator, rows_of("operators.csv")),
+        *map(_launch, rows_of("launches.csv")),
+        *published_cube.measurements(),
     )
 
 
-def _rows(name: str) -> Iterator[dict[str, str]]:
-    with Path(__file__).with_name(name).open(encoding="utf-8", newline="") as file:
-        yield from csv.DictReader(file)
-
-
-def _chip(soc: str) -> str:
-    if "Atlas A2" in soc:
-        return "ascend910b1"
-    if soc == "Ascend950DT":
-        return "ascend950dt"
-    if "950" in soc:
-        return "ascend950pr"
-    return soc.replace(" ", "").lower().partition("/")[0]
-
-
-def _pipes(row: dict[str, str]) -> dict[str, float]:
+def _pipes(row: Cells) -> dict[str, float]:
     return {pipe: float(row[f"{pipe}_us"]) for pipe in PIPES if row[f"{pipe}_us"]}
 
 
-def _kernel(row: dict[str, str]) -> Measurement:
-    pairs = (each.split("=") for each in row["other_knobs"].split(";"))
-    variant: dict[str, Any] = {
-        key: int(value) if value.isdigit() else value
-        for key, value in pairs
-        if not key.startswith("obs_")
-    }
-    family, chip = row["family"], _chip(row["soc"])
+def _kernel(row: Cells) -> Measurement:
+    variant = knobs_of(row)
+    family, chip = row["family"], chip_of(row["soc"])
     variant |= {name: row[name] for name in ("kernel", "l2_hint")}
     variant |= {"tile": int(row["tile_elements"]), "buffer_num": int(row["buffer_num"])}
     suite = KERNELS if variant.pop("quality") == "A" else OTHER_KERNELS
@@ -93,7 +76,7 @@ def _kernel(row: dict[str, str]) -> Measurement:
         family,
         float(row["task_us"]),
         None if is_cube else Case(f"_{family}", (spec,) * int(row["n_inputs"]), knobs),
-        "it ran on the cube cores" if is_cube else "",
+        "its loads to L1 have not been written as a kernel" if is_cube else "",
         "warm" if family in _LAUNCHED_REPEATEDLY else "cold",
         figures,
         _pipes(row),
@@ -104,17 +87,9 @@ def _kernel(row: dict[str, str]) -> Measurement:
     )
 
 
-def _tensors(shapes: str, dtypes: str) -> tuple[TensorSpec, ...]:
-    pairs = zip(shapes.split(";"), dtypes.split(";"), strict=False)
-    return tuple(
-        TensorSpec([int(size) for size in shape.split(",") if size], dtype)
-        for shape, dtype in pairs
-    )
-
-
-def _operator(row: dict[str, str]) -> Measurement:
-    inputs = _tensors(row["input_shapes"], row["input_dtypes"])
-    outputs = _tensors(row["output_shapes"], row["output_dtypes"])
+def _operator(row: Cells) -> Measurement:
+    inputs = tensors_of(row["input_shapes"], row["input_dtypes"])
+    outputs = tensors_of(row["output_shapes"], row["output_dtypes"])
     case, skipped = None, ""
     try:
         if row["core_type"] == "AI_CPU":
@@ -128,22 +103,22 @@ def _operator(row: dict[str, str]) -> Measurement:
         suite = UNPUBLISHED if row["op"] in _UNPUBLISHED_SEQUENCES else ISOLATED
     return Measurement(
         row["id"],
-        _chip(row["soc"]),
+        chip_of(row["soc"]),
         suite,
         row["op"],
         float(row["task_us"]),
         case,
         skipped,
         state if context == "isolated" else "busy",
-        {"core.clock_mhz": 1650} if "at 1650 MHz" in row["soc_evidence"] else {},
+        clock_of(row),
         _pipes(row),
         group=row["input_shapes"].partition(";")[0],
         source=row["source"],
     )
 
 
-def _launch(row: dict[str, str]) -> Measurement:
-    chip, case = _chip(row["soc"]), Case("_empty", (), {"cores": int(row["blocks"])})
+def _launch(row: Cells) -> Measurement:
+    chip, case = chip_of(row["soc"]), Case("_empty", (), {"cores": int(row["blocks"])})
     name = f"launch_{chip}_{row['blocks']}"
     return Measurement(
         name,

@@ -13,13 +13,14 @@ from ..errors import Error
 from ..explore.progress import progress
 from ..explore.workers import FEW_TASKS, local_workers, run_all
 from ..hardware.schema import Chip
-from ..profiles.measurements import PIPES, Measurement
+from ..profiles.measurements import CUBE_PIPES, PIPES, Measurement
 from ..profiles.replay import Replay
 
 Outcome = TypeVar("Outcome")
 
 LADDER_STEP = 1.1
 """Rows of a ladder that differ by more than this factor must be in the board's order."""
+_ALL_PIPES = (*PIPES, *CUBE_PIPES)
 _SIZES = {"under 10 us": 10, "10 to 100 us": 100, "100 us to 1 ms": 1000, "over 1 ms": math.inf}
 _EXACT_UP_TO = 70_000
 """Sample kernels run exactly up to this many instructions. All else leaves the engine on auto."""
@@ -33,7 +34,7 @@ def for_each_case(
 ) -> list[Outcome | str]:
     """Apply `function` once to each distinct task. A failure becomes its reason."""
     keys = [
-        repr((each.case, each.l2, each.first_launch, each.figures, chip.name, extra))
+        repr((each.case, each.peers_us, each.l2, each.first_launch, each.figures, chip.name, extra))
         for each, chip, extra in tasks
     ]
     distinct = dict(zip(keys, tasks, strict=True))
@@ -54,7 +55,7 @@ def _predict(
     task: tuple[Measurement, Chip, Mapping[str, Mapping[str, float]]],
 ) -> dict[str, Any] | str:
     measurement, chip, variations = task
-    prefers_exact = bool(measurement.ladder) and not variations
+    prefers_exact = bool(measurement.ladder) and not variations and not measurement.is_on_cube
     try:
         replay = Replay.of(measurement, chip, exact_up_to=_EXACT_UP_TO if prefers_exact else 0)
     except Error as error:
@@ -70,6 +71,11 @@ def _predict(
         "baseline_us": (launch_ns + moving_ns) / 1000,
     }
     row |= {f"predicted_{pipe}_us": replay.figure(f"aiv_{pipe}_time_us") for pipe in PIPES}
+    if replay.parts[0][1].has_cube:
+        for pipe, name in CUBE_PIPES.items():
+            row[f"predicted_{pipe}_us"] = replay.figure(f"aic_{name}_time_us")
+        # Bytes over bandwidth is no model of a product, so it has the published roofline or none.
+        row["baseline_us"] = measurement.peers_us.get("roofline", math.nan)
     return row | {f"{name}_us": replay.time_us(figures) for name, figures in variations.items()}
 
 
@@ -97,9 +103,18 @@ def replay_all(
             "skipped": "",
         }
         row |= {"skipped": outcome} if isinstance(outcome, str) else outcome
-        row |= {f"measured_{pipe}_us": each.pipes_us.get(pipe, math.nan) for pipe in PIPES}
+        row |= {f"measured_{pipe}_us": each.pipes_us.get(pipe, math.nan) for pipe in _ALL_PIPES}
+        row["tilesim_us"] = each.peers_us.get("tilesim", math.nan)
         rows.append(row | {"source": each.source})
     return pd.DataFrame(rows)
+
+
+def against_peers(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return, on the rows that TileSim has predicted, its errors beside ours and the roofline's."""
+    shared = rows[rows["tilesim_us"].notna() & rows["predicted_us"].notna()]
+    ours, theirs = (statistics(shared, ["suite"], x) for x in ("predicted_us", "tilesim_us"))
+    table = ours[["suite", "rows", "median", "p90", "baseline"]]
+    return table.assign(tilesim=theirs["median"], tilesim_p90=theirs["p90"])
 
 
 def errors_of(
@@ -127,7 +142,7 @@ def statistics(rows: pd.DataFrame, by: Sequence[str], column: str = "predicted_u
 def pipe_statistics(rows: pd.DataFrame) -> pd.DataFrame:
     """Return the errors of pipe times, where a board reported more than a microsecond."""
     table = []
-    for (suite, group), pipe in itertools.product(rows.groupby("suite", sort=False), PIPES):
+    for (suite, group), pipe in itertools.product(rows.groupby("suite", sort=False), _ALL_PIPES):
         known = group[(group[f"measured_{pipe}_us"] > 1) & group["predicted_us"].notna()]
         if len(known):
             errors = errors_of(known, f"predicted_{pipe}_us", f"measured_{pipe}_us")

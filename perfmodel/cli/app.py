@@ -197,12 +197,15 @@ def calibrate(
     hw: Annotated[str, Option(help="The chip to start from.")] = "ascend950pr",
     l2: CacheRule = "auto",
     shipped: Annotated[bool, Option("--shipped", help="Fit all the shipped chips afresh.")] = False,
+    cube_only: Annotated[
+        bool, Option("--cube-only", help="Fit only the figures of the cube cores.")
+    ] = False,
     workers: Workers = None,
 ) -> None:
     """Fit a chip's constants to measurements."""
     from . import boards
 
-    boards.calibrate(profiles or [], hw, l2, out, shipped, workers)
+    boards.calibrate(profiles or [], hw, l2, out, shipped, cube_only, workers)
 
 
 @app.command()

@@ -11,6 +11,8 @@ from .vendor import Case
 
 PIPES = ("vec", "mte2", "mte3")
 """The pipes whose busy times a profiler gives, under its names for them."""
+CUBE_PIPES = {"mac": "mac", "mte1": "mte1", "aic_mte2": "mte2", "fixpipe": "fixpipe"}
+"""The same for a cube core: by a name that no vector pipe has, its name after ``aic_``."""
 CACHE_RULES = ("auto", *CHOICES["l2"])
 """A run's `l2` settings. For a profile's operators, ``auto`` is ``busy``."""
 
@@ -40,3 +42,11 @@ class Measurement:
     source: str = ""
     first_launch: bool = False
     """Whether the program launched its kernel only once, so that its code was in no cache."""
+    parts: tuple[tuple[float, Case], ...] = ()
+    """Smaller cases whose weighted sum stands for one that is too long to replay."""
+    peers_us: Mapping[str, float] = field(default_factory=dict)
+    """What other models predict. It is only compared with, and never fitted."""
+
+    @property
+    def is_on_cube(self) -> bool:
+        return self.case is not None and self.case.is_on_cube

@@ -55,6 +55,9 @@ class Replay:
             "first_launch": measurement.first_launch,
             "max_instructions": MOST_INSTRUCTIONS,
         }
+        if measurement.parts:
+            parts = [(weight, _simulate(each, settings)) for weight, each in measurement.parts]
+            return cls(measurement, parts)
         estimate = _estimate(case, settings) if exact_up_to else None
         if estimate is not None and estimate <= exact_up_to:
             settings["engine"] = "exact"

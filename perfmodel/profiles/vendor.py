@@ -12,7 +12,7 @@ from typing import Any
 from ..errors import Error
 from ..isa.dtypes import as_dtype
 from ..isa.specs import TensorSpec
-from ..operators.lookup import library
+from ..operators.lookup import find, library
 
 Shape = tuple[int, ...]
 
@@ -41,6 +41,10 @@ class Case:
     inputs: tuple[TensorSpec, ...]
     knobs: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
+    @property
+    def is_on_cube(self) -> bool:
+        return find(self.kernel).kind == "cube"
+
 
 _RENAMED = {
     "realdiv": "div",
@@ -56,6 +60,7 @@ _VECTOR_UNITS = ("AI_VECTOR_CORE", "MIX_AIV", "AI_CORE", "VECTOR", "")
 """The 950 and the first 910 report vector kernels as AI_CORE too."""
 _CUBE_UNITS = ("MIX_AIC", "CUBE", "MIX")
 _CUBE_TYPES = re.compile(r"matmul|gemm|conv\dd|attention", re.IGNORECASE)
+_PRODUCT_TYPES = re.compile(r"(batch)?matmul(v\d)?", re.IGNORECASE)
 
 
 def tensors_of(shapes: str, dtypes: str) -> tuple[TensorSpec, ...]:
@@ -96,6 +101,8 @@ def case_on(unit: str, op: VendorOp) -> Case:
     """Like `case_of`, for an operator that ran on the unit that a profiler names."""
     if runs_on_vector_cores(unit, op.type):
         return case_of(op)
+    if unit in (*_CUBE_UNITS, "AI_CORE") and _PRODUCT_TYPES.fullmatch(op.type):
+        return _matmul(op)
     if unit in ("HCCL", "COMMUNICATION"):
         raise UnmodelledError("it is communication")
     if unit in _CUBE_UNITS or unit in _VECTOR_UNITS:
@@ -206,6 +213,22 @@ def _swiglu(op: VendorOp) -> Case:
     return Case("swiglu", op.inputs if len(op.inputs) == 2 else op.outputs[:1] * 2)
 
 
+def _matmul(op: VendorOp) -> Case:
+    """Transposes are not recorded. They are deduced, and where squares hide one there is none."""
+    if len(op.inputs) < 2 or not op.outputs:
+        raise UnmodelledError(NO_SHAPES)
+    (a, b, *bias), result = op.inputs[:3], op.outputs[0]
+    # A tensor in NZ shows as a batch of single fractals.
+    if any(len(x.shape) > 3 and x.shape[-2:] in ((16, 8), (16, 16), (16, 32)) for x in (a, b)):
+        raise UnmodelledError("its shapes are those of a fractal layout")
+    for trans_a, trans_b in itertools.product((False, True), repeat=2):
+        left, right = a.shape[-2:][:: -1 if trans_a else 1], b.shape[-2:][:: -1 if trans_b else 1]
+        if left[1:] == right[:1] and (*left[:1], *right[1:]) == result.shape[-2:]:
+            knobs = {"trans_a": trans_a, "trans_b": trans_b, "bias": bool(bias)}
+            return Case("matmul", (a, b, *bias), {**knobs, "out_dtype": result.dtype.name})
+    raise UnmodelledError("its axes cannot be deduced from its shapes")
+
+
 def _as_strided(op: VendorOp) -> Case:
     raise UnmodelledError("its strides are not recorded")
 
@@ -218,6 +241,7 @@ _SPECIAL: dict[str, Callable[[VendorOp], Case]] = {
     "fill": lambda op: Case("fill", op.outputs[:1]),
     "foreach_addcdiv_scalar": _foreach_addcdiv,
     "gelu": _gelu,
+    "matmul": _matmul,
     "muls": lambda op: Case("muls", (_first(op),), {"value": 2}),
     "slice": _slice,
     "swiglu": _swiglu,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from perfmodel.calibration import calibrate, published, validate
+from perfmodel.calibration import calibrate, published, validate, writing
 from perfmodel.cli import main
 from perfmodel.hardware.figures import with_figures
 from perfmodel.hardware.loading import load_chip
@@ -87,7 +87,8 @@ def test_median_errors(names, median):
 def test_every_row_is_replayed_or_has_its_reason():
     assert all(bool(each.case) != bool(each.skipped) and each.source for each in ROWS.values())
     assert {each.family for each in ROWS.values() if each.skipped and each.ladder} == {
-        "data_copy_l1"
+        "data_copy_l1",
+        "matmul_mxfp4",
     }
 
 
@@ -126,7 +127,7 @@ def test_calibration_recovers_a_changed_board(tmp_path, monkeypatch):
     assert validate.errors_of(result.rows, "without_family_us").max() < 5
     assert any(name.startswith("launch.sync_all_ns") for name in result.undetermined())
 
-    calibrate.write_chip(result, chip.name, "my board", tmp_path / "mine.toml")
+    writing.write_chip([result], chip.name, "my board", tmp_path / "mine.toml")
     mine = load_chip(tmp_path / "mine.toml")
     assert (mine.based_on, mine.provenance["hbm.read_efficiency"].evidence) == (chip.name, "fitted")
     for row in rows:

@@ -1,0 +1,52 @@
+"""Reading the tables of published timings that ship beside this file."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..isa.specs import TensorSpec
+
+Cells = dict[str, str]
+
+
+def rows_of(name: str) -> Iterator[Cells]:
+    with Path(__file__).with_name(name).open(encoding="utf-8", newline="") as file:
+        yield from csv.DictReader(file)
+
+
+def chip_of(soc: str) -> str:
+    if "Atlas A2" in soc:
+        return "ascend910b1"
+    if soc == "Ascend950DT":
+        return "ascend950dt"
+    if soc == "Ascend910_93":  # an A3 part of which only the 24 cube cores are known
+        return "ascend910_9382"
+    if "950" in soc:
+        return "ascend950pr"
+    return soc.replace(" ", "").lower().partition("/")[0]
+
+
+def clock_of(row: Cells) -> dict[str, Any]:
+    """Return the figure in which an operator's board differed from its chip file, if any."""
+    is_faster = "at 1650 MHz" in row["soc_evidence"] or row["soc"] == "Ascend910B4-1"
+    return {"core.clock_mhz": 1650} if is_faster else {}
+
+
+def knobs_of(row: Cells) -> dict[str, Any]:
+    pairs = (each.split("=") for each in row["other_knobs"].split(";"))
+    return {
+        key: int(value) if value.isdigit() else value
+        for key, value in pairs
+        if not key.startswith("obs_")
+    }
+
+
+def tensors_of(shapes: str, dtypes: str) -> tuple[TensorSpec, ...]:
+    pairs = zip(shapes.split(";"), dtypes.split(";"), strict=False)
+    return tuple(
+        TensorSpec([int(size) for size in shape.split(",") if size], dtype)
+        for shape, dtype in pairs
+    )

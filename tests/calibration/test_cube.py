@@ -1,0 +1,75 @@
+"""The cube against real boards, and the stage that fits it."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import perfmodel
+from perfmodel.calibration import calibrate, cube, published, published_cube, validate, writing
+from perfmodel.hardware.figures import with_figures
+from perfmodel.hardware.loading import chip_names, load_chip, shipped_folder
+from perfmodel.isa.specs import TensorSpec
+from perfmodel.profiles.measurements import Measurement
+from perfmodel.profiles.replay import Replay
+from perfmodel.profiles.vendor import Case
+
+ROWS = {each.name: each for each in published_cube.measurements()}
+
+
+def test_no_size_that_is_held_out_reaches_the_fit():
+    def sizes(rows):
+        return {size for row in rows if not row.ladder for size in row.group.split("x")}
+
+    fitted = sizes(cube.chosen(published.published()))
+    held_out = [row for row in ROWS.values() if cube.is_held_out(row)]
+    assert len(held_out) > 300
+    assert all(sizes([row]) - fitted for row in held_out)
+
+
+def test_short_products_that_were_held_out_are_near_their_boards():
+    rows = [x for x in ROWS.values() if cube.is_held_out(x) and 5 < x.time_us < 30][::12]
+    table = validate.replay_all(rows[:8], {name: load_chip(name) for name in chip_names()})
+    assert validate.errors_of(table).median() < min(
+        25, validate.errors_of(table, "baseline_us").median()
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["mmhp_a2_c1", "mmbasic_a2_s2", "mmbasic_950_s1", "steps_950_swat"]
+)
+def test_a_published_loop_computes_its_product(name):
+    row, generator = ROWS[name], np.random.default_rng(0)
+    small = {"base_m": 16, "base_n": 32, "single_m": 32, "single_n": 64}
+    variant = row.case.knobs["variant"] | small
+    passes = variant.get("passes", 1)
+    a, b = (generator.integers(-1, 2, shape) for shape in ((32 * passes, 192), (192, 112)))
+    stored = np.ascontiguousarray(b.T) if variant["trans_b"] else b
+    inputs = [each.astype(row.case.inputs[0].dtype.numpy) for each in (a, stored)]
+    result = perfmodel.run(row.case.kernel, *inputs, hw=row.chip, cores=2, variant=variant)
+    np.testing.assert_array_equal(result.outputs[0].astype(np.int64), a @ b)
+
+
+def test_the_cubes_stage_recovers_a_board_and_moves_nothing_else(monkeypatch, tmp_path):
+    monkeypatch.setattr(validate, "local_workers", lambda _: 0)
+    chip = load_chip("ascend910b1")
+    board = with_figures(chip, {"cube.start_ns": chip.cube.start_ns + 1500})
+    rows = []
+    for k in (64, 256, 1024):
+        case = Case("matmul", (TensorSpec((32, k), "float16"), TensorSpec((k, 32), "float16")))
+        row = Measurement(str(k), chip.name, "profile", "MatMul", 0, case, group=str(k))
+        rows.append(replace(row, time_us=Replay.of(row, board).time_us()))
+    result = calibrate.calibrate_chip(rows, chip, None, on_cube=True)
+    figures = result.figures[chip.name]
+    assert all(name.startswith("cube.") for name in figures)
+    assert figures["cube.start_ns"] == pytest.approx(board.cube.start_ns, rel=0.1)
+
+    everywhere = replace(result, figures=dict.fromkeys(chip_names(), figures))
+    writing.write_shipped_cube(everywhere, tmp_path)
+    assert f"value = {figures['cube.start_ns']}" in (tmp_path / "calls/cube.toml").read_text()
+    before, after = (
+        json.loads((folder / "accuracy.json").read_text())["chips"][chip.name]["kernels"]
+        for folder in (shipped_folder(), tmp_path)
+    )
+    assert before == after
