@@ -83,41 +83,41 @@ public:
         perfmodel::Call(site, "init_matmul", perfmodel::Object{Created(site)}, Fixed(),
                         perfmodel::Bytes{tiling, tiling ? sizeof(*tiling) : 0});
     }
-    void SetSubBlockIdx(uint8_t half, PERFMODEL_SITE) { Call(site, "set_sub_block_idx", half); }
+    void SetSubBlockIdx(uint8_t half, PERFMODEL_SITE) { Tell(site, "set_sub_block_idx", half); }
 
     template <typename Tensor>
     void SetTensorA(const Tensor& tensor, bool transposes = false, PERFMODEL_SITE) {
-        Call(site, "set_tensor_a", tensor, transposes);
+        Tell(site, "set_tensor_a", tensor, transposes);
     }
     template <typename Tensor>
     void SetTensorB(const Tensor& tensor, bool transposes = false, PERFMODEL_SITE) {
-        Call(site, "set_tensor_b", tensor, transposes);
+        Tell(site, "set_tensor_b", tensor, transposes);
     }
     template <typename Tensor>
     void SetBias(const Tensor& tensor, PERFMODEL_SITE) {
-        Call(site, "set_bias", tensor);
+        Tell(site, "set_bias", tensor);
     }
-    void DisableBias(PERFMODEL_SITE) { Call(site, "disable_bias"); }
+    void DisableBias(PERFMODEL_SITE) { Tell(site, "disable_bias"); }
     void ClearBias(PERFMODEL_SITE) { DisableBias(site); }
     void SetOrgShape(int m, int n, int ka, int kb = 0, int kc = 0, PERFMODEL_SITE) {
-        Call(site, "set_org_shape", m, n, ka, kb, kc);
+        Tell(site, "set_org_shape", m, n, ka, kb, kc);
     }
     void SetSingleShape(int m, int n, int k, PERFMODEL_SITE) {
-        Call(site, "set_single_shape", m, n, k);
+        Tell(site, "set_single_shape", m, n, k);
     }
     void SetTail(int m = -1, int n = -1, int k = -1, PERFMODEL_SITE) {
-        Call(site, "set_tail", m, n, k);
+        Tell(site, "set_tail", m, n, k);
     }
     void SetHF32(bool isOn = false, int32_t rounding = 0, PERFMODEL_SITE) {
-        Call(site, "set_hf32", isOn, rounding);
+        Tell(site, "set_hf32", isOn, rounding);
     }
-    void SetQuantScalar(uint64_t scale, PERFMODEL_SITE) { Call(site, "set_quant_scalar", scale); }
+    void SetQuantScalar(uint64_t scale, PERFMODEL_SITE) { Tell(site, "set_quant_scalar", scale); }
     void SetQuantVector(const GlobalTensor<uint64_t>& scales, PERFMODEL_SITE) {
-        Call(site, "set_quant_vector", scales);
+        Tell(site, "set_quant_vector", scales);
     }
     template <typename T>
     void SetWorkspace(const GlobalTensor<T>& room, PERFMODEL_SITE) {
-        Call(site, "set_workspace", room);
+        Tell(site, "set_workspace", room);
     }
     template <typename T>
     void SetWorkspace(const T* address, int /* size */, PERFMODEL_SITE) {
@@ -132,25 +132,25 @@ public:
     }
     template <bool sync = true, typename Tensor>
     void GetTensorC(const Tensor& c, uint8_t atomic = 0, bool packs = false, PERFMODEL_SITE) {
-        Call(site, "get_tensor_c", c, atomic, packs, sync);
+        Tell(site, "get_tensor_c", c, atomic, packs, sync);
     }
     template <bool sync = true, typename Tensor>
     void IterateAll(const Tensor& c, uint8_t atomic = 0, bool packs = false, bool isAwaited = false,
                     bool isFake = false, PERFMODEL_SITE) {
-        Call(site, "iterate_all", c, atomic, sync, packs, isAwaited, isFake);
+        Tell(site, "iterate_all", c, atomic, sync, packs, isAwaited, isFake);
     }
     template <bool sync = true, bool isAwaited = false, typename Tensor>
     void IterateBatch(const Tensor& c, uint32_t batchA, uint32_t batchB, bool packs,
                       uint32_t strideA = 0, uint32_t strideB = 0, uint32_t strideC = 0,
                       bool adds = false, uint8_t atomic = 0, PERFMODEL_SITE) {
-        Call(site, "iterate_batch", c, batchA, batchB, packs, strideA, strideB, strideC, adds,
+        Tell(site, "iterate_batch", c, batchA, batchB, packs, strideA, strideB, strideC, adds,
              atomic, sync, isAwaited);
     }
-    void WaitIterateBatch(PERFMODEL_SITE) { Call(site, "wait_iterate_batch"); }
+    void WaitIterateBatch(PERFMODEL_SITE) { Tell(site, "wait_iterate_batch"); }
     // Only older chips use this scratch.
     void SetLocalWorkspace(const LocalTensor<uint8_t>&) {}
-    void WaitIterateAll(PERFMODEL_SITE) { Call(site, "wait_iterate_all"); }
-    void End(PERFMODEL_SITE) { Call(site, "end"); }
+    void WaitIterateAll(PERFMODEL_SITE) { Tell(site, "wait_iterate_all"); }
+    void End(PERFMODEL_SITE) { Tell(site, "end"); }
 
     perfmodel::Bytes Fixed() const { return perfmodel::FixedBy(config); }
     perfmodel::Handle Created(Site site) {
@@ -170,7 +170,7 @@ private:
     static bool IsActive() { return perfmodel::kServesVectorCores || g_coreType == AIC; }
 
     template <typename... Operands>
-    void Call(Site site, const char* method, const Operands&... operands) {
+    void Tell(Site site, const char* method, const Operands&... operands) {
         if (IsActive()) {
             perfmodel::Call(site, {Created(site), method}, operands...);
         }
