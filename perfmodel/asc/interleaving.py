@@ -26,10 +26,8 @@ def interleave(
     def function() -> None:
         for dst, start in ((dst0, 0), (dst1, half)):
             for step in reg.loop(ceil_div(half, lanes)):
-                pair = reg.interleave(
-                    *(reg.load_align(x, start + step * lanes) for x in (src0, src1))
-                )
-                for place, value in enumerate(pair):
+                left, right = (reg.load_align(x, start + step * lanes) for x in (src0, src1))
+                for place, value in enumerate(reg.interleave(left, right)):
                     at = (2 * step + place) * lanes
                     reg.store_align(dst, value, at, mask=reg.update_mask(2 * half - at, dst.dtype))
 

@@ -68,7 +68,7 @@ def _document(path: Path) -> dict[str, Any]:
 
 def _locate(name: str, folder: Path) -> Path:
     shipped = shipped_folder() / f"{name.lower()}.toml"
-    if name.isidentifier() and shipped.is_file():
+    if name.replace("-", "_").isidentifier() and shipped.is_file():
         return shipped
     path = Path(name)
     with contextlib.suppress(RuntimeError):  # a name may start with ~ and be nobody's home

@@ -148,12 +148,13 @@ def _figures(path: Path, entries: Mapping[str, str]) -> Iterator[tuple[str, str,
 
 
 def _nearest(soc: str, architecture: str, figures: Mapping[str, int]) -> Chip:
-    """Prefer the chip that the SoC is named after, and then the one with the closest figures."""
+    """Prefer the longest name that the SoC's starts with, and then the closest figures."""
 
-    def distance(chip: Chip) -> tuple[bool, float]:
+    def distance(chip: Chip) -> tuple[int, float]:
         own = values_of(chip)
         ratios = [(value + 1) / (own[name] + 1) for name, value in figures.items()]
-        return not soc.lower().startswith(chip.name), sum(abs(math.log(each)) for each in ratios)
+        shared = len(chip.name) if soc.lower().startswith(chip.name) else 0
+        return -shared, sum(abs(math.log(each)) for each in ratios)
 
     kin = [load_chip(name) for name in chip_names() if architecture_of(name) == architecture]
     return min(kin, key=distance)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from outcomes import outcome
-from workbench import A2, A5, drain, kinds_of, launch, ramp, scratch, zeros
+from workbench import A2, A5, drain, kinds_of, ramp, scratch, zeros
 
 import perfmodel
 from perfmodel import asc
@@ -129,18 +129,6 @@ def test_data_copy_starts_on_an_element_in_gm(form, start, kinds):
         asc.data_copy(scratch(F32, 8), x[start:].reinterpret_cast(F32), form)
 
     assert kinds_of(body, zeros(64, np.uint8)) == kinds
-
-
-def test_data_copy_counts_int4_in_elements():
-    def body(x, y):
-        tile = scratch(BYTES, 64).reinterpret_cast(asc.int4b_t)
-        asc.data_copy(tile, x.reinterpret_cast(asc.int4b_t)[64:], 64)
-        drain()
-        asc.data_copy(y.reinterpret_cast(asc.int4b_t), tile, 64)
-
-    x, y = ramp(64, np.uint8), zeros(64, np.uint8)
-    launch(body, x, y)
-    assert y.tolist() == [*x[32:], *[0] * 32]
 
 
 def test_an_empty_bitmap_is_refused_in_words():

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from perfmodel.cli.app import main
+from perfmodel.cli import main
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "cpp-tutorial.md").read_text()
