@@ -15,7 +15,7 @@ from ..isa.regions import Region
 from ..record.scalars import as_index
 from .core import current
 from .kernel import Kernel
-from .support import operation_named
+from .lanewise.support import operation_named
 from .tensors import GlobalTensor
 
 __all__ = ["apply", "jit"]

@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import Error
 from ..record.unknown import Unknown
 from .core import current
-from .moves import as_count
+from .moves.issuing import as_count
 
 _WIDTH = 64
 

@@ -9,8 +9,8 @@ from ..arithmetic import round_up
 from ..errors import Error
 from ..isa.regions import BLOCK_BYTES, Axes
 from ..record.scalars import as_index
-from .copy_bursts import bursts_of, check_element, check_start_in_gm, check_written_once, issue
-from .copy_modes import (
+from .copying.bursts import bursts_of, check_element, check_start_in_gm, check_written_once, issue
+from .copying.modes import (
     Loops,
     checked_loops,
     set_atomic_add,
@@ -19,13 +19,13 @@ from .copy_modes import (
     set_atomic_none,
     set_atomic_type,
 )
-from .copy_padding import PadParams, filling, padding_bytes
-from .copy_slices import copy_slices
+from .copying.nddma import copy_by_nddma
+from .copying.padding import PadParams, filling, padding_bytes
+from .copying.slices import copy_slices
 from .core import Core, current
 from .cube.copies import copy_on_cube
 from .cube.params import CubeCopyParams
 from .limits import check_range, in_field
-from .nddma import copy_by_nddma
 from .params import DataCopyExtParams, DataCopyParams, LoopModeParams, NdDmaParams, SliceInfo
 from .tensors import GlobalTensor, LocalTensor, Tensor, is_local, require_bound
 

@@ -15,12 +15,12 @@ from ..record import recorder
 from ..record.recorder import Recorder
 from ..record.session import Session
 from ..record.spaces import LocalSpaces
-from .cross_core import CrossCoreFlags
-from .cube_state import CubeState
 from .enums import TPosition
-from .flags import Flags
-from .inserted import InsertedSync
-from .mutexes import Mutexes
+from .state.cross_core import CrossCoreFlags
+from .state.cube import CubeState
+from .state.flags import Flags
+from .state.inserted import InsertedSync
+from .state.mutexes import Mutexes
 
 
 class Dialect(NamedTuple):

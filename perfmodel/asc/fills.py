@@ -14,11 +14,11 @@ from ..record.unknown import Unknown
 from .copies import data_copy_pad
 from .core import Core, current
 from .enums import HardEvent
+from .lanewise.arithmetic import duplicate
 from .limits import check_type
 from .params import DataCopyExtParams
 from .scratch import borrow, spare_bytes
 from .tensors import GlobalTensor, LocalTensor, require_bound, scalar_operand, whole_tensor
-from .vector import duplicate
 
 
 @dataclass(slots=True)

@@ -13,7 +13,7 @@ from ..isa import dtypes
 from ..isa.dtypes import Array, DataType
 from ..record.scalars import as_index
 from .core import current
-from .moves import as_count
+from .moves.issuing import as_count
 from .tensors import GlobalAddress, GlobalTensor
 
 _NOT_GIVEN = 0xFFFFFFFF

@@ -20,12 +20,11 @@ from ..isa.dtypes import Array, DataType
 from ..isa.operations import Operation
 from ..isa.reductions import reduction
 from ..isa.regions import REPEAT_BYTES
-from . import reg_lanes
 from .enums import CMPMODE
-from .fusion import Body, body, nest
+from .lanewise.support import checked_cast, comparison, operation_named
 from .limits import check_type
-from .nests import RegTensor, require_register, require_tensor
-from .reg_access import (
+from .registers import lanes as reg_lanes
+from .registers.access import (
     load_aligned,
     load_blocks,
     load_pair,
@@ -35,7 +34,7 @@ from .reg_access import (
     store_blocks,
     store_pair,
 )
-from .reg_enums import (
+from .registers.enums import (
     HighLowPart,
     LoadDist,
     MaskDist,
@@ -45,8 +44,9 @@ from .reg_enums import (
     StoreDist,
     require_option,
 )
-from .reg_index import Index, Number
-from .reg_irregular import (
+from .registers.fusion import Body, body, nest
+from .registers.index import Index, Number
+from .registers.irregular import (
     gather,
     gather_b,
     load,
@@ -60,7 +60,8 @@ from .reg_irregular import (
     store_unalign_post,
     unalign_reg,
 )
-from .reg_shuffles import (
+from .registers.nests import RegTensor, require_register, require_tensor
+from .registers.shuffles import (
     de_interleave,
     interleave,
     pack,
@@ -69,7 +70,6 @@ from .reg_shuffles import (
     squeeze,
     unpack,
 )
-from .support import checked_cast, comparison, operation_named
 from .tensors import LocalTensor
 
 __all__ = [

@@ -23,7 +23,7 @@ from ..isa.threads import ThreadFunction
 from ..record.scalars import as_index
 from ..record.unknown import UNKNOWN, Unknown
 from .core import Core, current
-from .lanes import lane_count
+from .lanewise.lanes import lane_count
 from .tensors import GlobalTensor, LocalTensor
 from .thread_races import Touch, check_agreement, check_order
 

@@ -11,9 +11,9 @@ from ..isa.roster import CUBE
 from ..record.scalars import as_index
 from .copies import data_copy
 from .core import Core, current
-from .cross_core import ACROSS, IDS, ONE_TO_ONE
 from .enums import CacheLine, DcciDst, HardEvent, MemDsbT, PipeID
 from .limits import check_type
+from .state.cross_core import ACROSS, IDS, ONE_TO_ONE
 from .tensors import GlobalTensor, LocalTensor, is_local
 
 _PIPE_NAMES = {pipe: pipe.name.removeprefix("PIPE_") for pipe in PipeID if pipe != PipeID.PIPE_ALL}

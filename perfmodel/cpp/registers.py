@@ -13,11 +13,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from .. import asc
-from ..asc import fusion, reg_issue
 from ..asc.core import Core
-from ..asc.nests import Nest, Place
+from ..asc.registers import fusion
+from ..asc.registers import issuing as reg_issue
+from ..asc.registers.nests import Nest, Place
+from ..asc.registers.unrolling import Origin
 from ..asc.tensors import whole_tensor
-from ..asc.unrolling import Origin
 from ..errors import Error
 from ..findings import Site
 from ..isa import dtypes

@@ -8,9 +8,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from perfmodel import asc
-from perfmodel.asc import fusion, reg, reg_issue
+from perfmodel.asc import reg
 from perfmodel.asc.core import current
-from perfmodel.asc.nests import Nest
+from perfmodel.asc.registers import fusion
+from perfmodel.asc.registers import issuing as reg_issue
+from perfmodel.asc.registers.nests import Nest
 from perfmodel.isa.casts import Saturation
 from perfmodel.isa.registers import machine
 from perfmodel.isa.registers.program import Wave

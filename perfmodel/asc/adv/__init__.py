@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, NoReturn
 
 from ...errors import Error
-from ..sorting import concat, extract
+from ..moves.sorting import concat, extract
 from .activations import faster_gelu, faster_gelu_v2, geglu, gelu, sigmoid, silu, swiglu, swish
 from .axis_reductions import (
     ReducePattern,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...isa.dtypes import float32
-from ..support import require_local
+from ..lanewise.support import require_local
 from ..tensors import LocalTensor
 from .formulas import Number, Value
 from .method import InPlace, Method, number, run, unary

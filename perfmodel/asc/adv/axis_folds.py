@@ -12,16 +12,17 @@ from ...isa import dtypes
 from ...isa.dtypes import DataType
 from ...isa.reductions import ReduceOrder
 from ...isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
-from .. import reduce, vector
 from ..copies import data_copy
 from ..core import Core, current
+from ..lanewise import arithmetic as vector
+from ..lanewise.support import require_local
 from ..limits import check_type
-from ..movement import brcb
-from ..packing import GatherMaskParams, gather_mask
+from ..moves.packing import GatherMaskParams, gather_mask
+from ..moves.spreading import brcb
 from ..params import BinaryRepeatParams, BrcbRepeatParams, DataCopyParams, UnaryRepeatParams
-from ..reduce_steps import DENSE
+from ..reductions import calls as reduce
+from ..reductions.steps import DENSE
 from ..scratch import borrow
-from ..support import require_local
 from ..tensors import LocalTensor
 
 _COMBINE: dict[str, Callable[..., None]] = {

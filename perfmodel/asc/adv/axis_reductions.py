@@ -11,9 +11,9 @@ from ...isa.reductions import axis_reduction
 from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES
 from ...record.scalars import as_index
 from ..core import current
-from ..reduce_registers import along_axis
+from ..lanewise.arithmetic import muls
+from ..reductions.registers import along_axis
 from ..tensors import LocalTensor
-from ..vector import muls
 from .axis_folds import Fold, Scratch, barrier, begin, end
 
 

@@ -17,11 +17,11 @@ from ...isa.dtypes import Array
 from ...isa.operations import VECTOR_OPERATIONS, Flow, Operation
 from ...isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES, Region
 from ...record.scalars import as_index
-from .. import vector
 from ..core import Core, current
 from ..enums import HardEvent
-from ..movement import brcb
-from ..packing import GatherMaskParams, gather_mask
+from ..lanewise import arithmetic as vector
+from ..moves.packing import GatherMaskParams, gather_mask
+from ..moves.spreading import brcb
 from ..params import BinaryRepeatParams, BrcbRepeatParams
 from ..tensors import LocalTensor
 from .issuing import barrier, restore_mask

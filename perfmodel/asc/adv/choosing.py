@@ -14,9 +14,9 @@ from ...isa.regions import REPEAT_BYTES
 from .. import reg
 from ..core import current
 from ..enums import CMPMODE
-from ..fusion import RegTensor, vf_call
-from ..lanes import lane_count
-from ..support import require_local
+from ..lanewise.lanes import lane_count
+from ..lanewise.support import require_local
+from ..registers.fusion import RegTensor, vf_call
 from ..tensors import LocalTensor, is_local
 from .formulas import Number, Value
 from .method import Method, accepts, number, run, unary

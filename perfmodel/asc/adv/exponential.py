@@ -12,7 +12,7 @@ from ...errors import Error
 from ...isa import dtypes
 from ...isa.casts import RoundMode
 from ...record.scalars import as_index
-from ..support import require_local
+from ..lanewise.support import require_local
 from ..tensors import LocalTensor
 from .formulas import Value, horner, polynomial, sign_by_division
 from .method import FLOAT32, FLOATS, Method, run, unary

@@ -12,12 +12,13 @@ from ...isa import dtypes
 from ...isa.casts import RoundMode
 from ...isa.operations import VECTOR_OPERATIONS, Flow, Operation
 from ...isa.regions import Region
-from .. import reg, vector
+from .. import reg
 from ..core import Core
 from ..enums import PipeID
-from ..fusion import RegTensor, vf_call
-from ..lanes import mask_bits, reset_mask, set_mask_norm
-from ..reg_enums import LoadDist, RegLayout, StoreDist
+from ..lanewise import arithmetic as vector
+from ..lanewise.lanes import mask_bits, reset_mask, set_mask_norm
+from ..registers.enums import LoadDist, RegLayout, StoreDist
+from ..registers.fusion import RegTensor, vf_call
 from ..sync import pipe_barrier
 from ..tensors import LocalTensor, scalar_operand
 from .formulas import Number, Step, Value

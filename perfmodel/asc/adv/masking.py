@@ -9,11 +9,12 @@ from ...errors import Error
 from ...isa import dtypes
 from ...isa.regions import BLOCK_BYTES
 from ...record.scalars import as_index
-from .. import choice, vector
 from ..core import current
 from ..enums import SelMode
-from ..packing import GatherMaskParams, gather_mask
-from ..support import require_local
+from ..lanewise import arithmetic as vector
+from ..lanewise import choice
+from ..lanewise.support import require_local
+from ..moves.packing import GatherMaskParams, gather_mask
 from ..tensors import LocalTensor, is_local
 from .formulas import Number, Value
 from .issuing import barrier, restore_mask

@@ -14,12 +14,12 @@ from ...isa.casts import RoundMode
 from ...isa.dtypes import DataType
 from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES
 from ..core import Core, current
-from ..lanes import lane_count
+from ..lanewise.arithmetic import duplicate
+from ..lanewise.lanes import lane_count
+from ..lanewise.support import require_local
 from ..limits import check_type
 from ..scratch import borrow, spare_bytes
-from ..support import require_local
 from ..tensors import LocalTensor, is_local, scalar_operand
-from ..vector import duplicate
 from .formulas import Number, Step, Trace, Value
 from .issuing import barrier, issue_in_registers, issue_in_ub, restore_mask
 from .slots import DESTINATION, Place, place_values

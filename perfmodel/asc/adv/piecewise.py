@@ -8,7 +8,7 @@ from ...errors import Error
 from ...isa import dtypes
 from ...isa.casts import RoundMode
 from ..core import current
-from ..support import require_local
+from ..lanewise.support import require_local
 from ..tensors import LocalTensor
 from .formulas import Number, Value
 from .method import (

@@ -9,7 +9,7 @@ from ...errors import Error
 from ...isa import dtypes
 from ...isa.casts import RoundMode
 from ..core import current
-from ..support import require_local
+from ..lanewise.support import require_local
 from ..tensors import LocalTensor, is_local
 from .formulas import Number, Value
 from .method import InPlace, Method, accepts, in_registers, issue, rounded

@@ -10,11 +10,12 @@ from ...arithmetic import ceil_div, round_up
 from ...isa import dtypes
 from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES
 from ...record.unknown import Unknown
-from .. import reg, vector
+from .. import reg
 from ..core import Core, current
 from ..enums import HardEvent
-from ..fusion import vf_call
-from ..lanes import lane_count, reset_mask, set_vector_mask
+from ..lanewise import arithmetic as vector
+from ..lanewise.lanes import lane_count, reset_mask, set_vector_mask
+from ..registers.fusion import vf_call
 from ..tensors import LocalTensor, scalar_operand
 from .issuing import barrier
 from .method import accepts, in_registers, number

@@ -12,10 +12,10 @@ from ...isa.casts import RoundMode
 from ...isa.dtypes import DataType
 from ...isa.regions import BLOCK_BYTES
 from ...record.scalars import as_index
-from .. import vector
 from ..core import current
-from ..lanes import lane_count
-from ..support import require_local
+from ..lanewise import arithmetic as vector
+from ..lanewise.lanes import lane_count
+from ..lanewise.support import require_local
 from ..tensors import LocalTensor, is_local
 from .formulas import Number, Value
 from .issuing import barrier

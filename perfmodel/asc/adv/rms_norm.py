@@ -10,12 +10,14 @@ from ...isa.casts import RoundMode
 from ...isa.dtypes import float16, float32, int32
 from ...isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
 from ...record.scalars import as_index
-from .. import reduce, reg, vector
+from .. import reg
 from ..core import current
 from ..enums import HardEvent, MaskMode
-from ..fusion import vf_call
-from ..lanes import set_mask_count, set_vector_mask
+from ..lanewise import arithmetic as vector
+from ..lanewise.lanes import set_mask_count, set_vector_mask
 from ..params import BinaryRepeatParams
+from ..reductions import calls as reduce
+from ..registers.fusion import vf_call
 from ..structs import Field, Struct
 from ..tensors import LocalTensor
 from .issuing import barrier, load_widened, restore_mask, store_narrowed

@@ -13,10 +13,10 @@ from ...isa.reductions import repeat_sums
 from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from ...record.scalars import as_index
 from ..core import Core, current
-from ..reduce_steps import issue, results
-from ..support import require_supported
+from ..lanewise.arithmetic import cast, muls
+from ..lanewise.support import require_supported
+from ..reductions.steps import issue, results
 from ..tensors import LocalTensor
-from ..vector import cast, muls
 from .axis_folds import Scratch, barrier, begin, end
 
 _SCRATCH_ROW = 32

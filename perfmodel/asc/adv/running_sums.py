@@ -8,8 +8,8 @@ from ...errors import Error
 from ...isa.casts import RoundMode
 from ...isa.dtypes import float32
 from ...record.scalars import as_index
-from .. import vector
 from ..core import current
+from ..lanewise import arithmetic as vector
 from ..tensors import LocalTensor
 from .issuing import barrier, restore_mask
 from .method import accepts, scratch_for

@@ -11,9 +11,9 @@ from ...isa import dtypes
 from ...isa.dtypes import float32
 from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES
 from ...record.scalars import as_index
-from .. import vector
 from ..core import current
-from ..support import require_local
+from ..lanewise import arithmetic as vector
+from ..lanewise.support import require_local
 from ..tensors import LocalTensor
 from .issuing import barrier, restore_mask
 from .method import accepts, in_registers, scratch_for

@@ -13,12 +13,14 @@ from ...isa.dtypes import float16, float32, int32
 from ...isa.reductions import ReduceOrder
 from ...isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
 from ...record.scalars import as_index
-from .. import reduce, reg, vector
+from .. import reg
 from ..core import current
-from ..fusion import vf_call
-from ..lanes import set_mask_count
-from ..movement import brcb
+from ..lanewise import arithmetic as vector
+from ..lanewise.lanes import set_mask_count
+from ..moves.spreading import brcb
 from ..params import BinaryRepeatParams, BrcbRepeatParams, UnaryRepeatParams
+from ..reductions import calls as reduce
+from ..registers.fusion import vf_call
 from ..structs import Field, Struct
 from ..tensors import LocalTensor
 from .issuing import barrier, load_widened, restore_mask, store_narrowed

@@ -11,11 +11,11 @@ from ...isa import dtypes
 from ...isa.cube import Layout, Move
 from ...isa.regions import BLOCK_BYTES, Region
 from ...record.scalars import as_index
+from ..copying.direct import copy_to_partner
 from ..core import Core, current
-from ..cube_state import CubeState
-from ..direct import copy_to_partner
 from ..limits import check_type
 from ..params import DataCopyParams
+from ..state.cube import CubeState
 from ..tensors import GlobalTensor, LocalTensor, Tensor, is_local
 from .fixpipe import SCALES_ALIGNMENT, UNSCALED, drain, request_of
 from .loads import move

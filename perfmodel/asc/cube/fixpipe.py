@@ -14,13 +14,13 @@ from ...isa.cube import SIDE, SUM_BYTES, Drain, Fixpipe, Layout, Product
 from ...isa.operations import Flow, Operation
 from ...isa.regions import BLOCK_BYTES, Axes, Region
 from ...record.scalars import as_index
+from ..copying.direct import on_partner
 from ..core import Core
-from ..cube_state import CubeState
-from ..direct import on_partner
 from ..limits import check_range, check_type
+from ..state.cube import CubeState
+from ..state.unit_flags import blocks_of
 from ..tensor_base import scalar_operand
 from ..tensors import GlobalTensor, LocalTensor, Tensor, whole_tensor
-from ..unit_flags import blocks_of
 from .halves import halves
 from .loads import move
 from .mmad import checked_unit_flag

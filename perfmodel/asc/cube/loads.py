@@ -13,8 +13,8 @@ from ...isa.instructions import Work
 from ...isa.operations import Flow
 from ...isa.regions import BLOCK_BYTES
 from ..core import Core, current
-from ..cube_state import CubeState
 from ..limits import check_type
+from ..state.cube import CubeState
 from ..tensor_base import scalar_operand
 from ..tensors import GlobalTensor, LocalTensor, Tensor
 from .load_forms import (

@@ -14,10 +14,10 @@ from ...isa.operations import Flow
 from ...isa.regions import BLOCK_BYTES, Region
 from ...record.scalars import as_index
 from ..core import Core, current
-from ..cube_state import CubeState
 from ..limits import check_type
+from ..state.cube import CubeState
+from ..state.unit_flags import blocks_of
 from ..tensors import LocalTensor, whole_tensor
-from ..unit_flags import blocks_of
 from .operands import (
     field,
     on_cube,

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 from ...errors import Error
 from ...isa.regions import BLOCK_BYTES, Axes, Region
 from ...record.scalars import as_index
-from ..copy_bursts import is_nested
+from ..copying.bursts import is_nested
 from ..core import Core, current
-from ..cube_state import CubeState
 from ..limits import check_range
+from ..state.cube import CubeState
 from ..tensors import GlobalTensor, LocalTensor, Tensor, is_local
 
 T = TypeVar("T")

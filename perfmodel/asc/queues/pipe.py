@@ -13,7 +13,7 @@ from ...record.scalars import as_index
 from ..core import Core, current
 from ..enums import HardEvent, TPosition
 from ..limits import check_range
-from ..mutexes import Gate
+from ..state.mutexes import Gate
 from .owners import Owner, TBuf
 from .queue import TQueBind
 

@@ -14,8 +14,8 @@ from ...isa.regions import Buffer
 from ...record.ordering import Signal
 from ...record.scalars import as_index
 from ..enums import TPosition
-from ..flags import FlagIds
-from ..mutexes import Gate
+from ..state.flags import FlagIds
+from ..state.mutexes import Gate
 from ..tensors import LocalTensor, is_local, whole_tensor
 from .owners import Owner
 from .rings import Ring, Route, Slot, named_route, pipes_between, route_of

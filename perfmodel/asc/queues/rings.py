@@ -13,8 +13,8 @@ from ...isa.regions import Buffer
 from ...record.ordering import Signal
 from ..core import Core
 from ..enums import HardEvent, TPosition
-from ..flags import FlagIds
-from ..mutexes import Gate
+from ..state.flags import FlagIds
+from ..state.mutexes import Gate
 from ..tensors import LocalTensor
 
 _GM, _IN, _OUT, _CALC = TPosition.GM, TPosition.VECIN, TPosition.VECOUT, TPosition.VECCALC

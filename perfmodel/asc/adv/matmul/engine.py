@@ -13,7 +13,7 @@ from ....isa.dtypes import DataType
 from ....isa.regions import BLOCK_BYTES
 from ...control import get_block_idx
 from ...copies import data_copy
-from ...copy_modes import set_atomic_add, set_atomic_max, set_atomic_min, set_atomic_none
+from ...copying.modes import set_atomic_add, set_atomic_max, set_atomic_min, set_atomic_none
 from ...core import Core
 from ...cube.fixpipe import fixpipe
 from ...cube.mmad import mmad, set_hf32_mode, set_hf32_trans_mode

@@ -1,0 +1,1 @@
+"""What the copies of a vector core are made of, and their rarer forms."""

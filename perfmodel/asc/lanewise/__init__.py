@@ -1,0 +1,1 @@
+"""Vector calls in which each lane stands alone, and the masks and strides of all of them."""

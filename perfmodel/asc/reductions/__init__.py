@@ -1,0 +1,1 @@
+"""Vector calls that combine lanes."""

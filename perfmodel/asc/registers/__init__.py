@@ -1,0 +1,1 @@
+"""Vector functions (950 only): their instructions, and how they are traced."""
