@@ -9,7 +9,7 @@ from typing import Any
 from ..isa.specs import TensorSpec
 from ..profiles.measurements import PIPES, Measurement
 from ..profiles.vendor import Case, UnmodelledError, VendorOp, case_of
-from . import published_cube
+from . import published_cube, published_llm
 from .tables import Cells, chip_of, clock_of, knobs_of, rows_of, tensors_of
 
 KERNELS = "kernels, quality A"
@@ -22,6 +22,7 @@ UNKNOWN_CONTEXT = "operators, context unknown"
 LAUNCHES = "empty launches"
 SUITES = (
     *(KERNELS, OTHER_KERNELS, GIVEN, ISOLATED, UNPUBLISHED, IN_MODEL, UNKNOWN_CONTEXT, LAUNCHES),
+    *published_llm.SUITES,
     *published_cube.SUITES,
 )
 
@@ -47,6 +48,7 @@ def published() -> tuple[Measurement, ...]:
         *map(_kernel, rows_of("kernels.csv")),
         *map(_operator, rows_of("operators.csv")),
         *map(_launch, rows_of("launches.csv")),
+        *published_llm.measurements(),
         *published_cube.measurements(),
     )
 

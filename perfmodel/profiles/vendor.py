@@ -208,6 +208,13 @@ def _foreach_addcdiv(op: VendorOp) -> Case:
     return Case("addcdiv", (whole,) * 3, {"value": 2.0})
 
 
+def _softmax(op: VendorOp) -> Case:
+    source = _first(op)
+    if op.attributes.get("dim", -1) not in (-1, len(source.shape) - 1):
+        raise UnmodelledError("it is not over the last axis")
+    return Case("softmax", (source,))
+
+
 def _swiglu(op: VendorOp) -> Case:
     """The vendor's operator takes the gate and the values as the halves of one tensor."""
     return Case("swiglu", op.inputs if len(op.inputs) == 2 else op.outputs[:1] * 2)
@@ -244,6 +251,7 @@ _SPECIAL: dict[str, Callable[[VendorOp], Case]] = {
     "matmul": _matmul,
     "muls": lambda op: Case("muls", (_first(op),), {"value": 2}),
     "slice": _slice,
+    "softmax": _softmax,
     "swiglu": _swiglu,
     "transpose": _transpose,
 }
