@@ -57,6 +57,7 @@ class CopyUnit(Unit):
             l2_bytes=store.l2_bytes + fetch.l2_bytes,
             hbm_read_bytes=fetch.hbm_read_bytes,
             hbm_write_bytes=store.hbm_write_bytes + fetch.hbm_write_bytes,
+            hbm_busy=store.hbm_busy + fetch.hbm_busy,
         )
 
     def _port_of(self, instruction: Instruction, region: Region) -> Port:

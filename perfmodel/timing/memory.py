@@ -89,6 +89,7 @@ class MemorySystem:
             turn = max(now, rival[2]) + self._shared_read
         begin = now if now > self._read_free else self._read_free
         self._read_free = served = begin + (touched + misaligned) * self._read_cycles + conflict
+        l2_busy, hbm_busy = served - begin, 0.0
         l2_begin = begin = begin if begin > turn else turn
         latency, crowding = self._hit_latency, 0.0
         if missing:  # then it queues for HBM too, along with the dirty bytes that it pushes out
@@ -96,12 +97,15 @@ class MemorySystem:
             if hbm.free_at > begin:
                 begin = hbm.free_at
             fetched = missing * (1 + (misaligned + port.short) / touched)
+            booked = hbm.busy_cycles
             crowding = hbm.book(now, fetched, evicted, conflict)
+            hbm_busy = hbm.busy_cycles - booked
             latency = self._miss_latency + crowding
             if hbm.free_at > served:
                 served = hbm.free_at
         at_port = (touched + misaligned) * per_byte
-        released = begin + (least if least > at_port else at_port)
+        port_busy = least if least > at_port else at_port
+        released = begin + port_busy
         if served > released:
             released = served
         end = released + latency
@@ -110,9 +114,8 @@ class MemorySystem:
         self._loading[place] = end, core, turn
         hbm_wait, l2_wait = begin - l2_begin + crowding, l2_begin - now
         streaming = region.nbytes * per_byte
-        return _new(
-            Transfer, (released, end, touched, missing, evicted, hbm_wait, l2_wait, streaming)
-        )
+        cycles = hbm_wait, l2_wait, streaming, port_busy, l2_busy, hbm_busy
+        return _new(Transfer, (released, end, touched, missing, evicted, *cycles))
 
     def store(
         self, now: float, region: Region, shift: int, port: Port, cached: bool, core: int
@@ -123,14 +126,15 @@ class MemorySystem:
         l2_begin = begin = now if now > self._write_free else self._write_free
         self._write_free = begin + (touched + misaligned) * self._write_cycles
         # HBM gets what this pushes out of L2 or, if it bypasses L2, its own bytes and their waste.
-        busy = written
+        busy, booked = written, self.hbm.busy_cycles
         if not cached:
             written, busy = touched, touched + misaligned + port.short
         if written:
             begin = max(begin, self.hbm.free_at - self._write_buffer)
             self.hbm.book(now, 0.0, busy, 0.0)
         at_port = (touched + misaligned) * per_byte
-        released = begin + (least if least > at_port else at_port)
+        port_busy = least if least > at_port else at_port
+        released = begin + port_busy
         if self._write_free > released:
             released = self._write_free
         merging = (
@@ -139,7 +143,9 @@ class MemorySystem:
         end = released + merging + self._store_latency
         hbm_wait, l2_wait = begin - l2_begin, l2_begin - now + merging
         streaming = region.nbytes * per_byte
-        return _new(Transfer, (released, end, touched, 0, written, hbm_wait, l2_wait, streaming))
+        l2_busy, hbm_busy = self._write_free - l2_begin, self.hbm.busy_cycles - booked
+        cycles = hbm_wait, l2_wait, streaming, port_busy, l2_busy, hbm_busy
+        return _new(Transfer, (released, end, touched, 0, written, *cycles))
 
     def use_l2(self, now: float, nbytes: float) -> float:
         """Move bytes that L2 is known to hold, and return when that is done."""

@@ -36,6 +36,11 @@ class Transfer(NamedTuple):
     l2_wait: float = 0.0
     streaming: float = 0.0
     """Cycles that the bytes alone need at the port; the remainder is the cost of a copy."""
+    port_busy: float = 0.0
+    """Cycles for which it would hold the core's port if it met no queue."""
+    l2_busy: float = 0.0
+    """Cycles for which L2 serves it, and so nobody else in that direction."""
+    hbm_busy: float = 0.0
 
     @classmethod
     def total(cls, released: float, end: float, parts: list[Transfer]) -> Transfer:
