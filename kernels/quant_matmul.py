@@ -24,6 +24,8 @@ from perfmodel.host import (
 )
 
 from .attention.plan import BLOCK_LANES, LANES, WIDE, WITHIN_BLOCK, tensor_at
+from .matmul.declare import require_pitch, stored_in_nz
+from .matmul.problem import Matrix
 
 _SUMS_READY, _SLOT_FREE = range(2)
 _SLOTS = 4
@@ -45,7 +47,7 @@ class _Tile(NamedTuple):
 @dataclass(frozen=True)
 class _Plan:
     tiling: asc.adv.TCubeTiling
-    trans_b: bool
+    weights: Matrix
     blocks: int
 
     def tiles(self, block: int) -> Iterator[_Tile]:
@@ -65,7 +67,9 @@ class _Plan:
 
     def matmul(self, result: asc.DataType) -> asc.adv.Matmul:
         place = asc.TPosition.GM, asc.CubeFormat.ND
-        a, b = asc.adv.MatmulType(*place, asc.int8), asc.adv.MatmulType(*place, asc.int8, True)
+        b_format = asc.CubeFormat.NZ if self.weights.is_nz else asc.CubeFormat.ND
+        a = asc.adv.MatmulType(*place, asc.int8)
+        b = asc.adv.MatmulType(asc.TPosition.GM, b_format, asc.int8, self.weights.runs_along_k)
         config = asc.adv.get_mdl_config(en_unit_flag=True)
         matmul = asc.adv.Matmul(a, b, asc.adv.MatmulType(*place, result), matmul_config=config)
         matmul.init(self.tiling)
@@ -74,10 +78,10 @@ class _Plan:
     def aim(
         self, matmul: asc.adv.Matmul, a: asc.GlobalAddress, b: asc.GlobalAddress, tile: _Tile
     ) -> None:
-        k = int(self.tiling.k_a)
+        weights = self.weights
         matmul.set_tail(tile.rows, tile.columns)
-        matmul.set_tensor_a(tensor_at(a + tile.row * k))
-        matmul.set_tensor_b(tensor_at(b + tile.column * (k if self.trans_b else 1)), self.trans_b)
+        matmul.set_tensor_a(tensor_at(a + tile.row * weights.k))
+        matmul.set_tensor_b(tensor_at(b + weights.offset(tile.column, 0)), weights.runs_along_k)
 
 
 def _tile_count(tiling: asc.adv.TCubeTiling) -> int:
@@ -227,6 +231,7 @@ def quant_matmul(
     *inputs: TensorSpec,
     per_row: bool = False,
     trans_b: bool = False,
+    b_format: str = "nd",
     out_dtype: Any = "float16",
     scaled_by: str | None = None,
     base_m: int | None = None,
@@ -236,6 +241,9 @@ def quant_matmul(
     """Multiply int8 matrices, and scale each column and, with a fourth input, each row."""
     trans_b, result = truth_value("trans_b", trans_b), as_dtype(out_dtype)
     m, n, k = _sizes(inputs, trans_b, result)
+    weights = Matrix(asc.int8, n, k, trans_b, one_of("b_format", b_format, ("nd", "nz")) == "nz")
+    require_pitch(target.chip, "b", weights)
+    stored = {1: stored_in_nz(weights)} if weights.is_nz else {}
     has_mode = result is asc.float16 or target.chip.holds("cube_has_v2_forms")
     can_fixpipe = has_mode and not truth_value("per_row", per_row)
     scaled_by = scaled_by or ("fixpipe" if can_fixpipe else "vector")
@@ -245,18 +253,24 @@ def quant_matmul(
             f"{'16 bits' if has_mode else 'float16'}. Use scaled_by='vector'."
         )
     tiling = _tiling(m, n, k, target.cores, base_m, base_n, whole_number("step_k", step_k))
-    plan = _Plan(tiling, trans_b, min(target.cores, _tile_count(tiling)))
+    plan = _Plan(tiling, weights, min(target.cores, _tile_count(tiling)))
     report = {"cores": plan.blocks, "tiles": _tile_count(tiling), "scaled_by": scaled_by}
     report |= {name: int(getattr(tiling, name)) for name in ("base_m", "base_n", "base_k")}
     outputs = [TensorSpec((m, n), result)]
     if scaled_by == "fixpipe":
-        packed = {2: Stored(TensorSpec(n, asc.uint64), _packed)}
+        stored |= {2: Stored(TensorSpec(n, asc.uint64), _packed)}
         return Launch(
-            scaled_by_fixpipe, plan.blocks, outputs, (plan,), tiling=report, stored=packed
+            scaled_by_fixpipe, plan.blocks, outputs, (plan,), tiling=report, stored=stored
         )
     workspace = plan.blocks * _SLOTS * int(tiling.base_m * tiling.base_n) * WIDE.itemsize
     return Launch(
-        scaled_by_vector_cores, plan.blocks, outputs, (plan,), workspace=workspace, tiling=report
+        scaled_by_vector_cores,
+        plan.blocks,
+        outputs,
+        (plan,),
+        workspace=workspace,
+        tiling=report,
+        stored=stored,
     )
 
 

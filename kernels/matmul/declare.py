@@ -111,7 +111,6 @@ def matmul(
     one_of("order", order, ORDERS)
     plan, is_split = kernel.Plan(problem, tiling, room, order), tiling.split_k > 1
     tiles = problem.tiles(tiling.base_m, tiling.base_n)
-    weights = TensorSpec(math.prod(inputs[1].shape[:-2]) * problem.b.stored_size, problem.b.dtype)
     return Launch(
         kernel.split_k if is_split else kernel.whole_k,
         plan.blocks,
@@ -119,8 +118,14 @@ def matmul(
         (plan,),
         workspace=is_split * tiling.split_k * math.prod(shape) * SUM_BYTES,
         tiling={"cores": plan.blocks, "tiles": tiles, **asdict(tiling), "order": order},
-        stored={1: Stored(weights, partial(_in_nz, problem.b))} if problem.b.is_nz else {},
+        stored={1: stored_in_nz(problem.b, math.prod(inputs[1].shape[:-2]))}
+        if problem.b.is_nz
+        else {},
     )
+
+
+def stored_in_nz(matrix: Matrix, count: int = 1) -> Stored:
+    return Stored(TensorSpec(count * matrix.stored_size, matrix.dtype), partial(_in_nz, matrix))
 
 
 def _in_nz(matrix: Matrix, values: Array) -> Array:
@@ -173,8 +178,8 @@ def _problem(
     else:
         a_batches, b_batches = (_numbers(spec.shape[:-2], batches) for spec in (a, b))
     left, right = Matrix(a.dtype, m, k, not trans_a), Matrix(b.dtype, n, k, trans_b, is_nz)
-    _require_pitch(chip, "a", left)
-    _require_pitch(chip, "b", right)
+    require_pitch(chip, "a", left)
+    require_pitch(chip, "b", right)
     bias_dtype = bias[0].dtype if bias else None
     return Problem(left, right, result, bias_dtype, a_batches, b_batches, hf32), shape
 
@@ -214,7 +219,7 @@ def _result_type(
     return result
 
 
-def _require_pitch(chip: Chip, name: str, matrix: Matrix) -> None:
+def require_pitch(chip: Chip, name: str, matrix: Matrix) -> None:
     rows, columns = matrix.stored_shape
     if matrix.is_nz and rows > _MOST_GAP_BLOCKS:
         raise Error(

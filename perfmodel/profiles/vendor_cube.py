@@ -6,15 +6,16 @@ A profile holds no attributes, so transposes, layouts and masks are deduced from
 from __future__ import annotations
 
 import itertools
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from ..arithmetic import round_up
 from ..isa.specs import TensorSpec
 from .vendor import NO_SHAPES, Case, Shape, UnmodelledError, VendorOp
 
 _UNITS = ("AI_CORE", "MIX_AIC", "CUBE", "MIX")
-_PRODUCT = re.compile(r"(batch)?matmul(v\d)?", re.IGNORECASE)
 _FRACTALS = ((16, 8), (16, 16), (16, 32))
 _NO_AXES = "its axes cannot be deduced from its shapes"
 
@@ -24,12 +25,12 @@ def cube_case(unit: str, op: VendorOp) -> Case | None:
 
     Of `op.attributes` it uses ``formats``, as in ``ND;FRACTAL_NZ``, and ``hf32``.
     """
-    is_product = _PRODUCT.fullmatch(op.type)
-    if unit not in _UNITS or not (is_product or op.type.lower() == "flashattentionscore"):
+    mapping = _MAPPINGS.get(re.sub(r"v\d$", "", op.type.lower()))
+    if unit not in _UNITS or mapping is None:
         return None
     if len(op.inputs) < 2 or not op.outputs:
         raise UnmodelledError(NO_SHAPES)
-    return _product(op) if is_product else _attention(op)
+    return mapping(op)
 
 
 def _is_nz(op: VendorOp, index: int) -> bool:
@@ -60,6 +61,23 @@ def _product(op: VendorOp) -> Case:
                 {**knobs, "b_format": "nz" if is_nz else "nd", "out_dtype": result.dtype.name},
             )
     raise UnmodelledError(_NO_AXES)
+
+
+def _quantised_product(op: VendorOp) -> Case:
+    """A bias is left out, and a single scale is given to every column. Either is one row a tile."""
+    product = _product(replace(op, inputs=op.inputs[:2]))
+    (a, b), knobs, n = product.inputs, product.knobs, op.outputs[0].shape[-1]
+    if knobs["trans_a"] or math.prod(b.shape[:-2]) > 1:
+        raise UnmodelledError("its inputs are not those of the library's kernel")
+    rows = TensorSpec((a.size // a.shape[-1], a.shape[-1]), a.dtype)
+    # After the scale come an offset, the bias, and then a scale for each row.
+    last = op.inputs[3:][-1:]
+    per_row = last == (TensorSpec(rows.shape[0], "float32"),)
+    return Case(
+        "quant_matmul",
+        (rows, TensorSpec(b.shape[-2:], b.dtype), TensorSpec(n, "float32"), *last[:per_row]),
+        {name: knobs[name] for name in ("trans_b", "b_format", "out_dtype")} | {"per_row": per_row},
+    )
 
 
 def _in_fractals(rows: int, columns: int, width: int) -> Shape:
@@ -101,3 +119,11 @@ def _key_shapes(q: Shape, k: Shape, sizes: Shape) -> Iterator[Shape]:
         yield k[0], k[2] // width, k[1], width
     if q == (queries, batch, heads * width) and not k[2] % width:  # SBH
         yield k[1], k[2] // width, k[0], width
+
+
+_MAPPINGS: dict[str, Callable[[VendorOp], Case]] = {
+    "matmul": _product,
+    "batchmatmul": _product,
+    "quantbatchmatmul": _quantised_product,
+    "flashattentionscore": _attention,
+}

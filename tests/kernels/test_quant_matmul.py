@@ -18,6 +18,7 @@ def test_any_shape_and_tiling_is_right_and_clean(hw, seed):
     scales = [2 ** generator.integers(-12, -5, each).astype(np.float32) for each in (n, m)]
     knobs = {"base_m": 32, "base_n": 32, "step_k": 1} if seed >= 4 else {}
     knobs |= {"trans_b": trans_b, "out_dtype": out_dtype, "cores": 2, "hw": hw}
+    knobs["b_format"] = "nz" if seed in (1, 3, 4, 6) else "nd"
     inputs = a, np.ascontiguousarray(b.T) if trans_b else b, *scales[: 1 + per_row]
     result = perfmodel.run("quant_matmul", *inputs, **knobs)
     exact = a.astype(np.float64) @ b * scales[0] * (scales[1][:, None] if per_row else 1)

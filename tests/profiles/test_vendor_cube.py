@@ -30,6 +30,18 @@ def test_weights_in_nz_get_their_own_shape_back(stored, shape):
     assert (found.inputs[1].shape, found.knobs["b_format"]) == (shape, "nz")
 
 
+@pytest.mark.parametrize(
+    ("last", "dtype", "per_row"), [("64", "INT32", False), ("8", "FLOAT", True)]
+)
+def test_a_quantised_product_tells_a_bias_from_the_scales_of_rows(last, dtype, per_row):
+    found = case(
+        "QuantBatchMatmulV3", f"8,96;2,6,16,32;64;{last}", "8,64", f"INT8;INT8;FLOAT;{dtype}"
+    )
+    shapes = [each.shape for each in found.inputs]
+    assert shapes == [(8, 96), (96, 64), (64,), (8,)][: 3 + per_row]
+    assert (found.knobs["per_row"], found.knobs["b_format"]) == (per_row, "nz")
+
+
 def test_stated_formats_tell_a_batch_of_small_matrices_from_fractals():
     shapes = "4,2,16,16"
     found = case("BatchMatMulV2", f"{shapes};{shapes}", shapes, formats="ND;ND")
