@@ -35,7 +35,9 @@ hw = typer.Typer(help="List, show and import chips.", **_SETTINGS)
 Kernel = Annotated[str, Argument(help="A built-in kernel's name, or FILE.py:NAME.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Workers = Annotated[int | None, Option(help="Processes to use; by default one a core.")]
-CacheRule = Annotated[str, Option(help="L2 before each operator: cold, warm, or busy (auto).")]
+CacheRule = Annotated[
+    str, Option(help="L2 before each task: auto (as earlier tasks left it), cold, warm or busy.")
+]
 Results = Annotated[Path, Argument(help="What sweep wrote, as CSV or Parquet.")]
 
 
@@ -215,14 +217,28 @@ def compare(
     ],
     hw: Annotated[str, Option(help="The chip that it was measured on.")] = "ascend950pr",
     l2: CacheRule = "auto",
-    out: Annotated[Path | None, Option(help="A .csv or .parquet file for every case.")] = None,
+    figures: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Override a chip figure, such as its clock."),
+    ] = None,
+    operators: Annotated[
+        list[str] | None,
+        Option(
+            "--operator",
+            metavar="TYPE=KERNEL",
+            help='Replay a type with your operator, as in "MyNorm=norm.py:norm --tile 4096".',
+        ),
+    ] = None,
+    out: Annotated[
+        list[Path] | None, Option(help="A .csv or .parquet file for every case; repeat it.")
+    ] = None,
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
-    """Hold a profile against the model, and rank what could be saved."""
+    """Replay a profile on the model, and rank what could be saved."""
     from . import profiles
 
-    profiles.compare(profile, hw, l2, out, workers, as_json)
+    profiles.compare(profile, hw, l2, figures or [], operators or [], out or [], workers, as_json)
 
 
 app.add_typer(hw, name="hw")

@@ -57,6 +57,11 @@ def parse(operator: Operator, words: Sequence[str], *, sweeping: bool = False) -
     return _read(_group(words, kinds, operator.name), kinds, sweeping)
 
 
+def figures(assignments: Sequence[str]) -> dict[str, Any]:
+    """Read the values of ``--set``, for a command that has no other flags of a run."""
+    return {key: _literal(text) for key, text in map(_assignment, assignments)}
+
+
 def parse_program(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     """Read the flags of a whole C++ program, as the arguments and the keywords of `cpp.run`."""
     arguments, keywords, others = split_program_flags(words)

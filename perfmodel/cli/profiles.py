@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,14 +11,17 @@ import pandas as pd
 from ..digits import duration, percent
 from ..errors import Error
 from ..files.tables import is_parquet, write_table
+from ..operators.lookup import find
 from ..profiles import compare as comparing
-from ..profiles.compare import Comparison
+from ..profiles.comparison import FORMAT, Comparison
 from ..profiles.folders import files_of
+from ..profiles.mapping import Choices
 from ..profiles.reading import HOW_TO_RECORD_SHAPES, PIPES
-from . import printing
+from . import flags, printing
 from .printing import announce, print_paragraph, print_table, warn
 
 _MOST_OPERATORS = 15
+_MOST_OTHERS = 8
 _MOST_CHAINS = 5
 _MOST_TYPES = 4
 _LEAST_SHARE = 0.01
@@ -25,33 +29,65 @@ _WIDEST_CELL = 56
 
 
 def compare(
-    profile: Path, hw: str, l2: str, out: Path | None, workers: int | None, as_json: bool
+    profile: Path,
+    hw: str,
+    l2: str,
+    figures: Sequence[str],
+    operators: Sequence[str],
+    outs: Sequence[Path],
+    workers: int | None,
+    as_json: bool,
 ) -> None:
-    if out:
+    for out in outs:
         is_parquet(out)  # refuses any other suffix now, before the simulations
         if out.resolve() in map(Path.resolve, files_of(profile)):
             raise Error(f"--out would overwrite the profile {profile}. Choose another path.")
-    comparison = comparing.compare(profile, hw, l2, workers)
+    comparison = comparing.compare(
+        profile, hw, l2, workers, operators=_choices(operators), set=flags.figures(figures)
+    )
     warn(comparison.warnings)
     if as_json:
-        print(_as_json(comparison, l2))
+        print(_as_json(comparison))
     else:
-        _print_totals(comparison, l2)
-        _print_operators(comparison.operators)
+        _print_totals(comparison)
+        _print_savings(comparison.operators)
+        _print_overestimates(comparison.operators)
         _print_chains(comparison)
+        _print_bounds(comparison.operators)
         _print_unmodelled(comparison)
         _print_shapeless(comparison.operators)
-    if out:
-        write_table(comparison.operators.assign(format=comparing.FORMAT), out)
+    for out in outs:
+        write_table(comparison.operators.assign(format=FORMAT), out)
         announce(out)
 
 
-def _as_json(comparison: Comparison, l2: str) -> str:
+def _choices(texts: Sequence[str]) -> Choices:
+    """Read each ``TYPE=KERNEL``, which the flags of the kernel's knobs may follow."""
+    choices = {}
+    for text in texts:
+        kind, _, command = (part.strip() for part in text.partition("="))
+        kernel, dashes, knobs = command.partition(" --")
+        if not kind or not kernel:
+            raise Error(f"--operator takes TYPE=KERNEL, as in MyNorm=norm.py:norm, not {text!r}.")
+        if kind in choices:
+            raise Error(f"{kind} is mapped twice. Keep one.")
+        operator = find(kernel.strip())
+        try:
+            words = shlex.split(dashes + knobs)
+        except ValueError as error:
+            raise Error(f"cannot read --operator {text!r}: {error}. Check its quotes.") from None
+        choices[kind] = operator, flags.parse(operator, words).arguments
+    return choices
+
+
+def _as_json(comparison: Comparison) -> str:
     return printing.as_json(
         {
             "chip": comparison.chip.name,
-            "l2": l2,
+            "l2": comparison.l2,
             **comparison.totals,
+            "step": comparison.step,
+            "types": comparison.types.to_dict("records"),
             "operators": comparison.operators.to_dict("records"),
             "chains": comparison.chains.to_dict("records"),
             "chains_found": comparison.chains_found,
@@ -61,7 +97,7 @@ def _as_json(comparison: Comparison, l2: str) -> str:
     )
 
 
-def _print_totals(comparison: Comparison, l2: str) -> None:
+def _print_totals(comparison: Comparison) -> None:
     table, totals = comparison.operators, comparison.totals
     print(
         f"tasks     {table['calls'].sum():,} ({len(table):,} distinct), taking "
@@ -70,34 +106,67 @@ def _print_totals(comparison: Comparison, l2: str) -> None:
     modelled = f"modelled  {percent(totals['modelled_share'])} of all time"
     if totals["vector_us"]:
         modelled += f" and {percent(totals['modelled_vector_share'])} of the vector time"
-    print(f"{modelled} ({comparison.chip.name}, L2 {l2})")
+    print(f"{modelled} ({comparison.chip.name}, L2 {comparison.l2})")
+    if comparison.step["measured_us"]:
+        print_paragraph(comparison.verdict)
 
 
-def _print_operators(operators: pd.DataFrame) -> None:
-    modelled = operators[operators["reason"] == ""]
-    if modelled.empty:
-        return
-    print_paragraph(
-        "Operators, by the time that could be saved: calls x (median duration - prediction), if "
-        "each ran as fast as the library's kernel does in the model. What L2 held is "
-        "not recorded, and can change that several times over: see --l2."
-    )
+def _print_savings(operators: pd.DataFrame) -> None:
+    slower = operators[operators["saving_us"] > 0]
+    if len(slower):
+        print_paragraph(
+            "Operators, by the time that could be saved: calls x (median duration - prediction), "
+            "if each ran as fast as its kernel does in the model. What L2 held is not recorded, "
+            "and can change that several times over: see --l2."
+        )
+        _print_cases(slower, "saving_us", "saving us", _MOST_OPERATORS)
+
+
+def _print_overestimates(operators: pd.DataFrame) -> None:
+    faster = operators[operators["overestimate_us"] > 0]
+    if len(faster):
+        print_paragraph(
+            "Overestimates: calls x (prediction - median duration). The board's kernel is better "
+            "than the model's, or it found more in L2, or the model is wrong."
+        )
+        ranked = faster.sort_values("overestimate_us", ascending=False)
+        _print_cases(ranked, "overestimate_us", "over us", _MOST_OTHERS)
+
+
+def _print_bounds(operators: pd.DataFrame) -> None:
+    bounded = operators[operators["bound_us"].notna()].sort_values("total_us", ascending=False)
+    if len(bounded):
+        print_paragraph(
+            "Bounds, not predictions: the time that a task's bytes or operations take at the "
+            "chip's peak rates. No kernel is faster, and most are much slower."
+        )
+        _print_cases(bounded, "total_us", "total us", _MOST_OTHERS, "bound_us", "bound us")
+
+
+def _print_cases(
+    cases: pd.DataFrame,
+    rank: str,
+    rank_heading: str,
+    most: int,
+    model: str = "predicted_us",
+    model_heading: str = "model us",
+) -> None:
     print_table(
-        ["saving us", "calls", "median us", "model us", "of roof", "type", "inputs"],
+        [rank_heading, "calls", "median us", model_heading, "of roof", "type", "inputs"],
         [
             (
-                float(round(row["saving_us"], 1)),
+                float(round(row[rank], 1)),
                 row["calls"],
                 row["time_us"],
-                row["predicted_us"],
+                row[model],
                 f"{row['percent_of_roof']:3.0f} % {row['roof']}" if row["percent_of_roof"] else "",
-                row["type"],
+                _shortened(row["type"]),
                 _shortened(row["inputs"]),
             )
-            for row in modelled.head(_MOST_OPERATORS).to_dict("records")
+            for row in cases.head(most).to_dict("records")
         ],
     )
-    _print_more(len(modelled) - _MOST_OPERATORS, "--out or --json")
+    _print_more(len(cases) - most, "--out or --json")
 
 
 def _print_chains(comparison: Comparison) -> None:

@@ -123,6 +123,7 @@ class Search:
             each.name: getattr(request.options, each.name) for each in fields(request.options)
         }
         options["hw"] = options.pop("chip")
+        del options["held"]  # which is no setting, and which only a profile's tasks have
         settings = request.knobs | options | {"timing_only": True} | change
         shapes = [spec.shape for spec in request.specs]
         dtypes = [spec.dtype for spec in request.specs]

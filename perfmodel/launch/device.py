@@ -11,6 +11,7 @@ from ..timing.cache import Cache
 from ..timing.engine import Engine
 from ..timing.timeline import Timeline
 from .gm import GlobalMemory
+from .held import InheritedCache
 from .options import Options
 
 
@@ -34,7 +35,9 @@ class Device:
         """Time the launch of a kernel, and keep the state in which it leaves the chip."""
         if self._deadline_us and least_time_us(program, self._options.chip) > self._deadline_us:
             raise TooSlowError("one of its pipes alone needs longer than the time to beat.")
-        if self._options.l2 == "warm":
+        if self._options.held is not None:
+            self.cache = InheritedCache(options.chip.l2, self._options.held, program.arguments)
+        elif self._options.l2 == "warm":
             # Nobody knows a sequence's inputs at its start, so each is warmed when it first shows.
             self.cache.warm(
                 [

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..isa.specs import TensorSpec
+from .mapping import OwnCase
 from .reading import Profile, Profiled
 from .vendor import Case, Shape, runs_on_vector_cores
 
@@ -142,7 +143,9 @@ def _likeness(spec: TensorSpec) -> str:
 
 
 def _is_link(operator: Profiled) -> bool:
-    return operator.case is not None and operator.case.kernel in _FORMULAS
+    # What the user's own operator computes is not known, whatever its name.
+    case = operator.case
+    return case is not None and case.kernel in _FORMULAS and not isinstance(case, OwnCase)
 
 
 def _stages(steps: Sequence[Profiled]) -> list[Stage]:

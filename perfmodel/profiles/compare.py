@@ -1,228 +1,263 @@
-"""A profile held against the model: what each operator and each chain could save."""
+"""A profile held against the model: its tasks replayed in order, and its chains fused."""
 
 from __future__ import annotations
 
 import functools
 import math
-import statistics
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ..errors import Error, one_of
+from ..explore.progress import progress
 from ..explore.workers import local_workers, run_all
-from ..hardware.loading import DEFAULT_CHIP, ChipLike, load_chip
+from ..hardware.loading import DEFAULT_CHIP, ChipLike
 from ..hardware.schema import Chip
+from ..launch.held import Held
+from ..launch.options import Options
 from ..launch.result import Result
-from ..launch.unused import unused_entries
-from .chains import Chain, find_chains, fused
+from .bounds import Bound, bound_of
+from .chains import Chain, Stage, find_chains, fused
+from .comparison import Comparison
+from .doubts import warnings_about
+from .flow import Start, in_words
+from .mapping import Choices, OwnCase, checked, mapped, unused_choices
 from .measurements import CACHE_RULES, Measurement
 from .reading import PIPES, Profile, Profiled, read_profile
 from .replay import Replay
 from .vendor import Case, runs_on_vector_cores
 
-FORMAT = 1
 _MOST_CHAINS = 20
 """Only this many chains, the longest in time, are simulated."""
-_CLOCK_TOLERANCE = 0.02
-_FILLS_EVERY_CORE_BYTES = 4 << 20
 _CHAIN_COLUMNS = [
     *("chain", "tensor", "calls", "time_us", "vector_share", "apart_us", "fused_us", "saving_us"),
     *("touched_by", "reason"),
 ]
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """Times are those of one call, except `total_us` and `saving_us`, which cover all calls."""
+class _Run(NamedTuple):
+    """One simulation. It stands for every task of its case that finds L2 in its state."""
 
-    chip: Chip
-    operators: pd.DataFrame
-    """A row for each distinct case, the greatest saving first. `saving_us` is the number of calls
-    times what the median duration exceeds the prediction by. `reason` says why there is none."""
-    chains: pd.DataFrame
-    """A row for each simulated chain, the greatest saving first. `saving_us` is its measured time
-    times the share that fusing removes in the model, so that a bias of the model cancels."""
-    chains_found: int
-    warnings: list[str]
-
-    @property
-    def totals(self) -> dict[str, float]:
-        """The summed time of all tasks and of the vector ones, and the modelled share of each."""
-        table = self.operators
-        is_modelled, total = table["reason"] == "", table["total_us"]
-        vector_us = float(total[table["on_vector_cores"]].sum())
-        modelled_vector_us = float(total[is_modelled & table["on_vector_cores"]].sum())
-        return {
-            "total_us": float(total.sum()),
-            "vector_us": vector_us,
-            "modelled_share": float(total[is_modelled].sum() / total.sum()),
-            "modelled_vector_share": modelled_vector_us / vector_us if vector_us else math.nan,
-        }
-
-    @property
-    def unmodelled(self) -> pd.DataFrame:
-        """A row for each reason, the most time first, with its operator types in that order too."""
-        left = self.operators[self.operators["reason"] != ""]
-        by_type = left.groupby(["reason", "type"], as_index=False)[["calls", "total_us"]].sum()
-        by_reason = (
-            by_type.sort_values("total_us", ascending=False, kind="stable")
-            .groupby("reason", as_index=False)
-            .agg(calls=("calls", "sum"), total_us=("total_us", "sum"), types=("type", list))
-        )
-        shares = by_reason["total_us"] / self.operators["total_us"].sum()
-        return by_reason.assign(share=shares).sort_values("share", ascending=False, kind="stable")
-
-
-def compare(
-    path: Path | str, hw: ChipLike = DEFAULT_CHIP, l2: str = "auto", workers: int | None = None
-) -> Comparison:
-    """Predict each distinct case of a profile once, and each of its longest chains fused."""
-    chip, processes = load_chip(hw), local_workers(workers)
-    one_of("l2 setting", l2, CACHE_RULES)
-    profile = read_profile(Path(path))
-    chains = find_chains(profile)
-    simulated = chains[:_MOST_CHAINS]
-    cases = [each.case for each in profile.operators if each.case]
-    cases += [fused(stage) for chain in simulated for stage in chain.stages]
-    predictions = _predict_all(cases, chip, l2, processes)
-    operators = pd.DataFrame([_operator_row(each, predictions) for each in profile.operators])
-    vector_us = operators["total_us"][operators["on_vector_cores"]].sum()
-    chain_rows = [_chain_row(chain, predictions, vector_us) for chain in simulated]
-    return Comparison(
-        chip,
-        _ranked(operators, "total_us"),
-        _ranked(pd.DataFrame(chain_rows, columns=_CHAIN_COLUMNS), "time_us"),
-        len(chains),
-        list(_warnings(profile, chip)),
-    )
+    case: Case
+    held: Held | None
+    """None if every task runs alone, under one rule for L2."""
 
 
 @dataclass(frozen=True)
 class _Prediction:
     time_us: float = math.nan
-    roof_us: float = math.nan
-    """The time that its traffic or its arithmetic takes at the nearest roof."""
-    roof: str = ""
     method: str = ""
     reason: str = ""
+    summary: Mapping[str, Any] = field(default_factory=dict)
+
+
+def compare(
+    path: str | os.PathLike[str],
+    hw: ChipLike = DEFAULT_CHIP,
+    l2: str = "auto",
+    workers: int | None = None,
+    *,
+    operators: Choices | None = None,
+    set: Mapping[str, Any] | None = None,
+) -> Comparison:
+    """Replay a board's profile on the model, and simulate its longest chains fused.
+
+    Args:
+        path: A profiler's CSV file, or the folder that holds it.
+        hw: The chip that it was measured on.
+        l2: ``auto`` carries L2 from task to task. With ``cold``, ``warm`` or ``busy``, every task
+            starts in that state.
+        workers: Processes to use; by default one a core.
+        operators: For a type in the profile, the operator to replay it with, as `run` takes one,
+            or a pair of that and a dict of its knobs.
+        set: Figures in which the board differs from the chip, such as ``core.clock_mhz``.
+    """
+    chip, processes = Options.of(hw, set).chip, local_workers(workers)
+    one_of("l2 setting", l2, CACHE_RULES)
+    choices = checked(operators)
+    profile = mapped(read_profile(Path(path)), choices)
+    chains = find_chains(profile)
+    step = _Step(profile, chip, l2)
+    step.simulate(chains[:_MOST_CHAINS], processes)
+    cases = _ranked(step.cases(), "total_us")
+    vector_us = cases["total_us"][cases["on_vector_cores"]].sum()
+    chain_rows = [step.chain_row(chain, vector_us) for chain in chains[:_MOST_CHAINS]]
+    rank = pd.Series(range(len(cases)), cases.index)
+    return Comparison(
+        chip,
+        cases.reset_index(drop=True),
+        _ranked(pd.DataFrame(chain_rows, columns=_CHAIN_COLUMNS), "time_us").reset_index(drop=True),
+        len(chains),
+        [*warnings_about(profile, chip), *unused_choices(profile, choices)],
+        step.tasks(rank),
+        step.summaries().rename(index=rank.to_dict()).sort_index(),
+        Path(path),
+        l2,
+    )
+
+
+def _ranked(table: pd.DataFrame, then_by: str) -> pd.DataFrame:
+    return table.sort_values(["saving_us", then_by], ascending=False)
+
+
+class _Step:
+    """The tasks of a profile, each with what it finds in L2, and then with its prediction."""
+
+    def __init__(self, profile: Profile, chip: Chip, l2: str) -> None:
+        self._profile, self._chip, self._l2 = profile, chip, l2
+        operators, count = profile.operators, len(profile.tasks)
+        self._starts = profile.starts(chip) if l2 == "auto" else [Start(frozenset(), ())] * count
+        self._usual = dict(zip(operators, profile.usual(self._starts), strict=True))
+        states: dict[tuple[Profiled, Held], int] = {}
+        self._state_of_task = [
+            states.setdefault((operators[position], start.held), len(states))
+            for position, start in zip(
+                profile.tasks["operator"].tolist(), self._starts, strict=True
+            )
+        ]
+        self._states = list(states)
+        self._predictions: dict[_Run, _Prediction] = {}
+        self._reasons = {each: each.skipped for each in operators}
+
+    def _run(self, case: Case, held: Held) -> _Run:
+        return _Run(case, held if self._l2 == "auto" else None)
+
+    def _fused(self, stage: Stage) -> _Run:
+        """A fused kernel finds the inputs that its first link did, and the output of its last."""
+        inputs = {slot for slot in self._usual[stage[0]] if slot.role == "input"}
+        outputs = {slot for slot in self._usual[stage[-1]] if slot.role == "output"}
+        return self._run(fused(stage), frozenset(inputs | outputs))
+
+    def simulate(self, chains: Sequence[Chain], processes: int) -> None:
+        runs = [self._run(each.case, held) for each, held in self._states if each.case]
+        runs += [self._fused(stage) for chain in chains for stage in chain.stages]
+        self._predictions = _predict_all(runs, self._chip, self._l2, processes)
+        for each, held in self._states:
+            if each.case and (reason := self._predictions[self._run(each.case, held)].reason):
+                self._reasons[each] = reason
+
+    def _prediction(self, operator: Profiled, held: Held | None = None) -> _Prediction:
+        """Return that for some state of L2, by default the usual. One failure counts for all."""
+        if operator.case is None or self._reasons[operator]:
+            return _Prediction(reason=self._reasons[operator])
+        state = self._usual[operator] if held is None else held
+        return self._predictions[self._run(operator.case, state)]
+
+    def _bound(self, operator: Profiled) -> Bound:
+        return bound_of(operator.op, self._chip, self._l2) if self._reasons[operator] else Bound()
+
+    @functools.cached_property
+    def _by_task(self) -> pd.DataFrame:
+        rows = [
+            (
+                x.op.type,
+                self._prediction(x, held).time_us,
+                self._bound(x).time_us,
+                in_words(held, x.op),
+            )
+            for x, held in self._states
+        ]
+        table = pd.DataFrame(rows, columns=["type", "predicted_us", "bound_us", "in_l2"])
+        return table.iloc[self._state_of_task].reset_index(drop=True)
+
+    def tasks(self, rank: pd.Series) -> pd.DataFrame:
+        measured = self._profile.tasks
+        table = self._by_task.assign(
+            producers=pd.Series([start.producers for start in self._starts])
+        )
+        table.insert(0, "case", measured["operator"].map(rank))
+        table.insert(2, "time_us", measured["time_us"])
+        return table
+
+    def cases(self) -> pd.DataFrame:
+        predicted = self._by_task["predicted_us"].groupby(self._profile.tasks["operator"]).median()
+        return pd.DataFrame(map(self._case_row, self._profile.operators, predicted))
+
+    def _case_row(self, operator: Profiled, predicted_us: float) -> dict[str, Any]:
+        usual, bound = self._prediction(operator), self._bound(operator)
+        excess_us = operator.calls * (operator.time_us - predicted_us)
+        roof, roof_us = bound.roof, bound.time_us
+        if usual.summary:
+            roof = usual.summary["roof"]
+            roof_us = usual.time_us * usual.summary["percent_of_roof"] / 100
+        return {
+            "name": operator.name,
+            "type": operator.op.type,
+            "unit": operator.unit,
+            "on_vector_cores": runs_on_vector_cores(operator.unit, operator.op.type),
+            "inputs": " ".join(map(str, operator.op.inputs)),
+            "outputs": " ".join(map(str, operator.op.outputs)),
+            "calls": operator.calls,
+            "total_us": operator.total_us,
+            "time_us": operator.time_us,
+            "predicted_us": predicted_us,
+            "bound_us": bound.time_us,
+            # Without a prediction these are NaN, which max() would not reliably keep.
+            "saving_us": 0.0 if excess_us < 0 else excess_us,
+            "overestimate_us": 0.0 if excess_us >= 0 else -excess_us,
+            "roof": roof,
+            "percent_of_roof": 100 * roof_us / operator.time_us,
+            "in_l2": in_words(self._usual[operator], operator.op),
+            "kernel": operator.case.kernel if operator.case else "",
+            "method": usual.method,
+            "reason": usual.reason,
+        } | {f"aiv_{pipe}_time_us": operator.pipes_us.get(pipe, math.nan) for pipe in PIPES}
+
+    def summaries(self) -> pd.DataFrame:
+        found = enumerate(self._prediction(each).summary for each in self._profile.operators)
+        return pd.DataFrame.from_dict({key: each for key, each in found if each}, orient="index")
+
+    def chain_row(self, chain: Chain, vector_us: float) -> dict[str, Any]:
+        apart = [self._prediction(link) for stage in chain.stages for link in stage]
+        together = [self._predictions[self._fused(stage)] for stage in chain.stages]
+        apart_us, fused_us = (sum(each.time_us for each in runs) for runs in (apart, together))
+        return {
+            "chain": str(chain),
+            "tensor": str(chain.steps[0].op.outputs[0]),
+            "calls": chain.calls,
+            "time_us": chain.total_us / chain.calls,
+            "vector_share": chain.total_us / vector_us,
+            "apart_us": apart_us,
+            "fused_us": fused_us,
+            "saving_us": 0.0
+            if fused_us >= apart_us
+            else chain.total_us * (1 - fused_us / apart_us),
+            "touched_by": list(chain.touched_by),
+            "reason": next((each.reason for each in apart + together if each.reason), ""),
+        }
 
 
 def _predict_all(
-    cases: Iterable[Case], chip: Chip, l2: str, processes: int
-) -> dict[Case, _Prediction]:
-    tasks = {case: case for case in cases}
-    workers = min(processes, len(tasks))
-    batches = run_all(
-        functools.partial(_predict, chip, l2),
-        tasks,
-        lambda error: _Prediction(reason=f"its simulation failed with {type(error).__name__}"),
-        workers if workers > 1 else 0,
-    )
-    return {case: prediction for batch in batches for case, prediction in batch.items()}
+    runs: Iterable[_Run], chip: Chip, l2: str, processes: int
+) -> dict[_Run, _Prediction]:
+    """Simulate each distinct run once. Users' operators stay in this process, which has them."""
+    distinct = {run: run for run in runs}
+    own = {run: run for run in distinct if isinstance(run.case, OwnCase)}
+    others = {run: run for run in distinct if run not in own}
+    predictions: dict[_Run, _Prediction] = {}
+    with progress("replaying", len(distinct)) as advance:
+        for tasks, workers in ((own, 0), (others, min(processes, len(others)))):
+            predict = functools.partial(_predict, chip, l2)
+            for batch in run_all(predict, tasks, _failed, workers if workers > 1 else 0):
+                predictions |= batch
+                advance(len(batch))
+    return predictions
 
 
-def _predict(chip: Chip, l2: str, case: Case) -> _Prediction:
-    unmeasured = Measurement(case.kernel, chip.name, "profile", case.kernel, math.nan, case, l2=l2)
+def _failed(error: BaseException) -> _Prediction:
+    return _Prediction(reason=f"its simulation failed with {type(error).__name__}")
+
+
+def _predict(chip: Chip, l2: str, run: _Run) -> _Prediction:
+    case, name = run.case, run.case.kernel
+    unmeasured = Measurement(name, chip.name, "profile", name, math.nan, case, l2=l2, held=run.held)
     try:
         replay = Replay.of(unmeasured, chip, engine="fast")
     except Error as error:
         return _Prediction(reason=f"the model refuses it: {error.cause}")
     _, simulation = replay.parts[0]
-    time_us, summary = replay.time_us(), Result(simulation, []).summary
-    roof_us = time_us * summary["percent_of_roof"] / 100
-    return _Prediction(time_us, roof_us, summary["roof"], replay.method)
-
-
-def _operator_row(operator: Profiled, predictions: Mapping[Case, _Prediction]) -> dict[str, Any]:
-    case = operator.case
-    prediction = predictions[case] if case else _Prediction(reason=operator.skipped)
-    excess_us = operator.time_us - prediction.time_us
-    return {
-        "name": operator.name,
-        "type": operator.op.type,
-        "unit": operator.unit,
-        "on_vector_cores": runs_on_vector_cores(operator.unit, operator.op.type),
-        "inputs": " ".join(map(str, operator.op.inputs)),
-        "outputs": " ".join(map(str, operator.op.outputs)),
-        "calls": operator.calls,
-        "total_us": operator.total_us,
-        "time_us": operator.time_us,
-        "predicted_us": prediction.time_us,
-        # Without a prediction this is NaN, which max() would not reliably keep.
-        "saving_us": 0.0 if excess_us < 0 else operator.calls * excess_us,
-        "roof": prediction.roof,
-        "percent_of_roof": 100 * prediction.roof_us / operator.time_us,
-        "kernel": case.kernel if case else "",
-        "method": prediction.method,
-        "reason": prediction.reason,
-    } | {f"aiv_{pipe}_time_us": operator.pipes_us.get(pipe, math.nan) for pipe in PIPES}
-
-
-def _chain_row(
-    chain: Chain, predictions: Mapping[Case, _Prediction], vector_us: float
-) -> dict[str, Any]:
-    apart = [predictions[link.case] for stage in chain.stages for link in stage if link.case]
-    together = [predictions[fused(stage)] for stage in chain.stages]
-    apart_us, fused_us = (sum(each.time_us for each in runs) for runs in (apart, together))
-    return {
-        "chain": str(chain),
-        "tensor": str(chain.steps[0].op.outputs[0]),
-        "calls": chain.calls,
-        "time_us": chain.total_us / chain.calls,
-        "vector_share": chain.total_us / vector_us,
-        "apart_us": apart_us,
-        "fused_us": fused_us,
-        "saving_us": 0.0 if fused_us >= apart_us else chain.total_us * (1 - fused_us / apart_us),
-        "touched_by": list(chain.touched_by),
-        "reason": next((each.reason for each in apart + together if each.reason), ""),
-    }
-
-
-def _ranked(table: pd.DataFrame, then_by: str) -> pd.DataFrame:
-    return table.sort_values(["saving_us", then_by], ascending=False, ignore_index=True)
-
-
-def _warnings(profile: Profile, chip: Chip) -> Iterator[str]:
-    """Yield what in the profile contradicts the chip, and what was left out of it."""
-    remedy = "Choose another chip with --hw, or a chip file that sets"
-    if profile.is_first_generation:
-        yield (
-            "the profile's counters are those of a chip whose cube and vector units share a core, "
-            f"such as the first 910. No such chip is modelled; the predictions are for {chip.name}."
-        )
-    elif blocks := _contradicting_blocks(profile, chip):
-        yield (
-            f"the profile's kernels run on {blocks} vector cores, but {chip.name} has "
-            f"{chip.core.count}. {remedy} core.count."
-        )
-    clock_mhz = profile.clock_mhz(chip)
-    if abs(clock_mhz / chip.core.clock_mhz - 1) > _CLOCK_TOLERANCE:
-        yield (
-            f"the profile's counters show a clock of {clock_mhz:.0f} MHz, but {chip.name} "
-            f"runs at {chip.core.clock_mhz:.0f} MHz. {remedy} core.clock_mhz."
-        )
-    yield from profile.omissions
-    yield from unused_entries(chip)
-
-
-def _contradicting_blocks(profile: Profile, chip: Chip) -> int | None:
-    """On a large tensor, most of the vendor's operators launch one block for each core."""
-    known = [
-        each
-        for each in profile.operators
-        if each.case and each.unit == "AI_VECTOR_CORE" and 0 < each.blocks < math.inf
-    ]
-    large = [each for each in known if each.op.outputs[0].nbytes >= _FILLS_EVERY_CORE_BYTES]
-    if not known:
-        return None
-    blocks = statistics.mode(int(each.blocks) for each in large or known)
-    if blocks > chip.core.count:  # which is no contradiction if they ran in waves
-        waves = statistics.mode(each.waves(chip) for each in known if int(each.blocks) == blocks)
-        agrees = waves == math.ceil(blocks / chip.core.count)
-    else:
-        agrees = blocks == chip.core.count or not large
-    return None if agrees else blocks
+    return _Prediction(replay.time_us(), replay.method, summary=Result(simulation, []).summary)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..launch.held import Held
 from ..launch.options import CHOICES
 from .vendor import Case
 
@@ -14,7 +15,7 @@ PIPES = ("vec", "mte2", "mte3")
 CUBE_PIPES = {"mac": "mac", "mte1": "mte1", "aic_mte2": "mte2", "fixpipe": "fixpipe"}
 """The same for a cube core: by a name that no vector pipe has, its name after ``aic_``."""
 CACHE_RULES = ("auto", *CHOICES["l2"])
-"""A run's `l2` settings. For a profile's operators, ``auto`` is ``busy``."""
+"""A run's `l2` settings. ``auto`` is ``busy``, with what earlier tasks have left in L2."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,8 @@ class Measurement:
     """Smaller cases whose weighted sum stands for one that is too long to replay."""
     peers_us: Mapping[str, float] = field(default_factory=dict)
     """What other models predict. It is only compared with, and never fitted."""
+    held: Held | None = None
+    """In a busy L2, which of its tensors the tasks before it have left there."""
 
     @property
     def is_on_cube(self) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +17,12 @@ from ..errors import Error, one_of
 from ..files.tables import numbers_in, read_table
 from ..files.text import printable
 from ..hardware.schema import Chip
+from ..launch.held import Held
+from .flow import Start, follow
 from .folders import WHAT, is_basic_info, lacks_slices, pipe_files, task_files
 from .measurements import CACHE_RULES, Measurement
 from .vendor import Case, UnmodelledError, VendorOp, case_on, tensors_of
+from .vendor_cube import cube_case
 
 PIPES = ("vec", "scalar", "mte2", "mte3")
 HOW_TO_RECORD_SHAPES = (
@@ -33,6 +37,8 @@ _TEXT = {
     "input_dtypes": ("inputdatatypes",),
     "output_shapes": ("outputshapes",),
     "output_dtypes": ("outputdatatypes",),
+    "formats": ("inputformats",),
+    "hf32": ("hf32eligible",),
     "device": ("deviceid",),
     "stream": ("streamid",),
 }
@@ -49,7 +55,10 @@ _COLUMNS = {
     spelling: column for column, spellings in (_TEXT | _NUMBERS).items() for spelling in spellings
 }
 """Our name for a column, by the letters and digits of each name that the profilers give it."""
-_IDENTITY = ["type", "unit", "input_shapes", "input_dtypes", "output_shapes", "output_dtypes"]
+_IDENTITY = [
+    *("type", "unit", "input_shapes", "input_dtypes", "output_shapes", "output_dtypes"),
+    *("fractal_formats", "hf32"),
+]
 _MISSING = ("", "-", "n/a", "#n/a", "na", "nan", "none", "null")
 _COUNTER_SLACK = 1.05
 """A counter that is longer than its task by more than this factor is garbage."""
@@ -88,7 +97,7 @@ class Profile:
     path: Path
     operators: list[Profiled]
     tasks: pd.DataFrame
-    """In order of starting: `operator` (a position in `operators`), `stream` and `time_us`."""
+    """By starting time: `operator` (its place in `operators`), `device`, `stream`, `time_us`."""
     stated_clock_mhz: float
     """What msprof op gives as the clock, or NaN."""
     is_first_generation: bool
@@ -105,9 +114,22 @@ class Profile:
         clocks = [each.cycles_per_us * each.waves(chip) for each in counted]
         return float(np.median(np.repeat(clocks, [each.calls for each in counted])))
 
+    def starts(self, chip: Chip) -> list[Start]:
+        """Return what each task is inferred to find in L2."""
+        tasks = zip(self.tasks["operator"].tolist(), self.tasks["device"].tolist(), strict=True)
+        return list(follow([each.op for each in self.operators], tasks, chip))
+
+    def usual(self, starts: Sequence[Start]) -> list[Held]:
+        """Return, for each of `operators`, what its tasks most often find."""
+        counts: list[Counter[Held]] = [Counter() for _ in self.operators]
+        for operator, start in zip(self.tasks["operator"].tolist(), starts, strict=True):
+            counts[operator][start.held] += 1
+        return [each.most_common(1)[0][0] for each in counts]
+
     def measurements(self, chip: Chip, l2: str) -> list[Measurement]:
         """Return one measurement for each of `operators`."""
         one_of("l2 setting", l2, CACHE_RULES)
+        usual = self.usual(self.starts(chip))
         return [
             Measurement(
                 name=each.name,
@@ -121,8 +143,9 @@ class Profile:
                 pipes_us=each.pipes_us,
                 group="x".join(map(str, each.op.inputs[0].shape)) if each.op.inputs else "",
                 source=str(self.path),
+                held=held if l2 == "auto" else None,
             )
-            for each in self.operators
+            for each, held in zip(self.operators, usual, strict=True)
         ]
 
 
@@ -144,10 +167,14 @@ def read_profile(path: Path) -> Profile:
             f"{path} names no operator types or shapes, as a level-0 capture does not. "
             + HOW_TO_RECORD_SHAPES
         )
-    tasks = tasks.sort_values("start_us", kind="stable")
+    tasks = tasks.sort_values("start_us", kind="stable", ignore_index=True)
+    # ND, NCHW and their like are names for one layout, and so set no case apart.
+    layouts = {each: _fractal_formats(each) for each in tasks["formats"].unique()}
+    tasks["fractal_formats"] = tasks["formats"].map(layouts)
     tasks = tasks.assign(
         operator=tasks.groupby(_IDENTITY, sort=False).ngroup(),
         stream=tasks.groupby(["device", "stream"], sort=False).ngroup(),
+        device=tasks.groupby("device", sort=False).ngroup(),
     )
     longest = tasks["time_us"] * _COUNTER_SLACK
     counters = [*PIPES, "aiv_time_us"]
@@ -156,11 +183,16 @@ def read_profile(path: Path) -> Profile:
     return Profile(
         path,
         _operators(tasks.assign(cycles_per_us=_cycles_per_us(tasks))),
-        tasks[["operator", "stream", "time_us"]],
+        tasks[["operator", "device", "stream", "time_us"]],
         float(stated_clocks.median()) if len(stated_clocks) else math.nan,
         is_first_generation=bool(tasks["unprefixed_cycles"].notna().any()),
         omissions=list(_omissions(tables, len(rows) - len(tasks))),
     )
+
+
+def _fractal_formats(formats: str) -> str:
+    names = formats.strip('"').upper().split(";") if formats else []
+    return ";".join(name if name.startswith("FRACTAL") else "ND" for name in names)
 
 
 def _omissions(tables: Mapping[Path, pd.DataFrame], rows_ignored: int) -> Iterator[str]:
@@ -248,8 +280,10 @@ def _profiled(row: Mapping[Any, Any]) -> Profiled:
     case, skipped = None, ""
     try:
         inputs = tensors_of(row["input_shapes"], row["input_dtypes"])
-        op = VendorOp(op.type, inputs, tensors_of(row["output_shapes"], row["output_dtypes"]))
-        case = case_on(unit, op)
+        outputs = tensors_of(row["output_shapes"], row["output_dtypes"])
+        attributes = {"formats": row["fractal_formats"], "hf32": row["hf32"].upper() == "YES"}
+        op = VendorOp(op.type, inputs, outputs, attributes)
+        case = cube_case(unit, op) or case_on(unit, op)
     except UnmodelledError as reason:
         skipped = str(reason)
     pipes_us = {pipe: row[pipe] for pipe in PIPES if not math.isnan(row[pipe])}

@@ -18,12 +18,14 @@ from ..isa.dtypes import Array
 from ..isa.specs import TensorSpec
 from ..launch.device import Device
 from ..launch.engines import retimed
+from ..launch.held import Slot
 from ..launch.recording import Recordings
 from ..launch.result import Result
 from ..launch.simulation import Simulation
 from ..operators.request import Request
-from ..operators.run import job_of, run_request
+from ..operators.run import job_of, run_request, run_with_values_if_needed
 from ..record.recorder import InstructionLimitError
+from .mapping import OwnCase
 from .measurements import PIPES, Measurement
 from .vendor import Case
 
@@ -54,6 +56,7 @@ class Replay:
             "l2": "busy" if measurement.l2 == "auto" else measurement.l2,
             "first_launch": measurement.first_launch,
             "max_instructions": MOST_INSTRUCTIONS,
+            "held": measurement.held,
         }
         if measurement.parts:
             parts = [(weight, _simulate(each, settings)) for weight, each in measurement.parts]
@@ -116,9 +119,10 @@ def _times_us(simulation: Simulation) -> Array:
 
 def _request(case: Case, settings: Mapping[str, Any]) -> Request:
     shapes, dtypes = [spec.shape for spec in case.inputs], [spec.dtype for spec in case.inputs]
-    return Request.of(
-        case.kernel, (), shapes, dtypes or None, {**case.knobs, **settings, "timing_only": True}
-    )
+    given = {**case.knobs, **settings, "timing_only": True}
+    held, kernel = given.pop("held"), case.operator if isinstance(case, OwnCase) else case.kernel
+    request = Request.of(kernel, (), shapes, dtypes or None, given)
+    return replace(request, options=replace(request.options, held=held))
 
 
 def _estimate(case: Case, settings: Mapping[str, Any]) -> float | None:
@@ -127,8 +131,8 @@ def _estimate(case: Case, settings: Mapping[str, Any]) -> float | None:
 
 
 def _simulate(case: Case, settings: Mapping[str, Any]) -> Simulation:
-    request = _request(case, settings)
-    return run_request(request).simulation
+    run = run_with_values_if_needed if isinstance(case, OwnCase) else run_request
+    return run(_request(case, settings)).simulation
 
 
 def _extrapolation(
@@ -144,9 +148,13 @@ def _extrapolation(
             is_whole = spec.shape[:1] == (rows,) and len(spec.shape) == len(case.inputs[0].shape)
             return TensorSpec((rows // divisor, *spec.shape[1:]), spec.dtype) if is_whole else spec
 
+        def smaller_slot(slot: Slot) -> Slot:
+            return slot._replace(nbytes=slot.nbytes * (rows // divisor) // rows)
+
         board = quickly_changed(chip, {"l2.bytes": chip.l2.bytes // divisor})
         return replace(case, inputs=tuple(map(smaller, case.inputs))), settings | {
             "hw": board,
+            "held": settings["held"] and frozenset(map(smaller_slot, settings["held"])),
             "engine": "exact",
         }
 

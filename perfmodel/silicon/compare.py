@@ -1,5 +1,6 @@
 """The public home of `compare`, which holds a profile against the model."""
 
-from ..profiles.compare import Comparison, compare
+from ..profiles.compare import compare
+from ..profiles.comparison import Comparison
 
 __all__ = ["Comparison", "compare"]

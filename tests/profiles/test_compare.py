@@ -1,10 +1,10 @@
 """Holding a profile against the model."""
 
-import csv
 import json
 
 import numpy as np
 import pytest
+from made_profiles import task
 
 import perfmodel
 from perfmodel.cli import main
@@ -12,31 +12,7 @@ from perfmodel.operators.lookup import library
 from perfmodel.profiles import chains, compare
 from perfmodel.profiles.reading import read_profile
 
-HEADER = (
-    "Name,Type,Accelerator Core,Stream ID,Duration(us),Block Dim,aiv_time(us),aiv_total_cycles,"
-    "Input Shapes,Input Data Types,Output Shapes,Output Data Types"
-)
 CHIP = "ascend910b3"
-
-
-def task(kind, inputs="8,512", output="8,512", *, us=50.0, dtype="FLOAT", to="", **columns):
-    row = {"name": kind, "unit": "AI_VECTOR_CORE", "stream": 1, "blocks": 4, "mhz": 1800} | columns
-    dtypes = dtype if ";" in dtype else ";".join([dtype] * len(inputs.split(";")))
-    return [
-        *(row["name"], kind, row["unit"], row["stream"], us),
-        *(row["blocks"], 1, row["blocks"] * row["mhz"]),
-        *(f'"{inputs}"', dtypes, f'"{output}"', to or dtype),
-    ]
-
-
-@pytest.fixture
-def profile(tmp_path):
-    def write(*tasks):
-        with (tmp_path / "profile.csv").open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([HEADER.split(","), *tasks])
-        return tmp_path / "profile.csv"
-
-    return write
 
 
 def compared(path):

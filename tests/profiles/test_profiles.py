@@ -11,7 +11,7 @@ from files import save
 from perfmodel import Error
 from perfmodel.hardware.loading import load_chip
 from perfmodel.profiles.chains import find_chains
-from perfmodel.profiles.compare import _warnings
+from perfmodel.profiles.doubts import warnings_about
 from perfmodel.silicon.profiles import read_profile
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "samples" / "profiler"
@@ -166,7 +166,7 @@ def test_a_row_whose_last_cells_are_empty_is_not_short(saved, text):
 def test_counters_of_several_waves_contradict_only_another_chip(saved, hw, blocks, waves, expected):
     counters = f"{waves},{1850 * blocks}"  # of a 910B1, whose blocks take 1 us each
     text = PROFILE.replace(",4,", f",{blocks},").replace("2.0,14400", counters)
-    warnings = list(_warnings(read_profile(saved(text)), load_chip(hw)))
+    warnings = list(warnings_about(read_profile(saved(text)), load_chip(hw)))
     assert len(warnings) == len(expected)
     assert all(map(str.__contains__, warnings, expected))
 

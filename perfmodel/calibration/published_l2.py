@@ -1,0 +1,34 @@
+"""What the published operators inside a model found in L2, where their neighbours are known.
+
+``operators_l2.csv`` is inferred, not measured. It holds the ``in_l2`` column of `compare` for two
+of the rows' source profiles, which depends on the order and shapes of tasks and on no time:
+
+- Ascend/msinsight, ``test/st/level2/rank_0_ascend_pt``. Rank 2 runs the same layers, so a row
+  of it takes the state of the same case on rank 0.
+- Ascend/msprof-analyze, ``test/ut/advisor/advisor_backend/compute_advice``.
+
+Every other row finds none of its tensors in a busy L2, which is the commonest state in both.
+"""
+
+from __future__ import annotations
+
+import functools
+
+from ..launch.held import Held
+from ..profiles.flow import from_words
+from ..profiles.vendor import VendorOp
+from .tables import Cells, rows_of, tensors_of
+
+
+def held_by(row: Cells) -> Held | None:
+    """Return the tensors that a row of ``operators.csv`` found in L2, if it found any."""
+    if row["id"] not in _states():
+        return None
+    inputs = tensors_of(row["input_shapes"], row["input_dtypes"])
+    outputs = tensors_of(row["output_shapes"], row["output_dtypes"])
+    return from_words(_states()[row["id"]], VendorOp(row["op"], inputs, outputs))
+
+
+@functools.cache
+def _states() -> dict[str, str]:
+    return {row["id"]: row["in_l2"] for row in rows_of("operators_l2.csv")}

@@ -1,0 +1,217 @@
+"""Replaying a profile as a step: L2 from task to task, bounds, and users' operators."""
+
+import json
+import math
+from pathlib import Path
+
+import pytest
+from made_profiles import task
+
+import perfmodel
+from perfmodel.calibration.published_l2 import held_by
+from perfmodel.calibration.tables import rows_of
+from perfmodel.cli import main
+from perfmodel.hardware.loading import load_chip
+from perfmodel.profiles import compare as comparing
+from perfmodel.profiles.flow import in_words
+from perfmodel.profiles.reading import read_profile
+
+CHIP = "ascend910b4"
+MIB_4, MIB_40, MIB_400 = (f"{mib * 256},1024" for mib in (4, 40, 400))
+NORM = f"{Path(__file__).parents[2] / 'examples/rms_norm.py'}:rms_norm"
+
+
+def compare(path, **settings):
+    return comparing.compare(path, CHIP, workers=1, **settings)
+
+
+def unary(kind, shape=MIB_4, **columns):
+    return task(kind, shape, shape, **columns)
+
+
+@pytest.mark.parametrize(
+    ("before", "in_l2", "producers"),
+    [
+        ([], "", ()),
+        ([unary("Tril")], "in0", (0,)),
+        ([unary("Tril", "1048576")], "in0", (0,)),  # a reshape
+        ([unary("Tril", stream=2)], "in0", (0,)),
+        ([unary("Tril", device=1)], "", ()),
+        ([unary("Tril", dtype="INT32")], "", ()),
+        ([unary("Tril"), unary("Triu", "64")], "in0", (0,)),
+        ([unary("Tril"), unary("Triu", MIB_400)], "", (0,)),
+        ([unary("Tril"), task("GatherV2", f"{MIB_400};8", "8,1024")], "in0", (0,)),
+        ([unary("Tril"), unary("Triu")], "in0 out0", (1,)),  # the first result is free again
+        ([unary("Tril"), task("Trace", MIB_4, "1")], "out0", ()),  # it has had its reader
+        ([unary("Tril"), unary("OnesLike")], "in0", (1,)),  # which reads nothing
+    ],
+)
+def test_what_a_task_finds_in_l2(profile, before, in_l2, producers):
+    read = read_profile(profile(*before, unary("Abs")))
+    start = read.starts(load_chip(CHIP))[-1]
+    assert (in_words(start.held, read.operators[-1].op), start.producers) == (in_l2, producers)
+
+
+def test_a_replayed_step_takes_as_long_as_the_sequence_of_its_kernels(profile):
+    rows = unary("Exp"), task("Mul", f"{MIB_4};{MIB_4}", MIB_4), unary("Neg", MIB_40)
+    replayed = compare(profile(*rows)).tasks
+    with perfmodel.sequence(CHIP, timing_only=True, l2="busy") as step:
+        x, y, z = (step.tensor((mib * 256, 1024), "float32") for mib in (4, 4, 40))
+        step.run("mul", step.run("exp", x).outputs[0], y)
+        step.run("neg", z)
+    assert replayed["in_l2"].tolist() == ["", "in0", ""]
+    times = [result.time_us for result in step.results]
+    assert replayed["predicted_us"].tolist() == pytest.approx(times, rel=0.03)
+
+
+def test_tasks_in_one_state_are_simulated_once_and_each_state_has_its_own_time(
+    profile, monkeypatch
+):
+    replayed, replay = [], comparing.Replay.of
+
+    def counted(measurement, *arguments, **settings):
+        replayed.append(measurement.held)
+        return replay(measurement, *arguments, **settings)
+
+    monkeypatch.setattr(comparing.Replay, "of", counted)
+    comparison = compare(profile(*[unary("Abs")] * 500))
+    from_hbm, input_held, both_held, *rest = comparison.tasks["predicted_us"]
+    assert len(replayed) == 3
+    assert from_hbm > 1.3 * input_held > 1.3 * both_held
+    assert set(rest) == {both_held} == set(comparison.operators["predicted_us"])
+
+
+def test_the_cubes_tasks_take_part(profile):
+    cube = {"unit": "AI_CORE", "dtype": "FLOAT16"}
+    heads = "1,2,128,64"
+    tasks = compare(
+        profile(
+            task("MatMulV2", "256,32;32,64", "256,64", **cube),
+            task(
+                "FlashAttentionScore",
+                ";".join([heads] * 3),
+                f"1,2,128,8;1,2,128,8;{heads}",
+                to="FLOAT;FLOAT;FLOAT16",
+                **cube | {"unit": "MIX_AIC"},
+            ),
+            unary("Abs", heads, dtype="FLOAT16"),
+        )
+    ).tasks
+    assert tasks["predicted_us"].notna().all()
+    assert tasks["producers"].tolist() == [(), (0,), (1,)]
+
+
+def test_overestimates_do_not_cancel_savings(profile):
+    comparison = compare(
+        profile(
+            unary("Exp", "64", us=0.5),
+            unary("Abs", "128", us=9.5),
+            unary("Tril", us=30),
+            task("hcom_allReduce_", "", "", dtype="", unit="COMMUNICATION", us=900),
+        )
+    )
+    over, under = comparison.tasks["predicted_us"][:2] - [0.5, 9.5]
+    step = comparison.step
+    assert (step["overestimate_us"], step["saving_us"]) == pytest.approx((over, -under))
+    assert step["error"] == pytest.approx((over - under) / 10)
+    assert (step["simulated_share"], step["bounded_share"]) == (0.25, 0.75)
+    assert comparison.types["basis"].tolist() == ["bound", "simulated", "simulated"]
+    assert comparison.operators["type"][comparison.tasks["case"]].tolist()[:2] == ["Exp", "Abs"]
+
+
+def test_a_bound_is_never_a_prediction(profile, capsys):
+    path = profile(unary("Tril", MIB_400), unary("Abs", "64"))
+    table = compare(path, l2="busy").operators.set_index("type")
+    assert table["bound_us"]["Tril"] == pytest.approx(2 * (400 << 20) / 800e3)
+    assert table.loc["Tril", ["predicted_us", "saving_us", "overestimate_us"]].isna().all()
+    assert math.isnan(table["bound_us"]["Abs"])
+    assert main(["compare", str(path), "--hw", CHIP, "--workers", "1"]) == 0
+    assert "Bounds, not predictions" in capsys.readouterr().out
+
+
+HEADS = "1,16,4096,128"
+CUBE_PER_US = 20 * 1500 * 16**3
+
+
+@pytest.mark.parametrize(
+    ("row", "roof", "bound_us"),
+    [
+        (unary("Tril", MIB_400), "HBM", 2 * (304 << 20) / 800e3),  # all that exceeds L2
+        (unary("Tril"), "L2", (4 << 20) / 4456e3),
+        (task("GatherElements", f"{MIB_400};8", MIB_4), "L2", (4 << 20) / 4456e3),
+        (task("InplaceIndexAdd", f"{MIB_400};{MIB_4}", MIB_400), "L2", (4 << 20) / 5700e3),
+        (
+            task(
+                "FusedMatMul", "4096,2048;1024,2048", "4096,1024", dtype="DT_BF16", unit="MIX_AIC"
+            ),
+            "cube",
+            4096 * 2048 * 1024 / CUBE_PER_US,
+        ),
+        (
+            task(
+                "FlashAttentionScoreGrad",
+                ";".join([HEADS] * 4 + ["2048,2048", "1,16,4096,8"]),
+                HEADS,
+                dtype="DT_BF16;" * 4 + "BOOL;FLOAT",
+                to="DT_BF16",
+                unit="MIX_AIC",
+            ),
+            "cube",
+            5 * 16 * 4096 * 4096 * 128 / 2 / CUBE_PER_US,
+        ),
+    ],
+)
+def test_bounds_from_bytes_and_operations(profile, row, roof, bound_us):
+    (case,) = compare(profile(row)).operators.to_dict("records")
+    assert (case["roof"], case["bound_us"]) == (roof, pytest.approx(bound_us, rel=0.01))
+
+
+def own_norm(kind="MyNorm"):
+    return task(kind, "64,256;256;1", "64,256", dtype="FLOAT16")
+
+
+@pytest.mark.parametrize("kind", ["MyNorm", "RmsNorm"])
+def test_a_type_is_replayed_with_the_users_operator(profile, capsys, kind):
+    path = profile(own_norm(kind))
+    alone = perfmodel.run(
+        NORM, shapes=[(64, 256), (256,)], hw=CHIP, l2="busy", timing_only=True, tile=2
+    )
+    table = compare(path, operators={kind.upper(): (NORM, {"tile": 2})}).operators
+    assert table["predicted_us"][0] == pytest.approx(alone.time_us)
+    flags = ["--hw", CHIP, "--json", "--operator", f"{kind}={NORM} --tile 2"]
+    assert main(["compare", str(path), *flags]) == 0
+    (case,) = json.loads(capsys.readouterr().out)["operators"]
+    assert case["predicted_us"] == pytest.approx(alone.time_us)
+
+
+def test_a_mapping_that_does_not_fit_is_told(profile):
+    comparison = compare(profile(unary("Tril")), operators={"Tril": NORM, "Triu": "abs"})
+    assert comparison.operators["reason"][0] == "rms_norm takes 2 inputs, and the task has 1"
+    assert comparison.warnings[-1] == "no task has the type Triu, so abs was not used."
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        ("MyNorm", "takes TYPE=KERNEL"),
+        ("MyNorm=rmsnorm", "nearest is 'rms_norm'"),
+        ("MyNorm=abs --tyle 2", "tyle"),
+        ("MyNorm=abs --l2 cold", "l2 is a setting of a run"),
+    ],
+)
+def test_a_bad_mapping_is_refused(profile, capsys, choice, message):
+    assert main(["compare", str(profile(own_norm())), "--operator", choice]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_a_boards_own_clock_can_be_set(profile, capsys):
+    path = str(profile(unary("Tril", mhz=1650)))
+    assert main(["compare", path, "--hw", CHIP]) == 0
+    assert "--set core.clock_mhz=1650" in capsys.readouterr().err
+    assert main(["compare", path, "--hw", CHIP, "--set", "core.clock_mhz=1650"]) == 0
+    assert "clock" not in capsys.readouterr().err
+
+
+def test_only_published_rows_inside_a_model_have_an_inferred_state():
+    contexts = [row["context"] for row in rows_of("operators.csv") if held_by(row)]
+    assert contexts == ["in-model"] * len(list(rows_of("operators_l2.csv")))
