@@ -8,11 +8,9 @@ from perfmodel.host import Array, one_of
 
 from ..graph import functions
 from ..graph.nodes import Node, unify, where
-from . import refined
+from . import builds, refined
 from .declare import formula
 from .references import no_cancellation, precisely, promoted
-
-_FAST_GELU_SCALE = 1.702
 
 
 def _logistic(x: Array) -> Array:
@@ -34,7 +32,7 @@ def _one(x: Array) -> Array:
     return np.ones(())
 
 
-@formula(reference=lambda x: np.maximum(x, np.zeros((), x.dtype)), tolerance=0)
+@formula(reference=lambda x: np.maximum(x, np.zeros((), x.dtype)), tolerance=0, build=builds.RELU)
 def relu(x: Node) -> Node:
     """max(x, 0)."""
     return functions.relu(x)
@@ -51,6 +49,8 @@ def relu_grad(gradient: Node, x: Node) -> Node:
     reference=precisely(lambda x, *, negative_slope: np.where(x > 0, x, x * negative_slope)),
     tolerance=2,
     magnitude=no_cancellation,
+    refined=refined.leaky_relu,
+    build=builds.LEAKY_RELU,
 )
 def leaky_relu(x: Node, *, negative_slope: float = 0.01) -> Node:
     """x where it is positive, and else x * negative_slope."""
@@ -61,6 +61,8 @@ def leaky_relu(x: Node, *, negative_slope: float = 0.01) -> Node:
     reference=precisely(lambda x, *, alpha: np.where(x > 0, x, alpha * np.expm1(x))),
     tolerance=8,
     magnitude=no_cancellation,
+    refined=refined.elu,
+    build=builds.ELU,
 )
 def elu(x: Node, *, alpha: float = 1.0) -> Node:
     """x where it is positive, and else alpha * (exp(x) - 1)."""
@@ -68,13 +70,19 @@ def elu(x: Node, *, alpha: float = 1.0) -> Node:
     return where(x > 0, x, negative if alpha == 1 else negative * alpha)
 
 
-@formula(reference=precisely(_logistic), tolerance=8, magnitude=_underflow)
+@formula(reference=precisely(_logistic), tolerance=8, magnitude=_underflow, build=builds.SIGMOID)
 def sigmoid(x: Node) -> Node:
     """1 / (1 + exp(-x))."""
     return functions.sigmoid(x)
 
 
-@formula(reference=precisely(lambda x: np.clip(x / 6 + 0.5, 0, 1)), tolerance=1, magnitude=_one)
+@formula(
+    reference=precisely(lambda x: np.clip(x / 6 + 0.5, 0, 1)),
+    tolerance=1,
+    magnitude=_one,
+    refined=refined.hard_sigmoid,
+    build=builds.HARD_SIGMOID,
+)
 def hard_sigmoid(x: Node) -> Node:
     """x / 6 + 1 / 2, clipped to 0 and 1."""
     return functions.clip(functions.divs(x, 6) + 0.5, 0, 1)
@@ -84,6 +92,8 @@ def hard_sigmoid(x: Node) -> Node:
     reference=precisely(lambda x, *, scale: x * _logistic(scale * x)),
     tolerance=4,
     magnitude=_size_of_input,
+    refined=refined.swish,
+    build=builds.SWISH,
 )
 def swish(x: Node, *, scale: float = 1.0) -> Node:
     """x * sigmoid(scale * x)."""
@@ -109,7 +119,13 @@ def _gelu(x: Array, *, approximate: str) -> Array:
     return np.asarray(x * erfc(-x / math.sqrt(2)) / 2)
 
 
-@formula(reference=precisely(_gelu), tolerance=4, magnitude=_size_of_input)
+@formula(
+    reference=precisely(_gelu),
+    tolerance=4,
+    magnitude=_size_of_input,
+    refined=refined.gelu,
+    build=builds.GELU,
+)
 def gelu(x: Node, *, approximate: str = "tanh") -> Node:
     """The Gaussian error linear unit: its tanh form, or with approximate="none" the exact one."""
     if one_of("approximate setting", approximate, ("tanh", "none")) == "tanh":
@@ -118,13 +134,15 @@ def gelu(x: Node, *, approximate: str = "tanh") -> Node:
 
 
 @formula(
-    reference=precisely(lambda x: x * _logistic(_FAST_GELU_SCALE * x)),
+    reference=precisely(lambda x: x * _logistic(1.702 * x)),
     tolerance=4,
     magnitude=_size_of_input,
+    refined=refined.fast_gelu,
+    build=builds.FAST_GELU,
 )
 def fast_gelu(x: Node) -> Node:
     """x * sigmoid(1.702 * x)."""
-    return functions.swish(x, _FAST_GELU_SCALE)
+    return functions.swish(x, refined.FAST_GELU_SCALE)
 
 
 @formula(
@@ -132,6 +150,7 @@ def fast_gelu(x: Node) -> Node:
     tolerance=4,
     magnitude=_size_of_input,
     refined=refined.mish,
+    build=builds.MISH,
 )
 def mish(x: Node) -> Node:
     """x * tanh(log(1 + exp(x)))."""

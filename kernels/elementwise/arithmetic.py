@@ -1,7 +1,6 @@
 """Arithmetic operators."""
 
 import dataclasses
-import math
 
 import numpy as np
 
@@ -11,22 +10,12 @@ from perfmodel.host import Array
 from ..aicpu import FALLBACK_DTYPES, plan_add
 from ..graph import functions
 from ..graph.graph import Graph
-from ..graph.nodes import Node, unify
-from ..graph.promotion import is_narrow_float
+from ..graph.nodes import Node, apply, cast, unify
 from ..schedulers.shapes import broadcast_shape
-from . import refined
-from .declare import elementwise, formula, parameters
+from . import builds, refined
+from .declare import elementwise, formula, launch_as, parameters
 from .knobs import Knobs
 from .references import no_cancellation, precisely, promoted
-
-
-def _is_narrow_broadcast(x: TensorSpec, y: TensorSpec) -> bool:
-    size = math.prod(broadcast_shape({"x": x.shape, "y": y.shape}))
-    return x.dtype is y.dtype and is_narrow_float(x.dtype) and 1 < min(x.size, y.size) < size
-
-
-def _is_bfloat16(x: TensorSpec) -> bool:
-    return x.dtype is asc.bfloat16
 
 
 @elementwise(reference=promoted(np.add), tolerance=0)
@@ -35,8 +24,7 @@ def add(target: Target, x: TensorSpec, y: TensorSpec, *, knobs: Knobs) -> Launch
     if x.dtype is y.dtype and x.dtype in FALLBACK_DTYPES:
         return _add_on_aicpu(target, x, y, knobs)
     left, right = inputs = parameters(("x", "y"), (x, y))
-    launch = knobs.launch_staged if _is_narrow_broadcast(x, y) else knobs.launch
-    return launch(Graph(inputs, [left + right]), target, (x, y))
+    return launch_as(builds.ADD, Graph(inputs, [left + right]), target, (x, y), knobs)
 
 
 def _add_on_aicpu(target: Target, x: TensorSpec, y: TensorSpec, knobs: Knobs) -> Launch:
@@ -48,33 +36,44 @@ def _add_on_aicpu(target: Target, x: TensorSpec, y: TensorSpec, knobs: Knobs) ->
     return dataclasses.replace(launch, notes=notes)
 
 
-@formula(reference=promoted(np.subtract), tolerance=0, staged=_is_narrow_broadcast)
+@formula(reference=promoted(np.subtract), tolerance=0, build=builds.SUB)
 def sub(x: Node, y: Node) -> Node:
     """x - y."""
     return x - y
 
 
-@formula(reference=promoted(np.multiply), tolerance=0, staged=_is_narrow_broadcast)
+@formula(reference=promoted(np.multiply), tolerance=0, build=builds.MUL)
 def mul(x: Node, y: Node) -> Node:
     """x * y."""
     return x * y
 
 
-@formula(reference=promoted(np.divide, real=True), tolerance=0, refined=refined.divide)
+@formula(
+    reference=promoted(np.divide, real=True), tolerance=0, refined=refined.divide, build=builds.DIV
+)
 def div(x: Node, y: Node) -> Node:
     """x / y. Integers divide as float32."""
     return x / y
 
 
+def _floored_quotient(x: Array, y: Array) -> Array:
+    if x.dtype.kind in "biu":
+        return np.asarray(np.floor_divide(x, y))
+    return np.asarray(np.floor(x.astype(np.float32) / y.astype(np.float32)))
+
+
 @formula(
-    reference=precisely(np.floor_divide, real=False),
-    tolerance=1,
-    magnitude=no_cancellation,
+    reference=promoted(_floored_quotient),
+    tolerance=0,
     refined=refined.floor_div,
+    build=builds.FLOOR_DIV,
 )
 def floor_div(x: Node, y: Node) -> Node:
-    """x / y, rounded down."""
-    return x // y
+    """x / y, rounded down. As in the vendor's operator, a float quotient is a float32 first."""
+    if not (x.dtype.is_float() or y.dtype.is_float()):
+        return x // y
+    left, right = _floats(x, y)
+    return cast(functions.floor(cast(left, asc.float32) / cast(right, asc.float32)), left.dtype)
 
 
 @formula(reference=precisely(np.mod, real=False), tolerance=1, magnitude=no_cancellation)
@@ -95,19 +94,19 @@ def minimum(x: Node, y: Node) -> Node:
     return functions.minimum(x, y)
 
 
-@formula(name="abs", reference=np.abs, tolerance=0, staged=_is_bfloat16)
+@formula(name="abs", reference=np.abs, tolerance=0, build=builds.ABS)
 def absolute(x: Node) -> Node:
     """The absolute value."""
     return abs(x)
 
 
-@formula(reference=np.negative, tolerance=0, staged=_is_bfloat16)
+@formula(reference=np.negative, tolerance=0, build=builds.NEG)
 def neg(x: Node) -> Node:
     """-x."""
     return -x
 
 
-@formula(reference=lambda x: x if x.dtype == bool else np.sign(x), tolerance=0, staged=_is_bfloat16)
+@formula(reference=lambda x: x if x.dtype == bool else np.sign(x), tolerance=0, build=builds.SIGN)
 def sign(x: Node) -> Node:
     """-1, 0 or 1."""
     return functions.sign(x)
@@ -119,7 +118,12 @@ def square(x: Node) -> Node:
     return x * x
 
 
-@formula(reference=precisely(np.reciprocal), tolerance=0, refined=refined.reciprocal)
+@formula(
+    reference=precisely(np.reciprocal),
+    tolerance=0,
+    refined=refined.reciprocal,
+    build=builds.RECIPROCAL,
+)
 def reciprocal(x: Node) -> Node:
     """1 / x."""
     return functions.reciprocal(x)
@@ -143,6 +147,8 @@ def _lerp_terms(start: Array, end: Array, weight: Array) -> Array:
     reference=precisely(lambda start, end, weight: start + weight * (end - start)),
     tolerance=2,
     magnitude=precisely(_lerp_terms),
+    refined=refined.lerp,
+    build=builds.LERP,
 )
 def lerp(start: Node, end: Node, weight: Node) -> Node:
     """start + weight * (end - start)."""
@@ -155,11 +161,12 @@ def lerp(start: Node, end: Node, weight: Node) -> Node:
     tolerance=2,
     magnitude=precisely(lambda x, y, z, *, value: abs(x) + abs(value * (y / z))),
     refined=refined.addcdiv,
+    build=builds.ADDCDIV,
 )
 def addcdiv(x: Node, y: Node, z: Node, *, value: float = 1.0) -> Node:
     """x + value * y / z."""
     x, y, z = _floats(x, y, z)
-    return x + y / z * value
+    return apply("axpy", y / z, value, x)
 
 
 def _floats(*inputs: Node) -> list[Node]:

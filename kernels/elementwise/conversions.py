@@ -12,6 +12,7 @@ from ..graph.graph import Graph
 from ..graph.nodes import Node, filled
 from ..graph.promotion import represents
 from ..schedulers.shapes import broadcast_shape
+from . import builds, refined
 from .declare import elementwise, formula, parameters
 from .knobs import Knobs
 from .references import Reference
@@ -32,7 +33,7 @@ def _on_floats(function: Reference) -> Reference:
     return lambda x: function(x) if as_dtype(x.dtype).is_float() else x
 
 
-@formula(reference=_on_floats(np.trunc), tolerance=0)
+@formula(reference=_on_floats(np.trunc), tolerance=0, refined=refined.trunc, build=builds.TRUNC)
 def trunc(x: Node) -> Node:
     """Round towards 0."""
     return functions.trunc(x)

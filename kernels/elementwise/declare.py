@@ -14,7 +14,9 @@ from perfmodel.host import Operator, truth_value
 
 from ..graph.graph import Graph
 from ..graph.nodes import Node, cast, scalar, tensor
+from ..graph.precision import in_float32
 from ..schedulers.shapes import Shape, broadcast_shape
+from .builds import Build
 from .knobs import RANGES, Knobs
 
 _Parameter = inspect.Parameter
@@ -50,6 +52,7 @@ def formula(
     *,
     refined: Callable[..., Node] | None = None,
     staged: Callable[..., bool] | None = None,
+    build: Build | None = None,
     **declaration: Any,
 ) -> Callable[[Callable[..., Node | Sequence[Node]]], Operator]:
     """Make an operator of a function from input nodes to one or several output nodes.
@@ -58,7 +61,8 @@ def formula(
     `declaration` takes what `perfmodel.operator` does, such as `reference` and `tolerance`.
     `refined` is a longer way to the same float result, on inputs of the result's type. It adds
     the knob `refine`, which by default is on where vector functions compute in registers.
-    `staged` says, from the inputs' specs, whether to use `Knobs.launch_staged`.
+    `staged` says, from the inputs' specs, whether to use `Knobs.launch_staged`. `build` is how the
+    vendor's own operator of that name is put together.
     """
 
     def declare(function: Callable[..., Node | Sequence[Node]]) -> Operator:
@@ -70,14 +74,21 @@ def formula(
 
         def host(target: Target, *specs: TensorSpec, knobs: Knobs, **settings: Any) -> Launch:
             _check_numbers(own, settings)
+            settings = {x.name: x.default for x in own if x.default is not x.empty} | settings
             inputs = parameters(names, specs)
-            refines = refined and _refines(settings.pop("refine", None), target)
+            refines = not refined or _refines(settings.pop("refine", None), target)
             results = function(*inputs, **settings)
+            is_refined = False
             if refined and refines and isinstance(results, Node) and results.dtype in _REFINABLE:
                 results = refined(*[cast(each, results.dtype) for each in inputs], **settings)
-            outputs = results if isinstance(results, Sequence) else [results]
+                is_refined = True
+            graph = Graph(inputs, results if isinstance(results, Sequence) else [results])
+            if build and is_refined and knobs.follows_vendor(target):
+                return knobs.launch_built(graph, target, specs, build)
+            if build and not refined:
+                return launch_as(build, graph, target, specs, knobs)
             launch = knobs.launch_staged if staged and staged(*specs) else knobs.launch
-            return launch(Graph(inputs, outputs), target, specs)
+            return launch(graph, target, specs)
 
         leading = [_Parameter(name, _Parameter.POSITIONAL_ONLY) for name in ("_target", *names)]
         return _declared(
@@ -85,6 +96,17 @@ def formula(
         )
 
     return declare
+
+
+def launch_as(
+    build: Build, graph: Graph, target: Target, specs: Sequence[TensorSpec], knobs: Knobs
+) -> Launch:
+    """Launch a formula as written, in the types and the steps of the vendor's operator."""
+    dtype = graph.outputs[0].dtype
+    if dtype not in _REFINABLE or not knobs.follows_vendor(target):
+        return knobs.launch(graph, target, specs)
+    graph = in_float32(graph) if dtype in build.widens else graph
+    return knobs.launch_built(graph, target, specs, build)
 
 
 def _refines(refine: bool | None, target: Target) -> bool:

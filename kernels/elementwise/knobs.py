@@ -17,6 +17,7 @@ from ..schedulers.builtin import BuiltinTemplate
 from ..schedulers.program import TilePolicy
 from ..schedulers.uniform import KernelBuilder
 from ..schedulers.vector import vector_launch
+from .builds import Build, Steps
 
 SCHEDULERS = ("builtin", "uniform", "vector")
 _SMALLEST_TILE_TUNED = 512
@@ -54,9 +55,7 @@ class Knobs:
         shape: shapes.Shape | None = None,
     ) -> Launch:
         """Tile a graph as these knobs say. `shape` asks for more than the inputs broadcast to."""
-        graph = widened(graph)
-        if self.in_place:
-            graph = Graph(graph.inputs, graph.outputs, graph.in_out or {0: 0})
+        graph = self._prepared(graph)
         policy, joint = self._policy(target), shapes.output_shape(graph, specs)
         has_rows = any(node.routine for node in graph.nodes)
         if self.scheduler != "builtin" and shape not in (None, joint):
@@ -67,19 +66,53 @@ class Knobs:
             if has_rows:
                 return self._by_rows(graph, target, specs, policy, joint[-1] if joint else 1)
             return self._uniform(graph, target, specs, policy)
-        tile = None if self.tile is None else math.prod(tile_sizes(self.tile))
+        tile = self._tile
         if self.scheduler == "vector" and not has_rows:
             return vector_launch(graph, target, specs, joint, policy, tile, self.ub_var_count)
         return BuiltinTemplate(graph, target, specs, policy, tile=tile, shape=shape).launch()
 
     def launch_staged(self, graph: Graph, target: Target, specs: Sequence[TensorSpec]) -> Launch:
-        """Launch as the vendor's template does on the 950, with casts to and from float32.
+        """On the 950, launch with casts to and from float32.
 
         Each cast is a pass through UB of its own. Asking for `fuse` or another scheduler undoes it.
         """
-        if self.fuse or self.scheduler != "builtin" or not target.chip.features.register_vectors:
+        if not self.follows_vendor(target):
             return self.launch(graph, target, specs)
         return dataclasses.replace(self, fuse=False).launch(in_float32(graph), target, specs)
+
+    def launch_built(
+        self, graph: Graph, target: Target, specs: Sequence[TensorSpec], build: Build
+    ) -> Launch:
+        """Launch in the vendor's steps, or with `fuse=False` in one for each instruction."""
+        policy = dataclasses.replace(
+            self._policy(target),
+            fuse=self.fuse is None and build.steps is not Steps.EACH,
+            casts_apart=build.steps is Steps.CASTS_APART,
+        )
+        # The reserve decides the vendor's tile, and is no reason to refuse a user's.
+        room = target.ub_bytes - build.reserved_ub
+        if self.tile is None and room > 0:
+            target = dataclasses.replace(target, ub_bytes=room)
+        fused_late = self.fuse is None and build.is_fused
+        launch = BuiltinTemplate(
+            self._prepared(graph), target, specs, policy, tile=self._tile, fused_late=fused_late
+        ).launch()
+        return dataclasses.replace(launch, notes=[*launch.notes, *filter(None, [build.note])])
+
+    def follows_vendor(self, target: Target) -> bool:
+        """Whether these knobs leave the steps to the vendor, on a chip for which it shows them."""
+        is_open = not self.fuse and self.scheduler == "builtin"
+        return is_open and target.chip.features.register_vectors
+
+    @property
+    def _tile(self) -> int | None:
+        return None if self.tile is None else math.prod(tile_sizes(self.tile))
+
+    def _prepared(self, graph: Graph) -> Graph:
+        graph = widened(graph)
+        if self.in_place:
+            return Graph(graph.inputs, graph.outputs, graph.in_out or {0: 0})
+        return graph
 
     def _policy(self, target: Target) -> TilePolicy:
         buffer_num = 1 if self.scheduler == "vector" else 2
@@ -118,7 +151,7 @@ class Knobs:
 
 
 def _builder(graph: Graph, policy: TilePolicy, tile: int | Sequence[int]) -> KernelBuilder:
-    block_policy = BlockPolicy(*dataclasses.astuple(policy), tile_shape=tile)
+    block_policy = BlockPolicy(**dataclasses.asdict(policy), tile_shape=tile)
     return KernelBuilder(BlockBuilder(graph, block_policy))
 
 

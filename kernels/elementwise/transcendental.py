@@ -10,14 +10,14 @@ from perfmodel.host import Array, as_dtype
 
 from ..graph import functions
 from ..graph.nodes import Node
-from . import refined
+from . import builds, refined
 from .declare import formula
 from .references import common_type, integer_power, no_cancellation, precisely, promoted, real_power
 
 _POSITIVE = (0.01, 4.0)
 
 
-@formula(reference=precisely(np.exp), tolerance=4, magnitude=no_cancellation)
+@formula(reference=precisely(np.exp), tolerance=4, magnitude=no_cancellation, build=builds.EXP)
 def exp(x: Node) -> Node:
     """e to the power of x."""
     return functions.exp(x)
@@ -27,7 +27,13 @@ def _scaled_exp(x: Array, *, scale: float, shift: float, base: float) -> Array:
     return np.asarray(np.power(base, scale * x + shift))
 
 
-@formula(reference=precisely(_scaled_exp), tolerance=128, magnitude=no_cancellation)
+@formula(
+    reference=precisely(_scaled_exp),
+    tolerance=128,
+    magnitude=no_cancellation,
+    refined=refined.scaled_exp,
+    build=builds.SCALED_EXP,
+)
 def scaled_exp(x: Node, *, scale: float = 1.0, shift: float = 0.0, base: float = math.e) -> Node:
     """base to the power of scale * x + shift."""
     if not base > 0:
@@ -38,26 +44,49 @@ def scaled_exp(x: Node, *, scale: float = 1.0, shift: float = 0.0, base: float =
 
 
 @formula(
-    reference=precisely(np.expm1), tolerance=8, magnitude=no_cancellation, refined=refined.expm1
+    reference=precisely(np.expm1),
+    tolerance=8,
+    magnitude=no_cancellation,
+    refined=refined.expm1,
+    build=builds.EXPM1,
 )
 def expm1(x: Node) -> Node:
     """exp(x) - 1, accurate near 0."""
     return functions.expm1(x)
 
 
-@formula(reference=precisely(np.log), tolerance=4, magnitude=no_cancellation, domain=_POSITIVE)
+@formula(
+    reference=precisely(np.log),
+    tolerance=4,
+    magnitude=no_cancellation,
+    domain=_POSITIVE,
+    build=builds.LOG,
+)
 def log(x: Node) -> Node:
     """The natural logarithm."""
     return functions.log(x)
 
 
-@formula(reference=precisely(np.log1p), tolerance=8, magnitude=no_cancellation, domain=(-0.9, 4))
+@formula(
+    reference=precisely(np.log1p),
+    tolerance=8,
+    magnitude=no_cancellation,
+    domain=(-0.9, 4),
+    refined=refined.log1p,
+    build=builds.LOG1P,
+)
 def log1p(x: Node) -> Node:
     """log(1 + x), accurate near 0."""
     return functions.log1p(x)
 
 
-@formula(reference=precisely(np.sqrt), tolerance=0, domain=_POSITIVE, refined=refined.sqrt)
+@formula(
+    reference=precisely(np.sqrt),
+    tolerance=0,
+    domain=_POSITIVE,
+    refined=refined.sqrt,
+    build=builds.SQRT,
+)
 def sqrt(x: Node) -> Node:
     """The square root."""
     return functions.sqrt(x)
@@ -69,6 +98,7 @@ def sqrt(x: Node) -> Node:
     magnitude=no_cancellation,
     domain=_POSITIVE,
     refined=refined.rsqrt,
+    build=builds.RSQRT,
 )
 def rsqrt(x: Node) -> Node:
     """1 / sqrt(x)."""
@@ -95,7 +125,13 @@ def power(x: Node, y: Node) -> Node:
     return x**y
 
 
-@formula(reference=precisely(np.tanh), tolerance=4, magnitude=no_cancellation)
+@formula(
+    reference=precisely(np.tanh),
+    tolerance=4,
+    magnitude=no_cancellation,
+    refined=refined.tanh,
+    build=builds.TANH,
+)
 def tanh(x: Node) -> Node:
     """The hyperbolic tangent."""
     return functions.tanh(x)

@@ -61,6 +61,7 @@ __all__ = [
 ]
 
 _TANH_SERIES_BELOW = 0.625
+_TANH_IS_ONE_FROM = 8.8
 _TANH_SERIES = (
     -3.33332819422e-1,
     1.33314422036e-1,
@@ -219,9 +220,10 @@ def erfc(x: Operand) -> Node:
 
 
 def mish(x: Operand) -> Node:
-    """As defined: x times the tanh of softplus(x)."""
+    """As defined, with the tanh of asc-devkit's impl/adv_api/detail/math/tanh for the 910B."""
     x = real(x)
-    return x * tanh(log(exp(x) + 1))
+    growth = exp(clip(log(exp(x) + 1), -_TANH_IS_ONE_FROM, _TANH_IS_ONE_FROM) * 2)
+    return x * ((growth - 1) / (growth + 1))
 
 
 def tanh(x: Operand) -> Node:
@@ -322,11 +324,7 @@ def _repeated_product(base: Node, times: int) -> Node:
 def floor_div(x: Operand, y: Operand) -> Node:
     """Return the quotient rounded down. An integer divided by 0 gives 0, as in NumPy."""
     x, y = _numbers(x, y)
-    return floored(x, y, *_truncated_division(x, y))
-
-
-def floored(x: Node, y: Node, quotient: Node, remainder: Node) -> Node:
-    """Step a whole quotient of x and y back, if its remainder shows that it is too large."""
+    quotient, remainder = _truncated_division(x, y)
     if x.dtype.is_unsigned():
         return quotient
     rounded = where(_opposes(remainder, y), quotient - 1, quotient)
@@ -349,10 +347,10 @@ def _numbers(x: Operand, y: Operand) -> list[Node]:
 
 def _truncated_division(x: Node, y: Node) -> tuple[Node, Node]:
     quotient = trunc(binary("div", x, y))
-    return quotient, remainder_of(x, y, quotient)
+    return quotient, _remainder(x, y, quotient)
 
 
-def remainder_of(x: Node, y: Node, quotient: Node) -> Node:
+def _remainder(x: Node, y: Node, quotient: Node) -> Node:
     """Return x - quotient * y, which a fused multiply-add keeps exact for floats."""
     if x.dtype.is_int():
         return where(not_equal(y, 0), x - quotient * y, 0)

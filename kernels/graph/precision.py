@@ -17,7 +17,7 @@ from .promotion import holds, is_narrow_float, represents
 
 _NEVER_ROUND = frozenset(
     ["abs", "neg", "relu", "max", "maxs", "min", "mins", "select", "duplicate", "copy", "cast"]
-)
+) | {"sign_bit", "with_sign"}
 
 
 def widened(graph: Graph) -> Graph:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from perfmodel import Error
@@ -65,10 +65,18 @@ class Schedule:
     """The steps of one tile.
 
     By default they go depth first from the outputs. `as_written` instead delays each copy in
-    until just before its first reader, and each copy out until just after its last.
+    until just before its first reader, and each copy out until just after its last. With
+    `casts_apart`, fusing leaves out the casts of inputs and those that lead to an output.
     """
 
-    def __init__(self, graph: Graph, *, fuse: bool = False, as_written: bool = False) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        *,
+        fuse: bool = False,
+        as_written: bool = False,
+        casts_apart: bool = False,
+    ) -> None:
         if any(node.kind is Kind.REDUCE for node in graph.nodes):
             raise Error("a graph with a reduce node runs in two parts. Call its split() first.")
         self.graph = graph
@@ -77,7 +85,7 @@ class Schedule:
         steps = list(self._depth_first())
         if as_written:
             steps = _copies_beside_their_users(steps)
-        self.steps = _fused(steps) if fuse else steps
+        self.steps = _fused(steps, _outer_casts(graph) if casts_apart else ()) if fuse else steps
         last_use = {node: step for step in self.steps for node in (*step.results, *step.operands)}
         self.dying = {
             step: tuple(each for each in step.operands if last_use[each] is step)
@@ -152,15 +160,25 @@ def _copies_beside_their_users(steps: list[TileStep]) -> list[TileStep]:
     return ordered
 
 
-def _fused(steps: list[TileStep]) -> list[TileStep]:
-    """Merge lane-wise instructions, until a routine needs the result of one."""
+def _outer_casts(graph: Graph) -> set[Node]:
+    casts = {node for node in graph.nodes if node.mode is not None}
+    outer = {node for node in casts if node.sources[0].is_input}
+    for node in graph.outputs:
+        while node in casts:
+            outer.add(node)
+            node = node.sources[0]
+    return outer
+
+
+def _fused(steps: list[TileStep], apart: Collection[Node]) -> list[TileStep]:
+    """Merge lane-wise instructions, until a routine or one kept `apart` needs the result of one."""
     ordered: list[TileStep] = []
     chain: list[TileStep] = []
     stores: list[TileStep] = []
     for number, step in enumerate(steps):
         if step.action is Action.COPY_OUT:
             stores.append(step)
-        elif step.body and step.body[0].kind is Kind.LANES:
+        elif step.body and step.body[0].kind is Kind.LANES and step.body[0] not in apart:
             chain.append(step)
         else:
             if any(each.results[0] in step.operands for each in chain):

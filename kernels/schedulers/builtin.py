@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -20,7 +21,8 @@ class BuiltinTemplate:
     """Tiles a graph on the host. Return its `launch`, or call its `run` in your own kernel.
 
     By default the policy double buffers, and fuses where the chip can. `shape` asks for an
-    output larger than the inputs broadcast to.
+    output larger than the inputs broadcast to. `fused_late` tiles for the policy's buffers and
+    then fuses everything, as the vendor's compiler does.
     """
 
     def __init__(
@@ -32,6 +34,7 @@ class BuiltinTemplate:
         *,
         tile: int | None = None,
         shape: shapes.Shape | None = None,
+        fused_late: bool = False,
     ) -> None:
         if any(node.routine for node in graph.nodes):
             raise Error("row_sum and row_broadcast need tiles of one row. Use scheduler='uniform'.")
@@ -49,6 +52,11 @@ class BuiltinTemplate:
             self._plan = plan_broadcast(program, target, specs, self._shape, tile)
         else:
             self._plan = plan_flat(program, target, length, tile)
+        if fused_late:
+            fusing = dataclasses.replace(policy, fuse=True, casts_apart=False)
+            fused = compile_tiles(graph, target.chip, fusing, saturates=target.saturates)
+            program = fused.with_graph(self._plan.program.graph)
+            self._plan = dataclasses.replace(self._plan, program=program)
         self.block_num = self._plan.block_num
         """The cores to launch."""
 

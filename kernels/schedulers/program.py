@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from perfmodel import Error
 from perfmodel.host import BLOCK_BYTES, Chip, one_of, round_up, truth_value, whole_number
@@ -29,6 +29,8 @@ class TilePolicy:
     fuse: bool = False
     mem_policy: str = "auto"
     mem_level: int = 0
+    casts_apart: bool = field(default=False, kw_only=True)
+    """Whether the casts around a fused function stay passes through UB of their own."""
 
     def __post_init__(self) -> None:
         if whole_number("buffer_num", self.buffer_num) > _MOST_COPIES:
@@ -54,7 +56,9 @@ class TileProgram:
     def __init__(self, graph: Graph, policy: TilePolicy, has_mutexes: bool, pooled: bool) -> None:
         manual = policy.mem_policy == "manual"
         self.graph, self.policy, self.has_mutexes = graph, policy, has_mutexes
-        self.schedule = schedule = Schedule(graph, fuse=policy.fuse, as_written=manual)
+        self.schedule = schedule = Schedule(
+            graph, fuse=policy.fuse, as_written=manual, casts_apart=policy.casts_apart
+        )
         counts = schedule.counts
         queues = max(counts.inputs, counts.outputs)
         # Loading a resident input takes an id too.

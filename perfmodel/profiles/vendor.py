@@ -203,9 +203,12 @@ def _gelu(op: VendorOp) -> Case:
 
 
 def _foreach_addcdiv(op: VendorOp) -> Case:
-    """A list of tensors is handled in one launch, so it counts as one long tensor."""
+    """A list of tensors is handled in one launch, so it counts as one long tensor.
+
+    Unlike Addcdiv it has the bare division (hicann/ops-nn:foreach/foreach_addcdiv_scalar).
+    """
     whole = TensorSpec(sum(each.size for each in op.outputs), op.outputs[0].dtype)
-    return Case("addcdiv", (whole,) * 3, {"value": 2.0})
+    return Case("addcdiv", (whole,) * 3, {"value": 2.0, "refine": False})
 
 
 def _softmax(op: VendorOp) -> Case:

@@ -35,7 +35,8 @@ def test_random_inputs_of_every_type(name, hw):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_zeros_infinities_and_nan(name):
     columns = np.array(list(itertools.product(SPECIAL, repeat=OPERATORS[name])), np.float32).T
-    assert mismatch(name, *columns) is None
+    # The vendor's lerp starts from the nearer end, so its infinities and NaNs trade places.
+    assert mismatch(name, *columns, **({"refine": False} if name == "lerp" else {})) is None
 
 
 @pytest.mark.parametrize("name", [name for name, inputs in OPERATORS.items() if inputs == 1])
@@ -78,9 +79,13 @@ def test_integer_division_at_the_limits(name, dtype, hw):
     )
 
 
-def test_a_quotient_that_rounds_up_to_a_whole_number_is_still_floored():
+@pytest.mark.parametrize("hw", CHIPS)
+def test_floor_div_floors_the_rounded_quotient_and_a_formula_the_exact_one(hw):
     x, y = np.float32([1, -1, 6]), np.float32([0.1, -0.1, 0.6])
-    np.testing.assert_array_equal(perfmodel.run("floor_div", x, y).outputs[0], [9, 9, 9])
+    vendors = perfmodel.run("floor_div", x, y, hw=hw)
+    exact = perfmodel.run("expr", x, y, expr="x // y", hw=hw)
+    assert vendors.correct and vendors.outputs[0].tolist() == [10, 10, 10]
+    assert exact.correct and exact.outputs[0].tolist() == [9, 9, 9]
 
 
 @pytest.mark.parametrize("hw", CHIPS)
@@ -134,8 +139,8 @@ def test_gelu_is_the_published_chain_and_fusing_it_saves_time():
         perfmodel.run("gelu", fuse=fuse, timing_only=True, engine="exact", **request)
         for fuse in (True, False)
     )
-    chain = instructions_of(unfused.simulation.program.blocks[0])[1:9]
-    expected = ["mul", "mul", "muls", "add", "muls", "exp", "adds", "div"]
+    chain = instructions_of(unfused.simulation.program.blocks[0])[1:8]
+    expected = ["mul", "mul", "axpy", "muls", "exp", "adds", "div"]
     assert [each.operation.name for each in chain] == expected
     assert fused.time_us < unfused.time_us
 

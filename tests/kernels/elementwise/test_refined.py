@@ -1,16 +1,20 @@
 """The sequences that the built-in operators use by default on the 950."""
 
 import dataclasses
+import itertools
 
 import ml_dtypes
 import numpy as np
 import pytest
 from graph_values import evaluate
+from workbench import instructions_of
 
 import perfmodel
+from perfmodel.hardware.loading import load_chip
 from perfmodel.kernels import Graph, tensor
 from perfmodel.kernels.elementwise import refined
 from perfmodel.kernels.graph.graph import rebuilt, rewrite
+from perfmodel.operators.lookup import library
 
 INPUTS = {"div": 2, "floor_div": 2, "reciprocal": 1, "sqrt": 1, "rsqrt": 1, "expm1": 1}
 SMALLEST_NORMAL = np.finfo(np.float32).tiny
@@ -55,8 +59,11 @@ def test_refining_recovers_what_a_coarse_instruction_loses(sequence, exact):
     arrays = list(any_floats(exact.nin, 50_000))
     with np.errstate(all="ignore"):
         expected = exact(*arrays)
-        assert not np.array_equal(coarse(exact)(*arrays), expected, equal_nan=True)
-        np.testing.assert_array_equal(on_coarse_hardware(sequence, arrays), expected)
+        # The vendor's division mends the rounding, and leaves subnormals flushed.
+        is_normal = np.all([abs(each) >= SMALLEST_NORMAL for each in (*arrays, expected)], axis=0)
+        kept = is_normal | (exact is np.sqrt)
+        assert not np.array_equal(coarse(exact)(*arrays)[kept], expected[kept], equal_nan=True)
+        np.testing.assert_array_equal(on_coarse_hardware(sequence, arrays)[kept], expected[kept])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16])
@@ -69,7 +76,9 @@ def test_the_bound_holds_for_any_bits(name, dtype):
 @pytest.mark.parametrize(("hw", "default"), [("ascend950pr", True), ("ascend910b1", False)])
 def test_refining_takes_longer_and_is_the_default_on_the_950(name, hw, default):
     runs = {
-        refine: perfmodel.run(name, shapes=[(2000,)], hw=hw, cores=1, refine=refine)
+        refine: perfmodel.run(
+            name, shapes=[(2000,)], dtype="float32", hw=hw, cores=1, refine=refine
+        )
         for refine in (None, True, False)
     }
     assert all(each.correct for each in runs.values())
@@ -97,8 +106,44 @@ def test_exact_gelu_keeps_its_bound_out_to_the_tails():
 
 
 @pytest.mark.parametrize("name", ["add", "sub", "mul"])
-def test_a_16_bit_broadcast_has_the_vendors_nine_buffers_unless_it_is_fused(name):
-    request = {"shapes": [(4, 64, 256), (4, 64, 1)], "dtype": "float16", "cores": 1}
-    staged, fused = (perfmodel.run(name, fuse=fuse, **request) for fuse in (None, True))
-    assert staged.correct and fused.correct
-    assert staged.tiling["bufferCount"] == 9 > fused.tiling["bufferCount"]
+def test_16_bit_arithmetic_is_tiled_for_nine_float32_buffers_whether_or_not_it_broadcasts(name):
+    def tile(other, **knobs):
+        shapes = [(1 << 16, 256), other]
+        return perfmodel.tiling(name, shapes=shapes, dtype="float16", **knobs)["ubFormer"]
+
+    ub = load_chip("ascend950pr").core.ub_bytes
+    assert tile((1 << 16, 256)) == ub // 9 // 512 * 512 // 4
+    assert tile((1 << 16, 256), fuse=True) == ub // 6 // 512 * 512 // 2
+    assert tile((1 << 16, 1)) == ub // (9 + 1) // 4 // 256
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "steps"),
+    [
+        ("add", "float16", ["fused"]),
+        ("abs", "float16", ["abs"]),
+        ("abs", "bfloat16", ["fused"]),
+        ("rsqrt", "float16", ["fused"]),
+        ("reciprocal", "float16", ["cast", "fused", "cast"]),
+        ("div", "float32", ["fused"]),
+        ("floor_div", "float16", ["cast", "cast", "fused", "cast", "cast"]),
+        ("hard_sigmoid", "float16", ["cast", "muls", "adds", "cast", "mins", "maxs"]),
+    ],
+)
+def test_steps_are_fused_only_where_the_vendor_has_its_compiler_do_so(name, dtype, steps):
+    result = perfmodel.run(name, shapes=[(100,)], dtype=dtype, cores=1)
+    issued = [each.operation.name for each in instructions_of(result.simulation.program.blocks[0])]
+    assert [each for each in issued if not each.startswith("copy_")] == steps
+
+
+@pytest.mark.parametrize("hw", ["ascend950pr", "ascend910b1"])
+def test_every_refine_knob_works_both_ways_on_both_architectures(hw):
+    names = [name for name in vars(refined) if name in library() and name not in (*INPUTS, "cast")]
+    assert "tanh" in names
+    for name, dtype in itertools.product(names, ["float32", "bfloat16"]):
+        other = hw == "ascend910b1"
+        assert perfmodel.run(name, shapes=[(99,)], dtype=dtype, hw=hw, refine=other).correct, name
+
+
+def test_expm1_says_that_its_threads_are_not_modelled():
+    assert "SIMT" in " ".join(perfmodel.run("expm1", shapes=[(64,)]).notes)

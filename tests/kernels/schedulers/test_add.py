@@ -70,8 +70,8 @@ def test_six_tiles_fill_ub_and_more_overflow_it(hw, tile, scheduler):
 
 
 def test_the_builtin_tile_follows_ub():
-    assert perfmodel.tiling("add", shapes=[(8192, 8192)])["ubFormer"] == 20992
-    assert perfmodel.tiling("add", shapes=[(8192, 8192)], ub_bytes=6144)["ubFormer"] == 512
+    assert perfmodel.tiling("add", shapes=[(8192, 8192)])["ubFormer"] == 7040
+    assert perfmodel.tiling("add", shapes=[(8192, 8192)], ub_bytes=9216)["ubFormer"] == 256
     small = perfmodel.tiling("add", shapes=[(1000,)])
     assert (small["ubFormer"], small["blockFormer"], small["blockNum"]) == (256, 512, 2)
     unary = perfmodel.tiling("abs", shapes=[(100_000,)], dtype="float32")
@@ -129,7 +129,7 @@ def test_in_place_races_only_with_a_back_off_tail():
         ({"ub_var_count": 3}, "belongs to scheduler='vector'"),
         ({"ub_var_count": 0, "scheduler": "vector"}, "ub_var_count must be"),
         ({"ub_var_count": 8000, "scheduler": "vector"}, "less than one block"),
-        ({"ub_bytes": 600}, "too few for 6 buffers"),
+        ({"ub_bytes": 600}, "too few for 9 buffers"),
     ],
 )
 def test_bad_knobs_are_named(knobs, message):
