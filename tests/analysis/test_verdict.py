@@ -14,7 +14,7 @@ LARGE = {"shapes": [(8192, 8192)], "timing_only": True}
     ("kernel", "arguments", "bound", "limit"),
     [
         ("add", LARGE, "memory", "HBM"),
-        ("add", LARGE | {"cores": 2, "tile": 16384}, "memory", "the core's copy port"),
+        ("add", LARGE | {"cores": 2, "fuse": True}, "memory", "the core's copy port"),
         (
             "add",
             {
