@@ -2,6 +2,7 @@
 
 A tile is loaded by bursts in the input's order, rearranged by one gather, and stored by bursts
 in the output's order. Every tile has the same layout in UB, so one table of offsets serves all.
+A chip that cannot gather single bytes gathers them as float16, which holds each exactly.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from .tiles import Grid, SharedInRuns
 from .view import View, span
 
 _OFFSET_BYTES = 4
+_WIDE = asc.float16
 _LEAST_SHARED_TILE_BYTES = 2048
 """Below this a tile grows even if that leaves cores idle."""
 
@@ -68,6 +70,8 @@ class _Layout:
 @dataclass(frozen=True)
 class TiledGather(SharedInRuns):
     loop_mode: bool
+    widens: bool = False
+    """Whether bytes are cast to float16 for the gather, and back."""
     key = None
 
     @cached_property
@@ -94,7 +98,11 @@ class TiledGather(SharedInRuns):
     @property
     def ub_bytes(self) -> int:
         inward, outward, table = self.buffer_bytes
-        return 2 * inward + 2 * outward + table
+        return 2 * inward + 2 * outward + table + self._wide_elements * _WIDE.itemsize
+
+    @property
+    def _wide_elements(self) -> int:
+        return self.loaded.elements + self.gathered.elements if self.widens else 0
 
     def record(self) -> Record:
         return {
@@ -115,6 +123,9 @@ class TiledGather(SharedInRuns):
         pipe.init_buffer(inward, 2, input_bytes)
         pipe.init_buffer(outward, 2, output_bytes)
         pipe.init_buffer(offsets, table_bytes)
+        wide = asc.TBuf()
+        if self.widens:
+            pipe.init_buffer(wide, self._wide_elements * _WIDE.itemsize)
         scratch = outward.alloc_tensor(dtype)
         self._write_table(offsets.get(asc.int32), scratch)
         outward.free_tensor(scratch)
@@ -126,7 +137,14 @@ class TiledGather(SharedInRuns):
             loaded, gathered = inward.deque(dtype), outward.alloc_tensor(dtype)
             # A short tile also gathers lanes that were not loaded, and does not store them.
             count = span(tile.extents, self.gathered.strides) + 1
-            gather_by_bytes(gathered, loaded, table, 0, count)
+            if self.widens:
+                before = wide.get(_WIDE)
+                after = before[self.loaded.elements :]
+                asc.cast(before, loaded, asc.RoundMode.CAST_NONE, self.loaded.elements)
+                gather_by_bytes(after, before, table, 0, count)
+                asc.cast(gathered, after, asc.RoundMode.CAST_NONE, count)
+            else:
+                gather_by_bytes(gathered, loaded, table, 0, count)
             inward.free_tensor(loaded)
             outward.enque(gathered)
             gathered = outward.deque(dtype)
@@ -135,7 +153,8 @@ class TiledGather(SharedInRuns):
 
     def _write_table(self, table: asc.LocalTensor, scratch: asc.LocalTensor) -> None:
         extents, layout = self.grid.extents, self.gathered
-        strides = [stride * self.view.itemsize for stride in self.loaded.strides]
+        itemsize = _WIDE.itemsize if self.widens else self.view.itemsize
+        strides = [stride * itemsize for stride in self.loaded.strides]
         asc.duplicate(table, 0, layout.pitch)  # the padding of a row must point somewhere
         if layout.run_axes:
             box = [extents[axis] for axis in layout.run_axes]
@@ -146,10 +165,13 @@ class TiledGather(SharedInRuns):
 
 def plan_tiled_gather(view: View, target: Target, forced: bool) -> TiledGather:
     """Double the tile along the input's fast axes or the output's, whichever has got less."""
-    require_gather(view, target)
+    widens = view.itemsize == 1 and target.chip.rate("gather", "uint8") is None
+    if not widens:
+        require_gather(view, target)
 
     def with_extents(extents: Sequence[int]) -> TiledGather:
-        return TiledGather(Grid.row_major(view, extents), target.cores, target.chip.features.nddma)
+        grid = Grid.row_major(view, extents)
+        return TiledGather(grid, target.cores, target.chip.features.nddma, widens)
 
     def is_allowed(plan: TiledGather) -> bool:
         is_small = math.prod(plan.grid.extents) * view.itemsize <= _LEAST_SHARED_TILE_BYTES

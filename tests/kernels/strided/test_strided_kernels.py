@@ -59,7 +59,7 @@ def views(draw, strategy):
     + [(each, OLDER) for each in ("zero_stride", "move_align", "gather", "tiled_gather")],
 )
 def test_every_strategy_equals_numpy(strategy, hw, itemsize):
-    if hw == OLDER and "gather" in strategy and itemsize == 1:
+    if hw == OLDER and strategy == "gather" and itemsize == 1:
         with pytest.raises(perfmodel.Error, match="no gather for 1-byte elements"):
             check((4, 4), (1, 4), itemsize, strategy=strategy, hw=hw)
         return

@@ -78,7 +78,7 @@ def test_a_time_that_rests_on_assumed_constants_says_so(strategy, assumed):
         ({"strategy": "dual_cut", "hw": "ascend910b1"}, "ascend910b1 has no NDDMA"),
         ({"strategy": "dualcut"}, "nearest is 'dual_cut'"),
         ({"strategy": "single_cut", "ub_bytes": 32}, "32 B of UB do not hold"),
-        ({"hw": "ascend910b1", "dtype": "int8"}, "no NDDMA(.|\n)*no gather for 1-byte"),
+        ({"hw": "ascend910b1", "ub_bytes": 32}, "no NDDMA(.|\n)*at least .* B of UB"),
     ],
 )
 def test_a_strategy_that_cannot_do_the_job_is_refused(knobs, reason):
