@@ -100,17 +100,6 @@ def swish(x: Node, *, scale: float = 1.0) -> Node:
     return functions.swish(x, scale)
 
 
-@formula(
-    reference=precisely(lambda gate, x: gate * _logistic(gate) * x),
-    tolerance=4,
-    magnitude=precisely(lambda gate, x: abs(gate * x)),
-)
-def swiglu(gate: Node, x: Node) -> Node:
-    """swish(gate) * x."""
-    promoted_gate, promoted_x = unify(gate, x, real=True)
-    return functions.swish(promoted_gate) * promoted_x
-
-
 def _gelu(x: Array, *, approximate: str) -> Array:
     if approximate == "tanh":
         return np.asarray(x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2)

@@ -82,15 +82,15 @@ def _shifted(x: Array) -> Array:
     return np.asarray(wide - wide.max(axis=-1, keepdims=True, initial=-np.inf))
 
 
-def _softmax_reference(x: Array) -> Array:
+def softmax_reference(x: Array) -> Array:
     powers = np.exp(_shifted(x))
     return np.asarray(powers / powers.sum(axis=-1, keepdims=True)).reshape(x.shape)
 
 
-def _softmax_magnitude(x: Array, tile: int | None) -> Array:
+def softmax_magnitude(x: Array, tile: int | None) -> Array:
     # The rounding of x - max is absolute, and exp makes it relative.
     epsilons = _row_epsilons(x, tile) - _shifted(x).reshape(x.shape)
-    return allowance(x.dtype, epsilons, _softmax_reference(x))
+    return allowance(x.dtype, epsilons, softmax_reference(x))
 
 
 def _row_epsilons(x: Array, tile: int | None) -> float:
@@ -99,18 +99,10 @@ def _row_epsilons(x: Array, tile: int | None) -> float:
     return sum_epsilons(columns) + columns // (tile or _SMALL_TILE)
 
 
-@operator(
-    reference=_softmax_reference, tolerance=TOLERANCE, magnitude=_softmax_magnitude, ranges=RANGES
-)
-def softmax(
-    target: Target,
-    x: TensorSpec,
-    *,
-    tile: int | None = None,
-    buffer_num: int = 2,
-    fuse: bool | None = None,
+def launch_softmax(
+    target: Target, x: TensorSpec, tile: int | None, buffer_num: int, fuse: bool | None
 ) -> Launch:
-    """exp(x) / sum(exp(x)) over the last axis."""
+    """The host side over the last axis. The operator, which takes any, is in llm/softmax.py."""
     plan = plan_rows(target, [x], tile, buffer_num, fuse)
     return Launch(softmax_kernel, plan.blocks, [x], (plan,), tiling=plan.report)
 

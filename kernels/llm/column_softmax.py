@@ -1,0 +1,92 @@
+"""Softmax over an axis that is not the last, so that lanes run along the axes after it.
+
+After hicann/ops-nn@e5c3fa9, activation/softmax_v2/op_kernel/arch35: softmax_v2_ara_full_load.h
+where a tile holds the whole axis, and else softmax_v2_ara_recompute.h, which reads x three times.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from perfmodel import Launch, Target, TensorSpec, asc
+from perfmodel.host import BLOCK_BYTES, REPEAT_BYTES, ceil_div, round_down
+
+from ..reduce.matrix import Matrix
+from . import checks
+from .core import Core
+from .passes import WIDE, Step, Total
+from .tiling import HALF_BLOCK, Tile, Tiling, buffers, capacity
+
+_PART_ROWS = 128
+"""The rows of a tile, where it cannot hold all."""
+_RESERVED_BYTES = 512
+
+
+@asc.jit(index_bits=64)
+def column_softmax_kernel(
+    x_gm: asc.GlobalAddress, y_gm: asc.GlobalAddress, tiling: Tiling, strips: int
+) -> None:
+    core, width = Core(tiling), tiling.largest.pitch
+    xs, ys, powers = core.input(x_gm, "x"), core.output(y_gm, "y"), core.wide("powers")
+    peak, total, part = (core.wide(name, width) for name in ("peak", "total", "part"))
+    shifted_exp: list[Step] = [("sub", Matrix(peak, 0)), ("exp",)]
+    share: Step = "div", Matrix(total, 0)
+    run, each_core = core.passes.run, ceil_div(strips, asc.get_block_num())
+
+    def tiles(column: int) -> Iterator[Tile]:
+        for row in asc.range(0, tiling.rows, tiling.largest.rows):
+            yield tiling.tile_at(row, column, tiling.rows, tiling.columns)
+
+    def fold(start: int, column: int, kind: str, dst: asc.LocalTensor, *steps: Step) -> None:
+        for tile in tiles(column):
+            with xs.reading(tile, start) as x:
+                run(tile, x, *steps, total=Total(kind, part if tile.row else dst, "columns"))
+            if tile.row:
+                (asc.add if kind == "sum" else asc.max)(dst, dst, part, tile.columns)
+
+    first = asc.get_block_idx() * each_core
+    for strip in asc.range(first, min(first + each_core, strips)):
+        matrix, across = divmod(strip, ceil_div(tiling.columns, width))
+        start, column = matrix * tiling.rows * tiling.columns, across * width
+        if tiling.largest.rows < tiling.rows:
+            fold(start, column, "max", peak)
+            fold(start, column, "sum", total, *shifted_exp)
+            for tile in tiles(column):
+                with ys.writing(tile, start) as y, xs.reading(tile, start) as x:
+                    run(tile, x, *shifted_exp, share, into=[y])
+            continue
+        tile = tiling.tile_at(0, column, tiling.rows, tiling.columns)
+        with xs.reading(tile, start) as x:
+            wide = core.passes.widened(x, powers, tile.size)
+            run(tile, wide, total=Total("max", peak, "columns"))
+            run(tile, wide, *shifted_exp, into=[powers], total=Total("sum", total, "columns"))
+        with ys.writing(tile, start) as y:
+            run(tile, powers, share, into=[y])
+
+
+def launch(
+    target: Target, x: TensorSpec, axis: int, tile: int | None, buffer_num: int | None
+) -> Launch:
+    """Cut each matrix into strips of columns, no wider than leaves every core one."""
+    checks.require_floats(x=x)
+    matrices, rows = math.prod(x.shape[:axis]), x.shape[axis]
+    columns = math.prod(x.shape[axis + 1 :])
+    fused, buffer_num = target.chip.features.register_vectors, buffers(buffer_num, 2)
+    per_element = 2 * buffer_num * x.dtype.itemsize + (1 if fused else 2) * WIDE.itemsize
+    # The three statistics count as one more row, and the passes keep a block for each row.
+    room = target.ub_bytes - _RESERVED_BYTES
+    per_element = max(per_element, 3 * WIDE.itemsize) + (0 if fused else BLOCK_BYTES // HALF_BLOCK)
+    most = capacity(room, per_element, 2 * HALF_BLOCK, tile)
+    unit, height = REPEAT_BYTES // x.dtype.itemsize, rows
+    if (rows + 1) * unit > most:
+        unit = HALF_BLOCK
+        height = min(rows, _PART_ROWS, most // unit - 1)
+    units = ceil_div(columns, unit)
+    even = ceil_div(matrices * units, target.cores) * unit
+    width = min(round_down(most // (height + 1), unit), even, units * unit)
+    largest = Tile(0, 0, height, width, width)
+    tiling = Tiling(rows, columns, rows, width, largest, HALF_BLOCK, buffer_num, fused)
+    strips = matrices * ceil_div(columns, width)
+    blocks = ceil_div(strips, ceil_div(strips, target.cores))
+    return Launch(column_softmax_kernel, blocks, [x], (tiling, strips), tiling=tiling.report_dealt)

@@ -1,0 +1,283 @@
+"""A chain of steps over a tile, in float32: a pass through UB for each, or all in registers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+from perfmodel import asc
+from perfmodel.host import BLOCK_BYTES, REPEAT_BYTES, ceil_div
+
+from ..reduce.buffers import scratch
+from ..reduce.combiners import COMBINERS
+from ..reduce.fold import Folder
+from ..reduce.matrix import BLOCKS_PER_REPEAT, Matrix, combine
+from .tiling import Tile
+
+reg = asc.reg
+
+WIDE = asc.float32
+LANES = REPEAT_BYTES // WIDE.itemsize
+_WIDE_BLOCK = BLOCK_BYTES // WIDE.itemsize
+
+
+class PerRow(NamedTuple):
+    """An operand with a float32 for each row."""
+
+    values: asc.LocalTensor
+    how: Literal["blocks", "scalar", "broadcast"] = "blocks"
+    """Without registers, the vendor's kernels spread it over blocks, read it with the scalar
+    unit, or stretch it to a whole tile."""
+
+
+Step = tuple[str] | tuple[str, float | PerRow | Matrix]
+"""The name of a lane-wise operation, or ``square``, and its right side if it has one.
+
+A matrix of pitch 0 has a value for each column.
+"""
+
+
+class Total(NamedTuple):
+    """Asks for the ``sum`` or the ``max`` of each row or column, as consecutive elements."""
+
+    kind: str
+    dst: asc.LocalTensor
+    of: Literal["rows", "rows in turn", "columns"] = "rows"
+    """Rows that take turns have a reduction call each, where there are no registers."""
+
+
+class Passes(Protocol):
+    def widened(self, tile: asc.LocalTensor, room: asc.LocalTensor, count: int) -> asc.LocalTensor:
+        """Return a tile in the form that costs least to read often, perhaps a copy in `room`."""
+
+    def run(
+        self,
+        tile: Tile,
+        source: asc.LocalTensor,
+        *steps: Step,
+        into: Sequence[asc.LocalTensor] = (),
+        total: Total | None = None,
+        via: asc.LocalTensor | None = None,
+    ) -> None:
+        """Apply the steps to `source`, round the result into each of `into`, and total it.
+
+        Through UB the steps write to `via`, or else to a float32 one of `into`, or else to a
+        spare buffer. A narrow or stretched operand needs the spare one for itself.
+        """
+
+
+def narrow(dst: asc.LocalTensor, src: asc.LocalTensor, count: int) -> None:
+    """Round float32 to another type, to nearest even. For int8 that overwrites `src`."""
+    if dst.dtype is WIDE:
+        asc.adds(dst, src, 0, count)
+    elif dst.dtype is asc.int8:  # no chip has this cast in one step
+        whole, half = src.reinterpret_cast(asc.int16), src.reinterpret_cast(asc.float16)
+        asc.cast(whole, src, asc.RoundMode.CAST_RINT, count)
+        asc.cast(half, whole, asc.RoundMode.CAST_ROUND, count)
+        asc.cast(dst, half, asc.RoundMode.CAST_TRUNC, count)
+    else:
+        asc.cast(dst, src, asc.RoundMode.CAST_RINT, count)
+
+
+def widened(tile: asc.LocalTensor, room: asc.LocalTensor, count: int) -> asc.LocalTensor:
+    """Return a tile in float32: itself, or a copy in `room`."""
+    if tile.dtype is WIDE:
+        return tile
+    asc.cast(room, tile, asc.RoundMode.CAST_NONE, count)
+    return room
+
+
+def _with_number(name: str, number: Any) -> tuple[str, Any]:
+    """Return the call that has a scalar for its right side."""
+    return ("adds", -number) if name == "sub" else (f"{name}s", number)
+
+
+class ThroughUb:
+    widened = staticmethod(widened)
+
+    def __init__(self, pipe: asc.TPipe, largest: Tile) -> None:
+        self._spare = scratch(pipe, "spare", WIDE, largest.size)
+        blocks = largest.rows + BLOCKS_PER_REPEAT
+        self._spread = scratch(pipe, "spread", WIDE, blocks * _WIDE_BLOCK)
+
+    def run(
+        self,
+        tile: Tile,
+        source: asc.LocalTensor,
+        *steps: Step,
+        into: Sequence[asc.LocalTensor] = (),
+        total: Total | None = None,
+        via: asc.LocalTensor | None = None,
+    ) -> None:
+        if via is None:
+            via = next((each for each in into if each.dtype is WIDE), self._spare)
+        value = widened(source, via, tile.size)
+        for step in steps:
+            self._apply(tile, via, value, *step)
+            value = via
+        for each in into:
+            if each is not value:
+                narrow(each, value, tile.size)
+        if total:
+            # A reduction works in place, so a tile that is needed again is copied first.
+            if value is source or any(each is value for each in into):
+                asc.data_copy(self._spare, value, tile.size)
+                value = self._spare
+            _reduce(tile, Matrix(value, tile.pitch), total)
+
+    def _apply(
+        self, tile: Tile, dst: asc.LocalTensor, src: asc.LocalTensor, name: str, right: Any = None
+    ) -> None:
+        if name == "square":
+            asc.mul(dst, src, src, tile.size)
+        elif right is None:
+            getattr(asc, name)(dst, src, tile.size)
+        elif not isinstance(right, PerRow | Matrix):
+            call, number = _with_number(name, right)
+            getattr(asc, call)(dst, src, number, tile.size)
+        elif isinstance(right, PerRow) and right.how == "scalar":
+            for row in range(tile.rows):
+                call, number = _with_number(name, right.values.get_value(row))
+                start = row * tile.pitch
+                getattr(asc, call)(dst[start:], src[start:], number, tile.columns)
+        else:
+            matrices = Matrix(dst, tile.pitch), Matrix(src, tile.pitch), self._matrix(tile, right)
+            is_flat = matrices[2].pitch == tile.pitch and not matrices[2].spread
+            combine(
+                getattr(asc, name), *matrices, tile.rows, tile.pitch if is_flat else tile.columns
+            )
+
+    def _matrix(self, tile: Tile, operand: PerRow | Matrix) -> Matrix:
+        if isinstance(operand, Matrix):
+            count = tile.size if operand.pitch else tile.pitch
+            return operand._replace(tensor=widened(operand.tensor, self._spare, count))
+        if operand.how == "broadcast":
+            shapes = (tile.rows, tile.pitch), (tile.rows, 1)
+            temporary = self._spread.reinterpret_cast(asc.uint8)
+            asc.adv.broadcast(self._spare, operand.values, *shapes, temporary)
+            return Matrix(self._spare, tile.pitch)
+        repeats = ceil_div(tile.rows, BLOCKS_PER_REPEAT)
+        asc.brcb(self._spread, operand.values, repeats, asc.BrcbRepeatParams())
+        return Matrix(self._spread, _WIDE_BLOCK, spread=True)
+
+
+def _reduce(tile: Tile, terms: Matrix, total: Total) -> None:
+    folder = Folder(COMBINERS[total.kind], fused=False)
+    if total.of == "columns":
+        folder.down(total.dst, terms, tile.rows)
+    elif total.of == "rows":
+        folder.across(total.dst, terms, tile.rows, tile.columns)
+    else:
+        call = getattr(asc, f"reduce_{total.kind}")
+        for row in range(tile.rows):
+            call(total.dst[row:], terms.at(row), terms.at(row), tile.columns)
+
+
+class InRegisters:
+    """One vector function for a pass. It widens as it loads, and narrows as it stores."""
+
+    def widened(self, tile: asc.LocalTensor, room: asc.LocalTensor, count: int) -> asc.LocalTensor:
+        return tile
+
+    def run(
+        self,
+        tile: Tile,
+        source: asc.LocalTensor,
+        *steps: Step,
+        into: Sequence[asc.LocalTensor] = (),
+        total: Total | None = None,
+        via: asc.LocalTensor | None = None,
+    ) -> None:
+        def compute(held: Sequence[Any], row: Any, column: Any, mask: Any) -> asc.RegTensor:
+            value = _load(source, row * tile.pitch + column, mask)
+            for name, *right in held:
+                if right and isinstance(right[0], Matrix):
+                    right = [_load(right[0].tensor, row * right[0].pitch + column, mask)]
+                value = _apply_in_registers(value, mask, name, *right)
+            for each in into:
+                _store(each, value, row * tile.pitch + column, mask)
+            return value
+
+        def by_rows() -> None:
+            for row in reg.loop(tile.rows):
+                held = [_held_along_row(step, row) for step in steps]
+                running = _Running(total)
+                for column, mask in _along(tile.columns):
+                    running.take(compute(held, row, column, mask), mask)
+                if total:
+                    across = getattr(reg, f"reduce_{total.kind}")
+                    reg.store_first(total.dst, across(running.value), row)
+
+        def by_columns(dst: asc.LocalTensor) -> None:
+            for column, mask in _along(tile.columns):
+                held = [_held_down_column(step, column, mask) for step in steps]
+                running = _Running(total)
+                for row in reg.loop(tile.rows):
+                    running.take(compute(held, row, column, mask), mask)
+                reg.store_align(dst, running.value, column, mask=mask)
+
+        if total and total.of == "columns":
+            asc.vf_call(by_columns, total.dst)
+        else:
+            asc.vf_call(by_rows)
+
+
+class _Running:
+    """A total in each lane, if one is asked for."""
+
+    def __init__(self, total: Total | None) -> None:
+        self._combiner = COMBINERS[total.kind] if total else None
+        if self._combiner:
+            self.value = reg.duplicate(self._combiner.identity(WIDE), WIDE)
+
+    def take(self, term: asc.RegTensor, mask: asc.RegTensor) -> None:
+        if self._combiner:
+            self.value = self._combiner.in_registers(self.value, term, mask=mask, merge=self.value)
+
+
+def _along(columns: int) -> Iterator[tuple[Any, asc.RegTensor]]:
+    """Yield the column and the mask of each register of a row."""
+    for step in reg.loop(ceil_div(columns, LANES)):
+        yield step * LANES, reg.update_mask(columns - step * LANES, WIDE)
+
+
+def _held_along_row(step: Step, row: Any) -> tuple[Any, ...]:
+    if isinstance(right := step[-1], PerRow):
+        return step[0], reg.load_broadcast(right.values, row)
+    return step
+
+
+def _held_down_column(step: Step, column: Any, mask: asc.RegTensor) -> tuple[Any, ...]:
+    if isinstance(right := step[-1], Matrix) and not right.pitch:
+        return step[0], _load(right.tensor, column, mask)
+    return step
+
+
+def _apply_in_registers(
+    value: asc.RegTensor, mask: asc.RegTensor, name: str, right: Any = None
+) -> asc.RegTensor:
+    if name == "square":
+        name, right = "mul", value
+    elif right is not None and not isinstance(right, asc.RegTensor):
+        name, right = _with_number(name, right)
+    operands = (value,) if right is None else (value, right)
+    result: asc.RegTensor = getattr(reg, name)(*operands, mask=mask)
+    return result
+
+
+def _load(tensor: asc.LocalTensor, offset: Any, mask: asc.RegTensor) -> asc.RegTensor:
+    if tensor.dtype is WIDE:
+        return reg.load_align(tensor, offset)
+    packed = reg.load_align(tensor, offset, dist=reg.LoadDist.DIST_UNPACK_B16)
+    return reg.cast(packed, WIDE, asc.RoundMode.CAST_NONE, mask=mask)
+
+
+def _store(tensor: asc.LocalTensor, value: asc.RegTensor, offset: Any, mask: asc.RegTensor) -> None:
+    if tensor.dtype is WIDE:
+        reg.store_align(tensor, value, offset, mask=mask)
+        return
+    dist = reg.StoreDist.DIST_PACK_B32
+    if tensor.dtype is asc.int8:
+        whole = reg.cast(value, asc.int16, asc.RoundMode.CAST_RINT, mask=mask)
+        value, dist = reg.cast(whole, asc.float16, mask=mask), reg.StoreDist.DIST_PACK4_B32
+    reg.store_align(tensor, reg.cast(value, tensor.dtype, mask=mask), offset, mask=mask, dist=dist)
