@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from ..arithmetic import round_up
 from ..isa.specs import TensorSpec
-from .vendor import NO_SHAPES, Case, Shape, UnmodelledError, VendorOp
+from .vendor_records import NO_SHAPES, Case, Shape, UnmodelledError, VendorOp
 
 _UNITS = ("AI_CORE", "MIX_AIC", "CUBE", "MIX")
 _FRACTALS = ((16, 8), (16, 16), (16, 32))

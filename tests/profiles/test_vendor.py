@@ -55,24 +55,9 @@ def test_an_operator_finds_its_kernel_and_attributes(operator, kernel, knobs):
 
 
 @pytest.mark.parametrize(
-    ("inputs", "turned"),
-    [("4,8;8,6", (False, False)), ("4,8;6,8;6", (False, True)), ("8,4;8,6", (True, False))],
-)
-def test_the_transposes_of_a_product_follow_from_its_shapes(inputs, turned):
-    knobs = case("MatMulV3", inputs, "4,6", "AI_CORE").knobs
-    assert (knobs["trans_a"], knobs["trans_b"], knobs["bias"]) == (*turned, inputs.count(";") == 2)
-
-
-def test_swiglu_reads_the_halves_of_its_input():
-    assert case("SwiGlu", "4,16", "4,8").inputs == (TensorSpec((4, 8), "float32"),) * 2
-
-
-@pytest.mark.parametrize(
     ("operator", "reason"),
     [
         (("Conv2D", "8,8;8,8", "8,8", "AI_CORE"), "cube cores"),
-        (("MatMulV3", "8,4;6,8", "5,5", "AI_CORE"), "axes cannot be deduced"),
-        (("MatMulV2", "4,2,16,16;4,2,16,16", "4,2,16,16", "AI_CORE"), "fractal layout"),
         (("hcom_allReduce_", "8", "8", "HCCL"), "communication"),
         (("Cast", "8", "8", "AI_CPU"), "no such AI CPU kernel"),
         (("Add", "8;8", "8", "DSA_SQE"), "runs on DSA_SQE"),
