@@ -142,10 +142,10 @@ def dirty_bytes(timeline: Timeline) -> float:
     for block in timeline.blocks:
         stores = [block.kind.pipe_named(name) for name in block.kind.store_pipes]
         for step in block.steps:
-            if step.transfer:
+            if transfer := step.transfer:
                 weight = step.weight * block.stands_for
-                stored += step.transfer.l2_bytes * weight if step.row.first.pipe in stores else 0
-                written_back += step.transfer.hbm_write_bytes * weight
+                stored += transfer.l2_bytes * weight if step.row.first.pipe in stores else 0
+                written_back += transfer.hbm_write_bytes * weight
     outputs = [each for each in timeline.program.arguments if each.role != "input"]
     written = min(stored, sum(each.end - each.start for each in outputs))
     return min(written - written_back, timeline.chip.l2.bytes)

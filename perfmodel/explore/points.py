@@ -25,6 +25,7 @@ from .portable import Portable, restored
 from .workers import FEW_TASKS, Key, local_workers, run_all
 
 _PATIENCE_SECONDS = 4.0
+"""In processor time: on a machine that is busy with other things, workers would not help."""
 
 
 @dataclass(frozen=True)
@@ -104,9 +105,10 @@ def run_trials(points: Mapping[Key, Point], workers: int | None) -> Iterator[dic
     """Like `run_points`, but built-in kernels start here: most of a search's trials are refused or
     over before a worker would have started.
     """
-    left, deadline = dict(points), time.monotonic() + _PATIENCE_SECONDS
+    left, deadline = dict(points), time.process_time() + _PATIENCE_SECONDS
     for key, point in points.items():
-        if workers is not None or not isinstance(point.kernel, str) or time.monotonic() > deadline:
+        is_built_in = isinstance(point.kernel, str)
+        if workers is not None or not is_built_in or time.process_time() > deadline:
             yield from run_points(left, workers)
             return
         yield {key: _evaluate(left.pop(key))}

@@ -52,6 +52,8 @@ class Device:
             timeline = time_sampled(program, chip, self.cache, code_fetch, keeps_contents, limit)
         else:
             timeline = Engine(program, chip, self.cache, code_fetch).finish()
+        if not self.gm.is_lasting:  # L2's history is long, and nobody will ask for it
+            self.cache = Cache(chip.l2, self.cache.is_busy)
         self.gm.computed.update(buffer.memory.allocation for buffer in program.buffers_written())
         self._used.update(buffer.memory.allocation for buffer in program.arguments)
         self._kernels.add(name)

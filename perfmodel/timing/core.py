@@ -22,7 +22,7 @@ from .cursor import Cursor
 from .memory import MemorySystem
 from .plans import Plan, Plans
 from .signals import Arrival, Signals
-from .timeline import UNKNOWN, BlockTimeline, Timed, Transfer
+from .timeline import PACKED_TRANSFER, UNKNOWN, BlockTimeline, Timed, Transfer
 
 Process = Generator[simpy.Event, Any, None]
 
@@ -211,7 +211,7 @@ class Core:
         step, last = self._queues[pipe].popleft()[0], self._retired[pipe]
         step.idle_since = idle_since = last.end if last else self.timeline.start
         step.end = end if end > idle_since else idle_since  # a pipe finishes in order
-        step.transfer = transfer
+        step.packed_transfer = PACKED_TRANSFER.pack(*transfer) if transfer else None
         self._free_at[pipe], self._retired[pipe] = released, step
         self.timeline.steps.append(step)
 
