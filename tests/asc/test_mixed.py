@@ -279,3 +279,36 @@ def test_a_regular_kernels_loops_and_blocks_are_predicted():
     assert all(any(part.times > 1 for part in block.parts) for block in programs[0].blocks)
     predicted, full = ([[(x.first.site, at) for x, at in y] for y in z.blocks] for z in programs)
     assert predicted == full
+
+
+@pytest.mark.parametrize(
+    ("first_works", "between", "kinds"),
+    [(True, None, ["sync"]), (True, "MTE2_MTE3", []), (False, None, [])],
+)
+def test_sets_of_one_flag_on_two_pipes_may_change_places(first_works, between, kinds):
+    def body(x):
+        if asc.ascend_is_aic():
+            for _ in range(3):
+                asc.cross_core_wait_flag(8, 2)
+            return
+        if first_works:
+            asc.data_copy(asc.LocalTensor(x.dtype, asc.TPosition.VECIN, 0, 8), x, 8)
+        for _ in range(2):
+            asc.cross_core_set_flag(8, 2, asc.PipeID.PIPE_MTE2)
+        if between:
+            flag(between)
+        asc.cross_core_set_flag(8, 2, asc.PipeID.PIPE_MTE3)
+
+    assert [each.kind for each in findings_of_mixed(body, np.ones(8, np.float32))] == kinds
+
+
+@pytest.mark.parametrize(("number", "kinds"), [(10, set()), (12, {"doubtful"})])
+def test_sync_all_across_the_kinds_takes_three_flags(number, kinds):
+    def body():
+        if asc.ascend_is_aic():
+            asc.cross_core_set_flag(number, 2, asc.PipeID.PIPE_FIX)
+        asc.sync_all(is_aiv_only=False)
+        if asc.ascend_is_aiv():
+            asc.cross_core_wait_flag(number, 2)
+
+    assert {each.kind for each in findings_of_mixed(body)} == kinds

@@ -49,6 +49,7 @@ def copy_to_partner(
             f"asc.ascend_is_ai{kind[0]}()."
         )
     writes, reads = (on_partner(core, target, place),), (source,)
-    if kind == CUBE and core.session.roster.vector_cores == 1:
-        core.report("illegal", "MIX_AIC_1_1 has no copy from L1 to UB.", "use MIX_AIC_1_2.")
+    if core.session.roster.vector_cores == 1:
+        message = f"MIX_AIC_1_1 has no direct copy from {' to '.join(spaces)}."
+        core.report("illegal", message, "use MIX_AIC_1_2, or go through GM.")
     core.issue(core.kind.pipe_named(pipe), COPY_LOCAL, writes, reads, reads, bursts)

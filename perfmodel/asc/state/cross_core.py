@@ -10,11 +10,14 @@ from ...hardware.kinds import PROGRAM
 from ...isa.roster import CUBE, VECTOR
 from ...isa.signals import Channel, signalling
 from ...record.recorder import Recorder
+from .turns import Turns
 
 IDS = 16
 ACROSS, ONE_TO_ONE = 2, 4
 """The modes between a cube core and its vector cores: all of them, and one."""
 _SYNC_ALL_ID = 14
+_IDS_ACROSS_KINDS = range(11, 14)
+"""Those that `sync_all` takes where it spans both kinds of core."""
 _SYNC_ALL = signalling(
     "sync_all",
     Channel(
@@ -40,9 +43,22 @@ class CrossCoreFlags:
         self._unanswered: dict[int, deque[tuple[int, Site]]] = defaultdict(deque)
         """For each id, the mode and the line of this core's sets that it has not waited for."""
         self._early_waits: dict[int, int] = defaultdict(int)
+        self._used: dict[int, Site] = {}
+        """Where the kernel first used each id, in a mode whose counters the library shares."""
+        self._reserved: dict[int, str] = {}
+        self._turns = Turns(core)
+
+    def reserve(self, numbers: range, user: str) -> None:
+        """Note that the library uses these ids too. Any set or wait may then meet the wrong one."""
+        self._reserved |= dict.fromkeys(numbers, user)
+
+    def _note_use(self, number: int, mode: int) -> None:
+        if mode != ONE_TO_ONE and number not in self._used:
+            self._used[number] = self._core.where()
 
     def set(self, number: int, mode: int, pipe: int) -> None:
         core, unanswered = self._core, self._unanswered[number]
+        self._note_use(number, mode)
         if mode != ONE_TO_ONE:  # which has counters of its own
             self._require_idle(number, mode, f"set in mode {mode}")
         if mode in (ACROSS, ONE_TO_ONE):
@@ -64,6 +80,7 @@ class CrossCoreFlags:
 
     def wait(self, number: int, mode: int, pipe: int) -> None:
         core, unanswered = self._core, self._unanswered[number]
+        self._note_use(number, mode)
         held = pipe if core.chip.features.pipe_waits else PROGRAM
         if mode != ONE_TO_ONE:  # modes 0 to 2 share the counter, whichever the wait names
             if unanswered:
@@ -76,7 +93,9 @@ class CrossCoreFlags:
 
     def sync_all(self, in_hardware: bool, with_other_kind: bool = False) -> None:
         core = self._core
-        if in_hardware:
+        if with_other_kind:
+            self.reserve(_IDS_ACROSS_KINDS, "sync_all across both kinds of core")
+        elif in_hardware:
             self._require_idle(_SYNC_ALL_ID, None, "used by sync_all")
         core.drain("sync_all")
         if with_other_kind or not core.session.roster.is_mixed:
@@ -118,6 +137,7 @@ class CrossCoreFlags:
             channel = self._among_own(_channel(number, mode))._replace(group_size=seat.ratio)
         else:
             channel = self._among_own(_channel(number, mode))
+        self._turns.take(channel, pipe, is_set=raises)
         core.signal_cores(pipe, signalling(name, channel, raises=raises, awaits=not raises))
 
     def _require_idle(self, number: int, mode: int | None, use: str) -> None:
@@ -133,6 +153,14 @@ class CrossCoreFlags:
             )
 
     def report_leftovers(self) -> None:
+        for number in sorted(self._used.keys() & self._reserved.keys()):
+            self._core.report(
+                "doubtful",
+                f"cross-core flag {number} is also taken by {self._reserved[number]}, so a wait "
+                "may be answered by the other's set.",
+                "use ids from 8 to 10, which the library leaves free.",
+                sites=(self._used[number],),
+            )
         for number, unanswered in self._unanswered.items():
             for _, site in unanswered:
                 self._core.report(
