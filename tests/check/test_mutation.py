@@ -8,7 +8,7 @@ from collections import deque
 
 import numpy as np
 import pytest
-from interpreter import HANG, PIPES, QUEUE_BUFFERS, UB_CELLS, Step, run_in_random_order
+from interpreter import HANG, PIPES, QUEUE_BUFFERS, UB_CELLS, Step, run_in_random_order, steps
 from workbench import A2, findings_of, scratch
 
 from perfmodel import asc
@@ -16,16 +16,6 @@ from perfmodel import asc
 LANES = 8
 GM = tuple(5**cell for cell in range(12))
 ORDERS = 30
-
-
-def steps(text):
-    """Parse ``load 0 1; flag MTE2 V 0``. A flag is a set and its wait."""
-    parsed = []
-    for line in text.split(";"):
-        call, *words = line.split()
-        args = tuple(int(word) if word.isdigit() else word for word in words)
-        parsed += [Step(each, args) for each in (("set", "wait") if call == "flag" else (call,))]
-    return parsed
 
 
 def double_buffered():

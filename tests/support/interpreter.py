@@ -13,6 +13,8 @@ QUEUE_PIPES = {"in": ("MTE2", "V"), "out": ("V", "MTE3")}
 UB_CELLS = 8
 QUEUE_BUFFERS = 2
 HANG = "hang"
+_VECTOR_WORK = ("load", "store", "accumulate", "add", "get", "adds")
+CUBE_PIPE_OF = {"feed": "MTE1", "mmad": "M", "fixpipe": "FIX", "to_ub": "FIX"}
 
 
 class Step(NamedTuple):
@@ -29,7 +31,17 @@ class Step(NamedTuple):
 
     @property
     def moves_data(self):
-        return self.call in ("load", "store", "accumulate", "add", "get", "adds")
+        return self.call in (*_VECTOR_WORK, *CUBE_PIPE_OF)
+
+
+def steps(text):
+    """Parse ``load 0 1; flag MTE2 V 0``. A flag is a set and its wait."""
+    parsed = []
+    for line in text.split(";"):
+        call, *words = line.split()
+        args = tuple(int(word) if word.isdigit() else word for word in words)
+        parsed += [Step(each, args) for each in (("set", "wait") if call == "flag" else (call,))]
+    return parsed
 
 
 @dataclass(eq=False)
@@ -41,13 +53,15 @@ class _Work:
     value: int | None = None
 
 
-class _Core:
+class Core:
+    pipes = PIPES
+
     def __init__(self, steps, gm, vector_in_order, junk):
         self.program = deque(_with_flags_for_queues(steps))
         self.gm, self.ub = gm, [junk] * UB_CELLS
         self.in_order = vector_in_order
-        self.queued = {pipe: deque() for pipe in PIPES}
-        self.running = {pipe: [] for pipe in PIPES}
+        self.queued = {pipe: deque() for pipe in self.pipes}
+        self.running = {pipe: [] for pipe in self.pipes}
         self.flags = Counter()
         self.register = 0
 
@@ -60,14 +74,12 @@ class _Core:
         return bool(self.program) and self.program[0].call == "sync_all" and self.is_idle
 
     def moves(self):
-        """Return each access to memory that may happen next, with its pipe.
-
-        Whatever else can happen is done at once: that only ever allows more orders of those.
-        """
-        while self._proceed():
-            pass
+        """Return each access to memory that may happen next, with its pipe."""
         moves = [
-            (pipe, work) for pipe in PIPES for work in self.running[pipe] if work.step.moves_data
+            (pipe, work)
+            for pipe in self.pipes
+            for work in self.running[pipe]
+            if work.step.moves_data
         ]
         return [*moves, ("S", None)] if self.program and self.program[0].call == "get" else moves
 
@@ -86,53 +98,55 @@ class _Core:
             (self.gm if call == "store" else self.ub)[target] = work.value
         self.running[pipe].remove(work)
 
-    def _proceed(self):
+    def proceed(self):
         progress = False
         while self.program and self._may_issue(self.program[0]):
             self._issue()
             progress = True
         for pipe, running in self.running.items():
-            while self.queued[pipe] and self._may_start(pipe, self.queued[pipe][0].step):
+            while self.queued[pipe] and self.may_start(pipe, self.queued[pipe][0].step):
                 self._start(pipe)
                 progress = True
             while running and running[0].step.call == "set":  # so all before it has finished
-                self.flags[running.pop(0).step.args] += 1
+                self.flags[self.flag_of(running.pop(0).step)] += 1
                 progress = True
         return progress
 
     def _may_issue(self, step):
         if step.call == "wait" and step.args[1] == "S":
-            return self.flags[step.args] > 0
+            return self.flags[self.flag_of(step)] > 0
         if step == ("barrier", ("ALL",)):
             return self.is_idle
         return step.call not in ("sync_all", "get")
 
     def _issue(self):
         step = self.program.popleft()
-        pipe = _pipe_of(step)
-        if pipe in PIPES:
+        pipe = self.pipe_of(step)
+        if pipe in self.pipes:
             self.queued[pipe].append(_Work(step, self.register))
         elif step.call in ("set", "wait"):
-            self.flags[step.args] += 1 if step.call == "set" else -1
+            self.flags[self.flag_of(step)] += 1 if step.call == "set" else -1
 
-    def _may_start(self, pipe, step):
+    def may_start(self, pipe, step):
         if step.call == "wait":
-            return self.flags[step.args] > 0
+            return self.flags[self.flag_of(step)] > 0
         must_drain = step.call == "barrier" or (pipe == "V" and self.in_order)
         return not (must_drain and self.running[pipe])
 
     def _start(self, pipe):
         work = self.queued[pipe].popleft()
         if work.step.call == "wait":
-            self.flags[work.step.args] -= 1
+            self.flags[self.flag_of(work.step)] -= 1
         elif work.step.call != "barrier":
             self.running[pipe].append(work)
 
+    def flag_of(self, step):
+        return step.args
 
-def _pipe_of(step):
-    if step.call in ("set", "barrier", "wait"):
-        return step.args[step.call == "wait"]
-    return {"load": "MTE2", "add": "V", "adds": "V"}.get(step.call, "MTE3")
+    def pipe_of(self, step):
+        if step.call in ("set", "barrier", "wait"):
+            return step.args[step.call == "wait"]
+        return {"load": "MTE2", "add": "V", "adds": "V"}.get(step.call, "MTE3")
 
 
 def _with_flags_for_queues(steps):
@@ -157,11 +171,18 @@ def _with_flags_for_queues(steps):
 def run_in_random_order(programs, gm, random, vector_in_order):
     """Return the final GM of one legal execution, or `HANG`."""
     gm = list(gm)
-    cores = [_Core(steps, gm, vector_in_order, random.randrange(1 << 20)) for steps in programs]
+    cores = [Core(steps, gm, vector_in_order, random.randrange(1 << 20)) for steps in programs]
+    return run_cores(cores, gm, random)
+
+
+def run_cores(cores, gm, random):
     # Lasting priorities, for each pipe and each instruction, reach the rare orders far sooner than
     # a fair choice at every step would.
     priorities = defaultdict(random.random)
     while True:
+        # All but accesses to memory is done at once: that only ever allows more orders of those.
+        while sum(core.proceed() for core in cores):
+            pass
         moves = [(core, *move) for core in cores for move in core.moves()]
         if moves:
             core, pipe, work = max(moves, key=lambda move: priorities[move[:2]] + priorities[move])
