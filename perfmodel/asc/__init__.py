@@ -30,7 +30,7 @@ from . import (
     reg,
     simt,
 )
-from .adv.matmul.settings import CubeFormat, IterateOrder, LayoutMode
+from .adv.matmul.settings import CubeFormat, IterateMode, IterateOrder, LayoutMode
 from .bits import (
     count_bits_cnt_same_as_sign_bit,
     scalar_count_leading_zero,
@@ -275,7 +275,7 @@ __all__ = [
     "DataCopyPadParams", "DataCopyParams", "DataFormat", "DataType", "DcciDst", "Dn2NzParams",
     "Field", "FixpipeConfig", "FixpipeParamsArch3510", "FixpipeParamsV220", "GatherMaskMode",
     "GatherMaskParams", "GatherRepeatParams", "GlobalAddress", "GlobalTensor", "HardEvent",
-    "Hardware", "InitConstValueParams", "IterateOrder", "KernelType", "LayoutMode",
+    "Hardware", "InitConstValueParams", "IterateMode", "IterateOrder", "KernelType", "LayoutMode",
     "ListTensorDesc", "LoadData2DParams", "LoadData2DParamsV2", "LoadData2dTransposeParams",
     "LoadData2dTransposeParamsV2", "LoadData3DParamsV2", "LoadDataRepeatParamWithStride",
     "LocalMemAllocator", "LocalTensor", "LocalTensorAuto", "LoopModeParams", "MaskMode", "MemDsbT",

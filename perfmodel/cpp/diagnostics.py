@@ -26,7 +26,7 @@ _FAMILIES = {
     "the Matmul object's policies and callbacks are": r"\b(\w*MatmulPolicy|MatmulCallBackFunc|"
     r"Set(UserDefInfo|SelfDefineData))\b",
     "the Matmul object's loops of batches are": r"\b(IterateNBatch|GetBatchTensorC)\b",
-    "the Matmul object's results in L0C are": r"\bGetMmDstType\b",
+    "the Matmul object's results in L0C are": r"\b(GetMmDstType)\b",
     "catlass is": r"\b[Cc]atlass\b",
     "convolution is": r"\b(Conv[23]D\w*|LoadData3DParams(V1|V2Pro)|SetFmatrix|LoadImageToLocal|"
     r"SetLoadData(Repeat|Boundary|PaddingValue)|LoadDataRepeatParam|IsResetLoad3dConfig)\b",

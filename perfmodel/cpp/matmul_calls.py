@@ -36,12 +36,14 @@ def enlist_tiling(replay: Replay, listed: list[_Enlisted], given: bytes) -> None
 
 
 @adapter
-def register_matmul(replay: Replay, listed: list[_Enlisted], pointer: int, is_served: bool) -> bool:
+def register_matmul(
+    replay: Replay, listed: list[_Enlisted], pointer: int, is_served: bool, via_ssbuf: bool
+) -> bool:
     core = replay.core
     require_cube(core, "REGIST_MATMUL_OBJ")
     workspace = replay.address_in_gm(pointer, uint8) if pointer else None
     is_served = is_served and core.session.roster.is_mixed
-    if register(core, workspace, [(each.matmul, None) for each in listed], is_served):
+    if register(core, workspace, [(each.matmul, None) for each in listed], is_served, via_ssbuf):
         return True
     for each in listed:
         if each.fixed or each.given:

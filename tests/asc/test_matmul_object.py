@@ -4,43 +4,14 @@ import inspect
 
 import numpy as np
 import pytest
+from matmul_bench import GM, ND, NZ, integers, matmul_for, product, tiling_of
 from workbench import A2, A5, global_tensor
 
 import perfmodel
 from perfmodel import asc
 from perfmodel.asc import adv
 
-GM, ND, NZ = asc.TPosition.GM, asc.CubeFormat.ND, asc.CubeFormat.NZ
 TEMPLATES = {"norm": adv.get_normal_config, "mdl": adv.get_mdl_config}
-
-
-def tiling_of(m, n, k, base=(32, 32, 32), **fields):
-    sizes = {"m": m, "n": n, "k_a": k, "k_b": k}
-    sizes |= {"single_core_m": m, "single_core_n": n, "single_core_k": k}
-    sizes |= dict(zip(("base_m", "base_n", "base_k"), base, strict=True))
-    ones = ("used_core_num", "depth_a1", "depth_b1", "step_m", "step_n", "step_k_a", "step_k_b")
-    return adv.TCubeTiling(**dict.fromkeys(ones, 1) | sizes | fields)
-
-
-def matmul_for(a, b, c, bias=None, config=None, formats=(ND, ND, ND)):
-    types = [adv.MatmulType(GM, x, y.dtype) for x, y in zip(formats, (a, b, c), strict=True)]
-    return adv.Matmul(*types, bias and adv.MatmulType(GM, ND, bias.dtype), config)
-
-
-@asc.jit(matmul_cube_only=True)
-def product(a, b, c, tiling, bias=None, config=None, turned=(False, False), formats=(ND, ND, ND)):
-    matmul = matmul_for(a, b, c, bias, config, formats)
-    adv.register_matmul(asc.TPipe(), None, matmul, tiling)
-    matmul.set_tensor_a(global_tensor(a), turned[0])
-    matmul.set_tensor_b(global_tensor(b), turned[1])
-    if bias:
-        matmul.set_bias(global_tensor(bias))
-    matmul.iterate_all(global_tensor(c))
-    matmul.end()
-
-
-def integers(generator, *shape, dtype=np.float16):
-    return generator.integers(-4, 5, shape).astype(dtype)
 
 
 def in_nz(matrix, width):
@@ -147,7 +118,7 @@ def test_a_finding_points_at_the_kernels_line():
         [finding] = product[1](a, a, c, tiling_of(32, 32, 32)).findings
     lines, first = inspect.getsourcelines(product.__wrapped__)
     [(file, line)] = finding.sites
-    assert (finding.kind, file) == ("out_of_bounds", __file__)
+    assert (finding.kind, file) == ("out_of_bounds", inspect.getsourcefile(product.__wrapped__))
     assert "iterate_all" in lines[line - first]
 
 
@@ -178,7 +149,7 @@ def test_partial_sums_atomics_scales_and_nz_results(hw):
 
 
 @asc.jit
-def served(a, b, c, workspace, tiling, sync=True, room=None):
+def served(a, b, c, workspace, tiling, sync=True, room=None, via_ssbuf=False):
     """Each vector core takes a band of rows, and negates each tile on its way out."""
     start, area = asc.get_block_idx() * tiling.single_core_m, tiling.base_m * tiling.base_n
     pipe, results = asc.TPipe(), asc.TQue(asc.TPosition.VECOUT)
@@ -186,7 +157,7 @@ def served(a, b, c, workspace, tiling, sync=True, room=None):
     pipe.init_buffer(sums, 1, area * 4)
     pipe.init_buffer(results, 1, area * 4)
     matmul = matmul_for(a, b, c)
-    adv.register_matmul(pipe, workspace, matmul, tiling)
+    adv.register_matmul(pipe, workspace, matmul, tiling, via_ssbuf=via_ssbuf)
     matmul.set_tensor_a(global_tensor(a + start * tiling.k_a))
     matmul.set_tensor_b(global_tensor(b))
     if room:
@@ -205,15 +176,15 @@ def served(a, b, c, workspace, tiling, sync=True, room=None):
     matmul.end()
 
 
-@pytest.mark.parametrize("hw", [A2, A5])
+@pytest.mark.parametrize(("hw", "via_ssbuf"), [(A2, False), (A5, True)])
 @pytest.mark.parametrize("sync", [True, False])
-def test_a_cube_core_serves_both_of_its_vector_cores(hw, sync):
+def test_a_cube_core_serves_both_of_its_vector_cores(hw, via_ssbuf, sync):
     generator = np.random.default_rng(1)
     a, b = integers(generator, 128, 32), integers(generator, 32, 144)
     c, workspace = np.zeros((128, 144), np.float32), np.zeros(1 << 16, np.uint8)
     tiling = tiling_of(128, 144, 32, (16, 16, 16), single_core_m=32, depth_a1=2, depth_b1=2)
     with perfmodel.device(hw):
-        result = served[2](a, b, c, workspace, tiling, sync, np.zeros_like(c))
+        result = served[2](a, b, c, workspace, tiling, sync, np.zeros_like(c), via_ssbuf)
     np.testing.assert_array_equal(c, -(a.astype(np.float32) @ b))
     assert not result.findings
 
@@ -327,13 +298,18 @@ def test_a_batch_repeats_the_matrices_of_its_shorter_operand(layout):
     np.testing.assert_array_equal(c, expected)
 
 
-@pytest.mark.parametrize(("hw", "pitch"), [(A2, 48), (A5, 32)])
-def test_an_operand_in_ub_has_the_pitch_of_its_chip(hw, pitch):
-    @asc.jit(kernel_type="MIX_AIC_1_1")
+@pytest.mark.parametrize(
+    ("hw", "via_ssbuf", "pitch"), [(A2, True, 48), (A5, False, 48), (A5, True, 32)]
+)
+def test_an_operand_in_ub_has_the_whole_pitch_unless_it_goes_directly(hw, via_ssbuf, pitch):
+    @asc.jit
     def kernel(a, b, c, workspace):
         pipe, queue, matmul = asc.TPipe(), asc.TQue(), matmul_for(a, b, c)
         pipe.init_buffer(queue, 1, 4096)
-        adv.register_matmul(pipe, workspace, matmul, tiling_of(32, 32, 20, k_a=48))
+        tiling = tiling_of(32, 32, 20, k_a=48)
+        adv.register_matmul(pipe, workspace, matmul, tiling, via_ssbuf=via_ssbuf)
+        if asc.get_sub_block_idx():
+            return
         tile, rows = queue.alloc_tensor(a.dtype), asc.DataCopyExtParams(32, 40, 0, pitch // 16 - 2)
         asc.data_copy_pad(tile, global_tensor(a), rows)
         queue.enque(tile)

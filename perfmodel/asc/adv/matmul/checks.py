@@ -8,7 +8,7 @@ from ....isa.dtypes import DataType
 from ...core import Core
 from ...enums import TPosition
 from .problem import Declaration, Problem, Shape
-from .settings import CubeFormat, MatmulType, unsupported
+from .settings import CubeFormat, IterateMode, MatmulConfig, MatmulType, unsupported
 from .staging import fractal_width
 from .tiling import FRACTAL_ROWS, Cuts, TCubeTiling, faults
 
@@ -29,6 +29,37 @@ def check_declaration(declared: Declaration) -> None:
             raise unsupported(f"{role} in the format {CubeFormat(each.format).name}")
     if declared.a.dtype.bits != declared.b.dtype.bits:
         raise unsupported(f"products of {declared.a.dtype} and {declared.b.dtype}")
+
+
+def check_transposing(core: Core, role: str, declared: MatmulType, transpose: bool) -> None:
+    """The library sizes L1 by `is_trans`. Only 16-bit blocks take the same room either way."""
+    call = f"set_tensor_{role}"
+    if transpose and not declared.is_trans:
+        core.report(
+            "illegal",
+            f"{call} is to transpose, but the MatmulType of {role.upper()} has is_trans=False. A "
+            "board gives wrong values.",
+            "declare it with is_trans=True.",
+        )
+    elif declared.is_trans and not transpose and declared.dtype.bits != 16:
+        core.report(
+            "doubtful",
+            f"{call} does not transpose, but the MatmulType of {role.upper()} has is_trans=True. "
+            f"For {declared.dtype} the vendor promises right values only if the two agree.",
+            "give both, and the host's tiling, the same value.",
+        )
+
+
+def check_enabled(core: Core, config: MatmulConfig, call: str, option: str) -> None:
+    if not getattr(config, option):
+        message = f"{call} is called, but {option}=False leaves its code out of the Matmul."
+        core.report("illegal", message, f"leave {option} on in the MatmulConfig.")
+
+
+def check_mode(core: Core, config: MatmulConfig, call: str, mode: IterateMode) -> None:
+    if not config.iterate_mode & mode:
+        message = f"{call} is called, but the iterate_mode leaves its code out of the Matmul."
+        core.report("illegal", message, f"add {mode.name} to that of the MatmulConfig.")
 
 
 def base_units(dtype: DataType, turns_a: bool, turns_b: bool) -> Shape:

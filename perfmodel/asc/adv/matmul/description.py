@@ -8,7 +8,7 @@ from ....errors import Error
 from ....record.scalars import as_index
 from ...core import current
 from ...tensors import GlobalTensor, Tensor, is_local, require_bound
-from .checks import check_declaration
+from .checks import check_declaration, check_enabled, check_transposing
 from .problem import Declaration, Operand, Problem, Shape, Tile, WholeShape
 from .service import Client
 from .settings import MatmulType, unsupported
@@ -45,6 +45,7 @@ class Description:
 
     def set_bias(self, tensor: Tensor) -> None:
         """Give a value for each of this core's columns."""
+        self._check_enabled("set_bias", "enable_set_bias")
         if self.declared.bias is None or not self.cuts.has_bias:
             current().fail(
                 "illegal",
@@ -58,8 +59,9 @@ class Description:
         self._problem = self._problem._replace(bias=None)
 
     def _operand(self, role: str, tensor: Tensor, declared: MatmulType, transpose: bool) -> Operand:
+        check_transposing(current(), role, declared, bool(transpose))
         # A direct path takes a local operand as it is. Through GM it has the whole matrix's pitch.
-        is_share = is_local(tensor) and current().chip.holds("direct_paths")
+        is_share = is_local(tensor) and self.client is not None and self.client.is_direct
         return Operand(self._in_gm(role, tensor, declared), bool(transpose), is_share)
 
     def _in_gm(self, role: str, tensor: Tensor, declared: MatmulType) -> GlobalTensor:
@@ -79,6 +81,9 @@ class Description:
                 f"{tensor.dtype}. Make them the same."
             )
 
+    def _check_enabled(self, call: str, option: str) -> None:
+        check_enabled(current(), self.declared.config, call, option)
+
     def _client_for(self, what: str) -> Client:
         if self.client is None:
             raise unsupported(f"{what} on the cube core")
@@ -88,6 +93,7 @@ class Description:
         self, org_m: int, org_n: int, org_ka: int, org_kb: int | None = None, org_kc: int | None = 0
     ) -> None:
         """Give the sizes of the whole matrices. `org_kc` is C's pitch, if that is not N."""
+        self._check_enabled("set_org_shape", "enable_set_org_shape")
         sizes = org_m, org_n, org_ka, org_kb or org_ka, org_kc or org_n
         self._problem = self._problem._replace(whole=WholeShape(*map(as_index, sizes)))
 
@@ -97,6 +103,7 @@ class Description:
 
     def set_tail(self, tail_m: int = -1, tail_n: int = -1, tail_k: int = -1) -> None:
         """The same, where -1 keeps a size as it is."""
+        self._check_enabled("set_tail or set_single_shape", "enable_set_tail")
         sizes = zip(map(as_index, (tail_m, tail_n, tail_k)), self._problem.share, strict=True)
         share = Shape(*(old if new == -1 else new for new, old in sizes))
         self._problem, self._order = self._problem._replace(share=share), None
@@ -107,10 +114,12 @@ class Description:
 
     def set_quant_scalar(self, quant_scalar: int) -> None:
         """Give Fixpipe one packed scale for all columns."""
+        self._check_enabled("set_quant_scalar", "enable_quant_vector")
         self._problem = self._problem._replace(scale=as_index(quant_scalar))
 
     def set_quant_vector(self, quant_vector: GlobalTensor) -> None:
         """Give Fixpipe a packed scale, of 64 bits, for each of this core's columns."""
         if not isinstance(quant_vector, GlobalTensor) or quant_vector.dtype.bits != 64:
             raise Error("set_quant_vector takes a GlobalTensor of uint64. Pack the scales so.")
+        self._check_enabled("set_quant_vector", "enable_quant_vector")
         self._problem = self._problem._replace(scale=quant_vector[0:])

@@ -280,8 +280,8 @@ class Engine:
             rows, columns = (k, size) if down else (size, k)
             if operand.is_share:
                 columns = round_up(columns, fractal_width(operand.tensor.dtype))
-            is_nz = form == CubeFormat.NZ
-            return Source(operand.tensor, down, is_nz, rows, columns, problem.share.k)
+            is_nz, splits = form == CubeFormat.NZ, self._declared.config.intrinsics_check
+            return Source(operand.tensor, down, is_nz, rows, columns, problem.share.k, splits)
 
         return (
             source(problem.a, a.format, problem.a.is_transposed, 0, whole.k_a),

@@ -11,13 +11,13 @@ from ....record.scalars import as_index
 from ...core import current
 from ...tensors import GlobalAddress, GlobalTensor, LocalTensor, Tensor, is_local
 from .batches import Axes, products
-from .checks import check_share, check_tiling
+from .checks import check_mode, check_share, check_tiling
 from .description import Description
 from .engine import ATOMICS, Engine
 from .problem import Declaration, Problem, Shape, Tile, WholeShape, predicted, tiles
 from .results import ResultLayout, Target
 from .service import Job, tensor_at
-from .settings import MatmulConfig, MatmulType, unsupported
+from .settings import IterateMode, MatmulConfig, MatmulType, unsupported
 from .tiling import Cuts, TCubeTiling
 
 _LACKING = frozenset(
@@ -132,6 +132,7 @@ class Matmul(Description):
 
     def advance(self, adds: bool = False, sync: bool = True) -> bool:
         """Compute the next tile, and return whether there was one. This is C++'s Iterate."""
+        check_mode(current(), self.declared.config, "iterate", IterateMode.ITERATE_MODE_NORMAL)
         is_ahead = not sync and self.client is not None
         if self._order is None:
             self._order = self._tiles()
@@ -172,6 +173,7 @@ class Matmul(Description):
     ) -> None:
         """Store the latest tile: in its place in C, or else packed at the tensor's start."""
         self._require_type("c", tensor, self.declared.c)
+        self._check_enabled("get_tensor_c", "enable_get_tensor_c")
         if self._stored_ahead:
             tile, place = self._stored_ahead.popleft()
             if not is_local(tensor):  # a local one gets the tile packed, whatever is asked
@@ -213,6 +215,7 @@ class Matmul(Description):
         if en_sequential_write or fake_msg:
             raise unsupported("iterate_all with en_sequential_write or fake_msg")
         self._require_type("c", tensor, self.declared.c)
+        check_mode(current(), self.declared.config, "iterate_all", IterateMode.ITERATE_MODE_ALL)
         problem, atomic = self._problem, _checked_atomic(en_atomic)
         size = self._layout.size(*problem.share[:2])
         place, whole = self._destination(tensor, size), problem.whole
@@ -244,6 +247,7 @@ class Matmul(Description):
                 "batches with strides or partial sums, packed, or into a local tensor"
             )
         self._require_type("c", tensor, self.declared.c)
+        check_mode(current(), self.declared.config, "iterate_batch", IterateMode.ITERATE_MODE_BATCH)
         current().session.assumed.add("the sequence of iterate_batch")
         order, counts = list(self._tiles()), (as_index(batch_a), as_index(batch_b))
         work = [
@@ -297,7 +301,7 @@ class Matmul(Description):
         """Return where the cube core is to write a result that is meant for `tensor`."""
         if isinstance(tensor, GlobalTensor):
             return tensor
-        return self._client_for("C in a local tensor").room("c", size, tensor.dtype)
+        return self._client_for("C in a local tensor").room_for_result(size, tensor.dtype)
 
     def _collect(self, tensor: Tensor, place: GlobalTensor, size: int) -> None:
         if self.client:

@@ -24,17 +24,19 @@ def register_matmul(
     matmul: Matmul,
     tiling: TCubeTiling | None = None,
     *more: Matmul | TCubeTiling,
+    via_ssbuf: bool = False,
 ) -> None:
     """Set up a Matmul, and any further ones that follow, each with its tiling.
 
     In a mixed kernel the cube core does not come back from this: it serves its vector cores.
+    `via_ssbuf` stands for the 950's build option ENABLE_CV_COMM_VIA_SSBUF.
     """
     core, given = current(), [matmul, tiling, *more]
     if len(given) % 2 or not all(isinstance(each, Matmul) for each in given[::2]):
         raise Error("call register_matmul(pipe, workspace, matmul, tiling[, matmul, tiling...]).")
     require_cube(core, "register_matmul")
     pairs = list(zip(given[::2], given[1::2], strict=True))
-    if register(core, workspace, pairs, core.session.roster.is_mixed):  # type: ignore[arg-type]
+    if register(core, workspace, pairs, core.session.roster.is_mixed, via_ssbuf):  # type: ignore[arg-type]
         core.finish()
         raise GreenletExit  # the one way to return from the kernel for it
 
@@ -44,6 +46,7 @@ def register(
     workspace: GlobalAddress | None,
     pairs: Sequence[tuple[Matmul, TCubeTiling | None]],
     is_served: bool,
+    via_ssbuf: bool,
 ) -> bool:
     """Return True if this is a cube core that has served, and has nothing more to do."""
     if is_served and core.cube:
@@ -55,7 +58,10 @@ def register(
                 f"a mixed kernel registers its Matmul objects, at most {_MOST_SERVED}, in one "
                 "call. Pass them all: register_matmul(pipe, workspace, first, tiling, second, ...)."
             )
-        connection = core.session.shared[Connection, core.index] = Connection(core, workspace)
+        connection = Connection(core, workspace, via_ssbuf)
+        core.session.shared[Connection, core.index] = connection
+        if not connection.is_direct:  # or the answers are flags of mode 4, which count apart
+            core.cross_core.reserve(range(2 * len(pairs)), "the Matmul objects' answers")
         for number, (matmul, _) in enumerate(pairs):
             matmul.client = Client(connection, number)
     for matmul, tiling in pairs:

@@ -104,8 +104,11 @@ def tensor_at(address: GlobalAddress, dtype: DataType) -> GlobalTensor:
 class Connection:
     """A vector core's way to its cube core, and its part of the workspace."""
 
-    def __init__(self, core: Core, workspace: GlobalAddress | None) -> None:
+    def __init__(self, core: Core, workspace: GlobalAddress | None, via_ssbuf: bool) -> None:
         self.core, self.box, self._workspace = core, _mailbox(core), workspace
+        has_both = core.session.roster.vector_cores == 2
+        self.is_direct = via_ssbuf and has_both and core.chip.holds("direct_paths")
+        """Whether a board would pass messages and local tensors within the block, not by GM."""
         self._rooms: dict[object, range] = {}
         self._taken = 0
         if isinstance(workspace, GlobalAddress) and not workspace.buffer.role:
@@ -148,7 +151,14 @@ class Client:
         self._connection, self._core, self._number = connection, connection.core, number
         self._answers: deque[Channel] = deque()
         self._unconfirmed = 0
-        """The requests since the cube core was last known to have caught up."""
+        """The requests since the program last knew that the cube core had caught up."""
+        self._unanswered = 0
+        """Those since any pipe knew it."""
+        self.is_direct, pipe_named = connection.is_direct, connection.core.kind.pipe_named
+        # Through GM a request is a copy from UB, which follows the kernel's own stores, and the
+        # program waits for the answer. Otherwise the program writes it, and only loads wait.
+        self._sender = PROGRAM if self.is_direct else pipe_named("MTE3")
+        self._waiter = pipe_named("MTE2") if self.is_direct else PROGRAM
 
     def post(self, declared: Declaration, cuts: Cuts, job: Job, is_answered: bool = True) -> None:
         core = self._core
@@ -157,13 +167,13 @@ class Client:
         # Messages queue up in memory, so they are not held to what one flag's counter can count.
         lane = self._unconfirmed // core.chip.limits["cross_core_sets_ahead"].most
         self._unconfirmed += 1
+        self._unanswered += 1
         place, name = core.seat.place, f"Matmul {self._number}"
         request = _channel(f"a request to {name}", VECTOR, place, lane)
         answer = _channel(f"the answer of {name}", CUBE, place, lane) if is_answered else None
         if answer:
             self._answers.append(answer)
-        # The library sends it by a copy from UB, and so after the kernel's own stores.
-        core.signal_cores(core.kind.pipe_named("MTE3"), _end(request, raises=True))
+        core.signal_cores(self._sender, _end(request, raises=True))
         self._connection.box.messages.append(
             _Message(core.where(), place, self._number, declared, cuts, job, request, answer)
         )
@@ -171,21 +181,34 @@ class Client:
     def await_answer(self) -> None:
         """Wait for the earliest answer, unless `await_all` has taken it."""
         if self._answers:
-            self._core.signal_cores(PROGRAM, _end(self._answers.popleft(), raises=False))
+            self._core.signal_cores(self._waiter, _end(self._answers.popleft(), raises=False))
             if not self._answers:
-                self._unconfirmed = 0
+                self._unanswered = 0
+                self._unconfirmed *= self._waiter != PROGRAM
 
     def await_all(self) -> None:
         while self._answers:
             self.await_answer()
 
-    def room(self, role: str, count: int, dtype: DataType) -> GlobalTensor:
+    def _room(self, role: str, count: int, dtype: DataType) -> GlobalTensor:
         return self._connection.room((self._number, role), count, dtype)
+
+    def room_for_result(self, count: int, dtype: DataType) -> GlobalTensor:
+        """Return where the next request is to leave a result that is meant for UB."""
+        if self.is_direct:  # on a board the Fixpipe waits for V, and then writes UB itself
+            if self._sender == self._core.kind.pipe_named("MTE3"):
+                hand_over(self._core, "room for the Matmul's result", "V", "MTE3", "buffer")
+            else:
+                self._sender = self._core.kind.pipe_named("V")
+        return self._room("c", count, dtype)
 
     def sent(self, role: str, tensor: LocalTensor, unposted: int) -> GlobalTensor:
         """Copy an operand to GM, clear of those of the products that are still to be done."""
-        place = self.room(f"{role} {unposted + self._unconfirmed}", tensor.size, tensor.dtype)
+        place = self._room(f"{role} {unposted + self._unanswered}", tensor.size, tensor.dtype)
         hand_over(self._core, "the Matmul's operand", "V", "MTE3")
+        if self.is_direct:  # on a board MTE3 waits for room in L1, and the cube core for MTE3
+            hand_over(self._core, "room for the Matmul's operand", "MTE2", "MTE3", "buffer")
+            self._sender = self._core.kind.pipe_named("MTE3")
         data_copy_pad(place, tensor, DataCopyExtParams(1, tensor.get_length()))
         return place
 

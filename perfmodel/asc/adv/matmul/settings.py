@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 from typing import Any
 
 from ....errors import Error, unknown
@@ -37,6 +37,16 @@ class IterateOrder(IntEnum):
     UNDEF = 2
 
 
+class IterateMode(IntFlag):
+    """The calls that an object is built to compute with."""
+
+    ITERATE_MODE_NORMAL = 1
+    ITERATE_MODE_ALL = 2
+    ITERATE_MODE_BATCH = 4
+    ITERATE_MODE_N_BATCH = 8
+    ITERATE_MODE_DEFAULT = 255
+
+
 @dataclass(frozen=True)
 class MatmulType:
     """Where an operand lies, and how. `is_trans` allows `set_tensor_a` or `_b` to transpose it."""
@@ -56,19 +66,10 @@ def unsupported(what: str) -> Error:
 
 _WITHOUT_EFFECT = frozenset(
     [
-        *("do_norm", "intrinsics_check", "intrinsics_limit", "is_msg_reuse", "enable_reuse"),
+        *("do_norm", "is_msg_reuse", "enable_reuse", "enable_end", "enable_init"),
         *("basic_m", "basic_n", "basic_k", "single_core_m", "single_core_n", "single_core_k"),
-        *(
-            "step_m",
-            "step_n",
-            "base_mn",
-            "single_core_mn",
-            "iterate_mode",
-            "enable_end",
-            "enable_init",
-        ),
-        *("enable_get_tensor_c", "enable_set_org_shape", "enable_set_bias", "enable_set_tail"),
-        *("enable_quant_vector", "enable_set_define_data", "enable_ub_reuse", "is_a2b2_shared"),
+        *("step_m", "step_n", "base_mn", "single_core_mn"),
+        *("enable_set_define_data", "enable_ub_reuse", "is_a2b2_shared"),
         *("batch_mode", "bmm_mode", "batch_out_mode", "shared_co1_buffer_size"),
     ]
 )
@@ -97,6 +98,15 @@ class MatmulConfig:
     enable_relu: bool = False
     enable_kdim_reorder_load: bool = False
     is_bias_batch: bool = True
+    intrinsics_check: bool = False
+    """Whether rows that lie too far apart for one copy are loaded one by one."""
+    # Each of these, if off, leaves the code of some calls out of the library.
+    enable_get_tensor_c: bool = True
+    enable_quant_vector: bool = True
+    enable_set_bias: bool = True
+    enable_set_org_shape: bool = True
+    enable_set_tail: bool = True
+    iterate_mode: IterateMode = IterateMode.ITERATE_MODE_DEFAULT
 
     def __init__(self, **options: Any) -> None:
         modelled = {each.name for each in fields(self)}
@@ -114,11 +124,12 @@ class MatmulConfig:
         return self.do_multi_data_load and self.enable_kdim_reorder_load
 
 
-def get_normal_config(**options: Any) -> MatmulConfig:
+def get_normal_config(intrinsics_limit: bool = False, **options: Any) -> MatmulConfig:
     """Return the Norm template, which loads one base block at a time."""
-    return MatmulConfig(**options)
+    return MatmulConfig(**{"intrinsics_check": intrinsics_limit, **options})
 
 
-def get_mdl_config(**options: Any) -> MatmulConfig:
+def get_mdl_config(intrinsics_limit: bool = False, **options: Any) -> MatmulConfig:
     """Return the MDL template, which loads several steps of K with one instruction."""
-    return MatmulConfig(**{"do_multi_data_load": True, "en_unit_flag": False, **options})
+    defaults = {"do_multi_data_load": True, "en_unit_flag": False}
+    return get_normal_config(intrinsics_limit, **defaults | options)

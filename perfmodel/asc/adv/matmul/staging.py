@@ -36,6 +36,8 @@ class Source(NamedTuple):
     """Those of the whole matrix."""
     depth: int
     """This core's K."""
+    splits_long_rows: bool
+    """Whether rows that lie too far apart for one copy take a copy each."""
 
 
 class Window(NamedTuple):
@@ -66,9 +68,25 @@ def _load(core: Core, source: Source, into: Window, along: slice, down_k: slice)
         pitch, height = round_up(source.rows, FRACTAL_ROWS), round_up(height, FRACTAL_ROWS)
         blocks = DataCopyParams(ceil_div(length, width), height, pitch - height, into.rows - height)
         data_copy(into.tensor, source.tensor[columns.start * pitch + rows.start * width :], blocks)
-    else:
-        to_nz = Nd2NzParams(1, height, length, 0, source.columns, into.rows, 1, 0)
-        data_copy(into.tensor, source.tensor[rows.start * source.columns + columns.start :], to_nz)
+        return
+    start, pitch = rows.start * source.columns + columns.start, source.columns
+    most = core.chip.limits["nz_pitch"].most
+    if pitch >= most and source.splits_long_rows:
+        to_nz = Nd2NzParams(1, 1, length, 0, length, into.rows, 1, 0)
+        width = fractal_width(into.tensor.dtype)
+        for row in range(height):
+            data_copy(into.tensor[row * width :], source.tensor[start + row * pitch :], to_nz)
+        return
+    if pitch > most and height > 1:
+        core.fail(
+            "illegal",
+            f"the rows of a Matmul's operand lie {pitch} elements apart, but the pitch of a copy "
+            f"to L1 is at most {most} on {core.chip.name}.",
+            "set intrinsics_check in the MatmulConfig, which loads row by row; or store the "
+            "operand transposed, or in NZ.",
+        )
+    to_nz = Nd2NzParams(1, height, length, 0, pitch, into.rows, 1, 0)
+    data_copy(into.tensor, source.tensor[start:], to_nz)
 
 
 class Stage:

@@ -12,6 +12,12 @@ inline constexpr bool kServesVectorCores = false;
 inline constexpr bool kServesVectorCores = true;
 #endif
 
+#if ENABLE_CV_COMM_VIA_SSBUF
+inline constexpr bool kViaSsbuf = true;
+#else
+inline constexpr bool kViaSsbuf = false;
+#endif
+
 PERFMODEL_ENUM(::CubeFormat, "CubeFormat")
 PERFMODEL_ENUM(::LayoutMode, "LayoutMode")
 
@@ -46,7 +52,7 @@ public:
     bool Complete(const void* workspace, Items&&... items) {
         (Add(items), ...);
         return Ask<bool>(site_, "register_matmul", Object{list_},
-                         reinterpret_cast<uint64_t>(workspace), kServesVectorCores);
+                         reinterpret_cast<uint64_t>(workspace), kServesVectorCores, kViaSsbuf);
     }
 
 private:
