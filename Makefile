@@ -27,9 +27,10 @@ test: .venv/.test
 snapshots: .venv/.base
 	$(BIN)/python tests/support/snapshots.py
 
-# Writes the manual's table of calls, types and limits, after a change in hw_configs/calls.
+# Writes the manual's generated tables, after a change in hw_configs.
 tables: .venv/.base
 	$(BIN)/python reports/call_tables.py
+	$(BIN)/python reports/accuracy_tables.py
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -53,6 +54,7 @@ reports: .venv/.base
 
 calibrate: .venv/.base
 	$(PERFMODEL) calibrate --shipped --out hw_configs
+	$(BIN)/python reports/accuracy_tables.py
 
 clean:
 	rm -rf .venv .venv-peer out build *.egg-info

@@ -1,41 +1,43 @@
-"""How far from a board a result is likely to be, from the last validation of the shipped chips."""
+"""How far from a board a result is likely to be, from the held-out rows of the last calibration."""
 
 from __future__ import annotations
 
 import functools
+import itertools
 import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from ..hardware.loading import shipped_folder
+from ..hardware.loading import architecture_of, shipped_folder
 from ..hardware.schema import Chip
 
 FILE_NAME = "accuracy.json"
 BOARD_NOISE_PERCENT = 3.0
 """Repeats on one board differ by about this much, so no smaller difference can be trusted."""
+FEWEST_ROWS = 5
+"""Fewer rows than this do not speak for an operator alone, nor for others at all."""
 
-_FAMILIES = (
-    {
-        "kernels": "kernels with a known tiling",
-        "operators": "the vendor's operators run alone",
-        "in a model": "the vendor's operators inside a model",
-    },
-    {
-        "cube kernels": "cube kernels with a known tiling",
-        "cube operators": "the vendor's matrix products",
-        "cube in a model": "the vendor's matrix products inside a model",
-    },
-    {
-        "mixed kernels": "mixed kernels with a known tiling",
-        "mixed operators": "the vendor's mixed operators run alone",
-        "mixed in a model": "the vendor's mixed operators inside a model",
-    },
-)
-"""A figure may stand in for another of its family, and for no other."""
+_ROWS_FOR_A_PERCENTILE = 10
+_BUSY_SCALAR_UNIT = 1 / 3
+_CONTEXTS = {
+    "kernels": "kernels with a known tiling",
+    "operators": "operators run alone",
+    "in a model": "operators inside a model",
+    "context unknown": "operators in an unknown context",
+}
+_CORES = ("cube ", "mixed ", "")
+"""A kind of run is one of these and a context. No figure stands in for other cores."""
+
+
+class _Evidence(NamedTuple):
+    chip: str
+    context: str
+    figures: dict[str, Any]
 
 
 @functools.cache
-def _medians() -> dict[str, dict[str, dict[str, float]]]:
-    path = shipped_folder() / FILE_NAME
-    return dict(json.loads(path.read_text("utf-8"))["chips"]) if path.exists() else {}
+def _medians() -> dict[str, dict[str, dict[str, Any]]]:
+    return dict(json.loads((shipped_folder() / FILE_NAME).read_text("utf-8"))["chips"])
 
 
 def median_error(chip: Chip, kind: str) -> float | None:
@@ -43,19 +45,66 @@ def median_error(chip: Chip, kind: str) -> float | None:
     return _medians().get(chip.based_on, {}).get(kind, {}).get("median")
 
 
-def statement(chip: Chip, kind: str | None) -> str:
-    """Return a sentence on accuracy. `kind` is None where nothing like the run was measured."""
-    if not chip.based_on or chip.changed:
+def statement(chip: Chip, kind: str | None, operator: str = "") -> str:
+    """Say how accurate a run is, and on what that rests. `operator` names a built-in one.
+
+    `kind` is None where nothing like the run was measured.
+    """
+    name = chip.based_on
+    if not name or chip.changed:
         changed = ", ".join(chip.changed[:3]) + (", ..." if len(chip.changed) > 3 else "")
-        difference = f"{chip.based_on} with a different {changed}" if chip.based_on else "your own"
+        difference = f"{name} with a different {changed}" if name else "your own"
         return f"Extrapolated: this chip is {difference}, and has not been compared with a board."
-    family = next((each for each in _FAMILIES if kind in each), {})
-    known = {name: x for name, x in _medians().get(chip.based_on, {}).items() if name in family}
-    if kind is None or not known:
-        return f"Typical error unknown: nothing like this was measured on an {chip.based_on} board."
-    kind = kind if kind in known else next(iter(known))
-    figures = known[kind]
+    unknown = f"Typical error unknown: nothing like this was measured on an {name} board."
+    if kind is None:
+        return unknown
+    cores = next(each for each in _CORES if kind.startswith(each))
+    search = functools.partial(_nearest_first, name, cores, kind.removeprefix(cores))
+    own = next(search(operator), None) if operator else None
+    others = next((each for each in search("") if each.figures["rows"] >= FEWEST_ROWS), None)
+    sentences = []
+    if own:
+        sentences.append(_typical(f" of {operator}", own, name, f"it among the vendor's {cores}"))
+    if others and not (own and own.figures["rows"] >= FEWEST_ROWS):
+        sentences.append(_typical("", others, name, f"other {cores}"))
+    if not sentences:
+        return unknown
+    if operator and not (own and own.chip == name):
+        sentences.insert(0, f"There is no held-out timing of {operator} on an {name} board.")
+    return " ".join(sentences)
+
+
+def _nearest_first(chip: str, cores: str, context: str, operator: str) -> Iterator[_Evidence]:
+    """Yield the figures of an operator, or of all: the chip's own, then those of its sisters."""
+    architecture = architecture_of(chip)
+    sisters = [x for x in _medians() if x != chip and architecture_of(x) == architecture]
+    contexts = sorted(_CONTEXTS, key=lambda each: each != context)
+    for chips, each in itertools.product(([chip], sisters), contexts):
+        found = []
+        for name in chips:
+            figures = _medians().get(name, {}).get(cores + each, {})
+            if figures := figures.get("by operator", {}).get(operator) if operator else figures:
+                found.append(_Evidence(name, each, figures))
+        yield from sorted(found, key=lambda each: -each.figures["rows"])
+
+
+def _typical(subject: str, evidence: _Evidence, chip: str, lead: str) -> str:
+    figures, count = evidence.figures, evidence.figures["rows"]
+    spread = f" (9 in 10 within {figures['p90']:.0f} %)"
+    if count < _ROWS_FOR_A_PERCENTILE:
+        spread = f" (at worst {figures['worst']:.0f} %)" if count > 1 else ""
+    place = chip if evidence.chip == chip else f"the sister chip {evidence.chip}"
     return (
-        f"Typical error on {chip.based_on}: {figures['median']:.0f} % (9 in 10 within "
-        f"{figures['p90']:.0f} %), over {figures['rows']:.0f} board timings of {family[kind]}."
+        f"Typical error{subject} on {place}: {figures['median']:.0f} %{spread}, over {count} "
+        f"held-out board timing{'s' * (count > 1)} of {lead}{_CONTEXTS[evidence.context]}."
+    )
+
+
+def unmodelled_scalar_work(busy_share: float) -> str | None:
+    """Warn of a run whose scalar unit is so busy that its untimed arithmetic would show."""
+    if busy_share < _BUSY_SCALAR_UNIT:
+        return None
+    return (
+        f"The scalar unit is busy for {100 * min(busy_share, 1):.0f} % of this time. The kernel's "
+        "own scalar arithmetic is not modelled, and would add to that on a board."
     )

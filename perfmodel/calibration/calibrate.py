@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,11 +15,10 @@ from ..hardware.figures import FIGURES, quickly_changed, values_of
 from ..hardware.loading import chip_names, load_chip, shipped_folder
 from ..hardware.schema import Chip
 from ..profiles.measurements import Measurement
-from . import cube, published
+from . import cube, held_out, published, published_cube
 from .fit import SHORT, Fit, Unknown, fit
 from .validate import replay_all
 
-_FOLDS = 5
 _SHIPPED_PULL = 0.15
 """With much less, constants that nearly cancel wander to where the linear model no longer holds."""
 _OWN_PULL = 0.05
@@ -28,8 +26,7 @@ _OWN_PULL = 0.05
 _FITTED = {
     # suite: the weight of a row, and the most rows taken from one chip
     published.KERNELS: (1.0, 100),
-    published.ISOLATED: (0.6, 36),
-    published.UNPUBLISHED: (0.3, 6),
+    published.ISOLATED: (0.6, 42),
     published.IN_MODEL: (0.4, 30),
     published.LAUNCHES: (1.0, 5),
     "profile": (1.0, 80),
@@ -53,8 +50,8 @@ class Calibration:
     def resting_on_one_family(self) -> dict[str, list[str]]:
         """Return, for a family, the constants that would be undetermined without it."""
         found = {}
-        for family in dict.fromkeys(row.family for row in self.fit.rows):
-            rows = [row for row in self.fit.rows if row.family == family]
+        for family in dict.fromkeys(map(held_out.family_of, self.fit.rows)):
+            rows = [row for row in self.fit.rows if held_out.family_of(row) == family]
             found[family] = [_name(each) for each in self.fit.resting_on(rows)]
         return {family: names for family, names in found.items() if names}
 
@@ -90,7 +87,8 @@ def calibrate_shipped(workers: int | None) -> Calibration:
         if figure.fit
         for owners in files_defining(figure.name).values()
     ]
-    return _calibrate(published.published(), chips, unknowns, _SHIPPED_PULL, workers)
+    rows = [each for each in published.published() if not each.is_on_cube]
+    return _calibrate(rows, chips, unknowns, _SHIPPED_PULL, workers)
 
 
 def calibrate_shipped_cube(earlier: Calibration | None, workers: int | None) -> Calibration:
@@ -130,6 +128,10 @@ def _calibrate_cube(
     unseen = rows["predicted_us"].where(rows["ladder"] != "")  # a family that no fit has used
     rows["without_family_us"] = rows.get("without_family_us", unseen).fillna(unseen)
     rows["without_shape_us"] = rows["predicted_us"].where(pd.Series(map(cube.is_held_out, checked)))
+    is_new = (rows["ladder"] == "") & ~rows["suite"].isin({each.suite for each in result.rows})
+    is_new &= ~rows["suite"].isin(published_cube.PRODUCTS)  # attention, say, which no fit has seen
+    for column in ("without_shape_us", "without_family_us"):
+        rows[column] = rows[column].mask(is_new, rows["predicted_us"])
     return Calibration(result, figures, rows)
 
 
@@ -169,29 +171,7 @@ def _calibrate(
 ) -> Calibration:
     result = fit(_chosen(measurements), chips, unknowns, pull, workers)
     figures = {name: result.figures(name) for name in chips}
-
-    @functools.cache
-    def without(chip: str, kind: str, key: object) -> dict[str, float]:
-        left_out = [
-            row for row in result.rows if (row.family if kind == "family" else _fold(row)) == key
-        ]
-        return result.figures(chip, left_out) if left_out else {}
-
-    def variations(row: Measurement) -> dict[str, dict[str, float]]:
-        held_out = {"without_family": without(row.chip, "family", row.family)}
-        return (
-            held_out
-            if row.ladder
-            else held_out | {"without_shape": without(row.chip, "shape", _fold(row))}
-        )
-
-    fitted = {name: quickly_changed(chip, figures[name]) for name, chip in chips.items()}
-    checked = [each for each in measurements if each.suite in _FITTED]
-    return Calibration(result, figures, replay_all(checked, fitted, workers, variations))
-
-
-def _fold(row: Measurement) -> int | None:
-    return None if row.ladder else zlib.crc32(row.group.encode()) % _FOLDS
+    return Calibration(result, figures, held_out.checked(result, measurements, chips, workers))
 
 
 def _chosen(measurements: Sequence[Measurement]) -> dict[Measurement, float]:

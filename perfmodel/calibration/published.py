@@ -9,27 +9,25 @@ from typing import Any
 from ..isa.specs import TensorSpec
 from ..profiles.measurements import PIPES, Measurement
 from ..profiles.vendor import Case, UnmodelledError, VendorOp, case_of
-from . import published_cube, published_llm
+from . import published_cube, published_l2, published_llm
 from .tables import Cells, chip_of, clock_of, knobs_of, rows_of, tensors_of
 
 KERNELS = "kernels, quality A"
 OTHER_KERNELS = "kernels, quality B and C"
 GIVEN = "kernels, given a measured figure"
 ISOLATED = "operators, isolated"
-UNPUBLISHED = "operators, isolated, sequence unpublished"
 IN_MODEL = "operators, in a model"
 UNKNOWN_CONTEXT = "operators, context unknown"
 LAUNCHES = "empty launches"
 SUITES = (
-    *(KERNELS, OTHER_KERNELS, GIVEN, ISOLATED, UNPUBLISHED, IN_MODEL, UNKNOWN_CONTEXT, LAUNCHES),
+    *(KERNELS, OTHER_KERNELS, GIVEN, ISOLATED, IN_MODEL, UNKNOWN_CONTEXT, LAUNCHES),
     *published_llm.SUITES,
     *published_cube.SUITES,
 )
 
-_UNPUBLISHED_SEQUENCES = {
-    *("Expm1", "Rsqrt", "Reciprocal", "Tanh", "RealDiv", "FloorDiv"),
-    *("Transpose", "Slice", "StridedSlice"),
-}
+PARTLY_KNOWN = (OTHER_KERNELS, GIVEN)
+"""Replays that rest on a guess at the kernel, or on a figure from their own row."""
+
 _LAUNCHED_REPEATEDLY = ("fast_hadamard_a5", "vector_function_gelu")
 _PHYSICAL_UB = {"core.ub_bytes": 256 << 10}
 # The third party's part is no 950PR. These are the rates of its own copy benchmark.
@@ -102,7 +100,7 @@ def _operator(row: Cells) -> Measurement:
     context, _, state = row["context"].partition("-")
     suite = IN_MODEL if row["context"] == "in-model" else UNKNOWN_CONTEXT
     if context == "isolated":
-        suite = UNPUBLISHED if row["op"] in _UNPUBLISHED_SEQUENCES else ISOLATED
+        suite = ISOLATED
     return Measurement(
         row["id"],
         chip_of(row["soc"]),
@@ -115,6 +113,7 @@ def _operator(row: Cells) -> Measurement:
         clock_of(row),
         _pipes(row),
         group=row["input_shapes"].partition(";")[0],
+        held=published_l2.held_by(row),
         source=row["source"],
     )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -15,12 +16,13 @@ from ..explore.workers import FEW_TASKS, local_workers, run_all
 from ..hardware.schema import Chip
 from ..profiles.measurements import CUBE_PIPES, PIPES, Measurement
 from ..profiles.replay import Replay
+from .published import SUITES
 
 Outcome = TypeVar("Outcome")
 
 LADDER_STEP = 1.1
 """Rows of a ladder that differ by more than this factor must be in the board's order."""
-_ALL_PIPES = (*PIPES, *CUBE_PIPES)
+ALL_PIPES = (*PIPES, *CUBE_PIPES)
 _SIZES = {"under 10 us": 10, "10 to 100 us": 100, "100 us to 1 ms": 1000, "over 1 ms": math.inf}
 _EXACT_UP_TO = 70_000
 """Sample kernels run exactly up to this many instructions. All else leaves the engine on auto."""
@@ -34,8 +36,8 @@ def for_each_case(
 ) -> list[Outcome | str]:
     """Apply `function` once to each distinct task. A failure becomes its reason."""
     keys = [
-        repr((each.case, each.peers_us, each.l2, each.first_launch, each.figures, chip.name, extra))
-        for each, chip, extra in tasks
+        repr((x.case, x.l2, x.held, x.first_launch, x.figures, chip.name, extra))
+        for x, chip, extra in tasks
     ]
     distinct = dict(zip(keys, tasks, strict=True))
     outcomes: dict[str, Outcome | str] = {}
@@ -72,10 +74,9 @@ def _predict(
     }
     row |= {f"predicted_{pipe}_us": replay.figure(f"aiv_{pipe}_time_us") for pipe in PIPES}
     if replay.parts[0][1].has_cube:
+        row["cores"] = "mixed" if replay.parts[0][1].program.roster.is_mixed else "cube"
         for pipe, name in CUBE_PIPES.items():
             row[f"predicted_{pipe}_us"] = replay.figure(f"aic_{name}_time_us")
-        # Bytes over bandwidth is no model of a product, so it has the published roofline or none.
-        row["baseline_us"] = measurement.peers_us.get("roofline", math.nan)
     return row | {f"{name}_us": replay.time_us(figures) for name, figures in variations.items()}
 
 
@@ -86,27 +87,50 @@ def replay_all(
     variations: Callable[[Measurement], Mapping[str, Mapping[str, float]]] = lambda _: {},
 ) -> pd.DataFrame:
     """Return a row for each measurement. `variations` names further sets of figures to try."""
-    runnable = [each for each in measurements if each.case]
-    tasks = [(each, chips[each.chip], variations(each)) for each in runnable]
-    outcomes = dict(
-        zip(runnable, for_each_case(_predict, tasks, workers, "replaying"), strict=True)
-    )
+    parts = {each: _parts(each) for each in measurements if each.case}
+    tasks = [(x, chips[x.chip], variations(each)) for each in parts for _, x in parts[each]]
+    results = iter(for_each_case(_predict, tasks, workers, "replaying"))
+    outcomes = {each: _summed([(x, next(results)) for x, _ in parts[each]]) for each in parts}
     rows = []
     for each in measurements:
         outcome = outcomes.get(each, each.skipped)
-        row = {name: getattr(each, name) for name in ("name", "suite", "chip", "family", "ladder")}
-        row["size"] = next(name for name, limit in _SIZES.items() if each.time_us < limit)
-        row |= {
-            "measured_us": each.time_us,
-            "predicted_us": math.nan,
-            "baseline_us": math.nan,
-            "skipped": "",
-        }
+        row = described(each) | {"predicted_us": math.nan, "baseline_us": math.nan}
+        row |= {"method": "", "skipped": ""}
         row |= {"skipped": outcome} if isinstance(outcome, str) else outcome
-        row |= {f"measured_{pipe}_us": each.pipes_us.get(pipe, math.nan) for pipe in _ALL_PIPES}
-        row["tilesim_us"] = each.peers_us.get("tilesim", math.nan)
-        rows.append(row | {"source": each.source})
+        if "cores" in row:
+            # Bytes over bandwidth is no model of a product. It has the published roofline or none.
+            row["baseline_us"] = each.peers_us.get("roofline", math.nan)
+        rows.append(row)
     return pd.DataFrame(rows)
+
+
+def _parts(row: Measurement) -> list[tuple[float, Measurement]]:
+    """Split a row into its weighted parts, so that rows which share one simulate it once."""
+    return [(x, replace(row, case=case, parts=())) for x, case in row.parts] or [(1.0, row)]
+
+
+def _summed(parts: Sequence[tuple[float, dict[str, Any] | str]]) -> dict[str, Any] | str:
+    total: dict[str, Any] = {}
+    for weight, outcome in parts:
+        if isinstance(outcome, str):
+            return outcome
+        for name, cell in outcome.items():
+            total[name] = cell if isinstance(cell, str) else total.get(name, 0) + weight * cell
+    return total | ({"method": "extrapolated"} if len(parts) > 1 else {})
+
+
+def described(each: Measurement) -> dict[str, Any]:
+    """Return the cells of a measurement's row that no prediction of ours changes."""
+    row = {name: getattr(each, name) for name in ("name", "suite", "chip", "family", "ladder")}
+    row["size"] = next(name for name, limit in _SIZES.items() if each.time_us < limit)
+    row["measured_us"] = each.time_us
+    row |= {f"measured_{pipe}_us": each.pipes_us.get(pipe, math.nan) for pipe in ALL_PIPES}
+    return row | {"tilesim_us": each.peers_us.get("tilesim", math.nan), "source": each.source}
+
+
+def in_order(rows: pd.DataFrame) -> pd.DataFrame:
+    rank = rows["suite"].map(lambda suite: SUITES.index(suite) if suite in SUITES else 0)
+    return rows.assign(rank=rank).sort_values(["rank", "chip", "measured_us"]).drop(columns="rank")
 
 
 def against_peers(rows: pd.DataFrame) -> pd.DataFrame:
@@ -142,7 +166,7 @@ def statistics(rows: pd.DataFrame, by: Sequence[str], column: str = "predicted_u
 def pipe_statistics(rows: pd.DataFrame) -> pd.DataFrame:
     """Return the errors of pipe times, where a board reported more than a microsecond."""
     table = []
-    for (suite, group), pipe in itertools.product(rows.groupby("suite", sort=False), _ALL_PIPES):
+    for (suite, group), pipe in itertools.product(rows.groupby("suite", sort=False), ALL_PIPES):
         known = group[(group[f"measured_{pipe}_us"] > 1) & group["predicted_us"].notna()]
         if len(known):
             errors = errors_of(known, f"predicted_{pipe}_us", f"measured_{pipe}_us")

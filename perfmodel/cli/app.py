@@ -180,6 +180,9 @@ def validate(
         list[str] | None, Option(help="Only this chip, or a file derived from one.")
     ] = None,
     family: Annotated[list[str] | None, Option(help="Only this kernel family or operator.")] = None,
+    stored: Annotated[
+        bool, Option("--stored", help="Take the last calibration's predictions; replay nothing.")
+    ] = False,
     out: Annotated[Path | None, Option(help="A folder for every row and a plot.")] = None,
     workers: Workers = None,
     as_json: AsJson = False,
@@ -187,7 +190,7 @@ def validate(
     """Replay timings published from real boards, and report the error."""
     from . import boards
 
-    boards.validate(hw, family, out, workers, as_json)
+    boards.validate(hw, family, stored, out, workers, as_json)
 
 
 @app.command()

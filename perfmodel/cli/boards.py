@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..calibration import validate as validation
-from ..calibration.published import SUITES, published
-from ..errors import Error, one_of, unknown
+from ..calibration import validation
+from ..calibration.published import published
+from ..calibration.validate import in_order, statistics
+from ..errors import Error, one_of
 from ..files.tables import write_table
 from ..hardware.figures import quickly_changed, values_of
 from ..hardware.loading import chip_names, load_chip
@@ -21,7 +22,10 @@ from .printing import announce, as_json, print_table, warn
 if TYPE_CHECKING:
     from ..calibration.calibrate import Calibration
 
-_WORST = 10
+_LEGEND = """\
+Errors are in percent: medians, and 90th percentiles under p90. The held-out tables are from the
+last calibration, and the others are as fitted. The baseline is launch plus bytes over bandwidth,
+or for a matrix product its roofline."""
 
 
 def _print(title: str, table: pd.DataFrame) -> None:
@@ -31,62 +35,28 @@ def _print(title: str, table: pd.DataFrame) -> None:
         print()
 
 
-def _in_order(rows: pd.DataFrame) -> pd.DataFrame:
-    rank = rows["suite"].map(lambda suite: SUITES.index(suite) if suite in SUITES else 0)
-    return rows.assign(rank=rank).sort_values(["rank", "chip", "measured_us"]).drop(columns="rank")
-
-
 def validate(
     hw: list[str] | None,
     families: list[str] | None,
+    stored: bool,
     out: Path | None,
     workers: int | None,
     json_out: bool,
 ) -> None:
-    chips = {chip.based_on: chip for chip in map(load_chip, hw or chip_names())}
-    warn(text for chip in chips.values() for text in unused_entries(chip))
-    known = {each.family.lower() for each in published()}
-    wanted = {name.lower() for name in families or known}
-    for name in wanted - known:
-        raise unknown("family", name, known)
-    measurements = [
-        each for each in published() if each.chip in chips and each.family.lower() in wanted
-    ]
-    if not measurements:
-        raise Error("no published timing is of that chip and family. Leave one of them out.")
-    rows = _in_order(validation.replay_all(measurements, chips, workers))
-    worst = rows.assign(error=validation.errors_of(rows)).nlargest(_WORST, "error")
-    tables = {
-        "by suite": validation.statistics(rows, ["suite"]),
-        "by chip": validation.statistics(rows, ["suite", "chip"]),
-        "by family": validation.statistics(rows, ["suite", "family"]),
-        "by size": validation.statistics(rows, ["suite", "size"]),
-        "pipe times": validation.pipe_statistics(rows),
-        "on the rows that TileSim predicts": validation.against_peers(rows),
-        "ladders": validation.ladders(rows),
-        "worst rows": worst[
-            ["name", "chip", "family", "measured_us", "predicted_us", "error"]
-        ].dropna(),
-        "extrapolated rows": rows.loc[
-            rows["method"] == "extrapolated", ["name", "measured_us", "predicted_us"]
-        ],
-        "skipped rows": validation.skipped(rows),
-    }
+    warn(text for name in hw or () for text in unused_entries(load_chip(name)))
+    result = validation.validate(hw, families, stored=stored, workers=workers)
     if json_out:
-        print(as_json({title: table.to_dict("records") for title, table in tables.items()}))
+        print(as_json({title: table.to_dict("records") for title, table in result.tables.items()}))
     else:
-        print(
-            "Errors in percent. baseline: the median error of launch plus bytes over bandwidth,\n"
-            "or for a matrix product of its roofline.\n"
-        )
-        for title, table in reversed(tables.items()):  # the headline last, where the eye lands
+        for title, table in reversed(result.tables.items()):  # the headline where the eye lands
             _print(title, table)
+        print(_LEGEND)
     if out:
         from ..report.accuracy import predicted_against_measured
         from ..report.style import save
 
-        write_table(rows.assign(format=1), out / "validation.csv")
-        save(predicted_against_measured(rows), out / "accuracy.png")
+        write_table(result.rows.assign(format=1), out / "validation.csv")
+        save(predicted_against_measured(result.rows), out / "accuracy.png")
         announce(out)
 
 
@@ -149,7 +119,7 @@ def _calibrate_chip(
 
 
 def _print_fit(result: Calibration) -> None:
-    rows = _in_order(result.rows)
+    rows = in_order(result.rows)
     for title, column in (
         ("as fitted", "predicted_us"),
         ("leaving its family out", "without_family_us"),
@@ -158,8 +128,8 @@ def _print_fit(result: Calibration) -> None:
         if column in rows:
             table = pd.concat(
                 [
-                    validation.statistics(rows, ["suite"], column).assign(chip="all"),
-                    validation.statistics(rows, ["suite", "chip"], column),
+                    statistics(rows, ["suite"], column).assign(chip="all"),
+                    statistics(rows, ["suite", "chip"], column),
                 ]
             )
             _print(

@@ -110,10 +110,18 @@ class Result:
         kind = "in a model" if simulation.options.l2 == "busy" else kind
         if simulation.has_cube:
             kind = f"{'mixed' if simulation.program.roster.is_mixed else 'cube'} {kind}"
+        operator = simulation.name if simulation.is_built_in else ""
         return [
             *notes,
-            accuracy.statement(simulation.options.chip, None if is_unmeasured else kind),
+            *filter(None, [accuracy.unmodelled_scalar_work(self._scalar_share())]),
+            accuracy.statement(simulation.options.chip, None if is_unmeasured else kind, operator),
         ]
+
+    def _scalar_share(self) -> float:
+        from ..analysis.summary import pipe_times_us
+
+        times = [pipe_times_us(self.simulation.timeline, each) for each in ("aiv", "aic")]
+        return max(each.get("scalar", 0.0) for each in times) / (self.time_us or 1)
 
     def __repr__(self) -> str:
         return f"<Result of {self.simulation.title}: {duration(self.time_us)}>"

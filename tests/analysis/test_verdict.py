@@ -79,7 +79,7 @@ def test_every_result_says_how_far_to_trust_it():
     def accuracy(**arguments):
         return perfmodel.run("add", shapes=[(64,)], **arguments).notes[-1]
 
-    assert accuracy().startswith("Typical error on ascend950pr: ")
+    assert re.search(r"Typical error .*ascend950\w+: \d+ %", accuracy())
     assert accuracy(set={"hbm.peak_gb_s": 3000}).startswith("Extrapolated")
     assert "unknown" in accuracy(dtype="float64")
 

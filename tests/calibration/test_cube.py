@@ -1,15 +1,22 @@
 """The cube against real boards, and the stage that fits it."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import perfmodel
-from perfmodel.calibration import calibrate, cube, published, published_cube, validate, writing
+from perfmodel.calibration import (
+    calibrate,
+    cube,
+    published,
+    published_cube,
+    stored,
+    validate,
+    writing,
+)
 from perfmodel.hardware.figures import with_figures
-from perfmodel.hardware.loading import chip_names, load_chip, shipped_folder
+from perfmodel.hardware.loading import chip_names, load_chip
 from perfmodel.isa.specs import TensorSpec
 from perfmodel.profiles.measurements import Measurement
 from perfmodel.profiles.replay import Replay
@@ -68,8 +75,4 @@ def test_the_cubes_stage_recovers_a_board_and_moves_nothing_else(monkeypatch, tm
     everywhere = replace(result, figures=dict.fromkeys(chip_names(), figures))
     writing.write_shipped_cube(everywhere, tmp_path)
     assert f"value = {figures['cube.start_ns']}" in (tmp_path / "calls/cube.toml").read_text()
-    before, after = (
-        json.loads((folder / "accuracy.json").read_text())["chips"][chip.name]["kernels"]
-        for folder in (shipped_folder(), tmp_path)
-    )
-    assert before == after
+    assert stored.read(tmp_path).equals(stored.read())

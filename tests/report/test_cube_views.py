@@ -122,13 +122,13 @@ def test_a_sequence_names_the_kind_of_every_row():
 
 
 def test_no_launch_takes_the_error_of_another_kind_of_core(monkeypatch, mixed):
-    figures = {"median": 4.0, "p90": 9.0, "rows": 7}
+    figures = {"median": 4.0, "p90": 9.0, "worst": 9.0, "rows": 7}
     cube = products(asc.float16)
     monkeypatch.setattr(accuracy, "_medians", lambda: {A2: {"kernels": figures}})
     assert "unknown" in cube.notes[-1]
     assert "unknown" in mixed.notes[-1]
     monkeypatch.setattr(accuracy, "_medians", lambda: {A2: {"cube kernels": figures}})
-    assert "7 board timings of cube kernels" in cube.notes[-1]
+    assert "7 held-out board timings of other cube kernels" in cube.notes[-1]
     assert "unknown" in accuracy.statement(load_chip(A2), "kernels")
 
 
