@@ -67,7 +67,7 @@ def test_the_vector_time_of_gelu(name):
             4,
         ),
         (family("softmax_regbase_story"), 10),
-        ([each.name for each in ROWS.values() if each.suite == published.ISOLATED][::12], 10),
+        ([each.name for each in ROWS.values() if each.suite == published.ISOLATED][::12], 12),
         (
             [
                 x.name
