@@ -20,11 +20,12 @@ FEWEST_ROWS = 5
 _ROWS_FOR_A_PERCENTILE = 10
 _BUSY_SCALAR_UNIT = 1 / 3
 _CONTEXTS = {
-    "kernels": "kernels with a known tiling",
     "operators": "operators run alone",
     "in a model": "operators inside a model",
     "context unknown": "operators in an unknown context",
+    "kernels": "kernels with a known tiling",
 }
+"""In the order in which they stand in for each other. Known tilings would flatter an operator."""
 _CORES = ("cube ", "mixed ", "")
 """A kind of run is one of these and a context. No figure stands in for other cores."""
 
