@@ -72,7 +72,7 @@ def launch(
     checks.require_floats(x=x)
     matrices, rows = math.prod(x.shape[:axis]), x.shape[axis]
     columns = math.prod(x.shape[axis + 1 :])
-    fused, buffer_num = target.chip.features.register_vectors, buffers(buffer_num, 2)
+    fused, buffer_num = target.chip.features.register_vectors, buffers(buffer_num, 2, most=8)
     per_element = 2 * buffer_num * x.dtype.itemsize + (1 if fused else 2) * WIDE.itemsize
     # The three statistics count as one more row, and the passes keep a block for each row.
     room = target.ub_bytes - _RESERVED_BYTES

@@ -38,8 +38,7 @@ _NORMS = {1: _l1_norm, 2: _l2_norm, math.inf: _max_norm}
 
 
 def _reference(x: Array, p: float, axes: Sequence[int] | int | None, keepdims: bool) -> Within:
-    # As in the reductions, no axes means all of them.
-    axis = None if axes is None else tuple(np.atleast_1d(axes).tolist()) or None
+    axis = None if axes is None else tuple(np.atleast_1d(axes).tolist())
     sizes = np.abs(x.astype(np.float64))
     if p == math.inf:
         return checks.close_to(sizes.max(axis, keepdims=keepdims, initial=0), x.dtype)

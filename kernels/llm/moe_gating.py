@@ -141,11 +141,10 @@ def moe_gating(
     tiling = plan_rows(
         target, rows, experts, footprint, tile=None, buffer_num=buffer_num, block=GROUP, most_rows=1
     )
-    if experts > _MOST_EXPERTS or tiling.splits_rows:
-        raise Error(
-            f"x has {experts} experts, but there may be {_MOST_EXPERTS} at most, and a row must "
-            "fit in UB. Use softmax and top_k."
-        )
+    if experts > _MOST_EXPERTS:
+        raise Error(f"x has {experts} experts, of {_MOST_EXPERTS} at most. Use softmax and top_k.")
+    if tiling.splits_rows:
+        raise Error(f"UB cannot hold the scores of {experts} experts. Raise ub_bytes.")
     tiling, shape = replace(tiling, fused=False), (*x.shape[:-1], routing.k)
     outputs = [TensorSpec(shape, x.dtype), TensorSpec(shape, asc.int32)]
     return Launch(

@@ -49,6 +49,13 @@ def rms_norm_grad_kernel(
         )
         run = core.passes.run
 
+        def stretched(weight: Matrix, tile: Tile) -> Matrix:
+            """Without registers, the vendor gives each of several rows a copy of the weights."""
+            if tiling.fused or tiling.largest.rows == 1:
+                return weight
+            asc.adv.broadcast(product, weight.tensor, (tile.rows, tile.pitch), (1, tile.pitch))
+            return Matrix(product, tile.pitch)
+
         def prepare(tile: Tile, dweight: asc.LocalTensor | None) -> None:
             """Fill `normed` and `weighted`, and add the tile's share to `dweight` if given."""
             with xs.reading(tile) as x, dys.reading(tile) as dy, weights.of(tile) as weight:
@@ -59,7 +66,7 @@ def rms_norm_grad_kernel(
                     sums = dweight[int(tile.column) :]
                     for row in range(tile.rows):
                         asc.add(sums, product[row * tile.pitch :], sums, tile.columns)
-                run(tile, wide_dy, ("mul", weight), into=[weighted])
+                run(tile, wide_dy, ("mul", stretched(weight, tile)), into=[weighted])
 
         with dweights.writing(Tile(0, 0, 1, tiling.columns, pitch)) as dweight:
             asc.duplicate(dweight, 0, pitch)

@@ -102,7 +102,7 @@ def _layout(x: TensorSpec, cos: TensorSpec) -> Layout:
         raise Error(
             f"cos and sin are {cos}. Give them rows like those of x, {x}, that broadcast to it."
         )
-    axes = [(mine > 1, size) for mine, size in zip(shape[:-1], x.shape, strict=False) if size != 1]
+    axes = [(mine != 1, size) for mine, size in zip(shape[:-1], x.shape, strict=False) if size != 1]
     runs = [
         (varies, math.prod(size for _, size in run))
         for varies, run in itertools.groupby(axes, lambda axis: axis[0])

@@ -133,8 +133,15 @@ class Tiling:
         return ceil_div(self.rows, self.largest.rows) * across
 
 
-def buffers(buffer_num: int | None, default: int) -> int:
-    return default if buffer_num is None else whole_number("buffer_num", buffer_num)
+def buffers(buffer_num: int | None, default: int, most: int = 2) -> int:
+    """Return the buffers of a queue. Kernels here have up to four queues in each direction."""
+    count = default if buffer_num is None else whole_number("buffer_num", buffer_num)
+    if count > most:
+        raise Error(
+            f"buffer_num is {count}, but a core has only 8 buffers for all the queues of one "
+            f"direction. Use at most {most}."
+        )
+    return count
 
 
 def capacity(room: int, per_element: int, block: int, tile: int | None) -> int:

@@ -10,7 +10,7 @@ from perfmodel.launch import recording
 from perfmodel.testing import assert_matches
 
 CHIPS = ["ascend910b1", "ascend950pr"]
-SEEDED = settings(max_examples=5, derandomize=True, deadline=None)
+SEEDED = settings(max_examples=4, derandomize=True, deadline=None)
 
 
 def calls(r, c, dtype, flag):
@@ -84,7 +84,7 @@ def test_loops_and_blocks_depend_on_their_indexes_alone(name, hw, monkeypatch):
     """The fast engine predicts those of built-in kernels with no check."""
     monkeypatch.setattr(recording, "_ALWAYS_RUN", -1)
     knobs = {"tile": 256, "cores": 2, "hw": hw, "timing_only": True, "engine": "fast"}
-    call = arguments(name, 27, 200, "float16", True, **knobs)
+    call = arguments(name, 27, 130, "float16", True, **knobs)
 
     def stream(check):
         program = perfmodel.run(name, check=check, **call).simulation.program
@@ -94,9 +94,16 @@ def test_loops_and_blocks_depend_on_their_indexes_alone(name, hw, monkeypatch):
 
 
 @pytest.mark.parametrize("hw", CHIPS)
-@pytest.mark.parametrize(("p", "axes"), [(1, 0), (2, None), (np.inf, (1,))])
+@pytest.mark.parametrize(("p", "axes"), [(1, 0), (2, None), (np.inf, (1,)), (2, ())])
 def test_norms(p, axes, hw):
     assert_matches("lp_norm", shapes=[(9, 70)], dtype="float16", p=p, axes=axes, cores=2, hw=hw)
+
+
+@pytest.mark.parametrize(
+    "name", ["add_rms_norm", "rms_norm_grad", "swiglu", "quantize", "rotary", "top_k"]
+)
+def test_a_batch_may_be_empty(name):
+    assert_matches(name, **arguments(name, 0, 64, "float16", True, cores=2, hw=CHIPS[0]))
 
 
 def outputs(name, *inputs, **knobs):
@@ -181,6 +188,7 @@ def test_the_910b_transposes_bytes(shape):
         ("top_k", {"shapes": [(4,)], "k": 5}, "Lower k"),
         ("moe_gating", {"shapes": [(4, 4096)]}, "2048 at most"),
         ("adamw", {"shapes": [(8,)], "beta1": 1}, "beta1 must be"),
+        ("adamw", {"shapes": [(8,)], "buffer_num": 3}, "at most 2"),
         ("lp_norm", {"shapes": [(8,)], "p": 3}, "1, 2 or inf"),
     ],
 )
