@@ -6,28 +6,22 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from library_cases import library_cases
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 import perfmodel
 from perfmodel.cli import main as command
+from perfmodel.errors import one_of
 from perfmodel.explore.sweep_file import read_sweep
-from perfmodel.operators.lookup import library
 from perfmodel.report.style import COLOURS, new_figure, save, styled
 
 HERE = Path(__file__).parent
 SHAPE = (4096, 4096)
-NEEDED_KNOBS: dict[str, dict[str, Any]] = {
-    "as_strided": {"size": SHAPE, "stride": (1, SHAPE[0])},
-    "broadcast_to": {"size": (2, *SHAPE)},
-    "expr": {"expr": "x / (1 + exp(-1.702 * x))"},
-    "slice": {"offsets": (0, 0), "size": (SHAPE[0], SHAPE[1] // 2)},
-}
 
 
 def swept(name: str) -> pd.DataFrame:
@@ -36,14 +30,16 @@ def swept(name: str) -> pd.DataFrame:
     return perfmodel.sweep(kernel, **arguments)
 
 
-def rooflines() -> None:
+def roofline() -> None:
+    save(perfmodel.roofline(swept("matmul")), HERE / "roofline.png")
+
+
+def library() -> None:
     for hw in ("ascend950pr", "ascend910b1"):
-        results = []
-        for name in sorted(library()):
-            if not name.startswith(("_", "aicpu")):
-                shapes = [SHAPE, SHAPE[1:]] if name == "rms_norm" else [SHAPE]
-                knobs = NEEDED_KNOBS.get(name, {})
-                results.append(perfmodel.run(name, shapes=shapes, hw=hw, timing_only=True, **knobs))
+        results = [
+            perfmodel.run(name, hw=hw, timing_only=True, **arguments)
+            for name, arguments in library_cases(*SHAPE).items()
+        ]
         save(perfmodel.roofline(results), HERE / f"roofline-{hw}.png")
 
 
@@ -126,11 +122,13 @@ def strategies() -> None:
 
 def accuracy() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        command(["validate", "--out", folder])
+        if status := command(["validate", "--out", folder]):
+            sys.exit(status)
         (HERE / "accuracy.png").write_bytes((Path(folder) / "accuracy.png").read_bytes())
 
 
 if __name__ == "__main__":
-    for report in (rooflines, buffering, sequence, schedulers, processors, strategies, accuracy):
-        if report.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            report()
+    reports = roofline, library, buffering, sequence, schedulers, processors, strategies, accuracy
+    by_name = {report.__name__: report for report in reports}
+    for name in [one_of("report", each, list(by_name)) for each in sys.argv[1:]] or by_name:
+        by_name[name]()

@@ -35,6 +35,8 @@ class Stretch(NamedTuple):
     row: Row | None = None
     weight: float = 1.0
     """How many instructions that one stands for."""
+    block: BlockTimeline | None = None
+    step: Timed | None = None
 
 
 class _Place(NamedTuple):
@@ -177,7 +179,7 @@ class _Leg:
     def _stretch(self, limit: Limit, cycles: float, pipe: int, step: Timed) -> Stretch:
         block, weight = self._block, step.weight * self._block.stands_for
         name = block.kind.pipes[pipe].name
-        return Stretch(limit, cycles * weight, *_core(block), name, step.row, weight)
+        return Stretch(limit, cycles * weight, *_core(block), name, step.row, weight, block, step)
 
     def _backwards(self) -> Iterator[Stretch]:
         _, step, until = self._end
@@ -210,11 +212,23 @@ def _is_signal(stretch: Stretch) -> bool:
 
 
 def _split(step: Timed, own: Limit, cycles: float) -> Iterator[tuple[Limit, float]]:
-    """Divide the first `cycles` of an instruction between the memory system and its unit."""
+    """Divide the first `cycles` of an instruction between the memory system and its unit.
+
+    The parts come in order of time. Where the next copy follows at once, the path leaves this one
+    before its latency, and so before what HBM's load adds to that.
+    """
     if transfer := step.transfer:
-        parts = {HBM: transfer.hbm_wait, L2: transfer.l2_wait, PORT: transfer.streaming}
-        for limit, part in parts.items():
-            if part:
-                yield limit, min(part, cycles)
-            cycles -= min(part, cycles)
+        queueing = transfer.released - step.start - transfer.l2_wait - transfer.port_busy
+        for_hbm = min(max(queueing, 0), transfer.hbm_wait)
+        parts = (
+            (L2, transfer.l2_wait),
+            (HBM, for_hbm),
+            (PORT, transfer.streaming),
+            (own, transfer.port_busy - transfer.streaming),
+            (HBM, transfer.hbm_wait - for_hbm),
+        )
+        for limit, part in parts:
+            if (spent := min(part, cycles)) > 0:
+                yield limit, spent
+                cycles -= spent
     yield own, cycles

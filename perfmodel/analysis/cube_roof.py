@@ -1,4 +1,4 @@
-"""The cube's roof, which depends on the types that it multiplies."""
+"""The cube's peak, which depends on the types that it multiplies."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ class CubeWork(NamedTuple):
     flops: float
     peak_gflops: float
     """The rate at which all the chip's cubes could do those operations, in their types."""
+    dtype: str
+    """Those types, such as ``float16`` or ``float16+int8``."""
 
 
 def is_product(instruction: Instruction) -> bool:
@@ -31,6 +33,7 @@ def cube_work(timeline: Timeline) -> CubeWork:
     for block in timeline.program.blocks:
         counts.update(block.counts())
     flops = cycles = 0.0
+    types = set()
     for row, count in counts.items():
         if isinstance(operation := row.first.operation, Mmad):
             assert chip.cube is not None
@@ -38,6 +41,8 @@ def cube_work(timeline: Timeline) -> CubeWork:
             full = operation.product._replace(m=SIDE, n=SIDE, k=_FULL_DEPTH)
             per_cycle = operation.flops * SIDE * SIDE * _FULL_DEPTH / mmad_cycles(chip.cube, full)
             flops, cycles = flops + own, cycles + own / per_cycle
+            types.add("hf32" if full.mantissa else full.dtype.name)
     # Rounded, so that runs of one type agree on their roof to the last digit.
     per_cycle = round(flops / (cycles or 1), 3)
-    return CubeWork(flops, per_cycle * chip.kind(CUBE).count * chip.cycles_per_ns)
+    peak = per_cycle * chip.kind(CUBE).count * chip.cycles_per_ns
+    return CubeWork(flops, peak, "+".join(sorted(types)))

@@ -9,12 +9,14 @@ from ..digits import size
 from ..hardware.kinds import PROGRAM, CoreKind, Pipe
 from ..hardware.schema import Chip
 from ..isa import dtypes
+from ..isa.dtypes import DataType
 from ..isa.fused import FusedFunction
 from ..isa.operations import Flow
 from ..isa.regions import REPEAT_BYTES
 from ..isa.roster import CUBE
 from ..timing.timeline import BlockTimeline, Timeline
 from .cube_roof import cube_work, is_product
+from .roofs import binding_roof, cores_in_use, roof_times_us
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,8 +28,8 @@ _MULTIPLY_ADD = 2
 _NOTABLE_SHARE = 0.15
 
 
-def summarise(timeline: Timeline, trace: pd.DataFrame) -> dict[str, Any]:
-    """Return the figures of a run.
+def summarise(timeline: Timeline, trace: pd.DataFrame, bound: str) -> dict[str, Any]:
+    """Return the figures of a run, whose verdict is `bound`.
 
     Pipe times are means over blocks; the profiler multiplies those by the number of waves.
     """
@@ -37,10 +39,12 @@ def summarise(timeline: Timeline, trace: pd.DataFrame) -> dict[str, Any]:
     requested = float((trace["bytes"].to_numpy() * (trace["l2_bytes"].to_numpy() > 0)) @ weights)
     hbm_bytes = totals["hbm_read_bytes"] + totals["hbm_write_bytes"]
     figures: dict[str, Any] = {"blocks": blocks} | _core_times(timeline, "aiv")
+    dtype = _narrowest_type(timeline)
+    peak_dtype = dtype.name
     peaks = {
         "HBM": chip.hbm.peak_gb_s,
         "L2": chip.l2.peak_gb_s + chip.l2.write_peak_gb_s,
-        "vector": _peak_gflops(timeline),
+        "vector": _peak_gflops(chip, dtype),
     }
     amounts = {"HBM": hbm_bytes, "L2": totals["l2_bytes"], "vector": totals["flops"]}
     if timeline.program.roster.kind == CUBE:
@@ -49,8 +53,11 @@ def summarise(timeline: Timeline, trace: pd.DataFrame) -> dict[str, Any]:
         if products.flops:
             peaks["cube"], amounts["cube"] = products.peak_gflops, products.flops
             amounts["vector"] = max(amounts["vector"] - products.flops, 0)
+            peak_dtype = products.dtype
     rates = {name: amount / time_us / 1000 if time_us else 0.0 for name, amount in amounts.items()}
-    roof = max(peaks, key=lambda name: rates[name] / peaks[name])
+    peak = max(peaks, key=lambda name: rates[name] / peaks[name])
+    roofs = roof_times_us(timeline)
+    roof = binding_roof(roofs, bound)
     return figures | {
         "balance": _balance(timeline),
         "instructions": round(float(weights.sum())),
@@ -66,8 +73,13 @@ def summarise(timeline: Timeline, trace: pd.DataFrame) -> dict[str, Any]:
         "peak_gflops": peaks.get("cube", peaks["vector"]),
         "l2_peak_gb_s": peaks["L2"],
         "hbm_peak_gb_s": peaks["HBM"],
-        "roof": roof,
-        "percent_of_roof": 100 * rates[roof] / peaks[roof],
+        "roof": roof.name,
+        "percent_of_roof": 100 * roofs[roof] / time_us if time_us else 0.0,
+        "nearest_peak": peak,
+        "percent_of_peak": 100 * rates[peak] / peaks[peak],
+        "peak_dtype": peak_dtype,
+        "cores_in_use": cores_in_use(timeline, timeline.program.roster.kind),
+        **{each.column: each_us for each, each_us in roofs.items()},
     }
 
 
@@ -204,22 +216,24 @@ def _cores_of(timeline: Timeline, kind: CoreKind, trace: pd.DataFrame) -> pd.Dat
     return table.join(named).fillna(0.0).reset_index()
 
 
-def _peak_gflops(timeline: Timeline) -> float:
-    """Return the vendor's peak, a multiply-add in every lane, for the narrowest type in use."""
-    chip = timeline.chip
+def _narrowest_type(timeline: Timeline) -> DataType:
+    """Return the narrowest type that the vector cores compute in, which has the highest peak."""
     kinds = {
         (each.operation, each.reads[0].dtype if each.reads else dtypes.float32)
         for each in (row.first for row in timeline.program.rows)
         if each.operation.flops and not is_product(each)
     }
-    widths = []
+    types = []
     for operation, dtype in kinds:
         if isinstance(operation, FusedFunction):
-            widths += [
-                step.source_dtype.itemsize for step in operation.steps if step.operation.flops
-            ]
+            types += [step.source_dtype for step in operation.steps if step.operation.flops]
         else:
-            widths.append(dtype.itemsize)
+            types.append(dtype)
+    return min(types, key=lambda each: (each.itemsize, each.name), default=dtypes.float16)
+
+
+def _peak_gflops(chip: Chip, dtype: DataType) -> float:
+    """Return the vendor's peak for the vector cores: a multiply-add in every lane."""
     ports = chip.registers.arithmetic_ports if chip.registers else 1
-    lanes = REPEAT_BYTES / min(widths, default=dtypes.float16.itemsize)
+    lanes = REPEAT_BYTES / dtype.itemsize
     return chip.core.count * chip.cycles_per_ns * lanes * ports * _MULTIPLY_ADD

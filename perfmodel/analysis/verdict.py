@@ -18,6 +18,8 @@ from ..isa.stream import Row
 from ..timing.copies import CopyUnit
 from ..timing.timeline import Timeline
 from .critical import ISSUE, critical_path
+from .roofs import ROOFS, nearest_roofs
+from .sharing import cycles_by_row
 from .trace import transfers_in
 
 Key = TypeVar("Key")
@@ -56,6 +58,14 @@ class Verdict:
             f"{summary['roof']} roof: {self.bound} bound, by {self.limit} "
             f"({percent(self.limits[self.limit])} of the critical path)."
         )
+        nearest = nearest_roofs({roof: summary[roof.column] for roof in ROOFS})
+        if ties := [roof.name for roof in nearest if roof.name != summary["roof"]]:
+            verb = "roofs are" if len(ties) > 1 else "roof is"
+            text += f" The {' and '.join(ties)} {verb} as near."
+        text += (
+            f" It reaches {percent(summary['percent_of_peak'] / 100)} of the chip's "
+            f"{summary['nearest_peak']} peak."
+        )
         spent = _totals((each.kind, each.cycles) for each in self._path if each.kind)
         if len(self._kinds) > 1 and (total := sum(spent.values())):
             shares = (f"{percent(spent.get(x.name, 0) / total)} on {x.title}s" for x in self._kinds)
@@ -73,9 +83,9 @@ class Verdict:
     def _serialising_read(self) -> Site | None:
         """Return where a scalar read, again and again, keeps copies and arithmetic apart."""
         reads = _totals(
-            (row.first.site, weight)
-            for *_, row, weight in self._path
-            if row and row.first.operation is GET_VALUE
+            (each.row.first.site, each.weight)
+            for each in self._path
+            if each.row and each.row.first.operation is GET_VALUE
         )
         by_pipe = _totals((each.pipe, each.cycles / self._cycles) for each in self._path)
         loaders = {name for kind in self._kinds for name in kind.load_pipes}
@@ -95,10 +105,9 @@ class Verdict:
     def by_line(self) -> pd.DataFrame:
         """Return each line's time, longest first, with the operations that it goes to."""
         spent: dict[Site, list[tuple[str, float]]] = defaultdict(list)
-        for _, cycles, *_, row, _ in self._path:
-            if row:
-                time_us = cycles / self._cycles * self._time_us
-                spent[row.first.site].append((_operation(row.first), time_us))
+        for row, cycles in cycles_by_row(self._path).items():
+            time_us = cycles / self._cycles * self._time_us
+            spent[row.first.site].append((_operation(row.first), time_us))
         times = _totals((site, time_us) for site, parts in spent.items() for _, time_us in parts)
         rows = [
             (describe_site(site), time_us, source_text(site), _shares(_totals(spent[site])))

@@ -132,6 +132,7 @@ class Kernel(Generic[P, R]):
                 bound.arguments[name] = addresses[0]
         job = self.job(blocks, bound.args, bound.kwargs, layout)
         simulation = simulate(job, options, chip_state)
+        simulation.inputs = [each.spec for group in groups.values() for each in group]
         result = Result(simulation, layout.outputs(simulation.program.buffers_written()))
         if sequence:
             sequence.results.append(result)

@@ -70,7 +70,7 @@ def points_of(
             shape = settings.pop("shape")
             shapes = [shape if isinstance(shape, list | tuple) else (shape,)]
         _check_spelling(settings, dtype)
-        yield Point(kernel, arrays, shapes, dtype, settings, seed)
+        yield Point(kernel, arrays, shapes, dtype, settings, seed, swept=tuple(values))
 
 
 def _is_figure(name: str) -> bool:

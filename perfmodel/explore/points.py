@@ -43,6 +43,8 @@ class Point:
     """Those arrays, as the operator has already adapted them."""
     deadline_us: float | None = None
     """It need not be timed if it is sure to take longer."""
+    swept: tuple[str, ...] = ()
+    """The settings that its sweep varies."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Outcome:
     @classmethod
     def of(cls, result: Result) -> Outcome:
         figures = ({} if result.correct is None else {"correct": result.correct}) | result.summary
+        figures["inputs"] = result.simulation.inputs_text
         hazards, unused = result.simulation.hazards, unused_in_run(result.simulation.timeline)
         status = "hazard" if hazards else "wrong" if result.mismatch else "ok"
         reason = _one_line(hazards[0] if hazards else result.mismatch or "")
@@ -128,7 +131,10 @@ def _evaluate(point: Point) -> Outcome:
             return Outcome.of_program(request.operator.run(**point.settings))
         request = replace(request, seed=point.seed, arrays=[*point.arrays] or request.arrays)
         device = Device(request.options, deadline_us=point.deadline_us)
-        return Outcome.of(run_with_values_if_needed(request, device))
+        outcome = Outcome.of(run_with_values_if_needed(request, device))
+        if point.swept:
+            outcome.figures["is_default"] = _is_default(request, point.swept)
+        return outcome
     except ValuesNeededError as error:
         return Outcome("crashed", _one_line(error), needs_arrays=True)
     except TooLargeError as error:  # it may fit another time, so a resumed sweep tries again
@@ -144,6 +150,22 @@ def _evaluate(point: Point) -> Outcome:
         return Outcome("infeasible" if is_refusal else "crashed", _one_line(error))
     except (Exception, SystemExit) as error:  # one bad point must not end a sweep
         return Outcome("crashed", _one_line(f"{type(error).__name__}: {error}"))
+
+
+def _is_default(request: Request, swept: Sequence[str]) -> bool:
+    """Return whether a run is what the operator does when the swept knobs are left out."""
+    kept = {name: value for name, value in request.knobs.items() if name not in swept}
+    plain = replace(request, knobs=kept)
+    given = request.knobs.keys() - kept.keys()
+    if not given <= plain.knob_values.keys():  # a knob that must be given
+        return False
+    changed = [x for x in given if repr(request.knobs[x]) != repr(plain.knob_values[x])]
+    if not changed or any(plain.knob_values[name] is not None for name in changed):
+        return not changed
+    try:  # None leaves the choice to the host side, whose tiling tells what it chose
+        return bool(plain.tiling()) and repr(plain.tiling()) == repr(request.tiling())
+    except Error:
+        return False
 
 
 def _worker_died(error: BaseException) -> Outcome:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ..analysis.roofs import ROOFS
 from ..errors import Error
 from ..files.tables import is_parquet, numbers_in, read_table
 from ..files.text import check_format
@@ -26,12 +27,21 @@ FIGURES = (
 )
 """Those that every finished run fills, beside the two of each of its pipes."""
 _OF_THE_CUBE = ("aic_time_us", "cube_flops")
+_OF_THE_ROOFS = (
+    *("nearest_peak", "percent_of_peak", "peak_dtype", "cores_in_use"),
+    *(roof.column for roof in ROOFS),
+)
+"""Every finished run fills these too, but the files of earlier releases lack them."""
 _OF_A_PIPE = re.compile(r"ai[vc]_\w+_(time_us|ratio)")
 _OURS = frozenset(
-    {*ALWAYS, *FIGURES, *_OF_THE_CUBE, "correct", "inputs", "swept", "point", "format"}
+    {*ALWAYS, *FIGURES, *_OF_THE_CUBE, *_OF_THE_ROOFS}
+    | {"correct", "inputs", "is_default", "swept", "point", "format"}
 )
 _TEXT = ("kernel", "chip", "inputs", "status", "reason", "swept", "point")
-_WORDS = (*_TEXT, "engine", "bound", "limit", "roof", "correct")
+_WORDS = (
+    *(*_TEXT, "engine", "bound", "limit", "roof", "nearest_peak", "peak_dtype"),
+    *("correct", "is_default"),
+)
 _TRUTH = {"true": True, "false": False}
 _MISSING = ("", "-", "nan", "na", "n/a", "#n/a", "null")
 

@@ -60,7 +60,7 @@ class Result:
 
         head = {"time_us": self.time_us, "cycles": self.cycles, "engine": self.engine}
         limit = {"bound": self.bound, "limit": self.simulation.verdict.limit}
-        return head | limit | summarise(self.simulation.timeline, self.trace)
+        return head | limit | summarise(self.simulation.timeline, self.trace, self.bound)
 
     @cached_property
     def stalls(self) -> pd.DataFrame:

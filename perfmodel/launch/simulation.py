@@ -33,12 +33,28 @@ class Simulation:
     in_sequence: bool = False
     """Whether it found L2 as earlier launches had left it."""
     inputs: Sequence[TensorSpec] = ()
-    """An operator's inputs."""
+    """An operator's inputs, or the tensors of a bare launch."""
     is_built_in: bool = False
 
     @property
     def title(self) -> str:
-        return f"{self.name}({', '.join(map(str, self.inputs))}) on {self.options.chip.name}"
+        return f"{self.name}({self.inputs_text}) on {self.options.chip.name}"
+
+    @property
+    def inputs_text(self) -> str:
+        """Their types and shapes. A C++ program's memory has none, so it is named as it is used."""
+        if self.inputs:
+            return ", ".join(map(str, self.inputs))
+        used = {
+            region.buffer: region.dtype
+            for row in self.program.rows
+            for region in row.first.reads + row.first.writes
+        }
+        return ", ".join(
+            str(TensorSpec(int((each.end - each.start) // used[each].itemsize), used[each]))
+            for each in self.program.arguments
+            if each in used
+        )
 
     @property
     def hazards(self) -> list[Finding]:

@@ -182,8 +182,8 @@ class _Step:
         excess_us = operator.calls * (operator.time_us - predicted_us)
         roof, roof_us = bound.roof, bound.time_us
         if usual.summary:
-            roof = usual.summary["roof"]
-            roof_us = usual.time_us * usual.summary["percent_of_roof"] / 100
+            roof = usual.summary["nearest_peak"]
+            roof_us = usual.time_us * usual.summary["percent_of_peak"] / 100
         return {
             "name": operator.name,
             "type": operator.op.type,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import io
 import json
 import os
 import re
@@ -13,6 +12,7 @@ from typing import Any
 
 import jinja2
 import pandas as pd
+from matplotlib.figure import Figure
 
 from ..analysis.summary import pipes_in
 from ..digits import counted, duration, percent, rounded
@@ -26,13 +26,16 @@ from ..launch.sequence import Timetable
 from ..operators.result import OperatorResult
 from ..version import __version__
 from .figures import Runs, as_table, plot
-from .roofline import CHIP_COLUMNS, MOST_CHIPS
-from .style import shortened
+from .roofline_runs import CHIP_COLUMNS
+from .style import Picture, png_of, shortened
+from .subject import subject_of
 from .sweep_figures import SCALING_KNOBS
 
 _MOST_ROWS = 12
 _MOST_SWEEP_ROWS = 200
 _MOST_TILING_ROWS = 60
+_MOST_MARKS = 5000
+_MOST_CHIPS = 6
 _WIDEST_VALUE = 300
 _LEAST_SHARE = 0.005
 _PIPES = {"vec": "vector", "mac": "M", "fixpipe": "FIX", "scalar": "scalar"}
@@ -69,9 +72,20 @@ def write_report(
 
 
 def _picture(runs: Runs, kind: str, **options: Any) -> Section:
-    picture = io.BytesIO()
-    plot(runs, kind, **options).savefig(picture, format="png")
-    return {"image": "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()}
+    return picture(plot(runs, kind, **options))
+
+
+def picture(figure: Figure) -> Section:
+    """Return a figure for ``picture.html``, with its marks in percent from the top left."""
+    image = "data:image/png;base64," + base64.b64encode(png_of(figure)).decode()
+    names: dict[tuple[float, float], list[str]] = {}
+    for mark in figure.marks[:_MOST_MARKS] if isinstance(figure, Picture) else ():
+        to_figure = mark.axes.transData + figure.transFigure.inverted()
+        x, y = to_figure.transform((mark.x, mark.y))
+        # Marks that cover each other are named together, or only the last could be pointed at.
+        names.setdefault((round(400 * x) / 4, round(400 * (1 - y)) / 4), []).append(mark.name)
+    marks = [{"left": x, "top": y, "name": "\n".join(own)} for (x, y), own in names.items()]
+    return {"image": image, "marks": marks}
 
 
 def _table(table: pd.DataFrame, most: int = _MOST_ROWS) -> Section:
@@ -156,10 +170,9 @@ def _sweep(table: pd.DataFrame) -> dict[str, Any]:
         for name in [each for each in varied if each in SCALING_KNOBS] or varied[:1]:
             sections[f"Scaling with {name}"] = _picture(table, "scaling", x=name)
         chips = [runs for _, runs in ran.groupby(CHIP_COLUMNS, sort=False)]  # the fastest first
-        sections["Roofline"] = _picture(ran if len(chips) <= MOST_CHIPS else chips[0], "roofline")
+        sections["Roofline"] = _picture(ran if len(chips) <= _MOST_CHIPS else chips[0], "roofline")
         figures = "time_us", "percent_of_roof", "roof", "limit"
         sections["Points, fastest first"] = listing(ran, *figures)
     if not failed.empty:
         sections["Points that failed"] = listing(failed, "status", "reason")
-    title = f"Sweep of {', '.join(table['kernel'].unique())} on {', '.join(table['chip'].unique())}"
-    return {"title": title, "verdict": verdict, "sections": sections}
+    return {"title": f"Sweep of {subject_of(table)}", "verdict": verdict, "sections": sections}

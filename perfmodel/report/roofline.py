@@ -1,199 +1,183 @@
-"""The roofline: each run against the HBM, L2, vector and cube roofs of its chip."""
+"""The roofline of a run, of a sweep, or of many kernels: a part of the figure for each chip."""
 
 from __future__ import annotations
 
-import itertools
 import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from scipy.spatial import KDTree
 
-from ..digits import percent, rounded
+from ..digits import counted, duration
 from ..errors import Error
-from ..explore.results import knob_columns
-from ..explore.table import knob_text, require_runs, varied_knobs
-from ..isa.dtypes import Array
-from .numbering import number_points
-from .style import (
-    BLUE,
-    GREY,
-    ORANGE,
-    RED,
-    enough_ticks,
-    new_figure,
-    plain_ticks,
-    shortened,
-    styled,
+from . import roofline_panels as panels
+from .roofline_plot import draw_plot
+from .roofline_runs import (
+    CHIP_COLUMNS,
+    FAULTY,
+    MARKERS,
+    finished_runs,
+    knobs_of,
+    marks_of,
+    roles_in_sweep,
+    share_text,
 )
+from .style import GREY, new_figure, shortened, styled
+from .subject import subject_of
 
-CHIP_COLUMNS = ["chip", "hbm_peak_gb_s", "l2_peak_gb_s"]
-"""Runs that agree in these share their sloping roofs, and so a panel."""
-MOST_CHIPS = 6
+_MOST_CHIPS = 12
 
-_NEEDED = (
-    *CHIP_COLUMNS,
-    *("flops", "gflops", "peak_gflops", "roof", "percent_of_roof"),
-    *("hbm_bytes", "hbm_gb_s", "l2_bytes", "l2_gb_s"),
-)
-_MOST_PANELS = 2 * MOST_CHIPS
-_MOST_LISTED = 72
-_ROWS_IN_A_COLUMN = 24
-_LEVELS = (("hbm", "HBM", BLUE, "o"), ("l2", "L2", ORANGE, "s"))
-_DASHES = ("-", "--", ":")
+# The layout is fixed, in inches, because labels are placed by where things lie on the page.
+_WIDTH, _LEFT, _RIGHT = 11.0, 0.8, 0.15
+_PLOT_WIDTH, _PLOT_HEIGHT = 5.5, 3.9
+_ABOVE, _BELOW, _LINE = 0.8, 0.6, 0.17
+_LIST_COLUMNS, _LINES_BESIDE, _MOST_LISTED = 4, 23, 160
+_KEYS_ACROSS, _MOST_COLOUR_KEYS = 6, 12
+_MOST_LABELS = 12
 
 
 @styled
-def draw_roofline(table: pd.DataFrame) -> Figure:
-    """Draw a panel for each chip. Runs with no arithmetic get a panel of bandwidths instead."""
-    runs = require_runs(table[table["time_us"].notna()])
-    missing = [name for name in _NEEDED if name not in runs]
-    if missing:
-        raise Error(f"a roofline needs {', '.join(missing)}. Keep all the columns of the sweep.")
-    runs = runs.assign(label=_labels(runs))
-    panels = [
-        (has_arithmetic, group)
-        for _, chip in runs.groupby(CHIP_COLUMNS, sort=False)
-        for has_arithmetic in (True, False)
-        if len(group := chip[(chip["flops"] > 0) == has_arithmetic])
-    ]
-    if len(panels) > _MOST_PANELS:
-        raise Error(f"the table has more than {MOST_CHIPS} different chips. Plot a part of it.")
-    heights = [
-        4.8 if has_arithmetic else 1.3 + 0.22 * min(len(group), _MOST_LISTED)
-        for has_arithmetic, group in panels
-    ]
-    columns = max(_list_columns(group) if has_arithmetic else 1 for has_arithmetic, group in panels)
-    figure = new_figure(8 + 2 * columns, sum(heights))
-    parts = figure.subfigures(len(panels), 1, squeeze=False, height_ratios=heights)[:, 0]
-    for part, (has_arithmetic, group) in zip(parts, panels, strict=True):
-        (_roofline_panel if has_arithmetic else _bandwidth_panel)(part, group)
+def draw_roofline(table: pd.DataFrame, title: str | None = None) -> Figure:
+    """Draw a table with a row a run.
+
+    One that is not a sweep's may add these columns: `label` and `family` name and colour a mark,
+    `calls` sizes it by its total time, and `measured_us` draws it at that time.
+    """
+    chips = [runs for _, runs in finished_runs(table).groupby(CHIP_COLUMNS, sort=False)]
+    if len(chips) > _MOST_CHIPS:
+        raise Error(f"the table has more than {_MOST_CHIPS} different chips. Plot a part of it.")
+    parts = [_Part(runs, title) for runs in chips]
+    figure = new_figure(_WIDTH, sum(part.height for part in parts))
+    figure.set_layout_engine("none")
+    top = figure.get_figheight()
+    for part in parts:
+        part.draw(figure, top)
+        top -= part.height
     return figure
 
 
-def _labels(runs: pd.DataFrame) -> list[str]:
-    """Name each run by what sets it apart from the others in its panel."""
-    varied = varied_knobs(runs)
-    knobs = [name for name in knob_columns(runs) if name in varied and name != "hw"]
-    is_named = runs["kernel"].nunique() > 1 or not knobs
-    labels = []
-    for row in runs.to_dict("records"):
-        settings = [f"{name}={knob_text(row[name])}" for name in knobs]
-        labels.append(shortened(" ".join([row["kernel"], *settings] if is_named else settings), 52))
-    return labels
+class _Part:
+    """One chip's runs: a title, the plot, a panel of percentages and a legend."""
 
-
-def _share(run: Any) -> str:
-    return f"{percent(run['percent_of_roof'] / 100)} of {run['roof']}"
-
-
-def _list_columns(runs: pd.DataFrame) -> int:
-    """Return the columns that the list of runs takes. One run needs none, and too many get none."""
-    return math.ceil(len(runs) / _ROWS_IN_A_COLUMN) if 1 < len(runs) <= _MOST_LISTED else 0
-
-
-def _roofline_panel(part: SubFigure, runs: pd.DataFrame) -> None:
-    columns, first = _list_columns(runs), runs.iloc[0]
-    widths = [3.15 if columns > 1 else 1.55] + [1] * columns
-    axes, *lists = part.subplots(1, len(widths), squeeze=False, width_ratios=widths)[0]
-    rates = runs["gflops"].to_numpy(float)
-    intensities = {
-        key: (runs["flops"] / runs[f"{key}_bytes"].replace(0, np.nan)).to_numpy(float)
-        for key, *_ in _LEVELS
-    }
-    _draw_roofs(axes, runs, np.concatenate(list(intensities.values())))
-    for key, name, colour, marker in _LEVELS:
-        axes.scatter(
-            intensities[key],
-            rates,
-            24,
-            marker=marker,
-            facecolors=colour if key == "hbm" else "none",
-            edgecolors=colour,
-            zorder=3,
-            label=f"run, by {name} traffic",
+    def __init__(self, runs: pd.DataFrame, title: str | None) -> None:
+        self._runs, self._knobs = runs, knobs_of(runs)
+        self._title = title or f"Roofline of {subject_of(runs)}"
+        self._marks = marks = marks_of(runs, self._knobs)
+        self._plotted = marks[marks["gflops"] > 0]
+        self._roles = roles_in_sweep(marks, runs) if self._knobs else {}
+        self._keys = self._legend_keys() if len(marks) > 1 else []
+        self._lines = []
+        if len(marks) > 1 and not self._knobs:
+            self._lines = panels.listed(
+                marks, _LINES_BESIDE if "total_us" in marks else _MOST_LISTED
+            )
+        is_long = len(self._lines) > _LINES_BESIDE
+        self._rows_below = math.ceil(len(self._lines) / _LIST_COLUMNS) if is_long else 0
+        self._legend_height = 0.2 * math.ceil(len(self._keys) / _KEYS_ACROSS) + 0.1 * bool(
+            self._keys
         )
-    # Below the axes, because slow runs lie in the only corner that the roofs leave free.
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, fontsize=8)
-    title = f"Roofline of {first['chip']}"
-    if len(runs) == 1:
-        title += f": {first['label']}, at {_share(first)}"
-    elif lists:
-        by_hbm, by_l2 = (np.column_stack([each, rates]) for each in intensities.values())
-        number_points(axes, np.where(np.isnan(by_hbm), by_l2, by_hbm), avoiding=by_l2)
-        _list_runs(lists, runs)
-    else:
-        shares = runs["percent_of_roof"].to_numpy(float)
-        dots = axes.scatter(
-            intensities["hbm"], rates, 24, shares, cmap="cividis", vmin=0, vmax=100, zorder=4
-        )
-        part.colorbar(dots, ax=axes, label="percent of its roof")
-    axes.set_title(title, loc="left")
+        self.height = _ABOVE + _PLOT_HEIGHT + _BELOW + self._legend_height
+        self.height += _LINE * self._rows_below + 0.15 * is_long
 
+    def draw(self, figure: Figure, top: float) -> None:
+        def axes_at(left: float, down: float, width: float, height: float) -> Axes:
+            corner = left / _WIDTH, (top - down - height) / figure.get_figheight()
+            return figure.add_axes((*corner, width / _WIDTH, height / figure.get_figheight()))
 
-def _draw_roofs(axes: Axes, runs: pd.DataFrame, intensities: Array) -> None:
-    """Draw the roofs, on axes wide enough for their corners and for every run."""
-    first, peaks = runs.iloc[0], sorted(set(runs["peak_gflops"]), reverse=True)
-    spread = np.append(intensities, peaks[0] / first["hbm_peak_gb_s"])
-    left, right = np.nanmin(spread) / 3, np.nanmax(spread) * 4
-    for key, name, colour, _ in _LEVELS:
-        bandwidth = first[f"{key}_peak_gb_s"]
-        ends = np.array([left, peaks[0] / bandwidth])
-        label = f"{name} roof, {rounded(bandwidth)} GB/s"
-        axes.plot(ends, ends * bandwidth, color=colour, label=label)
-    teraflops = [rounded(peak / 1000) for peak in peaks]
-    of_cube = set(runs.loc[runs["cube_flops"] > 0, "peak_gflops"]) if "cube_flops" in runs else ()
-    units = ["cube" if peak in of_cube else "vector" for peak in peaks]
-    labels = [f"{unit} roof, {each} TFLOP/s" for unit, each in zip(units, teraflops, strict=True)]
-    if len(peaks) > len(_DASHES):
-        labels = [
-            f"{' and '.join(sorted(set(units)))} roofs, {teraflops[-1]} to {teraflops[0]} TFLOP/s"
-        ]
-    for (peak, label), dashes in zip(
-        itertools.zip_longest(peaks, labels), itertools.cycle(_DASHES), strict=False
-    ):
-        axes.plot(
-            [peak / first["l2_peak_gb_s"], right], [peak, peak], dashes, color=RED, label=label
-        )
-    lowest = min(runs["gflops"].min(), left * first["hbm_peak_gb_s"])
-    axes.set(xscale="log", yscale="log", xlim=(left, right), ylim=(lowest / 1.5, peaks[0] * 2))
-    axes.set(xlabel="operations per byte of simulated traffic", ylabel="GFLOP/s")
-    for axis in (axes.xaxis, axes.yaxis):
-        enough_ticks(axis)
-        plain_ticks(axis)
+        inches, marks = figure.dpi_scale_trans, self._marks
+        figure.text(0.1, top - 0.25, shortened(self._title, 120), size=11, transform=inches)
+        summary = shortened(self._summary(), 155)
+        figure.text(0.1, top - 0.47, summary, size=8.5, color=GREY, transform=inches)
+        width = _WIDTH - _LEFT - _RIGHT if self._rows_below else _PLOT_WIDTH
+        self._draw_plot(axes_at(_LEFT, _ABOVE, width, _PLOT_HEIGHT))
+        down = _ABOVE + _PLOT_HEIGHT + _BELOW
+        if self._keys:
+            place: dict[str, Any] = {
+                "bbox_to_anchor": (0.4, top - down + 0.08),
+                "loc": "upper left",
+            }
+            figure.legend(
+                handles=self._keys, ncols=_KEYS_ACROSS, fontsize=8, bbox_transform=inches, **place
+            )
+        if rows := self._rows_below:
+            axes = axes_at(0.1, down + self._legend_height, _WIDTH - 0.2, _LINE * rows)
+            panels.draw_list(axes, self._lines, _LIST_COLUMNS, rows)
+            return
+        left = _LEFT + _PLOT_WIDTH + (0.2 if self._lines else 0.95)
+        beside = axes_at(left, _ABOVE, _WIDTH - _RIGHT - left, _PLOT_HEIGHT)
+        if self._lines:
+            panels.draw_list(beside, self._lines, 1, _LINES_BESIDE)
+        elif self._knobs:
+            labels = {row: self._label(row) for row in self._roles}
+            panels.draw_sweep(beside, self._runs, self._knobs, marks, labels)
+        else:
+            panels.draw_roofs_of(beside, marks.to_dict("records")[0])
 
-
-def _list_runs(columns: list[Axes], runs: pd.DataFrame) -> None:
-    for axes in columns:
-        axes.set_axis_off()
-    for number, run in enumerate(runs.to_dict("records")):
-        column, line = divmod(number, _ROWS_IN_A_COLUMN)
-        axes, height = columns[column], 1 - line / _ROWS_IN_A_COLUMN
+    def _summary(self) -> str:
+        marks, first = self._marks, self._marks.to_dict("records")[0]
+        if len(marks) == 1:
+            fault = f" It is {FAULTY}." if first["shape"] == FAULTY else ""
+            return f"{duration(first['time_us'])}, {share_text(first)}{first['verdict']}.{fault}"
+        if self._knobs:
+            return (
+                f"{counted(len(marks), 'run')}, joined along {self._knobs.joined}. A run's roof "
+                "(dashed) is what its own instructions, copies and cores allow."
+            )
         text = (
-            f"{number + 1:>2} {run['percent_of_roof']:>3.0f} % of {run['roof']:<6} {run['label']}"
+            "Dash: a run's own binding roof. Bar: percent of that and, darker, of the nearest peak."
         )
-        axes.text(0, height, text, va="top", size=7, family="monospace", transform=axes.transAxes)
+        text += " Area: total time." if "total_us" in marks else ""
+        if 0 < (idle := len(marks) - len(self._plotted)) < len(marks):
+            text += f" Not in the plot: {idle} with no arithmetic."
+        return text
+
+    def _label(self, row: Any) -> str:
+        run = self._marks.loc[row].to_dict()
+        setting = shortened(run["label"], 44)
+        return f"{self._roles[row]}: {duration(run['time_us'])}\n{setting}\n{share_text(run)}"
+
+    def _draw_plot(self, axes: Axes) -> None:
+        marks = self._plotted
+        if marks.empty:
+            panels.draw_bandwidths(axes, self._marks)
+            return
+        best = [row for row, role in self._roles.items() if "best" in role and row in marks.index]
+        chosen = marks.loc[best] if self._knobs else marks.head(int(len(self._marks) == 1))
+        run = next(iter(chosen.to_dict("records")), None)
+        labeller = draw_plot(axes, marks, run)
+        marks = marks.assign(x=marks["intensity"], y=marks["gflops"]).dropna(subset="x")
+        if self._knobs:
+            panels.join_by_knobs(labeller, self._runs, self._knobs, marks)
+            names = {row: role for row, role in self._roles.items() if row in marks.index}
+        else:
+            names = {row: shortened(marks["label"][row], 30) for row in _standing_out(axes, marks)}
+        for row, name in names.items():
+            labeller.name_mark((marks["x"][row], marks["y"][row]), name)
+
+    def _legend_keys(self) -> list[Any]:
+        groups = self._marks.groupby("group", observed=True)["colour"].first()
+        step = math.ceil(len(groups) / _MOST_COLOUR_KEYS)
+        keys: list[Any] = [
+            Patch(color=colour, label=shortened(str(name), 20))
+            for name, colour in groups.iloc[::step].items()
+        ]
+        for shape in (each for each in MARKERS if each in set(self._marks["shape"])):
+            label = shape if shape == FAULTY else f"{shape} roof binds"
+            keys.append(Line2D([], [], ls="", marker=MARKERS[shape], color=GREY, label=label))
+        return keys
 
 
-def _bandwidth_panel(part: SubFigure, runs: pd.DataFrame) -> None:
-    axes, first, total = part.subplots(), runs.iloc[0], len(runs)
-    runs = runs.nlargest(_MOST_LISTED, "percent_of_roof") if total > _MOST_LISTED else runs
-    places = np.arange(len(runs))
-    for offset, (key, name, colour, _) in zip((-0.2, 0.2), _LEVELS, strict=True):
-        peak = first[f"{key}_peak_gb_s"]
-        axes.barh(
-            places + offset,
-            runs[f"{key}_gb_s"],
-            0.4,
-            color=colour,
-            label=f"{name}, peak {rounded(peak)} GB/s",
-        )
-        axes.axvline(peak, color=colour, linestyle="--")
-    names = [f"{run['label']} ({_share(run)})" for run in runs.to_dict("records")]
-    axes.set_yticks(places, names, size=7.5, color=GREY)
-    axes.set(xlabel="GB/s achieved", ylim=(len(runs) - 0.4, -0.6))
-    some = f": the best {len(runs)} of {total}" if total > len(runs) else ""
-    axes.set_title(f"Runs with no arithmetic on {first['chip']}{some}", loc="left")
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=7.5)
+def _standing_out(axes: Axes, marks: pd.DataFrame) -> list[Any]:
+    """Return the rows to label: the costliest, or else those that lie farthest from the others."""
+    if "total_us" in marks:
+        return list(marks.nlargest(_MOST_LABELS // 2, "total_us").index)
+    if len(marks) <= _MOST_LABELS:
+        return list(marks.index)
+    pixels = axes.transData.transform(marks[["x", "y"]].to_numpy(float))
+    third_nearest = np.ravel(KDTree(pixels).query(pixels, k=[4])[0])
+    return list(marks.index[np.argsort(-third_nearest, kind="stable")[:_MOST_LABELS]])

@@ -24,6 +24,7 @@ from .style import (
     MARKERS,
     ORANGE,
     RED,
+    caption,
     new_figure,
     pipe_colours,
     shortened,
@@ -37,6 +38,12 @@ _LEAST_CORE_SLOTS = 8
 """So that the bars of a few cores do not fill the page."""
 
 
+def _figure_of(result: Result, height: float) -> Figure:
+    figure = new_figure(10, height + 0.25)
+    caption(figure, result.simulation.title)
+    return figure
+
+
 @styled
 def ub_map(result: Result) -> Figure:
     """Draw each kind of core's local spaces, as the block with most buffers has them."""
@@ -48,9 +55,9 @@ def ub_map(result: Result) -> Figure:
             spaces[space] = [each for each in buffers if each.memory.space == space.name]
     spaces = {space: buffers for space, buffers in spaces.items() if buffers} or spaces
     heights = [1.1 + 0.25 * max(len(_by_name(buffers)), 1) for buffers in spaces.values()]
-    figure = new_figure(10, sum(heights) or 0.6)
+    figure = _figure_of(result, sum(heights) or 0.6)
     if not spaces:
-        figure.suptitle(f"The {run.kinds[0].title} has no local memory")
+        figure.text(0.5, 0.3, f"The {run.kinds[0].title} has no local memory", ha="center")
         return figure
     panels = figure.subplots(len(spaces), squeeze=False, height_ratios=heights)[:, 0]
     for axes, (space, buffers) in zip(panels, spaces.items(), strict=True):
@@ -99,7 +106,7 @@ def traffic(result: Result) -> Figure:
     load_pipes = {name for kind in kinds for name in kind.load_pipes}
     stores = transfers[transfers["pipe"].isin(store_pipes)]
     stored = float(stores["bytes"] @ stores["weight"])
-    figure = new_figure(10, 1.6)
+    figure = _figure_of(result, 1.6)
     axes = figure.subplots()
     axes.set(xlim=(0, 10), ylim=(0.2, 1.8))
     axes.set_axis_off()
@@ -137,7 +144,7 @@ def traffic(result: Result) -> Figure:
 def balance(result: Result) -> Figure:
     """Draw each core's time, and how long each of its pipes was busy."""
     kinds = result.simulation.timeline.kinds
-    figure = new_figure(10, 2.6 * len(kinds))
+    figure = _figure_of(result, 2.6 * len(kinds))
     panels = figure.subplots(len(kinds), squeeze=False, sharey=True)[:, 0]
     for axes, kind in zip(panels, kinds, strict=True):
         _draw_cores(axes, kind, rows_of_kind(result.cores, kind.name))

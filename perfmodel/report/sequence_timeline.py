@@ -14,7 +14,7 @@ from ..digits import duration
 from ..isa.dtypes import Array
 from ..isa.roster import CUBE
 from ..launch.sequence import Timetable
-from .style import BLUE, GREY, ORANGE, new_figure, pipe_colours, shortened, styled
+from .style import BLUE, GREY, ORANGE, caption, new_figure, pipe_colours, styled
 
 _BINS = 120
 _CUBE_LANE = "cube: "
@@ -29,11 +29,11 @@ def sequence_timeline(sequence: Timetable, core: int | None = None) -> Figure:
     core = present[0] if core is None else core
     require_cores([core], present)
     clock, total_us = chip.core.clock_mhz, sequence.time_us
-    figure = new_figure(10, 4.2)
+    figure = new_figure(10, 4.4)
     pipes, hbm = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-    pipes.set_title(
-        f"Core {core} in {shortened(sequence.title, 90)}: {duration(total_us)}", loc="left"
-    )
+    launches = (f"{x.simulation.name}({x.simulation.inputs_text})" for x in sequence.results)
+    caption(figure, f"{', '.join(dict.fromkeys(launches))} on {chip.name}")
+    pipes.set_title(f"Core {core}, over {duration(total_us)}", loc="left")
     colours: dict[str, str] = {}
     for kind in (each for x in sequence.results for each in x.simulation.timeline.kinds):
         prefix = _CUBE_LANE if kind.name == CUBE else ""

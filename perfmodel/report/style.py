@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import functools
+import io
 import itertools
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any, NamedTuple, ParamSpec
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
@@ -32,6 +36,8 @@ BLUE, ORANGE, GREEN, PURPLE, SKY, RED, YELLOW = COLOURS = (
 GREY = "#666666"
 MARKERS = "osD^vP*"
 _PIPE_COLOURS = (PURPLE, SKY, ORANGE, GREEN, YELLOW, RED, BLUE)
+
+_CHARACTERS_AN_INCH = 12
 
 _SETTINGS: Any = {
     "font.size": 9,
@@ -58,8 +64,43 @@ def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
     return wrapper
 
 
-def new_figure(width: float, height: float) -> Figure:
-    return Figure(figsize=(width, height), dpi=110, layout="constrained")
+class Mark(NamedTuple):
+    """A point of some axes, and what a report says when the reader points at it."""
+
+    axes: Axes
+    x: float
+    y: float
+    name: str
+
+
+class Picture(Figure):
+    """A figure that knows its marks, and that a notebook shows without pyplot having been used."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        FigureCanvasAgg(self)
+        self.marks: list[Mark] = []
+
+    def _repr_png_(self) -> bytes:
+        return png_of(self)
+
+
+def png_of(figure: Figure) -> bytes:
+    image = io.BytesIO()
+    with matplotlib.rc_context({"savefig.bbox": None}):  # cropping would move the marks
+        figure.savefig(image, format="png")
+    return image.getvalue()
+
+
+def new_figure(width: float, height: float) -> Picture:
+    return Picture(figsize=(width, height), dpi=110, layout="constrained")
+
+
+def caption(figure: Figure, subject: str) -> None:
+    """Say above a figure what ran, on which types and shapes, and on which chip."""
+    width = int(figure.get_figwidth() * _CHARACTERS_AN_INCH)
+    lines = textwrap.fill(shortened(subject, 2 * width - 20), width)
+    figure.suptitle(lines, x=0.008, ha="left", size=9, color=GREY)
 
 
 def plain_ticks(*axes: Axis) -> None:
@@ -70,10 +111,10 @@ def plain_ticks(*axes: Axis) -> None:
 
 
 def enough_ticks(axis: Axis) -> None:
-    """Tick at 2 and 5 as well, on a logarithmic axis too short to hold two powers of ten."""
+    """Tick between the powers of ten, on a logarithmic axis too short to hold two of them."""
     low, high = axis.get_view_interval()
     if high < 100 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 10 * low else (1, 2, 3, 5, 7)))
 
 
 def shortened(text: str, most: int) -> str:

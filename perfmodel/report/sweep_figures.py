@@ -23,12 +23,14 @@ from .style import (
     GREY,
     MARKERS,
     YELLOW,
+    caption,
     enough_ticks,
     new_figure,
     plain_ticks,
     shortened,
     styled,
 )
+from .subject import subject_of
 
 SCALING_KNOBS = ("cores", "core.count", "shape", "shapes")
 _MOST_LABELLED = 14
@@ -49,7 +51,8 @@ def heatmap(table: pd.DataFrame, x: str | None = None, y: str | None = None) -> 
     best = table["time_us"].where(table["status"] == "ok").groupby([down, across]).min()
     times = best.unstack().reindex(index=rows, columns=columns).to_numpy(float)
     statuses = table["status"].groupby([down, across]).first()
-    figure = new_figure(min(3 + 0.75 * len(columns), 12), min(1.4 + 0.45 * len(rows), 9))
+    figure = new_figure(min(3 + 0.75 * len(columns), 12), min(1.8 + 0.45 * len(rows), 9))
+    caption(figure, subject_of(table))
     axes = figure.subplots()
     least, most = (best.min(), best.max()) if best.notna().any() else (1, 2)
     norm = LogNorm(least, most * 1.001)  # a range, even if all the times are equal
@@ -65,11 +68,11 @@ def heatmap(table: pd.DataFrame, x: str | None = None, y: str | None = None) -> 
             axes.text(
                 column, row, text, ha="center", va="center", size=8, color=colour, weight=weight
             )
-    _name_ticks(axes.xaxis, columns)
-    _name_ticks(axes.yaxis, rows)
+    name_ticks(axes.xaxis, columns)
+    name_ticks(axes.yaxis, rows)
     axes.set(xlabel=x, ylabel=y)
     best_over = f", best over {', '.join(spare)}" if spare else ""
-    axes.set_title(shortened(f"{table['kernel'].iloc[0]}: time in us{best_over}", 70), loc="left")
+    axes.set_title(shortened(f"Time in us{best_over}", 70), loc="left")
     bar = figure.colorbar(image, ax=axes, label="us", ticks=np.geomspace(least, most, 4))
     bar.minorticks_off()
     plain_ticks(bar.ax.yaxis)
@@ -83,9 +86,9 @@ def _hatch(axes: Axes, column: int, row: int) -> None:
     )
 
 
-def _name_ticks(axis: Axis, names: list[str]) -> None:
+def name_ticks(axis: Axis, names: list[str], most: int = _MOST_LABELLED) -> None:
     """Label positions 0, 1, ... with as many of their names as fit."""
-    step = math.ceil(len(names) / _MOST_LABELLED)
+    step = math.ceil(len(names) / most)
     is_crowded = isinstance(axis, XAxis) and max(map(len, names)) > 7
     slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if is_crowded else {}
     labels = [shortened(name, 24) for name in names[::step]]
@@ -102,7 +105,8 @@ def scaling(table: pd.DataFrame, x: str | None = None) -> Figure:
     x = one_of("swept knob", x or usual, varied)
     runs = require_runs(table[table["status"] == "ok"]).reset_index(drop=True)
     others = [name for name in varied if name != x]
-    figure = new_figure(10, 3.8)
+    figure = new_figure(10, 4)
+    caption(figure, subject_of(runs))
     axes = figure.subplots()
     is_size = x in ("shape", "shapes")
     positions = runs[x].map(_elements) if is_size else runs[x]
@@ -113,7 +117,7 @@ def scaling(table: pd.DataFrame, x: str | None = None) -> Figure:
     else:
         codes, names = pd.factorize(runs[x].map(knob_text))
         positions = pd.Series(codes)
-        _name_ticks(axes.xaxis, list(names))
+        name_ticks(axes.xaxis, list(names))
         axes.set_xlim(-0.5, len(names) - 0.5)
     lines = runs["time_us"].groupby(_line_names(runs, others), sort=False)
     for (name, times), colour, marker in zip(
@@ -131,7 +135,7 @@ def scaling(table: pd.DataFrame, x: str | None = None) -> Figure:
         )
     _scale_times(axes, runs["time_us"])
     axes.set(xlabel="elements" if is_size and is_numeric else x, ylabel="time (us)")
-    title = f"{runs['kernel'].iloc[0]}: time against {'size' if is_size else x}"
+    title = f"Time against {'size' if is_size else x}"
     axes.set_title(shortened(title, 70), loc="left")
     if others:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=7.5)

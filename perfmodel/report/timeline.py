@@ -12,7 +12,7 @@ from matplotlib.patches import Patch, Rectangle
 from ..analysis.trace import leading_cores, require_cores, rows_of_kind
 from ..hardware.kinds import CoreKind
 from ..launch.result import Result
-from .style import GREY, new_figure, pipe_colours, shortened, styled
+from .style import GREY, caption, new_figure, pipe_colours, styled
 
 _TILES = 5
 _MOST_INSTRUCTIONS = 150
@@ -45,7 +45,8 @@ def timeline(result: Result, core: int | None = None) -> Figure:
         for pipe, colour in pipe_colours(kind).items()
         if len(own := of_core[of_core["pipe"] == pipe])
     ]
-    figure = new_figure(10, max(3, 1.2 + 0.36 * len(lanes)))
+    figure = new_figure(10, max(3.2, 1.4 + 0.36 * len(lanes)))
+    caption(figure, result.simulation.title)
     axes = figure.subplots()
     axes.set_xlabel("simulated time (us)" if result.engine == "fast" else "time since launch (us)")
     if rows.empty:
@@ -58,10 +59,7 @@ def timeline(result: Result, core: int | None = None) -> Figure:
     axes.set_yticks(range(len(lanes)), [lane.name for lane in lanes])
     number = leading_cores(rows, run.program.roster).iloc[0]
     name = f"Cube core {number}" if result.simulation.has_cube else f"Core {number}"
-    name += " and its vector cores," if is_mixed else ""
-    axes.set_title(
-        f"{name} of {shortened(result.simulation.title, 100 - 30 * is_mixed)}", loc="left"
-    )
+    axes.set_title(name + " and its vector cores" * is_mixed, loc="left")
     reasons = set()
     for place, (_, colour, own) in enumerate(lanes):
         shown = own[(own["end"] > begin) & (own["start"] - own["stall"] < end)]

@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,6 +7,9 @@ from workbench import launch, scratch, zeros
 
 import perfmodel
 from perfmodel import asc
+from perfmodel.analysis.critical import HBM, PORT, _split
+from perfmodel.timing.copies import CopyUnit
+from perfmodel.timing.timeline import Transfer
 
 LARGE = {"shapes": [(8192, 8192)], "timing_only": True}
 
@@ -125,3 +129,34 @@ def test_several_kinds_of_latency_together_outweigh_a_larger_single_limit():
 def test_a_result_says_when_its_output_stays_in_l2(l2, is_said):
     notes = perfmodel.run("add", shapes=[(2048, 4096)], timing_only=True, l2=l2).notes
     assert any("16 MiB of the output stays in L2" in note for note in notes) == is_said
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "least", "most"),
+    [(4096, 4096, 0.4, 0.6), (8192, 64, 0.85, 1), (64, 8192, 0, 0.15)],
+)
+def test_copies_that_one_wait_covers_share_its_time_by_their_cost(first, second, least, most):
+    def body(x, y):
+        a, b = scratch(x.dtype, 8192), scratch(x.dtype, 8192, "other")
+        for tile in range(16):
+            asc.data_copy(a, x[tile * 8192 :], first)
+            asc.data_copy(b, y[tile * 8192 :], second)
+            asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+
+    result = launch(body, zeros(16 * 8192), zeros(16 * 8192), timing_only=True)
+    times = result.lines.set_index("operations")["time_us"]
+    assert least < times["copy_in(a)"] / (times["copy_in(a)"] + times["copy_in(b)"]) < most
+    launching = result.simulation.verdict.limits["launch"]
+    assert times.sum() == pytest.approx(result.time_us * (1 - launching))
+
+
+def test_hbms_load_is_blamed_only_where_the_path_waits_for_a_copy_to_land():
+    # 10 cycles in HBM's queue and 100 at the port; then a latency of 300, and 500 more for load.
+    transfer = Transfer(110, 910, hbm_wait=510, streaming=100, port_busy=100)
+    step = SimpleNamespace(start=0, transfer=transfer)
+
+    def spent(cycles, limit):
+        return sum(own for each, own in _split(step, CopyUnit.limit, cycles) if each == limit)
+
+    assert (spent(110, HBM), spent(110, PORT)) == (10, 100)
+    assert (spent(910, HBM), spent(910, PORT), spent(910, CopyUnit.limit)) == (510, 100, 300)

@@ -97,7 +97,7 @@ def test_the_pictures_show_both_kinds(mixed):
     panels = perfmodel.plot(mixed, "balance").axes
     assert [each.get_xlabel() for each in panels] == ["cube core", "vector core"]
     labels = perfmodel.roofline(mixed).axes[0].get_legend_handles_labels()[1]
-    assert "cube roof, 363.7 TFLOP/s" in labels
+    assert "cube peak, float16: 363.7 TFLOP/s" in labels
 
 
 def test_an_export_takes_a_cube_core_with_its_vector_cores(mixed, tmp_path):

@@ -29,18 +29,6 @@ def texts(figure):
     return [each.get_text() for each in figure.findobj(lambda artist: hasattr(artist, "get_text"))]
 
 
-def test_the_roofline_has_three_roofs_and_each_points_share(result):
-    figure = perfmodel.roofline(result)
-    axes, summary = figure.axes[0], result.summary
-    assert (axes.get_xscale(), axes.get_yscale()) == ("log", "log")
-    assert [line.get_label().split()[0] for line in axes.lines] == ["HBM", "L2", "vector"]
-    for points, level in zip(axes.collections, ("hbm_bytes", "l2_bytes"), strict=True):
-        assert list(points.get_offsets()[0]) == pytest.approx(
-            [40_000 / summary[level], summary["gflops"]]
-        )
-    assert any(f"{summary['percent_of_roof']:.0f} % of HBM" in text for text in texts(figure))
-
-
 def test_a_kernel_with_no_arithmetic_is_shown_against_bandwidth():
     assert "GB/s achieved" in texts(
         perfmodel.roofline(perfmodel.run("tensor_move", shapes=[(4096,)]))
