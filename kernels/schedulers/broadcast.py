@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from perfmodel import Target, TensorSpec, asc
 from perfmodel.host import BLOCK_BYTES, MOST_BURSTS, ceil_div, round_up
@@ -28,6 +28,15 @@ _LONG_ROW_BYTES = 4096
 
 Place = tuple[list[int], int]
 """A tile's first index on each axis up to the cut, and its steps along that one."""
+_PACKED_AS = {2: asc.uint16, 4: asc.uint32}
+_EVERY_ELEMENT = 7
+
+
+class _Packed(NamedTuple):
+    """The place of a tile whose rows touch in UB, as they do in GM."""
+
+    indexes: list[int]
+    steps: int
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,8 @@ class BroadcastPlan:
     share: int
     block_num: int
     longer_cores: int
+    packs_rows: bool = False
+    """Whether ragged rows lose their padding in UB, and so leave in one burst."""
 
     @property
     def tile(self) -> int:
@@ -123,6 +134,8 @@ def plan_broadcast(
     fused, strides = fuse_axes({each: specs[each].shape for each in sorted(tensors)}, shape)
     repeated = [(specs[each].dtype.itemsize, own) for each, own in strides.items() if 0 in own]
     by_nddma = target.chip.features.nddma and not _prefers_ub(repeated, fused[-1])
+    # The vendor's template, which is for chips with NDDMA, leaves its rows padded.
+    packs_rows = not target.chip.features.nddma
     extra = 0
     while True:
         buffers = plain.layout.buffers + extra + (0 if by_nddma else len(repeated))
@@ -139,7 +152,8 @@ def plan_broadcast(
         graph = _with_expansions(plain.graph, cut, strides, by_nddma)
         program = plain.with_graph(graph)
         is_chosen = tile is not None or target.cores != target.chip.core.count
-        plan = BroadcastPlan(program, cut, strides, by_nddma, *_shares(cut, target, is_chosen))
+        shares = _shares(cut, target, is_chosen)
+        plan = BroadcastPlan(program, cut, strides, by_nddma, *shares, packs_rows)
         # Expanding can change the graph's memory level, or give a bare copy a second buffer.
         if tile or plan.ub_bytes <= target.ub_bytes:
             return plan
@@ -213,11 +227,26 @@ class _BroadcastTransfers(Transfers):
         else:  # a burst shorter than a block fills the block with its first element
             asc.data_copy_pad(local, source, asc.DataCopyExtParams(rows, local.dtype.itemsize))
 
+    def packed(self, local: asc.LocalTensor, place: Place) -> Place:
+        """Close the gaps between ragged rows, since a store pays dearly for each of those."""
+        *outer, row = place[1], *self._inner
+        rows, itemsize = math.prod(outer), local.dtype.itemsize
+        is_ragged = rows > 1 and row * itemsize % BLOCK_BYTES and row != self._cut.pitch
+        if not (self._plan.packs_rows and is_ragged and itemsize in _PACKED_AS):
+            return place
+        bits = local.reinterpret_cast(_PACKED_AS[itemsize])
+        params = asc.GatherMaskParams(1, rows, self._cut.pitch * itemsize // BLOCK_BYTES, 0)
+        asc.gather_mask(bits, bits, _EVERY_ELEMENT, True, row, params)
+        return _Packed(*place)
+
     def copy_out(self, position: int, local: asc.LocalTensor, place: Place) -> None:
         indexes, steps = place
         *outer, row = steps, *self._inner
         target = self.outputs[position][_offset(indexes, self._output_strides) :]
-        self._copy_rows(target, local, math.prod(outer), row)
+        if isinstance(place, _Packed):
+            copy_run(target, local, math.prod(outer) * row)
+        else:
+            self._copy_rows(target, local, math.prod(outer), row)
 
     def _copy_rows(self, dst: Any, src: Any, rows: int, row: int) -> None:
         """Copy rows that are packed in GM and a pitch apart in UB."""

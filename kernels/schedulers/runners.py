@@ -73,10 +73,13 @@ class QueuedTiles:
                 values[node] = queue.deque(node.dtype)
             else:
                 [(node, queue)] = handled
+                target = place
                 if not node.is_input:
+                    if released:
+                        target = self._transfers.packed(values[node], place)
                     queue.enque(values[node])
                     values[node] = queue.deque(node.dtype)
-                self._transfers.copy_out(step.position, values[node], place)
+                self._transfers.copy_out(step.position, values[node], target)
             for node, queue in released:
                 queue.free_tensor(values[node])
 

@@ -43,6 +43,10 @@ class Transfers:
         offset, length = place
         copy_run(local, self.inputs[position][offset:], length)
 
+    def packed(self, local: asc.LocalTensor, place: Any) -> Any:
+        """Rearrange a result that only `copy_out` will read, and return the place to give that."""
+        return place
+
     def copy_out(self, position: int, local: asc.LocalTensor, place: Any) -> None:
         offset, length = place
         copy_run(self.outputs[position][offset:], local, length)

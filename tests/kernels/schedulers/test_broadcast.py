@@ -131,3 +131,12 @@ def test_one_element_is_read_once_by_each_core(scheduler):
 def test_shapes_that_cannot_run_are_named(knobs, message):
     with pytest.raises(perfmodel.Error, match=message):
         perfmodel.tiling("add", **knobs)
+
+
+@pytest.mark.parametrize(("hw", "bursts"), [("ascend910b1", 1), ("ascend950pr", 3)])
+def test_the_910b_packs_ragged_rows_before_it_stores_them(hw, bursts):
+    result = perfmodel.run("add", shapes=[(3, 2051), (2051,)], dtype="float16", hw=hw, cores=1)
+    (block,) = result.simulation.program.blocks
+    (store,) = (x for x in instructions_of(block) if x.writes[0].buffer.role == "output")
+    assert result.correct
+    assert store.count == bursts
