@@ -66,6 +66,15 @@ class Stream:
         return extent.columns, Loop(extent.rows, self._columns, extent.pitch)
 
 
+def row_tiles(plan: RowPlan) -> Iterator[tuple[int, Extent]]:
+    """Yield the offset and the size of this core's tiles; of split rows, their first."""
+    first = asc.get_block_idx() * plan.rows_per_core
+    stop = min(first + plan.rows_per_core, plan.rows)
+    for row in asc.range(first, stop, plan.largest.rows):
+        rows = min(plan.largest.rows, stop - row)
+        yield row * plan.columns, plan.largest._replace(rows=int(rows))
+
+
 class RowKernel:
     """One core's buffers, and its walk over its rows."""
 
@@ -104,13 +113,7 @@ class RowKernel:
             yield self.runner.widened(tile, self.wide, extent.size)
 
     def row_tiles(self) -> Iterator[tuple[int, Extent]]:
-        """Yield the offset and the size of this core's tiles; of split rows, their first."""
-        plan = self.plan
-        first = asc.get_block_idx() * plan.rows_per_core
-        stop = min(first + plan.rows_per_core, plan.rows)
-        for row in asc.range(first, stop, plan.largest.rows):
-            rows = min(plan.largest.rows, stop - row)
-            yield row * plan.columns, plan.largest._replace(rows=int(rows))
+        return row_tiles(self.plan)
 
     def row_parts(self) -> Iterator[tuple[int, Extent]]:
         """Yield the column and the size of each part of a split row."""

@@ -11,7 +11,7 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import Array
 
-from . import whole_tiles
+from . import single_rows, whole_tiles
 from .bounds import TOLERANCE, allowance, sum_epsilons
 from .matrix import Matrix
 from .passes import WIDE, Extent, RowStep, Total
@@ -231,18 +231,24 @@ def rms_norm(
     *,
     eps: float = 1e-6,
     tile: int | None = None,
-    buffer_num: int = 2,
+    buffer_num: int | None = None,
     fuse: bool | None = None,
 ) -> Launch:
     """x / sqrt(mean(x * x) + eps) * weight over the last axis."""
     if isinstance(eps, bool) or not isinstance(eps, int | float | np.number) or not eps >= 0:
         raise Error(f"eps must be a number of at least 0, such as 1e-6, not {eps!r}.")
+    has_registers = target.chip.features.register_vectors
+    if buffer_num is None:
+        buffer_num = 2 if has_registers else 1  # as the vendor's kernels have
     plan = plan_rows(target, [x, weight], tile, buffer_num, fuse)
     shared = weight.shape[-1:] == x.shape[-1:] and math.prod(weight.shape[:-1]) == 1
     if not shared and weight.shape != x.shape:
         raise Error(
             f"weight is {weight}, which does not match x, {x}. Give it the shape {x.shape[-1:]}."
         )
+    may_go_by_rows = shared and tile is None and not has_registers
+    if may_go_by_rows and (launch := single_rows.launch(target, x, weight, plan, float(eps))):
+        return launch
     note = f"Each row has weights of its own. The usual weight has the shape {x.shape[-1:]}."
     return Launch(
         rms_norm_kernel,

@@ -71,6 +71,24 @@ def test_weights_for_every_row(tile, mode):
     assert "weights of its own" in result.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("columns", "dtype", "weights", "rows_a_tile"),
+    [
+        (2000, np.float16, np.float16, 3),
+        (2001, np.float16, np.float32, 1),
+        (12288, np.float16, np.float16, 1),
+        (4097, np.float32, np.float16, 1),
+        (10240, np.float32, np.float32, 1),
+    ],
+)
+def test_the_910b_takes_long_rows_one_by_one(columns, dtype, weights, rows_a_tile):
+    x, weight = np.split(np.random.default_rng(0).normal(size=(4, columns)), [3])
+    x[1], x[2, 0] = 0, np.inf  # the scalar unit divides by zero and by infinity
+    inputs = x.astype(dtype), weight[0].astype(weights)
+    tiling = run("rms_norm", *inputs, eps=0, hw="ascend910b1", cores=1).tiling
+    assert (tiling["tileRows"], tiling["passes"], tiling["bufferNum"]) == (rows_a_tile, 1, 1)
+
+
 def test_shared_weights_are_loaded_once():
     result = run("rms_norm", shapes=[(8, 64), (64,)], tile=64, cores=1)
     (block,) = result.simulation.program.blocks
