@@ -80,9 +80,15 @@ class Scalar(Section):
 
 class Copy(Section):
     in_bytes_per_cycle: float = figure("B/cycle", "one core's MTE2 port", gt=0, fit=(40, 80, 128))
-    out_bytes_per_cycle: float = figure("B/cycle", "one core's MTE3 port", gt=0, fit=(40, 64, 128))
+    out_bytes_per_cycle: float = figure("B/cycle", "one core's MTE3 port", gt=0, fit=(40, 80, 128))
     min_cycles: float = figure("cycles", "least time that a copy holds its port")
     burst_cycles: float = figure("cycles", "least time for each burst", fit=(0.5, 2, 10))
+    ragged_store_cycles: float = figure(
+        "cycles",
+        "the same for a store whose bursts meet inside a 32-byte block of GM",
+        fit=(1, 20, 200),
+        default=0.0,
+    )
     store_latency_ns: float = figure("ns", "acknowledging a store", fit=(40, 120, 400))
     misaligned_bytes: float = figure(
         "B", "memory time lost on a burst that starts inside a sector", fit=(1, 128, 1024)
@@ -131,7 +137,7 @@ class Hbm(Section):
         "ns", "how long past traffic counts as load", gt=0, fit=(300, 1500, 4000)
     )
     write_buffer_ns: float = figure(
-        "ns", "backlog that stores may leave before they stall", fit=(100, 2000, 4000)
+        "ns", "backlog that stores may leave before they stall", fit=(10, 300, 2000)
     )
     short_burst_bytes: float = figure(
         "B", "time lost on each burst shorter than a line", fit=(1, 16, 128)
@@ -157,6 +163,12 @@ class Registers(Section):
     )
     least_overlap: float = figure(
         "iterations", "overlap of a body longer than the window", gt=0, fit=(1, 1.5, 3)
+    )
+    stall_cycles: float = figure(
+        "cycles",
+        "port time lost on each arithmetic instruction, as dual issue is never perfect",
+        fit=(0.001, 0.1, 0.6),
+        default=0.0,
     )
     decode_cycles: float = figure(
         "cycles", "reading one instruction of a whole vector function", default=0.0

@@ -73,6 +73,9 @@ class CopyUnit(Unit):
         if bursts > 1 and region.is_contiguous and (run := region.nbytes // bursts) % BLOCK_BYTES:
             # Ragged bursts lie apart in UB, so they stay separate although they touch in GM.
             pieces = Region(region.buffer, region.dtype, region.low, run, ((bursts, run),))
+            if region.buffer is instruction.writes[0].buffer:
+                # Each writes the rest of a block that the one before began, and so waits for it.
+                least = max(least, bursts * self.chip.mte.ragged_store_cycles)
         return Port(
             least, per_byte, self._misaligned(pieces), self._short(region, instruction.cached)
         )

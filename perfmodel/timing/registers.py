@@ -35,7 +35,7 @@ class Charge(NamedTuple):
 def charge_of(cost: OperationCost, rate: float, dtype: DataType, figures: Registers) -> Charge:
     has_own_unit = rate > _PIPELINED_CYCLES and dtype.is_float()
     return Charge(
-        slots=1 if has_own_unit else rate,
+        slots=(1 if has_own_unit else rate) + figures.stall_cycles,
         slow=rate if has_own_unit else 0,
         single=rate if cost.single_issue else 0,
         delay=max(cost.latency - figures.forwarding_cycles, 1),

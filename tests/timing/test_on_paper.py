@@ -160,6 +160,19 @@ def test_short_bursts_cost_more_than_their_bytes():
     assert (result.summary["requested_bytes"], result.summary["hbm_bytes"]) == (3200, 100 * 128)
 
 
+@pytest.mark.parametrize(("run", "gap", "each"), [(14, 0, 70), (32, 0, 5), (14, 18, 5)])
+def test_the_bursts_of_a_store_wait_for_each_other_if_they_share_blocks(run, gap, each):
+    def store(_, target):
+        asc.data_copy_pad(target, local(), asc.DataCopyExtParams(100, run, 0, gap))
+
+    def load(source, _):
+        asc.data_copy_pad(local(), source, asc.DataCopyExtParams(100, run, gap, 0))
+
+    figures = {"mte.ragged_store_cycles": 70}
+    assert launch(store, figures=figures).cycles == LAUNCH + 100 * each + STORE_LATENCY
+    assert launch(load, figures=figures).cycles == LAUNCH + 100 * 5 + LOAD_LATENCY
+
+
 def test_a_first_launch_fetches_each_call_once():
     def body(source, _):
         for tile in range(3):
@@ -269,3 +282,20 @@ def test_a_second_pass_hits_only_if_the_first_fitted(capacity, misses):
         launch(body, figures={"l2.bytes": capacity * 6400}).summary["hbm_read_bytes"]
         == misses * 6400
     )
+
+
+def test_each_instruction_in_registers_wastes_some_of_its_port():
+    def body(*_):
+        def iteration():
+            value = asc.reg.load_align(local())
+            for _ in range(20):
+                value = asc.reg.max(value, value)
+            asc.reg.store_align(local(), value)
+
+        asc.vf_call(iteration, count=TILE)
+
+    def cycles(stall):
+        figures = {"registers.stall_cycles": stall, "registers.window": 1000}
+        return launch(body, figures=figures, hw="ascend950pr").cycles
+
+    assert cycles(0.5) - cycles(0) == pytest.approx(25 * 20 * 0.5 / 2)  # there are two ports
