@@ -15,7 +15,7 @@ from ..hardware.figures import FIGURES, quickly_changed, values_of
 from ..hardware.loading import chip_names, load_chip, shipped_folder
 from ..hardware.schema import Chip
 from ..profiles.measurements import Measurement
-from . import cube, held_out, published, published_cube
+from . import cube, held_out, published, published_cube, published_llm
 from .fit import SHORT, Fit, Unknown, fit
 from .validate import replay_all
 
@@ -28,6 +28,9 @@ _FITTED = {
     published.KERNELS: (1.0, 100),
     published.ISOLATED: (0.6, 42),
     published.IN_MODEL: (0.4, 30),
+    published_llm.BENCHMARK: (0.6, 33),
+    published_llm.TILE_OPS: (0.6, 12),
+    published_llm.SERVING: (0.4, 20),
     published.LAUNCHES: (1.0, 5),
     "profile": (1.0, 80),
 }

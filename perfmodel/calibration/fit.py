@@ -42,10 +42,16 @@ FULL = Schedule(
 SHORT = Schedule(((0.35, True), (0.15, True), (_LAST_REACH, False)), 8000, (0, 1))
 """For few constants and long rows."""
 _PAID_ONCE = ("launch.", "cube.start_ns")
+_ONCE_L2_IS_FULL = {
+    *("l2.usable_fraction", "hbm.read_efficiency", "hbm.write_efficiency"),
+    *("hbm.turnaround", "hbm.write_buffer_ns"),
+}
+"""The start of a run, when L2 still has room for every result, says nothing true of these."""
 _NEEDS = {
     "copy_out": (
         "mte.out_bytes_per_cycle",
         "mte.store_latency_ns",
+        "mte.ragged_store_cycles",
         "hbm.write_efficiency",
         "hbm.write_buffer_ns",
         "hbm.turnaround",
@@ -223,6 +229,7 @@ def _respond(
         for block in simulation.timeline.blocks
         for row in (step.row for step in block.steps)
     ]
+    whole = replay
     actual = probe = replay.times_us({})
     if len(names) > quick:
         # A stream that is cut short would leave cores waiting for each other's signals.
@@ -231,10 +238,20 @@ def _respond(
         replay = replay.beginning(quick / len(names))
         probe = replay.times_us({})
     idle = {figure for name in _NEEDS.keys() - set(names) for figure in _NEEDS[name]}
+    if not measurement.first_launch:
+        idle.add("launch.code_fetch_ns")
     scale = actual / np.where(probe > 0, probe, 1)
     times = {"": actual}
-    for name in changes.keys() - idle:
+    if _writes_back(whole) and not _writes_back(replay):
+        for name in changes.keys() & _ONCE_L2_IS_FULL:
+            times[name] = whole.times_us({name: changes[name]})
+    for name in changes.keys() - idle - times.keys():
         change = replay.times_us({name: changes[name]}) - probe
         # A launch is paid once, however little of the run was probed.
         times[name] = actual + change * (1 if name.startswith(_PAID_ONCE) else scale)
     return times
+
+
+def _writes_back(replay: Replay) -> bool:
+    blocks = (block for _, simulation in replay.parts for block in simulation.timeline.blocks)
+    return any(x.transfer and x.transfer.hbm_write_bytes for block in blocks for x in block.steps)
