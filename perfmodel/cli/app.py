@@ -13,7 +13,7 @@ Flags that describe a run:
   --input x.npy        an input array, in place of --shape; repeat it
   --hw ascend910b1     a chip's name or file (default: ascend950pr)
   --set KEY=VALUE      override a chip figure (see: perfmodel hw show)
-  --cores N            vector cores to use
+  --cores N            vector cores to use, or cube cores for a cube kernel
   --timing-only        skip the values
   --l2 cold|warm|busy  --l2-bypass none|inputs|outputs|all
   --engine auto|exact|fast     --check auto|raise|warn|off

@@ -34,6 +34,13 @@ _PHRASES = {
     "cores": "use {} cores",
     "strategy": "use the {} strategy",
     "scheduler": "use the {} scheduler",
+    "base_m": "use tiles of {} rows",
+    "base_n": "use tiles of {} columns",
+    "base_k": "multiply {} of K at a time",
+    "step_k": "load K into L1 in groups of {} steps",
+    "order": "deal the tiles out in {}",
+    "block_m": "take {} queries at a time",
+    "block_n": "take {} keys at a time",
 }
 
 

@@ -89,6 +89,11 @@ def _require_resident(session: Session, recorder: Recorder, awaited: Awaited) ->
     roster, group = session.roster, awaited.shared.group
     first, last = roster.seat(group[0]), roster.seat(group[-1])
     room = min(kind.count // len(roster.in_block(0, name)) for name, kind in session.kinds.items())
+    if not room:
+        raise Error(
+            f"a block of this kernel takes {roster.vector_cores} vector cores, and "
+            f"{session.chip.name} has {session.chip.core.count}. Raise core.count."
+        )
     if last.block - first.block >= room:
         late = _ranges(list(range(first.block + room, last.block + 1)))
         _deadlock(

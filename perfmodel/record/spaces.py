@@ -101,9 +101,21 @@ class LocalSpaces:
         return buffer
 
     def overflow(self, core: int) -> Finding:
-        """Describe the layout that does not fit."""
+        """Describe every space whose layout does not fit."""
         assert self.beyond is not None
-        memory, site = self.beyond
+        first, site = self.beyond
+        others = [x for x in self.memories.values() if x is not first]
+        full = [first, *(x for x in others if self.extent(x.space) > x.size)]
+        share = min(x.size * 100 // self.extent(x.space) for x in full)
+        return Finding(
+            "ub_overflow",
+            "\n  and ".join(map(self._listing, full)),
+            f"shrink the tile to {share} % of its size or less, or use fewer buffers.",
+            (site,),
+            core=core,
+        )
+
+    def _listing(self, memory: Memory) -> str:
         buffers = [each for each in self.buffers if each.memory is memory]
         groups = Counter((each.name.split("[")[0], each.end - each.start) for each in buffers)
         needed = self.extent(memory.space)
@@ -111,12 +123,5 @@ class LocalSpaces:
             f"\n    {name}: {count} x {size} B = {count * size} B"
             for (name, size), count in groups.items()
         )
-        return Finding(
-            "ub_overflow",
-            f"the buffers need {needed} B, but the limit of {memory.space} is {memory.size} B:"
-            f"{listing}",
-            f"shrink the tile to {memory.size * 100 // needed} % of its size or less, "
-            "or use fewer buffers.",
-            (site,),
-            core=core,
-        )
+        limit = f"the limit of {memory.space} is {memory.size} B"
+        return f"the buffers need {needed} B, but {limit}:{listing}"
