@@ -27,6 +27,7 @@ _FAMILIES = {
     r"Set(UserDefInfo|SelfDefineData))\b",
     "the Matmul object's loops of batches are": r"\b(IterateNBatch|GetBatchTensorC)\b",
     "the Matmul object's results in L0C are": r"\b(GetMmDstType)\b",
+    "the Matmul object's operands in L1 are": r"\b(TSCM)(?=<)",
     "catlass is": r"\b[Cc]atlass\b",
     "convolution is": r"\b(Conv[23]D\w*|LoadData3DParams(V1|V2Pro)|SetFmatrix|LoadImageToLocal|"
     r"SetLoadData(Repeat|Boundary|PaddingValue)|LoadDataRepeatParam|IsResetLoad3dConfig)\b",

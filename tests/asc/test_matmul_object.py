@@ -59,6 +59,37 @@ def test_any_valid_tiling_gives_the_product_and_no_finding(hw, seed):
     np.testing.assert_array_equal(c, a.astype(wide) @ b.astype(wide) + bias)
 
 
+@pytest.mark.parametrize("turns", [False, True])
+def test_a_950_takes_matrices_by_columns(turns):
+    generator, c = np.random.default_rng(0), np.zeros((70, 40), np.float32)
+    a, b = integers(generator, 40, 50), integers(generator, 50, 70)
+    stored = [x if turns else x.T.copy() for x in (a, b)]
+    arguments = tiling_of(40, 70, 50), None, None, (turns, turns), [asc.CubeFormat.COLUMN_MAJOR] * 3
+    with perfmodel.device(A5):
+        product[1](*stored, c, *arguments)
+    np.testing.assert_array_equal(c.T, a.astype(np.float32) @ b)
+    with perfmodel.device(A2), pytest.raises(perfmodel.Error, match="has no COLUMN_MAJOR"):
+        product[1](*stored, c, *arguments)
+
+
+def test_a_vector_is_one_row():
+    generator, c = np.random.default_rng(0), np.zeros(70, np.float32)
+    a, b = integers(generator, 50), integers(generator, 50, 70)
+    rest = None, None, (False, False), (asc.CubeFormat.VECTOR, ND, ND)
+    product[1](a, b, c, tiling_of(1, 70, 50), *rest)
+    np.testing.assert_array_equal(c, a.astype(np.float32) @ b)
+    with pytest.raises(perfmodel.HazardError, match="one row"):
+        product[1](a, b, c, tiling_of(2, 35, 25), *rest)
+
+
+def test_every_space_that_is_too_full_is_listed():
+    a, c = np.zeros((512, 512), np.float16), np.zeros((512, 512), np.float32)
+    with perfmodel.device(A2), pytest.raises(perfmodel.HazardError) as caught:
+        product[1](a, a, c, tiling_of(512, 512, 512, base=(512, 256, 64), depth_a1=8))
+    for words in ("limit of L1", "matmul A cache: 1 x 524288 B", "limit of L0C", "to 25 %"):
+        assert words in str(caught.value)
+
+
 def loads_of(template, **fields):
     """Return the bytes of each copy from GM, for 2 x 2 tiles of 4 steps. A block has 2 KiB."""
     a, b = np.zeros((64, 128), np.float16), np.zeros((128, 64), np.float16)

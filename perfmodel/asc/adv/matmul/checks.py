@@ -13,20 +13,29 @@ from .staging import fractal_width
 from .tiling import FRACTAL_ROWS, Cuts, TCubeTiling, faults
 
 _POSITIONS = TPosition.GM, TPosition.VECIN, TPosition.VECOUT, TPosition.VECCALC
-_FORMATS = CubeFormat.ND, CubeFormat.NZ
+_OF_MATRICES = CubeFormat.ND, CubeFormat.NZ, CubeFormat.COLUMN_MAJOR
+_FORMATS = {
+    "A": (*_OF_MATRICES, CubeFormat.VECTOR),
+    "B": _OF_MATRICES,
+    "C": (*_OF_MATRICES, CubeFormat.ND_ALIGN),
+    "a bias": (*_OF_MATRICES, CubeFormat.ND_ALIGN),  # one row, which C++ declares as C by default
+}
 _TILING_REMEDY = "take the tiling from the host's get_tiling, or mend that field."
 
 
 def check_declaration(declared: Declaration) -> None:
-    for role, each in zip(("A", "B", "C", "a bias"), declared[:4], strict=True):
+    for role, each in zip(_FORMATS, declared[:4], strict=True):
         if each is None and role == "a bias":
             continue
         if not isinstance(each, MatmulType):
             raise Error(f"a Matmul takes a MatmulType for {role}, not {type(each).__name__}.")
         if each.position not in _POSITIONS:
             raise unsupported(f"{role} at {TPosition(each.position).name}")
-        if each.format not in _FORMATS and (role, each.format) != ("C", CubeFormat.ND_ALIGN):
+        if each.format not in _FORMATS[role]:
             raise unsupported(f"{role} in the format {CubeFormat(each.format).name}")
+        is_by_columns = each.format == CubeFormat.COLUMN_MAJOR and role != "a bias"
+        if is_by_columns and each.position != TPosition.GM:
+            raise Error(f"a matrix in COLUMN_MAJOR must lie in GM, and {role} does not. Use ND.")
     if declared.a.dtype.bits != declared.b.dtype.bits:
         raise unsupported(f"products of {declared.a.dtype} and {declared.b.dtype}")
 
@@ -74,6 +83,9 @@ def base_units(dtype: DataType, turns_a: bool, turns_b: bool) -> Shape:
 
 
 def check_tiling(core: Core, declared: Declaration, tiling: TCubeTiling) -> None:
+    is_by_columns = CubeFormat.COLUMN_MAJOR in (x.format for x in declared[:3])
+    if is_by_columns and not core.chip.holds("cube_has_v2_forms"):
+        raise Error(f"{core.chip.name} has no COLUMN_MAJOR. Declare the matrix as ND, transposed.")
     units = base_units(declared.a.dtype, turns_a=False, turns_b=False)
     if broken := list(faults(tiling, declared.config.do_multi_data_load, units)):
         core.fail("illegal", f"in this TCubeTiling, {'; '.join(broken)}.", _TILING_REMEDY)
@@ -92,6 +104,12 @@ def check_share(core: Core, declared: Declaration, cuts: Cuts, problem: Problem)
             "illegal",
             f"this core's share has M, N and K of {tuple(problem.share)}.",
             "have the cores from used_core_num on skip the product, and check set_tail.",
+        )
+    if declared.a.format == CubeFormat.VECTOR and (problem.share.m > 1 or problem.a.is_transposed):
+        core.fail(
+            "illegal",
+            "an A in the format VECTOR is one row, and is never transposed.",
+            "declare it as ND, or give this core an M of 1.",
         )
     units = base_units(declared.a.dtype, problem.a.is_transposed, not problem.b.is_transposed)
     for axis, size, unit in zip("mnk", (cuts.a.base, cuts.b.base, cuts.base_k), units, strict=True):

@@ -20,9 +20,11 @@ from ...cube.mmad import mmad, set_hf32_mode, set_hf32_trans_mode
 from ...cube.params import (
     CO2Layout,
     FixpipeConfig,
+    FixpipeParamsArch3510,
     FixpipeParamsV220,
     MmadParams,
     Nd2NzParams,
+    Nz2DnParams,
     QuantModes,
 )
 from ...enums import TPosition
@@ -280,8 +282,8 @@ class Engine:
             rows, columns = (k, size) if down else (size, k)
             if operand.is_share:
                 columns = round_up(columns, fractal_width(operand.tensor.dtype))
-            is_nz, splits = form == CubeFormat.NZ, self._declared.config.intrinsics_check
-            return Source(operand.tensor, down, is_nz, rows, columns, problem.share.k, splits)
+            splits = self._declared.config.intrinsics_check
+            return Source(operand.tensor, down, form, rows, columns, problem.share.k, splits)
 
         return (
             source(problem.a, a.format, problem.a.is_transposed, 0, whole.k_a),
@@ -311,22 +313,24 @@ class Engine:
     def store(self, problem: Problem, tile: Tile, target: Target) -> None:
         """Send the sums in L0C to GM, through Fixpipe's cast and scale."""
         c, config, scale = self._declared.c, self._declared.config, problem.scale
-        is_nz, unit = self._layout.is_nz, self._layout.column_unit
-        columns, nz_step = round_up(tile.columns.size, unit), target.pitch * unit
-        if not self._core.chip.holds("cube_has_v2_forms"):  # a 910B counts it in blocks
-            nz_step = nz_step * c.dtype.itemsize // BLOCK_BYTES
-        params = FixpipeParamsV220(
-            n_size=columns,
+        order, unit, stride = self._layout.order, self._layout.column_unit, target.pitch
+        if order == CO2Layout.NZ:
+            stride *= unit
+            if not self._core.chip.holds("cube_has_v2_forms"):  # a 910B counts it in blocks
+                stride = stride * c.dtype.itemsize // BLOCK_BYTES
+        by_columns = partial(FixpipeParamsArch3510, params=Nz2DnParams(src_nz_c0_stride=1))
+        params = (by_columns if order == CO2Layout.COLUMN_MAJOR else FixpipeParamsV220)(
+            n_size=round_up(tile.columns.size, unit),
             m_size=tile.rows.size,
             src_stride=self._rows_in_l0c,
-            dst_stride=nz_step if is_nz else target.pitch,
+            dst_stride=stride,
             quant_pre=self._mode(scale),
             deq_scalar=scale if isinstance(scale, int) else 0,
             relu_en=config.enable_relu,
             unit_flag=self._unit_flag(True),
             is_channel_split=config.is_enable_channel_split,
         )
-        layout = FixpipeConfig(CO2Layout.NZ if is_nz else CO2Layout.ROW_MAJOR)
+        layout = FixpipeConfig(order)
         if not self._uses_unit_flag:
             self._l0c.slot.pass_on()
         if target.atomic:

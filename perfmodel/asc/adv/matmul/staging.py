@@ -9,11 +9,12 @@ from ....isa.dtypes import DataType
 from ....isa.regions import BLOCK_BYTES
 from ...copies import data_copy
 from ...core import Core
-from ...cube.params import Nd2NzParams
+from ...cube.params import Dn2NzParams, Nd2NzParams
 from ...params import DataCopyParams
 from ...properties import cube_of
 from ...tensors import GlobalTensor, LocalTensor
 from .problem import Span
+from .settings import CubeFormat
 from .slots import Arena, Ring, Slot, spend
 from .tiling import FRACTAL_ROWS, Cuts, Side
 
@@ -30,7 +31,7 @@ class Source(NamedTuple):
     tensor: GlobalTensor
     k_runs_down: bool
     """Whether its rows are K, so that it has to be turned over on the way to L0."""
-    is_nz: bool
+    format: CubeFormat
     rows: int
     columns: int
     """Those of the whole matrix."""
@@ -63,11 +64,15 @@ def _load(core: Core, source: Source, into: Window, along: slice, down_k: slice)
     rows, columns = (down_k, along) if source.k_runs_down else (along, down_k)
     height, length = int(rows.stop - rows.start), int(columns.stop - columns.start)
     spend(core, cube_of(core.chip).object_load_cycles)
-    if source.is_nz:
+    if source.format == CubeFormat.NZ:
         width = fractal_width(into.tensor.dtype)
         pitch, height = round_up(source.rows, FRACTAL_ROWS), round_up(height, FRACTAL_ROWS)
         blocks = DataCopyParams(ceil_div(length, width), height, pitch - height, into.rows - height)
         data_copy(into.tensor, source.tensor[columns.start * pitch + rows.start * width :], blocks)
+        return
+    if source.format == CubeFormat.COLUMN_MAJOR:
+        first = source.tensor[columns.start * source.rows + rows.start :]
+        data_copy(into.tensor, first, Dn2NzParams(1, height, length, 0, source.rows, into.rows, 1))
         return
     start, pitch = rows.start * source.columns + columns.start, source.columns
     most = core.chip.limits["nz_pitch"].most
