@@ -136,12 +136,12 @@ def _start_up(*command: str) -> float:
     )
 
 
-def _report_seconds() -> float:
-    """Return the processor time of a report with advice, in all its processes."""
+def _command_seconds(*arguments: str) -> float:
+    """Return the processor time of a command, in all its processes."""
     command = str(Path(sys.executable).with_name("perfmodel"))
     with tempfile.TemporaryDirectory() as folder:
         before = os.times()
-        subprocess.run([command, *REPORT.split()], check=True, capture_output=True, cwd=folder)
+        subprocess.run([command, *arguments], check=True, capture_output=True, cwd=folder)
         after = os.times()
     return sum(after[2:4]) - sum(before[2:4])
 
@@ -149,6 +149,8 @@ def _report_seconds() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", help="a Python that has TileSim installed")
+    parser.add_argument("--profile", help="the profile of a whole step, to time compare on")
+    parser.add_argument("--profile-hw", default="ascend910b4", help="the chip of that profile")
     parser.add_argument("--only", help="take one measurement, and print it as JSON")
     parser.add_argument("--rows", type=int, default=SIDE)
     arguments = parser.parse_args()
@@ -198,7 +200,15 @@ def main() -> None:
         against_peer(name, seconds, ">= 5", megabytes)
         peaks.append(megabytes)
     _show("most memory among those / 500 MB", max(peaks) / 500, "<= 1", "")
-    against_peer("a report with advice", min(_report_seconds() for _ in range(2)), ">= 0.5")
+    against_peer(
+        "a report with advice", min(_command_seconds(*REPORT.split()) for _ in range(2)), ">= 0.5"
+    )
+    if arguments.profile:
+        profile = str(Path(arguments.profile).absolute())
+        seconds = _command_seconds("compare", profile, "--hw", arguments.profile_hw)
+        against_peer("compare on a whole step", seconds, ">= 0.1")
+    else:
+        print("To time compare on a whole step: --profile kernel_details.csv")
 
     for name, goal in zip(PRODUCTS, (">= 3", ">= 1"), strict=True):
         seconds, megabytes = _ours(name)
