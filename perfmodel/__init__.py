@@ -15,6 +15,8 @@ __all__ = [
     "Target",
     "TensorSpec",
     "advise",
+    "calibrate",
+    "compare",
     "device",
     "export_trace",
     "operator",
@@ -25,11 +27,14 @@ __all__ = [
     "sweep",
     "tiling",
     "tune",
+    "validate",
     "write_report",
 ]
 
 if TYPE_CHECKING:
     from .asc.kernel import device
+    from .calibration.board import calibrate
+    from .calibration.validation import validate
     from .errors import Error, HazardError
     from .explore.advice import Advice, advise
     from .explore.sweep import sweep
@@ -40,6 +45,7 @@ if TYPE_CHECKING:
     from .operators.declare import Launch, Target, operator
     from .operators.run import run, tiling
     from .operators.sequence import sequence
+    from .profiles.compare import compare
     from .report.export import export_trace
     from .report.figures import plot, roofline
     from .report.page import write_report
@@ -47,6 +53,8 @@ else:
     # Imported on first use, so that `perfmodel --help` need not load NumPy.
     _HOMES = {
         "asc.kernel": ["device"],
+        "calibration.board": ["calibrate"],
+        "calibration.validation": ["validate"],
         "errors": ["Error", "HazardError"],
         "explore.advice": ["Advice", "advise"],
         "explore.sweep": ["sweep"],
@@ -56,6 +64,7 @@ else:
         "operators.declare": ["Launch", "Target", "operator"],
         "operators.run": ["run", "tiling"],
         "operators.sequence": ["sequence"],
+        "profiles.compare": ["compare"],
         "report.export": ["export_trace"],
         "report.figures": ["plot", "roofline"],
         "report.page": ["write_report"],

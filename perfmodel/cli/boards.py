@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ..calibration import validation
-from ..calibration.published import published
 from ..calibration.validate import in_order, statistics
 from ..errors import Error, one_of
 from ..files.tables import write_table
-from ..hardware.figures import quickly_changed, values_of
-from ..hardware.loading import chip_names, load_chip
+from ..hardware.loading import load_chip
 from ..launch.unused import unused_entries
 from ..profiles.measurements import CACHE_RULES
 from .printing import announce, as_json, print_table, warn
@@ -69,12 +66,15 @@ def calibrate(
     cube_only: bool,
     workers: int | None,
 ) -> None:
+    from ..calibration import board, writing
     from ..calibration import calibrate as calibration
-    from ..calibration import writing
 
     one_of("cache rule", l2, CACHE_RULES)
     if not shipped:
-        stages = _calibrate_chip(profiles, hw, l2, out, cube_only, workers)
+        fitted = board.calibrate(profiles, hw, l2, workers, out=out, cube_only=cube_only)
+        warn(fitted.warnings)
+        _print("figures", fitted.figures)
+        stages = fitted.stages
     elif profiles:
         raise Error("--shipped fits the published timings. To fit your own profiles, leave it out.")
     else:
@@ -86,36 +86,6 @@ def calibrate(
     for stage in stages:
         _print_fit(stage)
     announce(out)
-
-
-def _calibrate_chip(
-    profiles: list[Path], hw: str, l2: str, out: Path, cube_only: bool, workers: int | None
-) -> list[Calibration]:
-    """Fit what all cores share and the vector cores' figures, and then the cube's on top."""
-    from ..calibration.calibrate import calibrate_chip
-    from ..calibration.writing import write_chip
-    from ..profiles.reading import read_profile
-
-    chip = load_chip(hw)
-    warn(unused_entries(chip))
-    if out.suffix.lower() != ".toml" or out.exists():
-        raise Error(f"--out must name a new .toml file, and {out} is none. Choose another name.")
-    read = [read_profile(path) for path in profiles]
-    warn(f"{profile.path}: {text}" for profile in read for text in profile.omissions)
-    measurements = [each for profile in read for each in profile.measurements(chip, l2)]
-    if not profiles:
-        measurements = [each for each in published() if each.chip == chip.based_on]
-    present = {each.is_on_cube for each in measurements if each.case}
-    stages, fitted, before = [], dict[str, float](), values_of(chip)
-    for on_cube in [True] if cube_only else sorted(present or [False]):
-        stages.append(calibrate_chip(measurements, quickly_changed(chip, fitted), workers, on_cube))
-        fitted |= next(iter(stages[-1].figures.values()))
-    parent = hw.lower() if hw.lower() in chip_names() else os.path.relpath(hw, out.parent)
-    source = ", ".join(path.name for path in profiles) or "the published timings"
-    write_chip(stages, parent, source, out)
-    changes = [(name, float(before[name]), value) for name, value in fitted.items()]
-    _print("figures", pd.DataFrame(changes, columns=["figure", "before", "fitted"]))
-    return stages
 
 
 def _print_fit(result: Calibration) -> None:

@@ -22,7 +22,6 @@ from .flow import Start, follow
 from .folders import WHAT, is_basic_info, lacks_slices, pipe_files, task_files
 from .measurements import CACHE_RULES, Measurement
 from .vendor import Case, UnmodelledError, VendorOp, case_on, tensors_of
-from .vendor_cube import cube_case
 
 PIPES = ("vec", "scalar", "mte2", "mte3")
 HOW_TO_RECORD_SHAPES = (
@@ -283,7 +282,7 @@ def _profiled(row: Mapping[Any, Any]) -> Profiled:
         outputs = tensors_of(row["output_shapes"], row["output_dtypes"])
         attributes = {"formats": row["fractal_formats"], "hf32": row["hf32"].upper() == "YES"}
         op = VendorOp(op.type, inputs, outputs, attributes)
-        case = cube_case(unit, op) or case_on(unit, op)
+        case = case_on(unit, op)
     except UnmodelledError as reason:
         skipped = str(reason)
     pipes_us = {pipe: row[pipe] for pipe in PIPES if not math.isnan(row[pipe])}
