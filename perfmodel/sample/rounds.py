@@ -10,6 +10,7 @@ The thresholds here trade time for error, and describe no hardware.
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -103,18 +104,22 @@ def time_by_rounds(
     work = np.array([np.pad(each.work, (0, count - len(each.work))) for each in streams])
     sorts = min(max(_INSTRUCTIONS * count // program.length, _FEWEST_SORTS), _MOST_SORTS)
     sorts = min(sorts, count // 2 - 2)  # at most half of the rounds are simulated
-    done = work.cumsum(1)
-    drift = np.quantile(abs(done - np.median(done, axis=0)).max(1), _MOST_CORES)
+    done = np.where(work > 0, work.cumsum(1), np.nan)  # a core that has finished does not stray
+    drift = np.quantile(np.nanmax(abs(done - np.nanmedian(done, axis=0)), axis=1), _MOST_CORES)
     if sorts < _FEWEST_SORTS or drift > _MOST_DRIFT * work.max():
         return None
     misses = _misses(blocks, streams, survey.touches, cache)
     traffic = np.zeros(count)
     for miss in misses:
         traffic[miss.round] += miss.answer[1] * (not miss.touch.writes) + miss.answer[2]
-    # Rounds that some cores lack come last. Like the first, they stand for themselves.
-    shared = min(len(each.work) for each in streams) - 1
-    groups = {number: np.array([number]) for number in (0, *range(shared, count))}
-    groups |= _sorted_into(sorts, np.arange(1, shared), traffic / work.sum(0))
+    # Only rounds that the same cores have are alike. The first and last stand for themselves.
+    groups: dict[int, Array] = {}
+    for first, end in itertools.pairwise(sorted({0, *(len(each.work) for each in streams)})):
+        is_long = end - first > sorts + 2
+        alone = (first, end - 1) if is_long else range(first, end)
+        groups |= {number: np.array([number]) for number in alone}
+        if is_long:
+            groups |= _sorted_into(sorts, np.arange(first + 1, end - 1), traffic / work.sum(0))
     groups = dict(sorted(groups.items()))
     scripted = _Scripted(chip)
     for number, (region, writes, _), shift, answer in misses:
