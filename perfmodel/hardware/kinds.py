@@ -26,6 +26,8 @@ class Pipe(NamedTuple):
     """Whether the compiler puts barriers between its dependent instructions."""
     profiler: str
     """The profiler's name for it, if the profiler reports it."""
+    queue_depth: int
+    """How many of its instructions the program may have issued that have not ended."""
 
 
 class Space(NamedTuple):

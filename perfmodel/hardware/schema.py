@@ -230,6 +230,7 @@ class PipeEntry(Section):
     in_order: bool | str = False
     auto_barriers: bool = False
     profiler: str = ""
+    queue_depth: int | str = "core.queue_depth"
 
 
 class SpaceEntry(Section):
@@ -341,10 +342,8 @@ class Chip(Section):
         for (pipe, number), given in zip(numbers.items(), entry.pipes.values(), strict=True):
             routed = [space for ends, by in routes.items() if by == number for space in ends]
             reaches = frozenset([*map(str.upper, given.reaches), *routed]) - {GM}
-            in_order = self.figure(given.in_order)
-            pipes.append(
-                Pipe(pipe, given.units, reaches, in_order, given.auto_barriers, given.profiler)
-            )
+            traits = self.figure(given.in_order), given.auto_barriers, given.profiler
+            pipes.append(Pipe(pipe, given.units, reaches, *traits, self.figure(given.queue_depth)))
         spaces = [
             Space(space.upper(), self.figure(given.bytes), given.positions)
             for space, given in entry.spaces.items()

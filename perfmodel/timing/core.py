@@ -57,7 +57,7 @@ class Core:
         """The last instruction issued."""
         self._machine = machine
         self._plans = plans
-        self._depth = machine.chip.core.queue_depth
+        self._depths = [pipe.queue_depth for pipe in timeline.kind.pipes]
         self._needs_translation = is_cold
         self._code_fetch = machine.code_fetch if is_cold else None
         self._fetched: set[object] = set()
@@ -148,7 +148,7 @@ class Core:
         if self._paused_until or (self._obstacle and self._obstacle.end == UNKNOWN):
             return False
         issued, ahead, plans, queues = self.issued, self.cursor.ahead, self._plans, self._queues
-        now, depth, is_watched = self._free_at[PROGRAM], self._depth, self._machine.is_watched
+        now, depths, is_watched = self._free_at[PROGRAM], self._depths, self._machine.is_watched
         step = first = self.latest
         while ahead or self._read_on(now, step):
             row, address = ahead[0]
@@ -157,7 +157,7 @@ class Core:
             for other, back, delay in plan.issue_waits:
                 if -back <= len(issued[other]) and issued[other][back].end + delay > ready:
                     held_by, ready = issued[other][back], issued[other][back].end + delay
-            has_waited, own = held_by is not None, issued[pipe]
+            has_waited, own, depth = held_by is not None, issued[pipe], depths[pipe]
             if len(own) >= depth and (oldest := own[-depth]).end > ready:  # its queue is full
                 held_by, ready, has_waited = oldest, oldest.end, False
             if ready == UNKNOWN:
