@@ -19,6 +19,9 @@ class Cube(Section):
         "B", "the Fixpipe's table of scales, FB", gt=0, le=1 << 26, multiple_of=256
     )
     issue_cycles: float = figure("cycles", "issuing one instruction", fit=(2, 10, 40))
+    steps_ahead: int = figure(
+        "instructions", "Mmads by which the program may lead the cube", gt=0, default=32
+    )
     depth_bytes: float = figure(
         "B/cycle", "of each row of 8-bit or 16-bit operands, for a fractal of sums", gt=0
     )
@@ -68,6 +71,12 @@ class Cube(Section):
     )
     start_ns: float = figure(
         "ns", "a core's start, beyond that of a vector core", fit=(100, 2000, 6000), default=0.0
+    )
+    aliasing_pitch_bytes: int = figure(
+        "B", "rows a multiple of this apart collide in memory; 0 if none do", ge=0, default=0
+    )
+    aliasing_loss: float = figure(
+        "", "the share of their time that such rows lose", fit=(0.01, 0.2, 1), default=0.0
     )
     miss_cycles_per_kib: float = figure(
         "cycles",

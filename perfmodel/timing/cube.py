@@ -10,12 +10,14 @@ from ..hardware.cube import Cube
 from ..hardware.schema import Chip
 from ..isa.cube import SUM_BYTES, UNIT_FLAG, Fixpipe, Mmad, Move, Product
 from ..isa.instructions import Instruction
-from ..isa.regions import Region
+from ..isa.regions import Allocation, Region
 from ..isa.stream import Row, Wait
 from .copies import CopyUnit
 from .memory import MemorySystem, Port
 from .timeline import BlockTimeline, Limit, Transfer
 from .unit import Fixed, Shared, Unit
+
+_MOST_ARRIVING = 4096
 
 
 def _figures_of(chip: Chip) -> Cube:
@@ -111,19 +113,44 @@ class CubeCopyUnit(CopyUnit):
     def __init__(self, chip: Chip, memory: MemorySystem) -> None:
         super().__init__(chip, memory)
         self._figures = _figures_of(chip)
+        self._per_missing_byte = self._figures.miss_cycles_per_kib / 1024
+        self._arriving: dict[tuple[Allocation, int], Transfer] = {}
+        """For a place in GM, the last load that had to fetch it from HBM."""
 
     def cost(self, row: Row) -> Shared:
-        serve, per_missing_byte = super().cost(row), self._figures.miss_cycles_per_kib / 1024
+        serve, source = super().cost(row), row.first.reads[0]
+        if not source.buffer.memory.is_global:
+            return serve
+        allocation, offset = source.buffer.memory.allocation, source.low - row.address
 
         def start(now: float, address: int, block: BlockTimeline) -> Transfer:
-            # A request that goes to HBM keeps its place among those in flight for longer.
-            done = serve(now, address, block)
-            late = now + done.streaming + done.hbm_read_bytes * per_missing_byte - done.released
-            if late <= 0 or not done.hbm_read_bytes:
-                return done
-            return done._replace(released=done.released + late, end=done.end + late)
+            done, place = serve(now, address, block), (allocation, address + offset)
+            if done.hbm_read_bytes:
+                return self._missing(now, done, place)
+            if (first := self._arriving.get(place)) and first.end > done.end:
+                # L2 counts as a hit what another core has asked for, but it has yet to arrive.
+                return done._replace(
+                    released=max(done.released, first.released),
+                    end=first.end,
+                    hbm_wait=first.end - done.end,
+                )
+            return done
 
-        return start if row.first.reads[0].buffer.memory.is_global else serve
+        return start
+
+    def _missing(self, now: float, done: Transfer, place: tuple[Allocation, int]) -> Transfer:
+        """A request that goes to HBM keeps its place among those in flight for longer."""
+        streaming = done.streaming + done.hbm_read_bytes * self._per_missing_byte
+        late = max(now + streaming - done.released, 0)
+        if len(self._arriving) > _MOST_ARRIVING:
+            self._arriving = {key: x for key, x in self._arriving.items() if x.end > now}
+        self._arriving[place] = done._replace(
+            released=done.released + late,
+            end=done.end + late,
+            streaming=streaming,
+            port_busy=max(done.port_busy, streaming),
+        )
+        return self._arriving[place]
 
     def head_start(self, row: Row, wait: Wait) -> float:
         if not isinstance(row.first.operation, Fixpipe):
@@ -146,4 +173,11 @@ class CubeCopyUnit(CopyUnit):
             least = max(self._least, bursts * self._per_burst)
         short = self._short(region, instruction.cached)
         misaligned = self._misaligned(region) * figures.misaligned_share
-        return Port(least, 1 / rate, misaligned, short, figures.same_line_share)
+        wasted = misaligned + self._aliased(region)
+        return Port(least, 1 / rate, wasted, short, figures.same_line_share)
+
+    def _aliased(self, region: Region) -> float:
+        """Return the time, in bytes, lost where a pitch sends every row to one part of memory."""
+        span = self._figures.aliasing_pitch_bytes
+        is_aliased = span and region.axes and all(stride % span == 0 for _, stride in region.axes)
+        return region.nbytes * self._figures.aliasing_loss if is_aliased else 0.0

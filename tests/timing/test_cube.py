@@ -5,7 +5,9 @@ import pytest
 from cube_bench import Matmul, launch, loaded, local
 from workbench import A2, A5
 
+import perfmodel
 from perfmodel import asc
+from perfmodel.calibration import published_cube
 from perfmodel.hardware.figures import with_figures
 from perfmodel.hardware.loading import load_chip
 
@@ -80,3 +82,48 @@ def test_a_few_rounds_stand_for_all(sizes, l2_bytes):
     assert len(fast.trace) < 0.5 * len(exact.trace)
     assert fast.time_us == pytest.approx(exact.time_us, rel=0.05)
     assert fast.trace["weight"].sum() == pytest.approx(len(exact.trace), rel=0.03)
+
+
+def test_rounds_stand_for_all_where_a_core_finishes_early():
+    row = next(each for each in published_cube.measurements() if each.name == "mmbasic_a2_s1")
+    sizes = {"base_m": 16, "base_n": 32, "single_m": 128, "single_n": 192}
+    knobs = {"variant": row.case.knobs["variant"] | sizes, "cores": 2, "timing_only": True}
+    exact, fast = (
+        perfmodel.run(row.case.kernel, shapes=[(128, 2560), (256, 2560)], hw=A2, engine=x, **knobs)
+        for x in ("exact", "fast")
+    )
+    assert len(fast.trace) < 0.7 * len(exact.trace)
+    assert fast.time_us == pytest.approx(exact.time_us, rel=0.03)
+
+
+def load_times(pitch, cores=1, **settings):
+    """Return the trace of cores that all load the same 64 rows of 256 elements."""
+
+    def body(a):
+        rows = asc.Nd2NzParams(1, 64, 256, 0, pitch, 64, 1, 0)
+        asc.data_copy(local("A1", asc.float16, 64 * 256), a, rows)
+
+    source = np.zeros((64, pitch), np.float16)
+    return launch(body, source, cores=cores, timing_only=True, **settings).trace
+
+
+def test_a_load_cannot_hit_what_is_still_on_its_way_from_hbm():
+    first, second = load_times(256, cores=2, set={"hbm.peak_gb_s": 10})["end"]
+    assert second >= first
+
+
+def test_rows_that_collide_in_memory_are_slower():
+    def busy(pitch, hw):
+        return load_times(pitch, hw=hw, l2="warm", set={"cube.aliasing_loss": 1})["busy"].sum()
+
+    assert busy(16384, A2) > 1.3 * busy(16384 + 256, A2)
+    assert busy(16384, A5) == pytest.approx(busy(16384 + 256, A5))
+
+
+def test_a_full_queue_delays_the_loads_of_the_next_tile():
+    def time_us(steps):
+        figures = {"cube.steps_ahead": steps}
+        settings = {"hw": A2, "cores": 1, "l2": "warm", "timing_only": True, "set": figures}
+        return perfmodel.run("matmul", shapes=[(512, 1024), (1024, 256)], **settings).time_us
+
+    assert time_us(2) > 1.03 * time_us(32)
