@@ -10,18 +10,18 @@ from ..profiles.measurements import Measurement
 from . import published_cube
 
 _HELD_OUT_ONE_IN = 4
-_CHECKED_ONE_IN = 4
-"""Of the loop of layers, whose 920 rows take minutes. `validate` replays them all."""
+_CHECKED_ONE_IN = 2
+"""Of the two suites whose rows would take minutes. `validate` replays them all."""
 _PRODUCTS = {
     # suite: the weight of a row, and the most rows taken
     published_cube.TRAINING: (0.4, 6),
-    published_cube.SERVING: (0.4, 8),
-    published_cube.ISOLATED: (0.6, 8),
-    published_cube.SWEEP: (0.6, 32),
+    published_cube.SERVING: (0.4, 12),
+    published_cube.ISOLATED: (0.6, 14),
+    published_cube.SWEEP: (0.6, 48),
 }
-_LONGEST_PRODUCT_US = 1000
-_KERNELS = ("_c0", "_c1", "_c3", "_s1")
-"""One rung for each kind of loop among the cube-only samples. The others repeat them."""
+_LONGEST_PRODUCT_US = 500
+_KERNELS = ("_c0", "_c1", "_c3")
+"""The samples that wait for every load, and so show what one costs. No other is fitted."""
 
 
 def _one_in(count: int, text: str) -> bool:
@@ -35,7 +35,13 @@ def is_held_out(row: Measurement) -> bool:
 
 
 def is_checked(row: Measurement) -> bool:
-    return row.suite != published_cube.SWEEP or _one_in(_CHECKED_ONE_IN, row.name)
+    """Whether the stage replays a row after its fit."""
+    is_drawn = _one_in(_CHECKED_ONE_IN, row.name)
+    if row.suite == published_cube.SWEEP:
+        return is_held_out(row) and (is_drawn or "tilesim" in row.peers_us)
+    if row.suite == published_cube.QUANTISED:
+        return is_drawn
+    return row.suite != published_cube.OTHER_KERNELS
 
 
 def chosen(measurements: Sequence[Measurement]) -> dict[Measurement, float]:

@@ -39,8 +39,8 @@ FULL = Schedule(
     3000,
     (0, 2),
 )
-SHORT = Schedule(((0.35, True), (0.15, True), (_LAST_REACH, False)), 8000, (0, 1))
-"""For few constants and long rows."""
+SHORT = Schedule(((0.3, True), (0.15, False), (_LAST_REACH, False)), 200_000, (0,))
+"""For the cube's few constants. A product's start is all misses, so rows are probed whole."""
 _PAID_ONCE = ("launch.", "cube.start_ns")
 _ONCE_L2_IS_FULL = {
     *("l2.usable_fraction", "hbm.read_efficiency", "hbm.write_efficiency"),

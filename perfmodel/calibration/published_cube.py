@@ -1,15 +1,18 @@
-"""The published timings of the cube cores: the vendor's samples, and its matrix products."""
+"""The published timings of the cube cores: the vendor's samples, products and attention."""
 
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ..hardware.loading import load_chip
 from ..isa.specs import TensorSpec
 from ..profiles.measurements import CUBE_PIPES, PIPES, Measurement
-from ..profiles.vendor import Case
+from ..profiles.vendor import Case, UnmodelledError, VendorOp
+from ..profiles.vendor_cube import cube_case
 from .tables import Cells, chip_of, clock_of, knobs_of, rows_of, tensors_of
 
 KERNELS = "cube kernels, quality A"
@@ -21,7 +24,13 @@ ISOLATED = "products, isolated"
 SWEEP = "products in a loop of layers"
 PRODUCTS = (TRAINING, SERVING, ISOLATED, SWEEP)
 """One for each source of operators."""
-SUITES = (KERNELS, MIXED_KERNELS, OTHER_KERNELS, *PRODUCTS)
+QUANTISED = "quantised products"
+ATTENTION = "attention, isolated"
+ATTENTION_IN_MODEL = "attention in training steps"
+SUITES = (
+    *(KERNELS, MIXED_KERNELS, OTHER_KERNELS, *PRODUCTS),
+    *(QUANTISED, ATTENTION, ATTENTION_IN_MODEL),
+)
 
 _TILING = (
     *("trans_b", "aivs", "single_m", "single_n", "base_m", "base_n", "base_k"),
@@ -34,11 +43,15 @@ _LAYERS = 6
 """The sweep timed a loop over so many layers, which share their input."""
 _FEW_COLUMNS = (1, 3)
 """One core takes millions of steps for a whole product, so it is given so many columns of tiles."""
+_QUERIES_A_TASK = 256
+"""Under a mask, `attention` deals out an early and a late block of 128 together."""
 
 
 def measurements() -> Iterator[Measurement]:
     yield from map(_kernel, rows_of("cube_kernels.csv"))
     yield from map(_product, rows_of("cube_operators.csv"))
+    yield from map(_quantised, rows_of("cube_operators_quant.csv"))
+    yield from map(_attention, rows_of("cube_operators_attention.csv"))
 
 
 def _kernel(row: Cells) -> Measurement:
@@ -107,7 +120,6 @@ def _product(row: Cells) -> Measurement:
     else:
         suite = SERVING if row["source"].startswith("msopmodeling") else TRAINING
         suite, l2 = ISOLATED if chip == "ascend950dt" else suite, "busy" if l2 == "model" else l2
-    observed = {pipe: facts.get(f"obs_{pipe}_us") for pipe in CUBE_PIPES}
     return Measurement(
         row["id"],
         chip,
@@ -117,8 +129,92 @@ def _product(row: Cells) -> Measurement:
         Case("matmul", (a, b, *bias), {**knobs, "b_format": "nz" if is_nz else "nd"}),
         l2=l2,
         figures=clock_of(row),
-        pipes_us={pipe: time_us for pipe, time_us in observed.items() if time_us},
+        pipes_us=_cube_pipes(facts),
         group=f"{n}x{k}",
         source=row["source"],
         peers_us={x: float(row[f"{x}_us"]) for x in ("tilesim", "roofline") if row[f"{x}_us"]},
+    )
+
+
+def _cube_pipes(facts: dict[str, Any]) -> dict[str, float]:
+    return {pipe: facts[f"obs_{pipe}_us"] for pipe in CUBE_PIPES if facts.get(f"obs_{pipe}_us")}
+
+
+def _quantised(row: Cells) -> Measurement:
+    inputs = _present(row["input_shapes"], row["input_dtypes"])
+    # Rows without the result's shape have plain operands.
+    plain = ",".join(map(str, (*inputs[0].shape[:-1], inputs[1].shape[-1])))
+    return _operator(
+        row, QUANTISED, *_mapped(row | {"output_shapes": row["output_shapes"] or plain})
+    )
+
+
+def _attention(row: Cells) -> Measurement:
+    """The library's kernel has its heads before its lengths, whatever the board's layout was."""
+    if row["context"] == "in-model":
+        return _operator(row, ATTENTION_IN_MODEL, *_mapped(row))
+    facts, inputs = json.loads(row["attrs"]), []
+    for spec in tensors_of(row["input_shapes"], row["input_dtypes"]):
+        *rows, heads, width = spec.shape
+        batch, length = (facts["batch"], facts["seq"]) if facts["layout"] == "TND" else rows
+        inputs.append(TensorSpec((batch, heads, length, width), spec.dtype))
+    case = Case("attention", tuple(inputs), {"causal": facts["is_causal"]})
+    measurement = _operator(row, ATTENTION, case, "")
+    if facts["layout"] != "TND":
+        return measurement
+    return replace(measurement, parts=_fewer_heads(case, measurement.chip))
+
+
+def _fewer_heads(case: Case, chip: str) -> tuple[tuple[float, Case], ...]:
+    """Draw a line through two runs of the same length, in which all cores have as many tasks.
+
+    Long sequences take up to 60 million instructions. Rows of one length share their two runs.
+    """
+    q = case.inputs[0]
+    batch, heads, length, width = q.shape
+    tasks, cores = length // _QUERIES_A_TASK, load_chip(chip).kind("cube").count
+    few, keys = math.lcm(tasks, cores) // tasks, TensorSpec((1, 1, length, width), q.dtype)
+    fewer, more = (
+        replace(case, inputs=(TensorSpec((1, count, length, width), q.dtype), keys, keys))
+        for count in (few, 2 * few)
+    )
+    reach = batch * heads / few - 1
+    return (reach, more), (1 - reach, fewer)
+
+
+def _present(shapes: str, dtypes: str) -> tuple[TensorSpec, ...]:
+    """Read tensors, without the optional ones that were not given."""
+    pairs = zip(shapes.split(";"), dtypes.split(";"), strict=True)
+    return tuple(spec for shape, dtype in pairs if shape for spec in tensors_of(shape, dtype))
+
+
+def _mapped(row: Cells) -> tuple[Case | None, str]:
+    """Return the run that a user's profile would get for a row, or why there is none."""
+    inputs, outputs = (
+        _present(row[f"{x}_shapes"], row[f"{x}_dtypes"]) for x in ("input", "output")
+    )
+    try:
+        return cube_case(
+            "MIX_AIC", VendorOp(row["op"], inputs, outputs, json.loads(row["attrs"]))
+        ), ""
+    except UnmodelledError as reason:
+        return None, str(reason)
+
+
+def _operator(row: Cells, suite: str, case: Case | None, skipped: str) -> Measurement:
+    context, _, l2 = row["context"].partition("-")
+    return Measurement(
+        row["id"],
+        chip_of(row["soc"]),
+        suite,
+        row["op"],
+        float(row["task_us"]),
+        case,
+        skipped,
+        l2 if context == "isolated" else "busy",
+        clock_of(row),
+        _cube_pipes(json.loads(row["attrs"])),
+        source=row["source"],
+        # No tensor is known to be in L2, but a workspace stays there as it is written again.
+        held=None if context == "isolated" else frozenset(),
     )
