@@ -3,22 +3,39 @@ PYTHON ?= python3
 BIN := .venv/bin
 PERFMODEL := $(BIN)/perfmodel
 CPP_FILES = $(shell find perfmodel/cpp -name '*.h' -o -name '*.cpp')
-ADD := add --shape 8192x8192 --dtype float16 --hw ascend950pr
+GELU := gelu --shape 2048x4096 --dtype float32 --hw ascend910b1 --cores 16 --tile 4096
+FIND_COMPILER := from perfmodel.cpp.toolchain import compiler; compiler()
 
 # Packages are installed without bytecode, which is quicker, so Python must be free to cache it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test snapshots tables lint bench corpus reports calibrate clean
+.PHONY: demo demo-cpp test snapshots tables lint bench corpus reports calibrate clean
 
 demo: .venv/.base
-	$(PERFMODEL) run $(ADD) --tile 4096 --buffer-num 1 --out out/one-buffer
+	@echo "== An Ascend C program, and then the same with a race planted in it"
+	@if why=$$($(BIN)/python -c "$(FIND_COMPILER)" 2>&1); then \
+		$(MAKE) --no-print-directory demo-cpp; \
+	else \
+		echo "Skipped: $${why##*Error: }"; \
+	fi
+	@printf '\n== One buffer against two\n'
+	$(PERFMODEL) run $(GELU) --buffer-num 1 --out out/one-buffer
 	@echo
-	$(PERFMODEL) run $(ADD) --tile 4096 --buffer-num 2 --out out/two-buffers
-	@echo
-	rm -f out/sweep.csv
-	$(PERFMODEL) sweep $(ADD) --tile 1024..32768 --buffer-num 1,2 --out out/sweep.csv
+	$(PERFMODEL) run $(GELU) --buffer-num 2 --out out/two-buffers
+	@printf '\n== A sweep of the base blocks of a matmul\n'
+	@rm -f out/sweep.csv
+	$(PERFMODEL) sweep matmul --shape 4096x4096 --base-m 64,128,256 --base-n 64,128,256 --out out/sweep.csv
 	$(PERFMODEL) roofline out/sweep.csv --out out/roofline.png
-	@echo "Look at out/roofline.png, and at timeline.png in out/one-buffer and out/two-buffers."
+	$(PERFMODEL) report out/sweep.csv --out out/sweep.html
+	@printf '\nLook at out/roofline.png, out/sweep.html, and timeline.png in out/one-buffer and out/two-buffers.\n'
+
+# The second run must find the race, which is exit status 1.
+demo-cpp: .venv/.base
+	@mkdir -p out
+	$(PERFMODEL) run examples/swish.asc
+	@echo
+	sed '/inputs.EnQue/d; /inputs.DeQue/d' examples/swish.asc > out/racy.asc
+	$(PERFMODEL) run out/racy.asc; test $$? -eq 1
 
 test: .venv/.test
 	$(BIN)/pytest -q -n auto --dist worksteal
