@@ -16,10 +16,12 @@ from ..isa.regions import REPEAT_BYTES
 from ..isa.roster import CUBE
 from ..timing.timeline import BlockTimeline, Timeline
 from .cube_roof import cube_work, is_product
-from .roofs import binding_roof, cores_in_use, roof_times_us
+from .roofs import binding_roof, cores_in_use
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from .verdict import Verdict
 
 _ALWAYS_REPORTED = ("vec", "scalar", "mte2", "mte3")
 """Tables of runs have these columns under ``aiv_``, whatever kind of core ran."""
@@ -28,8 +30,8 @@ _MULTIPLY_ADD = 2
 _NOTABLE_SHARE = 0.15
 
 
-def summarise(timeline: Timeline, trace: pd.DataFrame, bound: str) -> dict[str, Any]:
-    """Return the figures of a run, whose verdict is `bound`.
+def summarise(timeline: Timeline, trace: pd.DataFrame, verdict: Verdict) -> dict[str, Any]:
+    """Return the figures of a run.
 
     Pipe times are means over blocks; the profiler multiplies those by the number of waves.
     """
@@ -56,8 +58,8 @@ def summarise(timeline: Timeline, trace: pd.DataFrame, bound: str) -> dict[str, 
             peak_dtype = products.dtype
     rates = {name: amount / time_us / 1000 if time_us else 0.0 for name, amount in amounts.items()}
     peak = max(peaks, key=lambda name: rates[name] / peaks[name])
-    roofs = roof_times_us(timeline)
-    roof = binding_roof(roofs, bound)
+    roofs = verdict.roofs
+    roof = binding_roof(roofs, verdict.bound)
     return figures | {
         "balance": _balance(timeline),
         "instructions": round(float(weights.sum())),
@@ -163,12 +165,12 @@ def dirty_bytes(timeline: Timeline) -> float:
     return min(written - written_back, timeline.chip.l2.bytes)
 
 
-def unpaid_write_back(dirty: float, chip: Chip, time_us: float) -> str | None:
+def unpaid_write_back(dirty: float, chip: Chip, time_us: float, of: str = "output") -> str | None:
     """Say how much is left dirty in L2, if writing that back would matter."""
     if dirty / chip.hbm.peak_gb_s / 1000 <= _NOTABLE_SHARE * time_us:
         return None
     return (
-        f"{size(dirty)} of the output stays in L2, and its write-back is not in this time. "
+        f"{size(dirty)} of the {of} stays in L2, and its write-back is not in this time. "
         "Inside a model it would be: see l2=busy."
     )
 

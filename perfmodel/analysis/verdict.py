@@ -17,8 +17,8 @@ from ..isa.operations import GET_VALUE, Flow
 from ..isa.stream import Row
 from ..timing.copies import CopyUnit
 from ..timing.timeline import Timeline
-from .critical import ISSUE, critical_path
-from .roofs import ROOFS, nearest_roofs
+from . import roofs
+from .critical import HBM, ISSUE, L2, PORT, critical_path
 from .sharing import cycles_by_row
 from .trace import transfers_in
 
@@ -38,8 +38,23 @@ class Verdict:
         self._path = critical_path(timeline)
         self._kinds = timeline.kinds
         self.bounds = dict(each.limit for each in self._path)
-        self.limits = _totals((each.limit.name, each.cycles / self._cycles) for each in self._path)
+        self.roofs = roofs.roof_times_us(timeline)
+        shares = _totals((each.limit.name, each.cycles / self._cycles) for each in self._path)
+        self.limits = self._with_port_behind_memory(shares)
         """The share of the critical path that each limit takes, greatest first."""
+
+    def _with_port_behind_memory(self, shares: dict[str, float]) -> dict[str, float]:
+        """Blame the port for no more time than a busier L2 or HBM stood idle.
+
+        A copy's turn at those overlaps its time at the port, where the path finds it. But a faster
+        port would only make it queue for longer. All three are memory, so the bound stays.
+        """
+        level, roof = max((L2, roofs.L2), (HBM, roofs.HBM), key=lambda x: self.roofs[x[1]])
+        excess = shares.get(PORT.name, 0) - (1 - self.roofs[roof] / (self._time_us or 1))
+        if excess <= 0 or self.roofs[roof] <= self.roofs[roofs.PORT]:
+            return shares
+        self.bounds[level.name] = level.bound
+        return _totals([*shares.items(), (PORT.name, -excess), (level.name, excess)])
 
     @property
     def limit(self) -> str:
@@ -58,7 +73,7 @@ class Verdict:
             f"{summary['roof']} roof: {self.bound} bound, by {self.limit} "
             f"({percent(self.limits[self.limit])} of the critical path)."
         )
-        nearest = nearest_roofs({roof: summary[roof.column] for roof in ROOFS})
+        nearest = roofs.nearest_roofs(self.roofs)
         if ties := [roof.name for roof in nearest if roof.name != summary["roof"]]:
             verb = "roofs are" if len(ties) > 1 else "roof is"
             text += f" The {' and '.join(ties)} {verb} as near."

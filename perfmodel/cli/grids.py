@@ -106,9 +106,9 @@ def sweep(
 def _print_sweep(table: pd.DataFrame) -> None:
     shown = table if len(table) <= _MOST_ROWS else table.nsmallest(_MOST_ROWS, "time_us")
     knobs = knob_columns(table)
-    columns = [*knobs, "time_us", "percent_of_roof", "status"]
+    columns = [*knobs, "time_us", "percent_of_roof", "percent_of_peak", "status"]
     print_table(
-        [*knobs, "time_us", "% of roof", "status", "limit, or reason"],
+        [*knobs, "time_us", "% of roof", "% of peak", "status", "limit, or reason"],
         [[*map(row.get, columns), _why(row)] for row in shown.to_dict("records")],
         indent="",
     )

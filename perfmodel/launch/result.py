@@ -60,7 +60,9 @@ class Result:
 
         head = {"time_us": self.time_us, "cycles": self.cycles, "engine": self.engine}
         limit = {"bound": self.bound, "limit": self.simulation.verdict.limit}
-        return head | limit | summarise(self.simulation.timeline, self.trace, self.bound)
+        return (
+            head | limit | summarise(self.simulation.timeline, self.trace, self.simulation.verdict)
+        )
 
     @cached_property
     def stalls(self) -> pd.DataFrame:
@@ -100,7 +102,10 @@ class Result:
             from ..analysis.summary import dirty_bytes, unpaid_write_back
 
             dirty = dirty_bytes(simulation.timeline)
-            notes += filter(None, [unpaid_write_back(dirty, simulation.options.chip, self.time_us)])
+            has_workspace = any(x.role == "workspace" for x in simulation.program.arguments)
+            of = "output and workspace" if has_workspace else "output"
+            unpaid = unpaid_write_back(dirty, simulation.options.chip, self.time_us, of)
+            notes += filter(None, [unpaid])
         if simulation.assumed:
             notes.append(
                 f"This time rests on assumed constants for {', '.join(sorted(simulation.assumed))}."

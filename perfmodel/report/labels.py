@@ -19,12 +19,12 @@ from ..isa.dtypes import Array
 _GRAIN = 3.0
 _PADDING = 3.0
 _MARK_RADIUS = 4.0
-_LINE_PRICE, _MARK_PRICE, _LABEL_PRICE = 8.0, 40.0, 1e6
+_LINE_PRICE, _MARK_PRICE, _LABEL_PRICE = 12.0, 40.0, 1e6
 _CROSSING_PRICE = 300.0
 _WRONG_SIDE_PRICE = 90.0
 _MOST_MARKS = 1500
-_TURNS = np.radians([-20, 200, -55, 20, 160, -125, 55, 125, -90, 90])
-_REACHES = (10, 16, 28, 44, 64, 90, 120)
+_TURNS = np.radians([-20, 200, -55, 20, 160, -125, 55, 125, -90, 90, 185, -5])
+_REACHES = (10, 16, 28, 44, 64, 90, 120, 160)
 _BACKING = {"pad": 0.6, "facecolor": "white", "edgecolor": "none", "alpha": 0.8}
 
 

@@ -171,7 +171,9 @@ def _sweep(table: pd.DataFrame) -> dict[str, Any]:
             sections[f"Scaling with {name}"] = _picture(table, "scaling", x=name)
         chips = [runs for _, runs in ran.groupby(CHIP_COLUMNS, sort=False)]  # the fastest first
         sections["Roofline"] = _picture(ran if len(chips) <= _MOST_CHIPS else chips[0], "roofline")
-        figures = "time_us", "percent_of_roof", "roof", "limit"
+        figures = ["time_us", "percent_of_roof", "roof", "limit"]
+        # The results of an earlier release lack these.
+        figures += [name for name in ("percent_of_peak", "nearest_peak") if name in ran]
         sections["Points, fastest first"] = listing(ran, *figures)
     if not failed.empty:
         sections["Points that failed"] = listing(failed, "status", "reason")

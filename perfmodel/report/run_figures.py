@@ -84,7 +84,9 @@ def _draw_space(axes: Axes, space: Space, buffers: list[Buffer]) -> None:
     labels = [f"{shortened(name, 30)} ({_sizes(own)})" for name, own in rows]
     axes.set_yticks(range(len(rows)), labels)
     axes.set(xlim=(0, 1.02 * limit / _KIB), ylim=(height - 0.5, -0.5), xlabel="address (KiB)")
-    used = max((buffer.end for buffer in buffers), default=0)
+    used = reached = 0
+    for start, end in sorted((buffer.start, buffer.end) for buffer in buffers):  # they may overlap
+        used, reached = used + max(end - max(start, reached), 0), max(reached, end)
     axes.set_title(
         f"{space.name}: {size(used)} of {size(limit)} in use ({percent(used / limit)})", loc="left"
     )

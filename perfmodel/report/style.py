@@ -35,7 +35,8 @@ BLUE, ORANGE, GREEN, PURPLE, SKY, RED, YELLOW = COLOURS = (
 )
 GREY = "#666666"
 MARKERS = "osD^vP*"
-_PIPE_COLOURS = (PURPLE, SKY, ORANGE, GREEN, YELLOW, RED, BLUE)
+_PIPE_COLOURS = {"S": PURPLE, "MTE2": SKY, "V": ORANGE, "MTE3": GREEN, "M": RED, "MTE1": YELLOW}
+_OTHER_PIPE_COLOURS = ("#999933", BLUE)
 
 _CHARACTERS_AN_INCH = 12
 
@@ -50,7 +51,9 @@ _SETTINGS: Any = {
 
 
 def pipe_colours(kind: CoreKind) -> dict[str, str]:
-    return dict(zip(kind.pipe_names, itertools.cycle(_PIPE_COLOURS), strict=False))
+    """A pipe has one colour on every kind of core."""
+    others = itertools.cycle(_OTHER_PIPE_COLOURS)
+    return {name: _PIPE_COLOURS.get(name) or next(others) for name in kind.pipe_names}
 
 
 def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
@@ -111,9 +114,9 @@ def plain_ticks(*axes: Axis) -> None:
 
 
 def enough_ticks(axis: Axis) -> None:
-    """Tick between the powers of ten, on a logarithmic axis too short to hold two of them."""
+    """Tick between the powers of ten, on a logarithmic axis that holds few of them."""
     low, high = axis.get_view_interval()
-    if high < 100 * low:
+    if high < 300 * low:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 10 * low else (1, 2, 3, 5, 7)))
 
 

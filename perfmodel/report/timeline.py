@@ -16,7 +16,7 @@ from .style import GREY, caption, new_figure, pipe_colours, styled
 
 _TILES = 5
 _MOST_INSTRUCTIONS = 150
-_CHARACTERS_ACROSS = 165
+_CHARACTERS_ACROSS = 135
 _STALLS = {
     "data": ("waits for data", ".."),
     "buffer": ("waits for a buffer", "////"),

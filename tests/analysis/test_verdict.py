@@ -160,3 +160,12 @@ def test_hbms_load_is_blamed_only_where_the_path_waits_for_a_copy_to_land():
 
     assert (spent(110, HBM), spent(110, PORT)) == (10, 100)
     assert (spent(910, HBM), spent(910, PORT), spent(910, CopyUnit.limit)) == (510, 100, 300)
+
+
+def test_the_port_is_not_blamed_while_l2_is_saturated():
+    figures = {"l2.peak_gb_s": 2500, "l2.efficiency": 1, "mte.in_bytes_per_cycle": 32}
+    shapes = [(4096, 4096)]
+    result = perfmodel.run("reduce_max", shapes=shapes, l2="warm", timing_only=True, set=figures)
+    summary = result.summary
+    assert summary["l2_roof_us"] > summary["port_roof_us"] > summary["time_us"] / 2
+    assert (summary["roof"], summary["limit"]) == ("L2", "L2")
