@@ -19,7 +19,7 @@ from .statistics import inverse_root, running
 from .tiling import RANGES, Footprint, Tile, Tiling, buffers, plan_rows
 
 _SHORT_ROW = 2000
-"""On the 910B only rows up to this length share a tile."""
+"""On the 910B only rows up to this length share a tile, and have two buffers."""
 
 
 @asc.jit(index_bits=64)
@@ -99,7 +99,8 @@ def add_rms_norm(
     rows, columns = checks.as_matrix("x", x)
     checks.require_per_column(columns, weight=weight)
     fused = target.chip.features.register_vectors
-    buffer_num = buffers(buffer_num, 2 if fused else 1)
+    shares_tiles = fused or columns <= _SHORT_ROW
+    buffer_num = buffers(buffer_num, 2 if shares_tiles else 1)
     queues, wide_buffers = (4, 1) if fused else (3, 2)
     per_element = queues * buffer_num * x.dtype.itemsize + wide_buffers * WIDE.itemsize
     tiling = plan_rows(
@@ -109,7 +110,7 @@ def add_rms_norm(
         Footprint(per_element, weight.dtype.itemsize),
         tile=tile,
         buffer_num=buffer_num,
-        most_rows=MOST_REPEATS if fused or columns <= _SHORT_ROW else 1,
+        most_rows=MOST_REPEATS if shares_tiles else 1,
     )
     arguments = tiling, checks.number("eps", eps)
     outputs = [x, checks.per_row(x), x]
