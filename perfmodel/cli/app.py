@@ -233,7 +233,8 @@ def compare(
         ),
     ] = None,
     out: Annotated[
-        list[Path] | None, Option(help="A .csv or .parquet file for every case; repeat it.")
+        list[Path] | None,
+        Option(help="A .html report, or every case as .csv or .parquet; repeat it."),
     ] = None,
     workers: Workers = None,
     as_json: AsJson = False,

@@ -38,8 +38,11 @@ def compare(
     workers: int | None,
     as_json: bool,
 ) -> None:
-    for out in outs:
-        is_parquet(out)  # refuses any other suffix now, before the simulations
+    for out in outs:  # refused now, before the simulations
+        if out.suffix.lower() not in (".csv", ".parquet", ".html"):
+            raise Error(f"{out} must end in .csv or .parquet, or in .html for a report.")
+        if out.suffix.lower() != ".html":
+            is_parquet(out)
         if out.resolve() in map(Path.resolve, files_of(profile)):
             raise Error(f"--out would overwrite the profile {profile}. Choose another path.")
     comparison = comparing.compare(
@@ -57,7 +60,12 @@ def compare(
         _print_unmodelled(comparison)
         _print_shapeless(comparison.operators)
     for out in outs:
-        write_table(comparison.operators.assign(format=FORMAT), out)
+        if out.suffix.lower() == ".html":
+            from ..report.page import write_report  # with matplotlib, which nothing else needs
+
+            write_report(comparison, out)
+        else:
+            write_table(comparison.operators.assign(format=FORMAT), out)
         announce(out)
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..hardware.schema import Chip
 from ..isa.cube import SIDE, Product
-from ..isa.dtypes import DataType
+from ..isa.dtypes import DataType, float16
 from ..isa.roster import CUBE
 from ..timing.cube import mmad_cycles
 from .vendor import UnmodelledError, VendorOp
@@ -28,9 +28,28 @@ _FULL_DEPTH = 256
 
 
 class Bound(NamedTuple):
+    """The least work of a task, and its time at the peak that it takes longest at."""
+
     time_us: float = math.nan
     roof: str = ""
     """``HBM``, ``L2`` or ``cube``."""
+    hbm_bytes: int = 0
+    l2_bytes: int = 0
+    cube_flops: float = 0.0
+    peak_gflops: float = 0.0
+
+    def summary(self, chip: Chip) -> dict[str, Any]:
+        """Return what a roofline needs of a run's summary, for a run that took just this time."""
+        time_ns = 1000 * self.time_us
+        return self._asdict() | {
+            "percent_of_roof": 100.0,
+            "flops": self.cube_flops,
+            "gflops": self.cube_flops / time_ns,
+            "hbm_gb_s": self.hbm_bytes / time_ns,
+            "l2_gb_s": self.l2_bytes / time_ns,
+            "hbm_peak_gb_s": chip.hbm.peak_gb_s,
+            "l2_peak_gb_s": chip.l2.peak_gb_s + chip.l2.write_peak_gb_s,
+        }
 
 
 def least_read(op: VendorOp) -> list[int]:
@@ -60,30 +79,27 @@ def bound_of(op: VendorOp, chip: Chip, l2: str) -> Bound:
     written = sum(_but_the_largest([spec.nbytes for spec in op.outputs], op))
     fetched = read if l2 in ("cold", "busy") else max(read - chip.l2.bytes, 0)
     written_back = written if l2 == "busy" else max(written - chip.l2.bytes, 0)
+    try:
+        flops = 2 * _multiply_adds(op) if chip.cube else 0.0
+    except UnmodelledError:  # its shapes do not tell its operations, which leaves its bytes
+        flops = 0.0
+    peak_gflops = _cube_gflops(op.inputs[0].dtype if flops else float16, chip)
     times_ns = {
         "HBM": (fetched + written_back) / chip.hbm.peak_gb_s,
         "L2": max(read / chip.l2.peak_gb_s, written / chip.l2.write_peak_gb_s),
-        "cube": _cube_ns(op, chip),
+        "cube": flops and flops / peak_gflops,
     }
     roof = max(times_ns, key=times_ns.__getitem__)
-    return Bound(times_ns[roof] / 1000, roof) if times_ns[roof] else Bound()
+    work = fetched + written_back, read + written, flops, peak_gflops
+    return Bound(times_ns[roof] / 1000, roof, *work) if times_ns[roof] else Bound()
 
 
-def _cube_ns(op: VendorOp, chip: Chip) -> float:
-    try:
-        multiply_adds = _multiply_adds(op)
-    except UnmodelledError:
-        return 0.0
-    if not multiply_adds or chip.cube is None:
-        return 0.0
-    return multiply_adds / _multiply_adds_per_ns(op.inputs[0].dtype, chip)
-
-
-def _multiply_adds_per_ns(dtype: DataType, chip: Chip) -> float:
-    assert chip.cube is not None
+def _cube_gflops(dtype: DataType, chip: Chip) -> float:
+    if chip.cube is None:
+        return math.inf
     # float32 is taken at HF32's rate, which is the faster.
     product = Product(SIDE, SIDE, _FULL_DEPTH, dtype, "ZZ", _FULL_DEPTH, mantissa=1)
-    per_cycle = SIDE * SIDE * _FULL_DEPTH / mmad_cycles(chip.cube, product)
+    per_cycle = 2 * SIDE * SIDE * _FULL_DEPTH / mmad_cycles(chip.cube, product)
     return per_cycle * chip.kind(CUBE).count * chip.cycles_per_ns
 
 

@@ -33,6 +33,7 @@ from .vendor import Case, runs_on_vector_cores
 
 _MOST_CHAINS = 20
 """Only this many chains, the longest in time, are simulated."""
+_NOT_DRAWN = 0.01
 _CHAIN_COLUMNS = [
     *("chain", "tensor", "calls", "time_us", "vector_share", "apart_us", "fused_us", "saving_us"),
     *("touched_by", "reason"),
@@ -94,7 +95,7 @@ def compare(
         len(chains),
         [*warnings_about(profile, chip), *unused_choices(profile, choices)],
         step.tasks(rank),
-        step.summaries().rename(index=rank.to_dict()).sort_index(),
+        step.runs().rename(index=rank.to_dict()).sort_index(),
         Path(path),
         l2,
     )
@@ -207,9 +208,26 @@ class _Step:
             "reason": usual.reason,
         } | {f"aiv_{pipe}_time_us": operator.pipes_us.get(pipe, math.nan) for pipe in PIPES}
 
-    def summaries(self) -> pd.DataFrame:
-        found = enumerate(self._prediction(each).summary for each in self._profile.operators)
-        return pd.DataFrame.from_dict({key: each for key, each in found if each}, orient="index")
+    def runs(self) -> pd.DataFrame:
+        rows = {}
+        for position, each in enumerate(self._profile.operators):
+            shown = each.op.inputs[: 2 if "matmul" in each.op.type.lower() else 1]
+            shapes = " ".join("x".join(map(str, spec.shape)) for spec in shown)
+            label, summary = f"{each.op.type} {shapes}".strip(), self._prediction(each).summary
+            if summary and each.case:
+                row = {**summary, "kernel": each.case.kernel, "label": label}
+            elif (bound := self._bound(each)).roof:
+                row = bound.summary(self._chip) | {"kernel": "bound", "label": f"bound: {label}"}
+            else:
+                continue
+            rows[position] = row | {"calls": each.calls, "measured_us": each.time_us}
+        # A few tasks on scalars would stretch a roofline's axes over many powers of ten.
+        totals = pd.Series(
+            {key: self._profile.operators[key].total_us for key in rows}, dtype=float
+        )
+        slight = totals.sort_values().cumsum() < _NOT_DRAWN * totals.sum()
+        table = pd.DataFrame.from_dict(rows, orient="index").drop(slight.index[slight])
+        return table.assign(chip=self._chip.name, status="ok")
 
     def chain_row(self, chain: Chain, vector_us: float) -> dict[str, Any]:
         apart = [self._prediction(link) for stage in chain.stages for link in stage]
@@ -260,4 +278,6 @@ def _predict(chip: Chip, l2: str, run: _Run) -> _Prediction:
     except Error as error:
         return _Prediction(reason=f"the model refuses it: {error.cause}")
     _, simulation = replay.parts[0]
-    return _Prediction(replay.time_us(), replay.method, summary=Result(simulation, []).summary)
+    # An extrapolated run has the rates of its smaller part, for its own longer time.
+    summary = Result(simulation, []).summary | {"time_us": replay.time_us()}
+    return _Prediction(replay.time_us(), replay.method, summary=summary)

@@ -37,7 +37,9 @@ class Comparison:
     """A row for each task, in order of starting. `case` is its row in `operators`, `in_l2` names
     the tensors that it is inferred to find there, and `producers` the tasks that it reads from."""
     runs: pd.DataFrame
-    """The summary of each simulated case in its usual state of L2, by its row in `operators`."""
+    """What the step's roofline draws, by rows of `operators`: the summary of each simulated case
+    in its usual state of L2, or the least work of one that has only a bound. The cheapest
+    cases, up to 1 % of the time, are left out."""
     path: Path
     l2: str
 

@@ -16,12 +16,13 @@ from ..explore.results import read_results
 from ..explore.table import tabulate_results
 from ..launch.result import Result
 from ..launch.sequence import Timetable
+from ..profiles.comparison import Comparison
 from . import run_figures, sweep_figures
 from .roofline import draw_roofline
 from .sequence_timeline import sequence_timeline
 from .timeline import timeline
 
-Runs = Result | Timetable | Sequence[Result] | pd.DataFrame | str | os.PathLike[str]
+Runs = Result | Timetable | Comparison | Sequence[Result] | pd.DataFrame | str | os.PathLike[str]
 
 _OF_A_RUN: dict[str, Callable[..., Figure]] = {
     "timeline": timeline,
@@ -61,13 +62,17 @@ def plot(runs: Runs, kind: str, **options: Any) -> Figure:
 
 
 def roofline(runs: Runs) -> Figure:
-    """Return the roofline of a result, several results, a sweep, or a sweep's file."""
+    """Return the roofline of a result, several results, a sweep, its file, or a comparison."""
     return plot(runs, "roofline")
 
 
 def as_table(runs: Runs) -> pd.DataFrame:
     if isinstance(runs, str | os.PathLike):
         runs = read_results(Path(runs))
+    if isinstance(runs, Comparison):
+        if runs.runs.empty:
+            raise Error("no task of this profile has a prediction or a bound. See its unmodelled.")
+        runs = runs.runs
     if isinstance(runs, pd.DataFrame):
         if runs.empty or not {"time_us", "status", "kernel"} <= set(runs.columns):
             raise Error("this table holds no runs. Pass what perfmodel.sweep returned.")

@@ -24,7 +24,9 @@ from ..files.text import replacing
 from ..launch.result import Result
 from ..launch.sequence import Timetable
 from ..operators.result import OperatorResult
+from ..profiles.comparison import Comparison
 from ..version import __version__
+from . import step
 from .figures import Runs, as_table, plot
 from .roofline_runs import CHIP_COLUMNS
 from .style import Picture, png_of, shortened
@@ -32,6 +34,7 @@ from .subject import subject_of
 from .sweep_figures import SCALING_KNOBS
 
 _MOST_ROWS = 12
+_MOST_CASES = 25
 _MOST_SWEEP_ROWS = 200
 _MOST_TILING_ROWS = 60
 _MOST_MARKS = 5000
@@ -52,7 +55,7 @@ def write_report(
     against: Result | None = None,
     advice: Sequence[Advice] | None = None,
 ) -> None:
-    """Write the report of a result, with another beside it if given, or that of a sweep."""
+    """Write the report of a result, with another beside it if given, a sweep, or a comparison."""
     if isinstance(runs, Result):
         shown = [_run(each) for each in (runs, against) if each is not None]
         ratio = rounded(runs.time_us / against.time_us) if against else None
@@ -61,7 +64,8 @@ def write_report(
     elif against or advice:
         raise Error("only the report of a single result takes `against` or `advice`.")
     else:
-        shown, ratio, advice = [_sweep(as_table(runs))], None, None
+        shown = [_step(runs) if isinstance(runs, Comparison) else _sweep(as_table(runs))]
+        ratio, advice = None, None
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     page = environment.get_template("page.html").render(
@@ -148,6 +152,20 @@ def _sections(result: Result) -> dict[str, Section]:
         "Traffic": _picture(result, "traffic"),
         "Core balance": _picture(result, "balance"),
         "Tiling": _table(pd.DataFrame(tiling, columns=["field", "value"]), _MOST_TILING_ROWS),
+    }
+
+
+def _step(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "title": step.title_of(comparison),
+        "settings": f"l2={comparison.l2}",
+        "verdict": comparison.verdict,
+        "notes": step.notes_of(comparison),
+        "sections": {
+            heading: {"caption": caption}
+            | (picture(content) if isinstance(content, Figure) else _table(content, _MOST_CASES))
+            for heading, (caption, content) in step.parts_of(comparison).items()
+        },
     }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 
 import pytest
@@ -215,3 +216,28 @@ def test_a_boards_own_clock_can_be_set(profile, capsys):
 def test_only_published_rows_inside_a_model_have_an_inferred_state():
     contexts = [row["context"] for row in rows_of("operators.csv") if held_by(row)]
     assert contexts == ["in-model"] * len(list(rows_of("operators_l2.csv")))
+
+
+def test_the_report_stands_alone_and_keeps_names_as_text(profile, tmp_path):
+    rows = unary("Exp", us=90), unary("Abs", us=2), unary("<b>$Odd$", us=30)
+    page, cases = tmp_path / "step.html", tmp_path / "cases.csv"
+    flags = ["--hw", CHIP, "--workers", "1", "--out", str(page), "--out", str(cases)]
+    assert main(["compare", str(profile(*rows)), *flags]) == 0
+    text = page.read_text("utf-8")
+    assert re.findall("<h2>(.*)</h2>", text) == [
+        *("Time by operator type", "Roofline of the step", "The model against the board"),
+        *("Savings", "Overestimates", "Bounds, not predictions", "Chains that could be fused"),
+        "Not simulated",
+    ]
+    assert set(re.findall(r'(?:src|href)="(\w+):', text)) == {"data"}
+    assert "<td>&lt;b&gt;$Odd$</td>" in text
+    assert "<b>$Odd" not in text
+    assert "bound_us" in cases.read_text()
+
+
+def test_a_profile_with_nothing_to_draw_still_has_a_report(profile, tmp_path):
+    comparison = compare(profile(task("hcom_allReduce_", "", "", dtype="", unit="HCCL")))
+    perfmodel.write_report(comparison, tmp_path / "step.html")
+    assert "No task could be simulated" in (tmp_path / "step.html").read_text("utf-8")
+    with pytest.raises(perfmodel.Error, match="no task of this profile"):
+        perfmodel.roofline(comparison)
