@@ -145,6 +145,13 @@ def test_a_950_reads_the_older_record_in_its_own_units():
     assert np.array_equal(c, in_nz(product, 16))
 
 
+@pytest.mark.parametrize("hw", [A2, A5])
+def test_a_copy_out_of_l0c_counts_its_stride_in_blocks_on_both_chips(hw):
+    c, params = np.zeros(M * N, np.float32), asc.DataCopyCO12DstParams(N, M, 2 * M, 32)
+    product = stored(np.float16, c, lambda c, sums: asc.data_copy(c, sums, params), hw=hw)
+    assert np.array_equal(c, in_nz(product, 16))
+
+
 def test_sums_go_through_l1_and_by_data_copy():
     def store(c, sums):
         held = local("A1", asc.float16, M * N, 1 << 18)

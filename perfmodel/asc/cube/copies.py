@@ -212,7 +212,10 @@ def copy_sums(
         params.channel_split,
     )
     layout = (CFG_ROW_MAJOR if params.nz2nd_en else CFG_NZ).layout
-    drain(core, cube, dst, src, request_of(core, dst, described, layout), cube.scales)
+    request = request_of(core, dst, described, layout)
+    if not params.nz2nd_en:  # this record counts blocks on the 950 too, where a Fixpipe's does not
+        request = request._replace(target_step=as_index(params.dst_stride) * BLOCK_BYTES)
+    drain(core, cube, dst, src, request, cube.scales)
 
 
 def data_copy_l1_to_ub(
