@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,6 +54,8 @@ class _Prediction:
     method: str = ""
     reason: str = ""
     summary: Mapping[str, Any] = field(default_factory=dict)
+    output_bytes: int = 0
+    """Of its largest output."""
 
 
 def compare(
@@ -93,7 +95,7 @@ def compare(
         cases.reset_index(drop=True),
         _ranked(pd.DataFrame(chain_rows, columns=_CHAIN_COLUMNS), "time_us").reset_index(drop=True),
         len(chains),
-        [*warnings_about(profile, chip), *unused_choices(profile, choices)],
+        [*warnings_about(profile, chip), *unused_choices(profile, choices), *step.misfits()],
         step.tasks(rank),
         step.runs().rename(index=rank.to_dict()).sort_index(),
         Path(path),
@@ -208,6 +210,19 @@ class _Step:
             "reason": usual.reason,
         } | {f"aiv_{pipe}_time_us": operator.pipes_us.get(pipe, math.nan) for pipe in PIPES}
 
+    def misfits(self) -> Iterator[str]:
+        """Yield a warning for each type whose chosen operator cannot be doing the task's work."""
+        told = []
+        for each in self._profile.operators:
+            ran, wanted = self._prediction(each), [spec.nbytes for spec in each.op.outputs]
+            is_whole = isinstance(each.case, OwnCase) and ran.method in ("exact", "fast")
+            if is_whole and wanted and ran.output_bytes != max(wanted) and each.op.type not in told:
+                told.append(each.op.type)
+                yield (
+                    f"the operator chosen for {each.op.type} has an output of {ran.output_bytes} B "
+                    f"where the task's is {max(wanted)} B. Check that it does the same work."
+                )
+
     def runs(self) -> pd.DataFrame:
         rows = {}
         for position, each in enumerate(self._profile.operators):
@@ -280,4 +295,5 @@ def _predict(chip: Chip, l2: str, run: _Run) -> _Prediction:
     _, simulation = replay.parts[0]
     # An extrapolated run has the rates of its smaller part, for its own longer time.
     summary = Result(simulation, []).summary | {"time_us": replay.time_us()}
-    return _Prediction(replay.time_us(), replay.method, summary=summary)
+    outputs = [x.end - x.start for x in simulation.program.arguments if x.role == "output"]
+    return _Prediction(replay.time_us(), replay.method, "", summary, max(outputs, default=0))

@@ -62,7 +62,7 @@ def case_on(unit: str, op: VendorOp) -> Case:
     if unit in ("HCCL", "COMMUNICATION"):
         raise UnmodelledError("it is communication")
     if unit in _CUBE_UNITS or unit in _VECTOR_UNITS:
-        raise UnmodelledError("it runs on the cube cores")
+        raise UnmodelledError("it runs on the cube cores, and the library has no such kernel")
     if unit != "AI_CPU":
         raise UnmodelledError(f"it runs on {unit}, which is not modelled")
     if _kernel_name(op.type) != "add":

@@ -189,6 +189,11 @@ def test_a_mapping_that_does_not_fit_is_told(profile):
     comparison = compare(profile(unary("Tril")), operators={"Tril": NORM, "Triu": "abs"})
     assert comparison.operators["reason"][0] == "rms_norm takes 2 inputs, and the task has 1"
     assert comparison.warnings[-1] == "no task has the type Triu, so abs was not used."
+    widening = profile(task("Widen", dtype="FLOAT16", to="FLOAT"))
+    (warning,) = compare(
+        widening, operators={"Widen": "abs"}, set={"core.clock_mhz": 1800}
+    ).warnings
+    assert "an output of 8192 B where the task's is 16384 B" in warning
 
 
 @pytest.mark.parametrize(
