@@ -27,8 +27,8 @@ class Hbm:
     def busy_cycles(self) -> float:
         return self.free_at - self._idle_cycles
 
-    def book(self, now: float, read: float, written: float, stall: float) -> float:
-        """Queue bytes and `stall` idle cycles. Return the latency that earlier traffic adds."""
+    def book(self, now: float, read: float, written: float, stall: float) -> tuple[float, float]:
+        """Queue bytes and `stall` idle cycles. Return their time, and the latency of the load."""
         # Both shares are moving averages, which forget the past over one window.
         window = self._window
         idle = now - self.free_at
@@ -43,4 +43,4 @@ class Hbm:
         load, kept = self._load, math.exp(-cycles / window)
         self._load = 1 - (1 - load) * kept
         self._reading += (read / (read + written) - self._reading) * (1 - kept)
-        return self._loaded_latency * (load * load)
+        return cycles, self._loaded_latency * (load * load)

@@ -97,9 +97,7 @@ class MemorySystem:
             if hbm.free_at > begin:
                 begin = hbm.free_at
             fetched = missing * (1 + (misaligned + port.short) / touched)
-            booked = hbm.busy_cycles
-            crowding = hbm.book(now, fetched, evicted, conflict)
-            hbm_busy = hbm.busy_cycles - booked
+            hbm_busy, crowding = hbm.book(now, fetched, evicted, conflict)
             latency = self._miss_latency + crowding
             if hbm.free_at > served:
                 served = hbm.free_at
@@ -114,8 +112,10 @@ class MemorySystem:
         self._loading[place] = end, core, turn
         hbm_wait, l2_wait = begin - l2_begin + crowding, l2_begin - now
         streaming = region.nbytes * per_byte
-        cycles = hbm_wait, l2_wait, streaming, port_busy, l2_busy, hbm_busy
-        return _new(Transfer, (released, end, touched, missing, evicted, *cycles))
+        return _new(Transfer, (
+            released, end, touched, missing, evicted,
+            hbm_wait, l2_wait, streaming, port_busy, l2_busy, hbm_busy,
+        ))  # fmt: skip
 
     def store(
         self, now: float, region: Region, shift: int, port: Port, cached: bool, core: int
@@ -126,12 +126,13 @@ class MemorySystem:
         l2_begin = begin = now if now > self._write_free else self._write_free
         self._write_free = begin + (touched + misaligned) * self._write_cycles
         # HBM gets what this pushes out of L2 or, if it bypasses L2, its own bytes and their waste.
-        busy, booked = written, self.hbm.busy_cycles
+        busy, hbm_busy = written, 0.0
         if not cached:
             written, busy = touched, touched + misaligned + port.short
         if written:
-            begin = max(begin, self.hbm.free_at - self._write_buffer)
-            self.hbm.book(now, 0.0, busy, 0.0)
+            if (has_room := self.hbm.free_at - self._write_buffer) > begin:
+                begin = has_room
+            hbm_busy, _ = self.hbm.book(now, 0.0, busy, 0.0)
         at_port = (touched + misaligned) * per_byte
         port_busy = least if least > at_port else at_port
         released = begin + port_busy
@@ -143,9 +144,11 @@ class MemorySystem:
         end = released + merging + self._store_latency
         hbm_wait, l2_wait = begin - l2_begin, l2_begin - now + merging
         streaming = region.nbytes * per_byte
-        l2_busy, hbm_busy = self._write_free - l2_begin, self.hbm.busy_cycles - booked
-        cycles = hbm_wait, l2_wait, streaming, port_busy, l2_busy, hbm_busy
-        return _new(Transfer, (released, end, touched, 0, written, *cycles))
+        l2_busy = self._write_free - l2_begin
+        return _new(Transfer, (
+            released, end, touched, 0.0, written,
+            hbm_wait, l2_wait, streaming, port_busy, l2_busy, hbm_busy,
+        ))  # fmt: skip
 
     def use_l2(self, now: float, nbytes: float) -> float:
         """Move bytes that L2 is known to hold, and return when that is done."""
