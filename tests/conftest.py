@@ -1,7 +1,9 @@
-"""Settings that only make the suite quicker."""
+"""Settings of the whole suite."""
 
 import gc
 import os
+
+import pytest
 
 # The tests already use every core, so NumPy's own threads would only compete with them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -11,3 +13,11 @@ def pytest_collection_finish():
     # Simulations make many short-lived objects, and each collection would walk all that is loaded.
     gc.freeze()
     gc.set_threshold(100_000, 50, 100)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_cache_of_builds_that_starts_empty(tmp_path_factory, worker_id):
+    home = tmp_path_factory.getbasetemp()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PERFMODEL_CACHE", str(home if worker_id == "master" else home.parent))
+        yield

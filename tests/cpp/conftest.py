@@ -1,4 +1,4 @@
-"""The C++ tests need a compiler, and share one cache of builds that starts empty."""
+"""The C++ tests need a compiler."""
 
 import psutil
 import pytest
@@ -8,17 +8,13 @@ from perfmodel.cpp.toolchain import compiler
 
 
 @pytest.fixture(scope="package", autouse=True)
-def _a_compiler_and_a_cache(tmp_path_factory, worker_id):
+def _a_compiler():
     try:
         compiler()
     except perfmodel.Error as error:
         if "no C++ compiler" not in str(error):
             raise
         pytest.skip(str(error))
-    home = tmp_path_factory.getbasetemp()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PERFMODEL_CACHE", str(home if worker_id == "master" else home.parent))
-        yield
 
 
 @pytest.fixture(autouse=True)

@@ -3,11 +3,7 @@
 import csv
 
 import pytest
-
-HEADER = (
-    "Name,Type,Accelerator Core,Stream ID,Duration(us),Block Dim,aiv_time(us),aiv_total_cycles,"
-    "Input Shapes,Input Data Types,Output Shapes,Output Data Types,Device_id"
-)
+from made_profiles import HEADER
 
 
 @pytest.fixture
