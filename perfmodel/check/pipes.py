@@ -197,7 +197,9 @@ def _kept_in_order(kind: CoreKind, auto_sync: bool) -> set[tuple[int, int]]:
         if pipe.in_order or (pipe.auto_barriers and auto_sync):
             pairs.add((number, number))
         if auto_sync:
-            pairs |= {(PROGRAM, number), (number, PROGRAM)}
+            pairs.add((PROGRAM, number))  # a scalar read is over before the next call is issued
+            if kind.has_auto_flags:
+                pairs.add((number, PROGRAM))
     return pairs
 
 

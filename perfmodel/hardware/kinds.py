@@ -56,6 +56,15 @@ class CoreKind:
         return tuple(pipe.name for pipe in self.pipes)
 
     @property
+    def has_auto_flags(self) -> bool:
+        """Whether, with auto-sync, a scalar access waits for the other pipes by itself.
+
+        The compiler's one pass inserts barriers and flags, and leaves a cube core alone. A
+        thread's work is in order in any case.
+        """
+        return self.dispatch == "threads" or any(pipe.auto_barriers for pipe in self.pipes)
+
+    @property
     def load_pipes(self) -> list[str]:
         pipes = {pipe for (source, _), pipe in self.routes.items() if source == GM}
         return [self.pipes[pipe].name for pipe in sorted(pipes)]

@@ -10,7 +10,7 @@ from .recorder import Recorder
 
 def await_other_pipes(recorder: Recorder, region: Region, *, writing: bool) -> None:
     """Before a scalar access, make the program wait for the instructions that it depends on."""
-    if not recorder.session.auto_sync:
+    if not recorder.session.auto_sync or not recorder.kind.has_auto_flags:
         return
 
     memory, low, high = region.buffer.memory, region.low, region.high

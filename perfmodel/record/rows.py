@@ -80,7 +80,7 @@ class Rows:
                 raise Error(
                     f"{first.operation.name} runs on {pipe.name}, which cannot reach "
                     f"{region.buffer.describe()}. Copy the data to "
-                    f"{' or '.join(sorted(pipe.reaches))}."
+                    f"{' or '.join(sorted(pipe.reaches)) or 'GM'}."
                 )
         self.written.update(x.buffer.memory for x in first.writes if x.buffer.memory.is_global)
         first.operands = tuple(each if type(each) is Region else None for each in first.operands)

@@ -46,6 +46,17 @@ def test_only_a_small_mmad_needs_a_barrier(n, is_racy):
     assert ["PIPE_M)" in each.remedy for each in findings] == [True] * is_racy
 
 
+@pytest.mark.parametrize("has_flag", [False, True])
+def test_the_compiler_inserts_no_flag_on_a_cube_core(has_flag):
+    def body(a, b, c):
+        asc.fixpipe(c, summed(a, b, 32, 32, 32), FixpipeParamsV220(32, 32, 32, 32))
+        if has_flag:
+            flag("FIX_S")
+        c.get_value(0)
+
+    assert ["FIX_S" in each.remedy for each in found(body)] == [True] * (not has_flag)
+
+
 def with_unit_flags(*steps):
     """Each step is a call's initial and its unit flag, or a flag's name."""
 
