@@ -90,7 +90,7 @@ class Labeller:
 
     def _text(self, name: str, style: dict[str, Any]) -> tuple[Text, Array]:
         """Return a new label, and half its width and height."""
-        usual: dict[str, Any] = {"size": 8, "bbox": _BACKING, "zorder": 2.5}
+        usual: dict[str, Any] = {"size": 8, "bbox": _BACKING, "zorder": 4}
         usual |= {"ha": "center", "va": "center", "ma": "left", "rotation_mode": "anchor"}
         text = self.axes.text(0, 0, name, transform=self.axes.transAxes, **usual | style)
         return text, np.divide(text.get_window_extent().size, 2)

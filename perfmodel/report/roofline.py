@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -138,7 +139,7 @@ class _Part:
 
     def _label(self, row: Any) -> str:
         run = self._marks.loc[row].to_dict()
-        setting = shortened(run["label"], 44)
+        setting = textwrap.fill(shortened(run["label"], 100), 36)
         return f"{self._roles[row]}: {duration(run['time_us'])}\n{setting}\n{share_text(run)}"
 
     def _draw_plot(self, axes: Axes) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,8 @@ from .sweep_figures import name_ticks
 
 _TRACK = "#eeeeee"
 _MOST_DASHES = 60
-_NAMES_END, _BARS_END = 0.43, 0.69
-"""In a column of the list, as shares of its width."""
+# The list's widths are counted in letters.
+_LETTERS_AN_INCH, _LETTERS_OF_A_BAR, _LETTERS_AFTER_A_BAR = 15, 10, 13
 
 
 def draw_roofs_of(axes: Axes, run: Run) -> None:
@@ -62,7 +61,7 @@ def draw_sweep(
     top = max(100, marks["y"].max())
     axes.set(xlim=(-0.4, len(values) - 0.6), ylim=(0, 1.06 * top))
     axes.set(xlabel=shortened(knobs.joined, 50), ylabel=f"percent of the chip's {peak} peak")
-    name_ticks(axes.xaxis, values, most=8)
+    name_ticks(axes.xaxis, values, most=8, letters=12)
     axes.grid(axis="y", color=_TRACK)
     axes.set_axisbelow(True)
     axes.axhline(100, color=INK, linewidth=1.1)
@@ -115,9 +114,11 @@ def draw_list(axes: Axes, lines: list[str | Run], columns: int, rows: int) -> No
     axes.set(xlim=(0, columns), ylim=(rows - 0.5, -0.5))
     axes.set_axis_off()
     assert isinstance(axes.figure, Picture)
-    # A lone column is wide, and its names tend to be long.
-    names_end, bars_end = (_NAMES_END, _BARS_END) if columns > 1 else (0.58, 0.76)
-    letters = int(axes.bbox.width / axes.figure.dpi / columns * 15)
+    letters = int(axes.bbox.width / axes.figure.dpi / columns * _LETTERS_AN_INCH)
+    longest = max(len(line["label"]) for line in lines if not isinstance(line, str))
+    bars_end = 1 - _LETTERS_AFTER_A_BAR / letters
+    names_end = min(max(longest + 1, _LETTERS_OF_A_BAR), letters * bars_end - _LETTERS_OF_A_BAR)
+    names_end /= letters
     bars = []
     for number, line in enumerate(lines):
         column, row = divmod(number, rows)
@@ -125,7 +126,7 @@ def draw_list(axes: Axes, lines: list[str | Run], columns: int, rows: int) -> No
             axes.text(column, row, shortened(line, letters - 6), va="center", size=8, weight="bold")
             continue
         share, start = line["percent_of_roof"] / 100, column + names_end
-        name = shortened(line["label"], math.floor(letters * names_end))
+        name = shortened(line["label"], round(letters * names_end))
         axes.text(start - 0.015, row, name, ha="right", va="center", size=7.5)
         words = f"{percent(share)} {line['roof']}"
         axes.text(column + bars_end + 0.015, row, words, va="center", size=7, color=GREY)

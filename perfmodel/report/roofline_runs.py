@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -168,7 +169,9 @@ def _labels(runs: pd.DataFrame, knobs: Knobs | None) -> list[str]:
         setting = setting_text(run, names)
         words = [run["kernel"], setting or tensors_text(run["inputs"]) * has_twin]
         labels.append(setting if knobs else " ".join(words).strip())
-    return labels
+    # Results carry no knobs, so those of one kernel are told apart by their place in the list.
+    counts = Counter(labels)
+    return [x if knobs or counts[x] == 1 else f"{x} ({n})" for n, x in enumerate(labels, 1)]
 
 
 def _levels(marks: pd.DataFrame, *, is_sweep: bool) -> pd.Series:
@@ -178,7 +181,7 @@ def _levels(marks: pd.DataFrame, *, is_sweep: bool) -> pd.Series:
     by_l2 = (in_l2 > marks[roofs.HBM.column]).where(in_l2 > 0, shares["L2"] > shares["HBM"])
     by_l2 = by_l2.astype(bool) & (marks["roof"] != "HBM")
     if is_sweep:  # a line that joined the two levels would mean nothing
-        by_l2[:] = by_l2.iloc[marks["time_us"].argmin()]
+        by_l2[:] = by_l2.iloc[marks["gflops"].argmax()]
     return (by_l2 | (marks["hbm_bytes"] == 0)).map({True: "L2", False: "HBM"})
 
 

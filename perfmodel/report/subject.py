@@ -10,9 +10,11 @@ import pandas as pd
 
 from ..digits import counted
 from ..operators.lookup import library
+from .style import shortened
 
 _TENSOR = re.compile(r"(\w+)\[([\d, ]*)\]")
 _MOST_NAMED = 3
+_LONGEST_NAMES = 48
 _FAMILIES = {
     "aicpu": "AI CPU",
     "attention": "matrix products",
@@ -60,7 +62,7 @@ def _tensors(inputs: object) -> list[tuple[str, tuple[int, ...]]]:
 
 
 def _shape_text(shape: tuple[int, ...]) -> str:
-    return "x".join(map(str, shape)) or "scalar"
+    return "x".join(map(str, shape)) if len(shape) > 1 else str(list(shape))
 
 
 def _range_of(inputs: pd.Series) -> str:
@@ -80,4 +82,6 @@ def _range_of(inputs: pd.Series) -> str:
 
 def _some(names: Iterable[str], noun: str, most: int = _MOST_NAMED) -> str:
     distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct) if len(distinct) <= most else counted(len(distinct), noun)
+    if len(distinct) > most:
+        return counted(len(distinct), noun)
+    return shortened(", ".join(distinct), _LONGEST_NAMES)

@@ -86,12 +86,12 @@ def _hatch(axes: Axes, column: int, row: int) -> None:
     )
 
 
-def name_ticks(axis: Axis, names: list[str], most: int = _MOST_LABELLED) -> None:
+def name_ticks(axis: Axis, names: list[str], most: int = _MOST_LABELLED, letters: int = 24) -> None:
     """Label positions 0, 1, ... with as many of their names as fit."""
     step = math.ceil(len(names) / most)
     is_crowded = isinstance(axis, XAxis) and max(map(len, names)) > 7
     slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if is_crowded else {}
-    labels = [shortened(name, 24) for name in names[::step]]
+    labels = [shortened(name, letters) for name in names[::step]]
     axis.set_ticks(range(0, len(names), step), labels, **slant)
 
 

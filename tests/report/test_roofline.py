@@ -134,6 +134,12 @@ def test_a_sweep_labels_its_best_and_its_default(sweep):
     assert faults_of(figure) == []
 
 
+def test_long_values_and_runs_without_arithmetic_leave_labels_apart(sweep):
+    paths = sweep.assign(base_m=[f"a/folder/with/a/long/name/{x}.toml" for x in sweep["base_m"]])
+    assert faults_of(perfmodel.roofline(paths)) == []
+    assert faults_of(perfmodel.roofline(sweep.assign(flops=0, gflops=0.0))) == []
+
+
 def test_a_wrong_run_is_never_the_best(sweep):
     wrong = sweep.assign(status=np.where(sweep["base_m"] == 128, "hazard", "ok"))
     shown = names(perfmodel.roofline(wrong))
