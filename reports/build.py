@@ -122,7 +122,7 @@ def strategies() -> None:
 
 def accuracy() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        if status := command(["validate", "--out", folder]):
+        if status := command(["validate", "--stored", "--out", folder]):
             sys.exit(status)
         (HERE / "accuracy.png").write_bytes((Path(folder) / "accuracy.png").read_bytes())
 

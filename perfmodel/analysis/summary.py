@@ -231,6 +231,7 @@ def _narrowest_type(timeline: Timeline) -> DataType:
             types += [step.source_dtype for step in operation.steps if step.operation.flops]
         else:
             types.append(dtype)
+    types = [each for each in types if each is not dtypes.bit]  # a mask only chooses lanes
     return min(types, key=lambda each: (each.itemsize, each.name), default=dtypes.float16)
 
 

@@ -96,8 +96,11 @@ class Labeller:
         return text, np.divide(text.get_window_extent().size, 2)
 
     def _price_of_leader(self, mark: Array, end: Array) -> float:
-        labels = self._points[self._prices == _LABEL_PRICE]
-        near = labels[(np.abs(labels - mark) < np.abs(end - mark) + _GRAIN).all(axis=1)]
+        """A line that crosses a label or another mark would seem to belong to that."""
+        others = self._points[self._prices > _LINE_PRICE]
+        away = np.abs(others - mark)
+        is_own = away.max(axis=1) < _MARK_RADIUS + _GRAIN
+        near = others[(away < np.abs(end - mark) + _GRAIN).all(axis=1) & ~is_own]
         distances = np.abs(near[:, None] - _between(mark, end)).max(axis=2)
         return _CROSSING_PRICE if (distances < _GRAIN).any() else 0.0
 

@@ -27,6 +27,7 @@ from .roofline_runs import (
     marks_of,
     roles_in_sweep,
     share_text,
+    worth_plotting,
 )
 from .style import GREY, new_figure, shortened, styled
 from .subject import subject_of
@@ -37,9 +38,10 @@ _MOST_CHIPS = 12
 _WIDTH, _LEFT, _RIGHT = 11.0, 0.8, 0.15
 _PLOT_WIDTH, _PLOT_HEIGHT = 5.5, 3.9
 _ABOVE, _BELOW, _LINE = 0.8, 0.6, 0.17
-_LIST_COLUMNS, _LINES_BESIDE, _MOST_LISTED = 4, 23, 160
+_LINES_BESIDE, _MOST_LISTED, _MOST_TASKS_LISTED = 23, 160, 30
 _KEYS_ACROSS, _MOST_COLOUR_KEYS = 6, 12
 _MOST_LABELS = 12
+_SHORT_NAME = 16
 
 
 @styled
@@ -69,16 +71,17 @@ class _Part:
         self._runs, self._knobs = runs, knobs_of(runs)
         self._title = title or f"Roofline of {subject_of(runs)}"
         self._marks = marks = marks_of(runs, self._knobs)
-        self._plotted = marks[marks["gflops"] > 0]
+        self._plotted = worth_plotting(marks)
         self._roles = roles_in_sweep(marks, runs) if self._knobs else {}
         self._keys = self._legend_keys() if len(marks) > 1 else []
         self._lines = []
         if len(marks) > 1 and not self._knobs:
             self._lines = panels.listed(
-                marks, _LINES_BESIDE if "total_us" in marks else _MOST_LISTED
+                marks, _MOST_TASKS_LISTED if "total_us" in marks else _MOST_LISTED
             )
         is_long = len(self._lines) > _LINES_BESIDE
-        self._rows_below = math.ceil(len(self._lines) / _LIST_COLUMNS) if is_long else 0
+        self._columns = 2 if marks["label"].str.len().median() > _SHORT_NAME else 4
+        self._rows_below = math.ceil(len(self._lines) / self._columns) if is_long else 0
         self._legend_height = 0.2 * math.ceil(len(self._keys) / _KEYS_ACROSS) + 0.1 * bool(
             self._keys
         )
@@ -107,7 +110,7 @@ class _Part:
             )
         if rows := self._rows_below:
             axes = axes_at(0.1, down + self._legend_height, _WIDTH - 0.2, _LINE * rows)
-            panels.draw_list(axes, self._lines, _LIST_COLUMNS, rows)
+            panels.draw_list(axes, self._lines, self._columns, rows)
             return
         left = _LEFT + _PLOT_WIDTH + (0.2 if self._lines else 0.95)
         beside = axes_at(left, _ABOVE, _WIDTH - _RIGHT - left, _PLOT_HEIGHT)
@@ -133,8 +136,9 @@ class _Part:
             "Dash: a run's own binding roof. Bar: percent of that and, darker, of the nearest peak."
         )
         text += " Area: total time." if "total_us" in marks else ""
-        if 0 < (idle := len(marks) - len(self._plotted)) < len(marks):
-            text += f" Not in the plot: {idle} with no arithmetic."
+        if 0 < (left_out := len(marks) - len(self._plotted)) < len(marks):
+            why = "brief or with no arithmetic" if "total_us" in marks else "with no arithmetic"
+            text += f" Not in the plot: {left_out} {why}."
         return text
 
     def _label(self, row: Any) -> str:
@@ -156,7 +160,7 @@ class _Part:
             panels.join_by_knobs(labeller, self._runs, self._knobs, marks)
             names = {row: role for row, role in self._roles.items() if row in marks.index}
         else:
-            names = {row: shortened(marks["label"][row], 30) for row in _standing_out(axes, marks)}
+            names = {row: shortened(x, 30) for row, x in _standing_out(axes, marks).items()}
         for row, name in names.items():
             labeller.name_mark((marks["x"][row], marks["y"][row]), name)
 
@@ -173,12 +177,13 @@ class _Part:
         return keys
 
 
-def _standing_out(axes: Axes, marks: pd.DataFrame) -> list[Any]:
-    """Return the rows to label: the costliest, or else those that lie farthest from the others."""
-    if "total_us" in marks:
-        return list(marks.nlargest(_MOST_LABELS // 2, "total_us").index)
+def _standing_out(axes: Axes, marks: pd.DataFrame) -> pd.Series:
+    """Return the labels to write: of those runs that lie farthest from the others."""
     if len(marks) <= _MOST_LABELS:
-        return list(marks.index)
+        return marks["label"]
+    if "total_us" in marks:  # of the costliest task of each operator; the list has the shapes
+        labels = marks.sort_values("total_us", ascending=False)["label"]
+        return labels.str.replace(r" \S*\d.*", "", regex=True).drop_duplicates()[:_MOST_LABELS]
     pixels = axes.transData.transform(marks[["x", "y"]].to_numpy(float))
     third_nearest = np.ravel(KDTree(pixels).query(pixels, k=[4])[0])
-    return list(marks.index[np.argsort(-third_nearest, kind="stable")[:_MOST_LABELS]])
+    return marks["label"].iloc[np.argsort(-third_nearest, kind="stable")[:_MOST_LABELS]]

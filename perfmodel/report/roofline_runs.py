@@ -36,7 +36,10 @@ _NEEDED = (
 _RATES = ["gflops", "hbm_gb_s", "l2_gb_s", "percent_of_roof"]
 _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, "#332288", "#999933", "#882255", "#555555")
 _MOST_OUTLIERS = 2
+_NEGLIGIBLE = 0.01
+"""The share of a step's time that may be left out of the plot."""
 _STEADY = 1.5
+"""An amount of work counts as the same in all runs if it varies by less than this factor."""
 _FENCE = 1.5
 """Tukey's: an outlier lies this many interquartile ranges beyond a quartile."""
 
@@ -107,6 +110,17 @@ def marks_of(runs: pd.DataFrame, knobs: Knobs | None) -> pd.DataFrame:
         marks["verdict"] = [f": {x} bound, by {y}" for x, y in runs[["bound", "limit"]].to_numpy()]
     marks["name"] = [_name(run) for run in marks.to_dict("records")]
     return marks
+
+
+def worth_plotting(marks: pd.DataFrame) -> pd.DataFrame:
+    """Leave out runs with no arithmetic, and tasks too brief to be worth a wider view."""
+    marks = marks[marks["gflops"] > 0]
+    if "total_us" not in marks or marks.empty:
+        return marks
+    totals = marks["total_us"].sort_values()
+    main = marks[(totals.cumsum() >= _NEGLIGIBLE * totals.sum()).reindex(marks.index)]
+    is_lower = marks["gflops"] < main["gflops"].min()
+    return marks[~(is_lower | (marks["intensity"] < main["intensity"].min()))]
 
 
 def share_text(run: Run) -> str:

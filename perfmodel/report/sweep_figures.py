@@ -90,9 +90,9 @@ def name_ticks(axis: Axis, names: list[str], most: int = _MOST_LABELLED, letters
     """Label positions 0, 1, ... with as many of their names as fit."""
     step = math.ceil(len(names) / most)
     is_crowded = isinstance(axis, XAxis) and max(map(len, names)) > 7
-    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if is_crowded else {}
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
     labels = [shortened(name, letters) for name in names[::step]]
-    axis.set_ticks(range(0, len(names), step), labels, **slant)
+    axis.set_ticks(range(0, len(names), step), labels, **(slant if is_crowded else {}))
 
 
 @styled
