@@ -77,6 +77,8 @@ class Verdict:
         if ties := [roof.name for roof in nearest if roof.name != summary["roof"]]:
             verb = "roofs are" if len(ties) > 1 else "roof is"
             text += f" The {' and '.join(ties)} {verb} as near."
+        if self.bound not in ("latency", *(roof.bound for roof in nearest)):
+            text += f" Its stages take turns; overlapped, it would be {nearest[0].bound} bound."
         text += (
             f" It reaches {percent(summary['percent_of_peak'] / 100)} of the chip's "
             f"{summary['nearest_peak']} peak."

@@ -120,7 +120,8 @@ def worth_plotting(marks: pd.DataFrame) -> pd.DataFrame:
     totals = marks["total_us"].sort_values()
     main = marks[(totals.cumsum() >= _NEGLIGIBLE * totals.sum()).reindex(marks.index)]
     is_lower = marks["gflops"] < main["gflops"].min()
-    return marks[~(is_lower | (marks["intensity"] < main["intensity"].min()))]
+    is_outside: pd.Series[bool] = is_lower | (marks["intensity"] < main["intensity"].min())
+    return marks[~is_outside]
 
 
 def share_text(run: Run) -> str:

@@ -7,6 +7,7 @@ from workbench import launch, scratch, zeros
 
 import perfmodel
 from perfmodel import asc
+from perfmodel.analysis import roofs
 from perfmodel.analysis.critical import HBM, PORT, _split
 from perfmodel.timing.copies import CopyUnit
 from perfmodel.timing.timeline import Transfer
@@ -169,3 +170,10 @@ def test_the_port_is_not_blamed_while_l2_is_saturated():
     summary = result.summary
     assert summary["l2_roof_us"] > summary["port_roof_us"] > summary["time_us"] / 2
     assert (summary["roof"], summary["limit"]) == ("L2", "L2")
+
+
+def test_a_verdict_that_differs_from_the_binding_roof_says_why():
+    result = perfmodel.run("gelu", shapes=[(1 << 18,)], hw="ascend910b1", cores=1, timing_only=True)
+    assert "take turns" not in result.verdict
+    result.simulation.verdict.roofs[roofs.HBM] = 2 * result.time_us
+    assert "Its stages take turns; overlapped, it would be memory bound." in result.verdict

@@ -36,10 +36,10 @@ def _outline(text):
 
 def faults_of(figure):
     """Return the pairs of labels that overlap, and the labels that the figure's edge cuts."""
-    labels = [(name, path, path.get_extents()) for name, path in drawn_labels(figure)]
-    cut = [x for x, path, _ in labels if not all(figure.bbox.contains(*y) for y in path.vertices)]
+    labels = drawn_labels(figure)
+    cut = [x for x, path in labels if not all(figure.bbox.contains(*y) for y in path.vertices)]
     return cut + [
-        (first[0], second[0])
-        for first, second in itertools.combinations(labels, 2)
-        if first[2].overlaps(second[2]) and first[1].intersects_path(second[1], filled=True)
+        (first, second)
+        for (first, one), (second, other) in itertools.combinations(labels, 2)
+        if one.intersects_path(other, filled=True)
     ]
