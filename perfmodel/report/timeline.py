@@ -16,7 +16,7 @@ from .style import GREY, caption, new_figure, pipe_colours, styled
 
 _TILES = 5
 _MOST_INSTRUCTIONS = 150
-_CHARACTERS_ACROSS = 135
+_CHARACTERS_ACROSS = 170
 _STALLS = {
     "data": ("waits for data", ".."),
     "buffer": ("waits for a buffer", "////"),
@@ -60,6 +60,8 @@ def timeline(result: Result, core: int | None = None) -> Figure:
     number = leading_cores(rows, run.program.roster).iloc[0]
     name = f"Cube core {number}" if result.simulation.has_cube else f"Core {number}"
     axes.set_title(name + " and its vector cores" * is_mixed, loc="left")
+    # The lanes' names, in their larger type, take room from the bars.
+    across = _CHARACTERS_ACROSS - 2 * max(len(lane.name) for lane in lanes)
     reasons = set()
     for place, (_, colour, own) in enumerate(lanes):
         shown = own[(own["end"] > begin) & (own["start"] - own["stall"] < end)]
@@ -67,11 +69,19 @@ def timeline(result: Result, core: int | None = None) -> Figure:
         for row in shown.to_dict("records"):
             finish = row["end"] / clock
             start = finish - row["busy"] / clock
-            _bar(axes, place, (start, finish), [row["op"]], colour)
+            _bar(axes, across, place, (start, finish), [row["op"]], colour)
             if row["stall_reason"]:
                 words, hatch = _STALLS[row["stall_reason"]]
                 labels = [f"waits for {row['waited_for']}", words, row["stall_reason"]]
-                _bar(axes, place, (start - row["stall"] / clock, start), labels, "white", hatch)
+                _bar(
+                    axes,
+                    across,
+                    place,
+                    (start - row["stall"] / clock, start),
+                    labels,
+                    "white",
+                    hatch,
+                )
     keys = [
         Patch(facecolor="white", edgecolor="#999999", hatch=hatch, label=words)
         for reason, (words, hatch) in _STALLS.items()
@@ -107,9 +117,12 @@ def _window(rows: pd.DataFrame, own: pd.DataFrame, kind: CoreKind) -> Span:
 
 
 def _bar(
-    axes: Axes, lane: int, span: Span, labels: list[str], colour: str, hatch: str = ""
+    axes: Axes, across: int, lane: int, span: Span, labels: list[str], colour: str, hatch: str = ""
 ) -> None:
-    """Draw what is in view of one bar, with the first of its labels that fits."""
+    """Draw what is in view of one bar, with the first of its labels that fits.
+
+    The axes are `across` characters wide.
+    """
     begin, end = axes.get_xlim()
     left, right = max(span[0], begin), min(span[1], end)
     if right <= left:
@@ -118,7 +131,7 @@ def _bar(
     bar = Rectangle((left, lane - height / 2), right - left, height)
     bar.set(facecolor=colour, edgecolor=edge, linewidth=0.5, hatch=hatch)
     axes.add_patch(bar)
-    room = (right - left) / (end - begin) * _CHARACTERS_ACROSS
+    room = (right - left) / (end - begin) * across
     label = next((each for each in labels if len(each) + 1 <= room), None)
     if label:
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.8} if hatch else None
