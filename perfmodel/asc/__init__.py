@@ -123,6 +123,13 @@ from .enums import (
     TPosition,
 )
 from .fills import fill, init_global_memory, init_output
+from .handover import (
+    ib_set,
+    ib_wait,
+    init_determine_compute_workspace,
+    notify_next_block,
+    wait_pre_block,
+)
 from .kernel import jit
 from .kernel_types import KernelType
 from .lanewise.arithmetic import absolute as abs
@@ -298,10 +305,11 @@ __all__ = [
     "get_block_num", "get_cmp_mask", "get_data_block_size_in_bytes", "get_gather_mask_remain_count",
     "get_mrg_sort_result", "get_reduce_max_min_count", "get_shape_size", "get_sort_len",
     "get_sort_offset", "get_sub_block_idx", "get_sub_block_num", "get_task_ratio", "get_tpipe_ptr",
-    "half", "init_const_value", "init_global_memory", "init_output", "init_soc_state", "int4b_t",
-    "int8", "int16", "int32", "int64", "int_", "interleave", "jit", "leaky_relu", "ln", "load_data",
-    "load_data_with_stride", "load_data_with_transpose", "max", "maxs", "min", "mins", "mmad",
-    "mrg_sort", "mul", "mul_add_dst", "mul_add_relu", "mul_cast", "muls", "neg", "number", "ors",
+    "half", "ib_set", "ib_wait", "init_const_value", "init_determine_compute_workspace",
+    "init_global_memory", "init_output", "init_soc_state", "int4b_t", "int8", "int16", "int32",
+    "int64", "int_", "interleave", "jit", "leaky_relu", "ln", "load_data", "load_data_with_stride",
+    "load_data_with_transpose", "max", "maxs", "min", "mins", "mmad", "mrg_sort", "mul",
+    "mul_add_dst", "mul_add_relu", "mul_cast", "muls", "neg", "notify_next_block", "number", "ors",
     "pair_reduce_sum", "pipe_barrier", "pop_stack_buffer", "printf", "property", "range",
     "reciprocal", "reduce_max", "reduce_min", "reduce_sum", "reg", "release_mutex_id", "relu",
     "repeat_reduce_sum", "reset_loop_mode_para", "reset_mask", "rsqrt", "scalar_cast",
@@ -314,7 +322,8 @@ __all__ = [
     "set_vector_mask", "shift_left", "shift_right", "simt", "sort", "sort32", "sqrt",
     "static_assert", "static_range", "sub", "sub_relu", "sub_relu_cast", "subs", "sync_all",
     "trans_data_to_5hd", "transpose", "trap", "truncate", "uint8", "uint16", "uint32", "uint64",
-    "vf_call", "wait_flag", "whole_reduce_max", "whole_reduce_min", "whole_reduce_sum",
+    "vf_call", "wait_flag", "wait_pre_block", "whole_reduce_max", "whole_reduce_min",
+    "whole_reduce_sum",
 ]  # fmt: skip
 
 

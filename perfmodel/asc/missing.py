@@ -23,9 +23,6 @@ _REASONS = {
         "a kernel runs before it is timed, and so cannot read a clock. Use the result's trace"
     ),
     r"icache_preload|get_icache_preload_status": "prefetching code is not modelled",
-    r"notify_next_block|wait_pre_block": (
-        "the model lacks these signals between cores. Use cross_core_set_flag or sync_all"
-    ),
     r".et_sys_workspace": "the model needs no system workspace. Pass your own as an argument",
     r".et_store_atomic_config|AtomicDtype|AtomicOp": (
         "atomic stores of the scalar unit are not modelled. Use set_atomic_add and a copy"

@@ -145,18 +145,12 @@ def _sync_in_software(core: Core, shared: GlobalTensor, own: LocalTensor, count:
     if count < 1 or not isinstance(shared, GlobalTensor) or not is_local(own):
         raise Error("call sync_all(gm_workspace, ub_workspace, used_cores), with 0 for all cores.")
     needed = BLOCK_BYTES * max(count, core.seat.number + 1)
-    is_usable = [_holds_counters(core, each, needed) for each in (shared, own)]
+    is_usable = [holds_counters(core, "sync_all", each, needed) for each in (shared, own)]
     if all(is_usable):
         core.drain("sync_all")
         words = BLOCK_BYTES // shared.dtype.itemsize
         counter = shared[core.seat.number * words :]
-        if core.has_values and bytes_of(counter.first(1))[counter.address :][:4].any():
-            core.report(
-                "illegal",
-                "the GM workspace of sync_all is not zero, so a core may pass too early, or hang.",
-                "zero it on the host, or with Launch(zeroed=True).",
-                buffer=shared.buffer.describe(),
-            )
+        require_zero(core, "sync_all", counter)
         _poll(core, own[core.seat.number * words :], counter, words)
     # The signal stands for the counters' stores, whose races with the polling are meant.
     if count == len(core.session.roster.of_kind(core.seat.kind)):
@@ -172,13 +166,25 @@ def _poll(core: Core, own: LocalTensor, shared: GlobalTensor, words: int) -> Non
     core.flags.set_and_wait(HardEvent.MTE2_S)
 
 
-def _holds_counters(core: Core, workspace: GlobalTensor | LocalTensor, needed: int) -> bool:
+def require_zero(core: Core, call: str, counter: GlobalTensor) -> None:
+    if core.has_values and bytes_of(counter.first(1))[counter.address :][:4].any():
+        core.report(
+            "illegal",
+            f"the GM workspace of {call} is not zero, so a core may pass too early, or hang.",
+            "zero it on the host, or with Launch(zeroed=True).",
+            buffer=counter.buffer.describe(),
+        )
+
+
+def holds_counters(
+    core: Core, call: str, workspace: GlobalTensor | LocalTensor, needed: int
+) -> bool:
     buffer = workspace.buffer
     if (room := buffer.end - workspace.address) < needed:
         core.report(
             "out_of_bounds",
-            f"sync_all needs {needed} bytes of {buffer.name}, which has {room}.",
-            f"give both workspaces {BLOCK_BYTES} bytes for each core.",
+            f"{call} needs {needed} bytes of {buffer.name}, which has {room}.",
+            f"make it larger: each core's counter takes {BLOCK_BYTES} bytes.",
             buffer=buffer.describe(),
         )
     return check_type(core, "sync_all", workspace.dtype) and room >= needed

@@ -19,6 +19,8 @@ _IRREGULAR = {
     "bitwise_or": "Or",
     "bitwise_not": "Not",
     "get_tpipe_ptr": "GetTPipePtr",
+    "ib_set": "IBSet",
+    "ib_wait": "IBWait",
     "is_set_mask": "isSetMask",
     "used_cores": "usedCores",
     "repeat_times": "repeatTime",

@@ -27,13 +27,15 @@ class Channel(NamedTuple):
     remedy: str
     """What to do if some never do."""
     is_one_group: bool = False
-    """Whether only the first group raises it, and every block that waits does so for that one."""
+    """Whether only one group raises it, and every block that waits does so for that one."""
     kind: str = ""
     """The kind of core that raises it, if not every core of the launch."""
     to: str = ""
     """The other kind, if the signal crosses to that within a block."""
     place: int | None = None
     """The one vector core of the block that such a signal concerns, if not all."""
+    first: int = 0
+    """Where the one group starts, among the cores of its kind."""
 
     def group_of(self, index: int, roster: Roster) -> range:
         """Return the cores that raise the signals which one core raises, or waits for."""
@@ -41,7 +43,8 @@ class Channel(NamedTuple):
             return self.within(roster.seat(index).block, self.kind, roster)
         cores = roster.of_kind(self.kind) if self.kind else range(roster.size)
         size = self.group_size or len(cores)
-        first = cores.start if self.is_one_group else index - (index - cores.start) % size
+        own = index - (index - cores.start) % size
+        first = cores.start + self.first if self.is_one_group else own
         return range(first, first + size)
 
     def within(self, block: int, kind: str, roster: Roster) -> range:

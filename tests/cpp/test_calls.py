@@ -108,7 +108,7 @@ def test_a_finding(case, kind, words):
     [
         ("no_queue", "AllocTensor is called on a queue or a TBuf that has no buffers", "TQue<"),
         ("nowhere", "points nowhere. Call SetGlobalBuffer", "GlobalTensor<float>()"),
-        ("lacking", "IBSet.* is unsupported", "PipeBarrier"),
+        ("lacking", "AtomicAdd.* is unsupported", "PipeBarrier"),
         ("asserts", "an assertion failed on core 0", "n == 5"),
         ("divides", "divided an integer by zero", "7 / (n - 1)"),
         ("null", "used an invalid pointer", "PipeBarrier"),

@@ -141,7 +141,7 @@ extern "C" __global__ __aicore__ void exp(__gm__ float* x, __gm__ float* y, GM_A
     CASE(no_buffer) Abs(out, LocalTensor<float>(), 8);
     CASE(no_queue) TQue<TPosition::VECIN, 1>().AllocTensor<float>();
     CASE(nowhere) DataCopy(out, GlobalTensor<float>(), 8);
-    CASE(lacking) IBSet(out, out, 0, 0);
+    CASE(lacking) AtomicAdd(y, 1.0f);
     CASE(asserts) ascendc_assert(n == 5, "n is %d", n);
     CASE(divides) out.SetValue(0, 7 / (n - 1));
     CASE(null) out.SetValue(0, *reinterpret_cast<volatile int*>(int64_t{n}));

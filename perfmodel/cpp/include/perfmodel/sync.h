@@ -39,6 +39,26 @@ void SyncAll(const GlobalTensor<int32_t>& gmWorkspace, const LocalTensor<int32_t
     perfmodel::Call(site, "sync_all", gmWorkspace, ubWorkspace, usedCores, isAIVOnly);
 }
 
+#define PERFMODEL_WORKSPACES const GlobalTensor<int32_t>&gm, const LocalTensor<int32_t>&ub
+template <bool isAIVOnly = true>
+void IBSet(PERFMODEL_WORKSPACES, int32_t blockIdx, int32_t eventID, PERFMODEL_SITE) {
+    perfmodel::Call(site, "ib_set", gm, ub, blockIdx, eventID, isAIVOnly);
+}
+template <bool isAIVOnly = true>
+void IBWait(PERFMODEL_WORKSPACES, int32_t blockIdx, int32_t eventID, PERFMODEL_SITE) {
+    perfmodel::Call(site, "ib_wait", gm, ub, blockIdx, eventID, isAIVOnly);
+}
+inline void InitDetermineComputeWorkspace(PERFMODEL_WORKSPACES, PERFMODEL_SITE) {
+    perfmodel::Call(site, "init_determine_compute_workspace", gm, ub);
+}
+inline void WaitPreBlock(PERFMODEL_WORKSPACES, PERFMODEL_SITE) {
+    perfmodel::Call(site, "wait_pre_block", gm, ub);
+}
+inline void NotifyNextBlock(PERFMODEL_WORKSPACES, PERFMODEL_SITE) {
+    perfmodel::Call(site, "notify_next_block", gm, ub);
+}
+#undef PERFMODEL_WORKSPACES
+
 template <uint8_t mode, pipe_t pipe>
 void CrossCoreSetFlag(uint16_t id, PERFMODEL_SITE) {
     perfmodel::Call(site, "cross_core_set_flag", id, mode, pipe);

@@ -12,8 +12,6 @@
 
 namespace AscendC {
 
-PERFMODEL_UNSUPPORTED(IBSet, void, bool = true, )
-PERFMODEL_UNSUPPORTED(IBWait, void, bool = true, )
 PERFMODEL_UNSUPPORTED(AtomicAdd, int64_t, typename = void, )
 PERFMODEL_UNSUPPORTED(AtomicCas, int64_t, typename = void, )
 PERFMODEL_UNSUPPORTED(AtomicExch, int64_t, typename = void, )
