@@ -16,7 +16,7 @@ from .kernels import Kernel
 
 _HOST_STRUCT = re.compile(r"BEGIN_TILING_DATA_DEF\s*\(\s*(\w+)\s*\)(.*?)END_TILING", re.DOTALL)
 _HOST_FIELD = re.compile(r"FIELD_DEF\w*\s*\(\s*([\w:]+)\s*,\s*(?:([^,()]+),\s*)?(\w+)\s*\)")
-_REFUSAL = re.compile(rb"(?<=\0)(?:\w+(?=, which comes after)|(?:Reg::|Get\w*Spr)[ -~]*)")
+_REFUSAL = re.compile(rb"(?<=\0)(?:[\w:]+(?=, which comes after)|(?:Reg::|Get\w*Spr)[ -~]*)")
 """The texts that the headers pass to Refuse. A build has those of the templates that it uses."""
 _LIBRARY_TILINGS = {"UnPad": "UnPadTiling", "SoftMax": "SoftMaxTiling", "TopK": "TopkTiling"}
 

@@ -63,7 +63,9 @@ from .registers.irregular import (
 from .registers.nests import RegTensor, require_register, require_tensor
 from .registers.shuffles import (
     de_interleave,
+    histogram,
     interleave,
+    mask_of_bits,
     pack,
     reinterpret,
     spread_first,
@@ -76,14 +78,14 @@ __all__ = [
     "HighLowPart", "Index", "LoadDist", "MaskDist", "MaskPattern", "MemType", "RegLayout",
     "StoreDist", "abs", "abs_sub", "add", "adds", "apply", "arange", "axpy", "bitwise_and",
     "bitwise_not", "bitwise_or", "bitwise_xor", "cast", "compare", "create_mask", "de_interleave",
-    "div", "duplicate", "exp", "exp_sub", "gather", "gather_b", "interleave", "leaky_relu", "ln",
-    "load", "load_align", "load_blocks", "load_broadcast", "load_mask", "load_pair", "load_unalign",
-    "load_unalign_pre", "local_mem_bar", "loop", "max", "maxs", "min", "mins", "mul", "mul_add",
-    "muls", "neg", "pack", "pair_reduce_elem", "prelu", "reduce_data_block", "reduce_max",
-    "reduce_min", "reduce_sum", "reinterpret", "relu", "scatter", "select", "shift_left",
-    "shift_right", "sqrt", "squeeze", "store", "store_align", "store_blocks", "store_first",
-    "store_mask", "store_pair", "store_unalign", "store_unalign_post", "sub", "truncate",
-    "unalign_reg", "unpack", "update_mask",
+    "div", "duplicate", "exp", "exp_sub", "gather", "gather_b", "histogram", "interleave",
+    "leaky_relu", "ln", "load", "load_align", "load_blocks", "load_broadcast", "load_mask",
+    "load_pair", "load_unalign", "load_unalign_pre", "local_mem_bar", "loop", "mask_of_bits", "max",
+    "maxs", "min", "mins", "mul", "mul_add", "muls", "neg", "pack", "pair_reduce_elem", "prelu",
+    "reduce_data_block", "reduce_max", "reduce_min", "reduce_sum", "reinterpret", "relu", "scatter",
+    "select", "shift_left", "shift_right", "sqrt", "squeeze", "store", "store_align",
+    "store_blocks", "store_first", "store_mask", "store_pair", "store_unalign",
+    "store_unalign_post", "sub", "truncate", "unalign_reg", "unpack", "update_mask",
 ]  # fmt: skip
 
 _Mask = RegTensor | None

@@ -18,7 +18,9 @@ _MISSING_HEADER = re.compile(r"(\S+): No such file or directory|'(\S+)' file not
 _MISSING_NAME = re.compile(
     r"'([\w:]+)' (?:is not a member of|in namespace) 'AscendC|"
     r"no (?:member|type|template) named '(\w+)' in namespace 'AscendC|"
-    r"'AscendC::(\w+)' has not been declared"
+    r"'AscendC::(\w+)' has not been declared|"
+    # The library's tilings are at global scope too.
+    r"(?:^|identifier |name )'((?:LayerNorm|ConfusionTranspose)Tiling)'(?: was not|$)"
 )
 _FAMILIES = {
     "SIMT code is": r"\b(__simt_\w+|Simt|simt_api|threadIdx|blockIdx|dim3|__launch_bounds__)\b",
@@ -36,6 +38,8 @@ _FAMILIES = {
     "sparse matrices are": r"\b((Mmad|LoadData)WithSparse|SparseMatmulType|SetSparse\w*)\b",
     "raw pointers into the cube's buffers are": r"\b(__c[abc]__|__cbuf__)(?!\w)",
     "communication between chips is": r"\b(Hccl\w*|hccl|shmem\w*)\b",
+    "capturing launches in a graph is": r"\b(aclmdlRI\w*)\b",
+    "a buffer pool of your own is": r"\b(EXTERN_IMPL_BUFPOOL)\b",
     "the C API is": r"\b(c_api|tensor_api)\b",
 }
 

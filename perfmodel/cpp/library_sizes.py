@@ -189,6 +189,7 @@ _OTHERS: dict[str, Callable[..., Sizes]] = {
     "DropOut": lambda x, _: _times(2, x.size * _FLOAT),
     "Exp": _exp,
     "Gelu": lambda x, _: _times(3, x.size * _FLOAT),
+    "Pad": lambda x: _times(2 * BLOCK_BYTES, round_up(x.size, _TRANSPOSED_ROWS), _TRANSPOSED_ROWS),
     "Power": _power,
     "ReduceMax": _reduce_max,
     "Select": _select,

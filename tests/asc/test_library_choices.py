@@ -111,6 +111,18 @@ CASES = {
         [X, BYTES],
         np.where(FLAGS.reshape(2, 96)[:, :64], ROWS[:2], 9),
     ),
+    "pad": (
+        [A2, A5],
+        lambda d, x: adv.pad(d, x, 1, 2, 7, 8, 21),
+        [X],
+        np.pad(X[:168].reshape(8, 21), ((0, 0), (1, 2)), constant_values=7),
+    ),
+    "pad of whole blocks": (
+        [A2, A5],
+        lambda d, x: adv.pad(d, x, 0, 5, 7, 6, 32, 27),
+        [HALVES],
+        np.pad(HALVES.reshape(6, 32)[:, :27], ((0, 0), (0, 5)), constant_values=7),
+    ),
     "unpad": ([A2, A5], lambda d, x: adv.unpad(d, x, 3, 8, 24), [X], X.reshape(8, 24)[:, :21]),
     "cumsum": (
         [A2, A5],

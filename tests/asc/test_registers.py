@@ -213,6 +213,36 @@ def test_masks_are_computed_stored_and_loaded():
     assert_array_equal(result[64:], np.pad(X[:64][chosen], (0, 64 - chosen.sum())))
 
 
+@pytest.mark.parametrize("cumulative", [False, True])
+@pytest.mark.parametrize("part", list(reg.HighLowPart))
+def test_a_histogram_adds_the_lanes_that_are_on(part, cumulative):
+    values = np.random.default_rng(3).integers(0, 256, 256, np.uint8)
+
+    def counted(x):
+        before, mask = reg.duplicate(5, asc.uint16), reg.update_mask(200, asc.uint8)
+        return reg.histogram(before, reg.load_align(x), mask, part, cumulative=cumulative)
+
+    counts = np.bincount(values[:200], minlength=256)
+    halves = (counts.cumsum() if cumulative else counts).reshape(2, 128) + 5
+    assert_array_equal(
+        one_register(counted, "u2", values), halves[int(part is reg.HighLowPart.HIGHEST)]
+    )
+
+
+@pytest.mark.parametrize(("like", "offset"), [("u2", 15), ("u4", 3)])
+def test_a_mask_from_the_bits_of_a_register(like, offset):
+    bits = np.random.default_rng(4).integers(0, 256, 256, np.uint8)
+
+    def chosen(x):
+        value = reg.load_align(x)
+        return reg.duplicate(1, value.dtype, mask=reg.mask_of_bits(value, offset))
+
+    result = one_register(chosen, like, bits.view(like))
+    assert_array_equal(
+        result, np.unpackbits(bits, bitorder="little").reshape(-1, len(result))[offset]
+    )
+
+
 def test_gathers_and_scatters():
     order = np.random.default_rng(2).permutation(512).astype(np.uint32)
 

@@ -191,5 +191,5 @@ def test_raw_pointers_and_bare_registers_are_checked(kernel, which, kind):
 
 
 def test_what_is_missing_is_refused_by_name(kernel):
-    with pytest.raises(perfmodel.Error, match="Reg::Mull is unsupported"):
+    with pytest.raises(perfmodel.Error, match=r"Reg::Mull, which comes after .* is unsupported"):
         run(kernel, 5)

@@ -27,7 +27,7 @@ from .choosing import (
 )
 from .circular import acos, asin, atan, cos, sin, tan
 from .exponential import acosh, asinh, atanh, cosh, erf, erfc, exp, log, log2, log10, sinh, tanh
-from .masking import MaskedShape, drop_out, select, unpad
+from .masking import MaskedShape, drop_out, pad, select, unpad
 from .matmul.object import Matmul
 from .matmul.register import register_matmul
 from .matmul.settings import MatmulConfig, MatmulType, get_mdl_config, get_normal_config
@@ -102,6 +102,7 @@ __all__ = [
     "logical_and",
     "logical_or",
     "mean",
+    "pad",
     "power",
     "quant",
     "reduce_max",

@@ -1,24 +1,28 @@
-"""Keeping some elements of each row: by a mask of bytes or bits, or by cutting its end off."""
+"""Keeping some elements of each row: by a mask of bytes or bits; cutting or padding its end."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ...arithmetic import round_up
 from ...errors import Error
 from ...isa import dtypes
-from ...isa.regions import BLOCK_BYTES
+from ...isa.regions import BLOCK_BYTES, MOST_REPEATS
 from ...record.scalars import as_index
+from ..copies import data_copy
 from ..core import current
 from ..enums import SelMode
 from ..lanewise import arithmetic as vector
 from ..lanewise import choice
 from ..lanewise.support import require_local
+from ..moves.gathers import gather
 from ..moves.packing import GatherMaskParams, gather_mask
+from ..moves.spreading import create_vec_index
 from ..tensors import LocalTensor, is_local
 from .formulas import Number, Value
 from .issuing import barrier, restore_mask
-from .method import InPlace, Method, accepts, issue, number, rounded
+from .method import InPlace, Method, accepts, issue, number, rounded, scratch_for
 
 _EVERY_ELEMENT = 7
 
@@ -112,6 +116,81 @@ def _runs(name: str, rows: MaskedShape, per_byte: int) -> Iterator[tuple[int, in
         yield 0, 0, height * width
     else:
         yield from ((row * width, row * mask_width, width) for row in range(height))
+
+
+def pad(
+    dst: LocalTensor,
+    src: LocalTensor,
+    left_pad: int,
+    right_pad: int,
+    value: Any,
+    height: int,
+    width: int,
+    used_width: int | None = None,
+    temp_buffer: Any = None,
+) -> None:
+    """Widen `height` rows of `width` to whole blocks, with `value` on either side of each.
+
+    Rows that are whole blocks already get it on the right, after their first `used_width`.
+    """
+    core = current()
+    if not accepts(core, "pad", dst, src):
+        return
+    block = BLOCK_BYTES // src.dtype.itemsize
+    pitch = round_up(width, block)
+    end = used_width if used_width is not None and pitch == width else left_pad + width
+    if (
+        min(left_pad, right_pad) < 0
+        or not pitch - block <= end <= pitch - right_pad
+        or (left_pad and pitch == width)
+    ):
+        core.report(
+            "illegal",
+            f"adv.pad is to put {left_pad} and {right_pad} around rows of {end - left_pad} "
+            f"{src.dtype}, which are to be {pitch} apart.",
+            "pad only up to the end of a row's last block, and on the left only rows that are not "
+            "whole blocks.",
+        )
+        return
+    if pitch == width:
+        data_copy(dst, src, height * width)
+    else:
+        core.session.assumed.add("the sequence of adv.pad")
+        _spread_rows(dst, src, left_pad, height, width, temp_buffer)
+    barrier()
+    for start, count in ((0, left_pad), (end, right_pad)):
+        lanes = [(1 << count) - 1 << start % block, 0]
+        # A stride of more than 8 bits leaves one row to a call.
+        together = MOST_REPEATS if pitch // block <= MOST_REPEATS else 1
+        for row in range(0, height if count else 0, together):
+            rows, first = min(together, height - row), row * pitch + start // block * block
+            vector.duplicate(dst[first:], value, lanes, rows, 1, pitch // block * (rows > 1))
+    restore_mask()
+
+
+def _spread_rows(
+    dst: LocalTensor, src: LocalTensor, left: int, height: int, width: int, temp_buffer: Any
+) -> None:
+    """Move each row to a block of its own, after `left` copies of its first element."""
+    size, count = src.dtype.itemsize, left + width
+    pitch = round_up(width * size, BLOCK_BYTES) // size
+    operands = [(dst, height * pitch), (src, height * width)]
+    least = round_up(count * dtypes.int32.itemsize, BLOCK_BYTES)
+    scratch = scratch_for(current(), "pad", temp_buffer, least, operands)
+    offsets = scratch.reinterpret_cast(dtypes.int32)
+    create_vec_index(offsets, -left, count)
+    for call, operand in ((vector.maxs, 0), (vector.muls, size)):
+        barrier()
+        call(offsets, offsets, operand, count)
+    barrier()
+    for row in range(height):
+        gather(
+            dst[row * pitch :],
+            src,
+            offsets.reinterpret_cast(dtypes.uint32),
+            row * width * size,
+            count,
+        )
 
 
 def unpad(dst: LocalTensor, src: LocalTensor, right_pad: int, height: int, width: int) -> None:

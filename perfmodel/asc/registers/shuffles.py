@@ -12,7 +12,7 @@ from ...isa.dtypes import Array, DataType
 from ...isa.fused import RegisterStep
 from ...isa.operations import VECTOR_OPERATIONS, Operation
 from ...isa.regions import REPEAT_BYTES
-from ...isa.registers.forms import BYTES, NOTHING, Lanewise, Pick, Shuffle
+from ...isa.registers.forms import BYTES, NOTHING, BitChoice, Histogram, Lanewise, Pick, Shuffle
 from ..limits import check_type
 from .enums import HighLowPart, require_option
 from .fusion import nest
@@ -141,6 +141,54 @@ def squeeze(value: RegTensor, mask: RegTensor) -> RegTensor:
         raise Error(f"squeeze needs a mask, not a register of {mask.dtype}. Compare it first.")
     check_type(function.core, "reg_squeeze", dtype)
     return function.emit(_picking(dtype.itemsize, squeezes=True), dtype, value, mask)
+
+
+def mask_of_bits(value: RegTensor, offset: int = 0) -> RegTensor:
+    """Return the mask that has a bit of `value` for each lane. `offset` counts whole such masks."""
+    function, size = nest("mask_of_bits"), require_register(value).dtype.itemsize
+    if size not in (2, 4) or offset not in range(8 * size):
+        raise Error(
+            f"mask_of_bits is given {value.dtype} and offset {offset!r}. It takes a type of 16 or "
+            "32 bits, and an offset below that number."
+        )
+    return function.emit(_choosing_bits(size, offset), dtypes.bit, value)
+
+
+@functools.cache
+def _choosing_bits(lane: int, offset: int) -> BitChoice:
+    table, bits = np.divmod((offset * REPEAT_BYTES + BYTES) // lane, 8)
+    cost = _charge("mask_of_bits", "register_gather")
+    return BitChoice(cost=cost, sources=1, table=table, bits=bits.astype(np.uint8))
+
+
+def histogram(
+    counts: RegTensor,
+    value: RegTensor,
+    mask: RegTensor,
+    part: HighLowPart = HighLowPart.LOWEST,
+    *,
+    cumulative: bool = False,
+) -> RegTensor:
+    """Add to `counts` how often the lanes that are on hold each of 0 to 127, or of 128 to 255.
+
+    With `cumulative`, a lane counts for every value from its own upwards.
+    """
+    function = nest("histogram")
+    require_option("part", part, HighLowPart)
+    types = [require_register(each).dtype for each in (counts, value, mask)]
+    if types != [dtypes.uint16, dtypes.uint8, dtypes.bit]:
+        raise Error(
+            f"histogram is given {', '.join(map(str, types))}. It takes counts of uint16, values "
+            "of uint8 and a mask."
+        )
+    return function.emit(_counting(part, cumulative), dtypes.uint16, value, counts, mask)
+
+
+@functools.cache
+def _counting(part: HighLowPart, is_cumulative: bool) -> Histogram:
+    bins = slice(_HALF) if part is HighLowPart.LOWEST else slice(_HALF, None)
+    cost = _charge("histogram", "register_histogram")
+    return Histogram(cost=cost, sources=3, bins=bins, is_cumulative=is_cumulative)
 
 
 def pick(value: RegTensor, index: RegTensor) -> RegTensor:

@@ -161,6 +161,42 @@ class Shuffle(Computation):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class BitChoice(Shuffle):
+    """Makes a mask. Of each byte that `table` names, it keeps the bit that `bits` does."""
+
+    bits: Array
+
+    def compute(self, sources: Sequence[Array], numbers: Array, saturate: Saturation) -> Array:
+        return np.asarray(self._pick(sources) >> self.bits & 1)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Histogram(Computation):
+    """Counts the bytes of the first source that the third has on, and adds the second's counts."""
+
+    is_steered: ClassVar[bool] = True
+    bins: slice
+    is_cumulative: bool
+
+    def compute(self, sources: Sequence[Array], numbers: Array, saturate: Saturation) -> Array:
+        values, before, mask = sources
+        counts = np.zeros((len(values), np.iinfo(np.uint8).max + 1), np.uint16)
+        np.add.at(counts, (np.arange(len(values))[:, None], values), mask != 0)
+        if self.is_cumulative:
+            counts = counts.cumsum(axis=1, dtype=np.uint16)
+        return np.asarray(before.view(np.uint16) + counts[:, self.bins]).view(np.uint8)
+
+    def spoil(self, spoilt: Sequence[Array], sources: Sequence[Array]) -> Array:
+        lost = ((spoilt[0] & (sources[2] != 0)) | spoilt[2]).any(axis=1, keepdims=True)
+        return np.asarray(over_lane(any_in_lane(spoilt[1], 2), 2) | lost)
+
+    def need(self, wanted: Array, sources: Sequence[Array] | None) -> list[Array]:
+        everything = np.broadcast_to(wanted.any(axis=1, keepdims=True), wanted.shape)
+        counted = everything if sources is None else everything & (sources[2] != 0)
+        return [counted, over_lane(any_in_lane(wanted, 2), 2), everything]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Pick(Computation):
     """A shuffle of the first source's lanes, which the second one steers."""
 

@@ -58,7 +58,7 @@ private:
 }  // namespace ge
 
 namespace optiling {
-using ::LogSoftMaxTiling, ::RmsNormTiling, ::SoftMaxTiling, ::UnPadTiling;
+using ::LogSoftMaxTiling, ::PadTiling, ::RmsNormTiling, ::SoftMaxTiling, ::UnPadTiling;
 }
 
 namespace perfmodel {
@@ -157,6 +157,9 @@ inline void GetRintMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, const
                                  uint32_t typeSize, bool reuses, PERFMODEL_BOUNDS) {
     perfmodel::ScratchOf(site, "Rint", shape, typeSize, reuses).Into(most, least);
 }
+inline void GetPadMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, PERFMODEL_BOUNDS) {
+    perfmodel::ScratchOf(site, "Pad", shape, typeSize).Into(most, least);
+}
 inline void GetUnPadMaxMinTmpSize(const platform_ascendc::PlatformAscendC&,
                                   const TensorShape& shape, uint32_t typeSize, PERFMODEL_BOUNDS) {
     perfmodel::ScratchOf(site, "UnPad", shape, typeSize, false).Into(most, least);
@@ -221,6 +224,13 @@ inline void SoftMaxFlashV2TilingFunc(const TensorShape& shape, uint32_t typeSize
                                      uint32_t scratch, SoftMaxTiling& tiling, bool,
                                      bool isBasicBlock = false, PERFMODEL_SITE) {
     perfmodel::TileRows(tiling, site, "SoftMaxFlashV2", shape, typeSize, scratch, isBasicBlock);
+}
+// Its other fields are for the vendor's own sequence.
+inline void PadTilingFunc(const TensorShape& shape, const TensorShape& used, uint32_t, uint32_t,
+                          PadTiling& tiling) {
+    tiling.srcHeight = shape.GetDim(0);
+    tiling.srcWidth = shape.GetDim(1);
+    tiling.srcOriWidth = used.GetDim(1);
 }
 // Its other fields are for chips that unpad through scratch.
 inline void UnPadTilingFunc(const TensorShape& shape, uint32_t, uint32_t, UnPadTiling& tiling) {

@@ -70,6 +70,22 @@ inline const gert::Shape& EnsureNotScalar(const gert::Shape& shape) {
     return shape.IsScalar() ? one : shape;
 }
 
+inline bool IsRegbaseSocVersion(const void*) {
+    return platform_ascendc::PlatformAscendC().GetCurNpuArch() == NpuArch::DAV_3510;
+}
+
+// Every shape is known by the time that the host code runs here.
+inline bool IsUnknownRank(const gert::Shape&) { return false; }
+inline bool IsUnknownShape(const gert::Shape&) { return false; }
+inline void SetUnknownRank(gert::Shape& shape) { shape = {-2}; }
+
+inline ge::graphStatus InferShape4Elewise(gert::InferShapeContext* context) {
+    for (size_t i = 0; i < context->GetComputeNodeOutputNum(); ++i) {
+        *context->GetOutputShape(i) = *context->GetInputShape(0);
+    }
+    return ge::GRAPH_SUCCESS;
+}
+
 inline std::string ToString(ge::DataType type) {
     return ge::TypeUtils::DataTypeToSerialString(type);
 }

@@ -5,6 +5,10 @@
 
 namespace AscendC {
 
+struct PadParams {
+    uint16_t leftPad = 0, rightPad = 0;
+    int32_t padValue = 0;
+};
 struct UnPadParams {
     uint16_t leftPad = 0, rightPad = 0;
 };
@@ -84,6 +88,11 @@ PERFMODEL_LIBRARY(CumSum, "cumsum",
                   (, const CumSumInfo& info),
                   (dst, Optional{lastRow, config.outputLastRow}, src, info.outter, info.inner,
                    Named{"is_last_axis", config.isLastAxis}))
+
+PERFMODEL_LIBRARY(Pad, "pad", (typename T), (PERFMODEL_DST_SRC, const PadParams& params),
+                  (, const PadTiling& tiling),
+                  (dst, src, params.leftPad, params.rightPad, static_cast<T>(params.padValue),
+                   tiling.srcHeight, tiling.srcWidth, tiling.srcOriWidth))
 
 template <typename T>
 void UnPad(PERFMODEL_DST_SRC, const UnPadParams& params, const UnPadTiling& tiling,

@@ -33,6 +33,11 @@ struct RmsNormTiling {
     PERFMODEL_TILING_FIELD(uint32_t, tailBsLength)
 };
 
+struct PadTiling {
+    PERFMODEL_COUNTS(srcHeight, srcWidth, srcOriWidth, widthWithoutLastBlock)
+    uint32_t ofTheVendorsSequence[22] = {};
+};
+
 struct UnPadTiling {
     PERFMODEL_COUNTS(srcHeight, srcWidth, tmpBuffer1BlockNum, tmpBuffer1RowNum)
     PERFMODEL_COUNTS(tmpBuffer2Offset, widthTiling, widthFractal, widthFractalTail)
@@ -41,8 +46,8 @@ struct UnPadTiling {
 }  // namespace AscendC::tiling
 
 using AscendC::tiling::LogSoftMaxTiling, AscendC::tiling::SoftMaxTiling;
-using AscendC::tiling::RmsNormTiling, AscendC::tiling::UnPadTiling;
+using AscendC::tiling::PadTiling, AscendC::tiling::RmsNormTiling, AscendC::tiling::UnPadTiling;
 
 namespace AscendC {
-using ::LogSoftMaxTiling, ::RmsNormTiling, ::SoftMaxTiling, ::UnPadTiling;
+using ::LogSoftMaxTiling, ::PadTiling, ::RmsNormTiling, ::SoftMaxTiling, ::UnPadTiling;
 }

@@ -318,20 +318,35 @@ PERFMODEL_SQUEEZE(Squeeze)
 PERFMODEL_SQUEEZE(GatherMask)
 #undef PERFMODEL_SQUEEZE
 
+template <typename, int16_t offset, typename R>
+void MaskGenWithRegTensor(MaskReg& dst, R& src, PERFMODEL_SITE) {
+    dst.Set(
+        perfmodel::Record({site, "mask_of_bits", perfmodel::kLaneName<R>, "", {offset}}, {{src}}));
+}
+
+template <typename, typename, HistogramsBinType bins, HistogramsType kind, typename R, typename S>
+void Histograms(R& dst, S& src, const MaskReg& mask, PERFMODEL_SITE) {
+    dst.Set(perfmodel::Record({site,
+                               "histogram",
+                               perfmodel::kLaneName<S>,
+                               perfmodel::kLaneName<R>,
+                               {int(bins), int(kind)}},
+                              {{src, dst}, mask}));
+}
+
 // These compile, so that a kernel runs if it does not reach them.
-#define PERFMODEL_REG_REFUSED(Name, ...)                         \
-    template <__VA_ARGS__, typename... Operands>                 \
-    MaskReg Name(Operands&&...) {                                \
-        perfmodel::Refuse(perfmodel::LastSite(), "Reg::" #Name); \
+#define PERFMODEL_REG_REFUSED(Name, ...)                                        \
+    template <__VA_ARGS__, typename... Operands>                                \
+    MaskReg Name(Operands&&...) {                                               \
+        perfmodel::Refuse(perfmodel::LastSite(),                                \
+                          "Reg::" #Name ", which comes after the line below,"); \
     }
 PERFMODEL_REG_REFUSED(AddC, typename = DefaultType)
 PERFMODEL_REG_REFUSED(SubC, typename = DefaultType)
 PERFMODEL_REG_REFUSED(Mull, typename = DefaultType)
 PERFMODEL_REG_REFUSED(Unsqueeze, typename = DefaultType)
 PERFMODEL_REG_REFUSED(MoveMask, typename = DefaultType)
-PERFMODEL_REG_REFUSED(MaskGenWithRegTensor, typename, int16_t)
 PERFMODEL_REG_REFUSED(ClearSpr, SpecialPurposeReg)
-PERFMODEL_REG_REFUSED(Histograms, typename, typename, HistogramsBinType, HistogramsType)
 PERFMODEL_REG_REFUSED(MulsCast, typename = DefaultType, typename = DefaultType,
                       typename = DefaultType, RegLayout = RegLayout::ZERO)
 PERFMODEL_REG_REFUSED(FusedMulsCast, typename = DefaultType, typename = DefaultType,

@@ -1,4 +1,6 @@
 #include "../op_kernel/scale_key.h"
+#include "op_common/log/log.h"
+#include "op_host/tiling_util.h"
 #include "register/op_def_registry.h"
 #include "register/tilingdata_base.h"
 #include "tiling/platform/platform_ascendc.h"

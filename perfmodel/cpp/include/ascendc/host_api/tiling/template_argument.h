@@ -41,14 +41,15 @@ enum { C_FORMAT_NCHW = 0, C_FORMAT_NHWC = 1, C_FORMAT_ND = 2 };
 #include "host/registry.h"
 
 #define PERFMODEL_ARGUMENT(kind, name, bits, ...) \
-    ::perfmodel::Call(::perfmodel::Site(), "template_argument", kind, #name, bits, __VA_ARGS__)
+    (::perfmodel::Call(::perfmodel::Site(), "template_argument", kind, #name, bits, __VA_ARGS__), 0)
 #define ASCENDC_TPL_DATATYPE_DECL(name, ...) PERFMODEL_ARGUMENT("type", name, 8, 0)
 #define ASCENDC_TPL_DTYPE_DECL(name, ...) PERFMODEL_ARGUMENT("number", name, 8, 0)
 #define ASCENDC_TPL_FORMAT_DECL(name, ...) PERFMODEL_ARGUMENT("number", name, 8, 0)
 #define ASCENDC_TPL_KERNEL_TYPE_DECL(name, ...) PERFMODEL_ARGUMENT("number", name, 8, 0)
 #define ASCENDC_TPL_BOOL_DECL(name, ...) PERFMODEL_ARGUMENT("number", name, 1, 0)
 #define ASCENDC_TPL_UINT_DECL(name, bits, ...) PERFMODEL_ARGUMENT("choice", name, bits, __VA_ARGS__)
-#define ASCENDC_TPL_ARGS_DECL(name, ...) PERFMODEL_AT_START = (__VA_ARGS__, true)
+// In braces, which allow the comma that some lists end with.
+#define ASCENDC_TPL_ARGS_DECL(name, ...) PERFMODEL_AT_START = {__VA_ARGS__}
 
 #define GET_TPL_TILING_KEY(...) ::perfmodel::TemplateKey(::perfmodel::Site(), __VA_ARGS__)
 #define ASCENDC_TPL_SEL_PARAM(context, ...) (context)->SetTilingKey(GET_TPL_TILING_KEY(__VA_ARGS__))
