@@ -22,7 +22,7 @@ _SETTING = re.compile(
     re.M,
 )
 _VENDOR_TYPES = {"FLOAT": "float32", "BF16": "bfloat16", "DOUBLE": "float64"}
-_ARCHITECTURE_FOLDERS = {False: ("arch22", "arch32"), True: ("arch35",)}
+_ARCHITECTURE_FOLDERS = {False: ("arch22", "arch32", "ascend910b"), True: ("arch35",)}
 
 
 class Operand(NamedTuple):

@@ -20,6 +20,9 @@ _MEMORY_FUNCTION = re.compile(
 )
 _BUILT_IN_FUNCTION = re.compile(r"\b__builtin_(mem(?:cpy|move|set))\b")
 """What std::copy, std::sort and their kin come to. g++ gives these no hooks either."""
+_PRINTF = re.compile(r"(?<![\w:.>])printf(?=\s*\()")
+"""After ``using namespace AscendC``, clang cannot choose between ours and the C library's."""
+_QUOTED = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'\\?"')""")
 
 
 def kernel_text(text: str, entry: Entry, template: Sequence[str], struct: Struct) -> str:
@@ -92,7 +95,16 @@ def _plain(text: str, insertions: list[tuple[int, str]], struct: Struct, *, laun
             launch = _requested_launch(match) if launches else "void()"
             launch = _on_as_many_lines(text[match.start() : end], launch)
             text = text[: match.start()] + launch + text[end:]
-    return _in_users_files(text, lambda part: _MEMORY_FUNCTION.sub(r"perfmodel_\1", part))
+    return _in_users_files(text, _with_our_library)
+
+
+def _with_our_library(text: str) -> str:
+    pieces = _QUOTED.split(text)
+    pieces[::2] = [
+        _PRINTF.sub(" ::AscendC::printf", _MEMORY_FUNCTION.sub(r"perfmodel_\1", code))
+        for code in pieces[::2]
+    ]
+    return "".join(pieces)
 
 
 def _scoped(match: re.Match[str]) -> str:

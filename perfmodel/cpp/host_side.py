@@ -180,6 +180,11 @@ class HostSide(PlatformHost):
         raise Error(f"the operator's {function} function refuses {inputs}.{reasons}")
 
     def on_output(self, position: int, number: int, shape: list[int]) -> None:
+        if min(shape, default=0) < 0:
+            raise Error(
+                f"InferShape leaves output {position} with the unknown shape {shape}. Declare the "
+                "operator with cpp.operator(folder, outputs=lambda x, ...: [x])."
+            )
         self.outputs[position] = TensorSpec(tuple(shape), _type_numbered(number))
 
     def on_tiled(self, data: bytes, key: int, blocks: int, workspace: int) -> None:

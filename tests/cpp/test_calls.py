@@ -78,7 +78,7 @@ def test_globals_are_a_cores_own():
 
 def test_printf(capsys):
     run("prints")
-    assert capsys.readouterr().out == "1 1.5 100%\n"
+    assert capsys.readouterr().out == '1 1.5 100%\nprintf(") memcpy(2.5)\n'
 
 
 def test_a_list_of_tensors():

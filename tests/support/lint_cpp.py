@@ -12,7 +12,7 @@ FLAGS = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-DPERFMODEL_LINT", f"-I{I
 TEMPLATES = "ascendc/host_api/tiling/template_argument.h"
 _TILERS = "host/matmul_tiling.h"
 KERNEL_SIDE = ["kernel_operator.h", "acl/acl.h", "perfmodel/matmul.h", _TILERS, TEMPLATES]
-HOST_SIDE = ["host/host_side.h", _TILERS, TEMPLATES]
+HOST_SIDE = ["host/host_side.h", "host/repository.h", _TILERS, TEMPLATES]
 
 
 def including(headers):

@@ -48,6 +48,7 @@ extern "C" __global__ __aicore__ void exp(__gm__ float* x, __gm__ float* y, GM_A
     }
     CASE(prints) {
         AscendC::printf("%d %.1f 100%%\n", n, half(1.5));
+        printf("printf(%c) memcpy(%.1f)\n", '"', half(2.5));
         return;
     }
     CASE(list) {

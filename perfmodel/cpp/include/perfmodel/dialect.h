@@ -42,6 +42,7 @@
 #define ASCENDC_ASSERT(condition, ...) ascendc_assert(condition)
 #define ASCENDC_DEBUG_ASSERT(...)
 #define KERNEL_LOG(...)
+#define ENABLE_PRINTF()
 #define assert(...) ascendc_assert(__VA_ARGS__)
 
 // The numbers of the types, as in ORIG_DTYPE_X.
