@@ -96,6 +96,8 @@ def explained(path: Path, printed: str) -> Error:
 
 
 def _hint(complaint: _Complaint, line: str) -> str:
+    if "NameOfConstexprKernel" in complaint.message:
+        return " Launch a __global__ function by its name, or through a constexpr pointer."
     if TILING_MARK in complaint.message:
         return " Nothing says which struct its tiling is: pass cpp.Tiling(..., struct='Name')."
     if match := re.search(r"\b(?:ORIG_)?DTYPE_\w+", complaint.message):

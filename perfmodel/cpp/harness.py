@@ -22,6 +22,7 @@ _BUILT_IN_FUNCTION = re.compile(r"\b__builtin_(mem(?:cpy|move|set))\b")
 """What std::copy, std::sort and their kin come to. g++ gives these no hooks either."""
 _PRINTF = re.compile(r"(?<![\w:.>])printf(?=\s*\()")
 """After ``using namespace AscendC``, clang cannot choose between ours and the C library's."""
+_THROUGH_A_POINTER = re.compile(r"\b(?!operator\b)((?:\w+::)*\w+)\s*<<<([^;]*?)>>>\s*\(")
 _QUOTED = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'\\?"')""")
 
 
@@ -95,15 +96,30 @@ def _plain(text: str, insertions: list[tuple[int, str]], struct: Struct, *, laun
             launch = _requested_launch(match) if launches else "void()"
             launch = _on_as_many_lines(text[match.start() : end], launch)
             text = text[: match.start()] + launch + text[end:]
+        if launches and _THROUGH_A_POINTER.search(text):
+            text = _with_pointers_to(names, text)
     return _in_users_files(text, _with_our_library)
 
 
-def _with_our_library(text: str) -> str:
+def _with_pointers_to(names: str, text: str) -> str:
+    """Let a program choose a kernel first, and launch it afterwards."""
+
+    def launch(match: re.Match[str]) -> str:
+        name = f"::perfmodel::NameOfConstexprKernel<{match[1]}>()"
+        return _on_as_many_lines(match[0], _launcher(name, match[1], match[2]))
+
+    named = re.compile(rf"\b({names})\b(?!\s*\()")
+    text = _THROUGH_A_POINTER.sub(launch, text)
+    return _in_users_files(text, lambda code: named.sub(rf"\1{_SUFFIX}", code))
+
+
+def _with_our_library(code: str) -> str:
+    return _PRINTF.sub(" ::AscendC::printf", _MEMORY_FUNCTION.sub(r"perfmodel_\1", code))
+
+
+def _outside_strings(change: Callable[[str], str], text: str) -> str:
     pieces = _QUOTED.split(text)
-    pieces[::2] = [
-        _PRINTF.sub(" ::AscendC::printf", _MEMORY_FUNCTION.sub(r"perfmodel_\1", code))
-        for code in pieces[::2]
-    ]
+    pieces[::2] = map(change, pieces[::2])
     return "".join(pieces)
 
 
@@ -120,9 +136,19 @@ def _with_workspace(match: re.Match[str]) -> str:
 
 def _requested_launch(match: re.Match[str]) -> str:
     name, template, configuration = match.groups(default="")
-    kernel = f"[&](auto&... arguments) {{ {name}{_SUFFIX}{template}(arguments...); }}"
     short = name.rpartition("::")[2]
-    return f'::perfmodel::Launcher(::perfmodel::Site(), "{short}", {kernel}, {configuration})('
+    return _launcher(f'"{short}"', name + _SUFFIX + template, configuration)
+
+
+def _launcher(name: str, function: str, configuration: str) -> str:
+    kernel = f"[&](auto&... arguments) {{ {function}(arguments...); }}"
+    return f"::perfmodel::Launcher(::perfmodel::Site(), {name}, {kernel}, {configuration})("
+
+
+def entry_named(spelt: str) -> str:
+    """Return the entry that a launch names. Through a pointer, the compiler has spelt it out."""
+    match = re.search(rf"(\w+){_SUFFIX}\b", spelt.partition("=")[2])
+    return match[1] if match else spelt
 
 
 def _on_as_many_lines(original: str, replacement: str) -> str:
@@ -132,10 +158,11 @@ def _on_as_many_lines(original: str, replacement: str) -> str:
 
 
 def _in_users_files(text: str, change: Callable[[str], str]) -> str:
+    """Change the user's own code, but not its strings."""
     pieces: list[str] = []
     done, is_changed = 0, False
     for marker in LINE_MARKER.finditer(text):
         part = text[done : marker.start()]
-        pieces += change(part) if is_changed else part, marker[0]
+        pieces += _outside_strings(change, part) if is_changed else part, marker[0]
         done, is_changed = marker.end(), "3" not in marker[3] and is_users(unquoted(marker[2]))
-    return "".join([*pieces, change(text[done:])])
+    return "".join([*pieces, _outside_strings(change, text[done:])])

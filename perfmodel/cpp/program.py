@@ -29,6 +29,7 @@ from . import outline, windows
 from .adapters import name_at
 from .build import build_program
 from .child import in_cpp_words
+from .harness import entry_named
 from .host_side import PlatformHost
 from .kernel import start_core
 from .kernel_types import declared_type
@@ -175,6 +176,9 @@ class _Program(PlatformHost):
         self._to_write(pointer, size)[:] = value
 
     def on_launch(self, name: str, blocks: int, *pointers: int) -> None:
+        name = entry_named(name)
+        if name not in self._entries:
+            raise Error("this launches a function that is not __global__. Declare it so.")
         options, device = self._launches.options, self._launches.device
         whole_number(f"the number of blocks of {name}", blocks)
         named = zip(pointers, self._entries[name].parameters, strict=False)

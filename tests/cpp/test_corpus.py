@@ -16,7 +16,7 @@ FILES = {
     "tiled": ENTRY
     % (
         "void Use(const MadeUpTiling* t) { float scale; scale = t->scale; t->sizes[2]; }",
-        "GET_TILING_DATA(plan, tiling); Use(&plan); if (plan.waits) IBSet(x);",
+        "GET_TILING_DATA(plan, tiling); Use(&plan); if (plan.waits) AtomicAdd(x);",
     ),
     "broken": ENTRY % ("", "AscendC::Absent(x);"),
     "multiplies": ENTRY % ('#include "not/here.h"', "Mmad(x);"),
@@ -46,7 +46,7 @@ def test_kernels_are_classed_by_what_they_use_and_then_built(package, tmp_path):
     assert styles == dict.fromkeys(FILES, "vector") | {"multiplies": "cube"}
     declarations = building.structs_of(found["tiled"]).declarations
     assert "float scale;uint32_t sizes[64];uint32_t waits;" in declarations
-    assert building.build(found["tiled"]) == building.Outcome(refused=("IBSet",))
+    assert building.build(found["tiled"]) == building.Outcome(refused=("AtomicAdd",))
     assert "Absent is unsupported" in building.build(found["broken"]).failure
 
 

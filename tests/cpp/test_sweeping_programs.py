@@ -7,6 +7,7 @@ from workbench import A2, A5
 
 import perfmodel
 from perfmodel import cpp, testing
+from perfmodel.cpp.toolchain import compiler
 
 KERNEL = """
 #include "acl/acl.h"
@@ -34,7 +35,8 @@ int main(int count, char** words) {
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("""a "quoted" name's""")
+    # Clang's -include takes no path with a double quote.
+    folder = tmp_path_factory.mktemp("a name's" + ' "quote"' * (not compiler().is_clang))
     (folder / "kernel.asc").write_text(KERNEL)
     (folder / "main.cpp").write_text(MAIN)
     return folder / "main.cpp", [folder / "kernel.asc"]

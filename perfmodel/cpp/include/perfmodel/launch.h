@@ -75,6 +75,12 @@ void Invoke(void (*entry)(Parameters...)) {
     Invoke(entry, std::index_sequence_for<Parameters...>());
 }
 
+// Some text that has the name of the function which a pointer leads to.
+template <auto kernel>
+const char* NameOfConstexprKernel() {
+    return __PRETTY_FUNCTION__;
+}
+
 // What `kernel<<<blocks, ...>>>(arguments)` becomes in a whole program.
 template <typename Kernel>
 struct Launcher {

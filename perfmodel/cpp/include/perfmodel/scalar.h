@@ -1,6 +1,8 @@
 // The block's place in the launch, and what the scalar unit computes as plain C++.
 #pragma once
 
+#include <tuple>
+
 #include "enums.h"
 #include "launch.h"
 
@@ -119,6 +121,8 @@ using std::add_rvalue_reference, std::add_rvalue_reference_t, std::add_volatile;
 using std::add_volatile_t, std::is_array, std::is_const, std::is_pointer, std::is_reference;
 using std::bool_constant, std::false_type, std::integral_constant, std::true_type;
 using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t;
+using std::forward, std::get, std::make_tuple, std::tie, std::tuple, std::tuple_element,
+    std::tuple_size, std::tuple_size_v;
 using std::is_base_of, std::is_base_of_v, std::is_convertible, std::is_convertible_v;
 using std::is_integral, std::is_integral_v, std::is_same, std::is_same_v;
 using std::is_void, std::remove_const, std::remove_cv, std::remove_pointer;
