@@ -33,8 +33,9 @@ def tiling_from(tiler):
 
 @asc.jit(matmul_cube_only=True)
 def first_tile(memory, tiling, types, turned, config):
-    narrow, wide = (adv.MatmulType(GM, ND, each) for each in types)
-    matmul = adv.Matmul(narrow, narrow, wide, wide, config)
+    a, b = (adv.MatmulType(GM, ND, types[0], each) for each in turned)
+    wide = adv.MatmulType(GM, ND, types[1])
+    matmul = adv.Matmul(a, b, wide, wide, config)
     adv.register_matmul(asc.TPipe(), None, matmul, tiling)
     matmul.set_org_shape(256, 256, 1024)
     matmul.set_tail(tiling.base_m, tiling.base_n, tiling.base_k)
