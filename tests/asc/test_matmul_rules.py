@@ -30,7 +30,8 @@ def findings_of(body, dtype=np.float16, hw=A2, config=None, turned=(False, False
 @pytest.mark.parametrize(
     ("dtype", "is_declared", "transposes", "kinds"),
     [
-        (np.float16, False, True, ["illegal"]),
+        (np.float32, False, True, ["illegal"]),
+        (np.float16, False, True, ["doubtful"]),
         (np.float16, True, False, []),
         (np.float32, True, False, ["doubtful"]),
         (np.float32, True, True, []),

@@ -42,15 +42,15 @@ def check_declaration(declared: Declaration) -> None:
 
 def check_transposing(core: Core, role: str, declared: MatmulType, transpose: bool) -> None:
     """The library sizes L1 by `is_trans`. Only 16-bit blocks take the same room either way."""
-    call = f"set_tensor_{role}"
+    call, is_16_bit = f"set_tensor_{role}", declared.dtype.bits == 16
     if transpose and not declared.is_trans:
         core.report(
-            "illegal",
-            f"{call} is to transpose, but the MatmulType of {role.upper()} has is_trans=False. A "
-            "board gives wrong values.",
+            "doubtful" if is_16_bit else "illegal",  # one of the vendor's own samples does that
+            f"{call} is to transpose, but the MatmulType of {role.upper()} has is_trans=False. The "
+            "vendor forbids that, and its debug build stops there.",
             "declare it with is_trans=True.",
         )
-    elif declared.is_trans and not transpose and declared.dtype.bits != 16:
+    elif declared.is_trans and not transpose and not is_16_bit:
         core.report(
             "doubtful",
             f"{call} does not transpose, but the MatmulType of {role.upper()} has is_trans=True. "
