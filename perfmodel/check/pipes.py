@@ -9,8 +9,7 @@ from ..findings import Finding, FindingLog
 from ..hardware.kinds import PROGRAM, CoreKind
 from ..isa.cube import CubeOperation, Mmad
 from ..isa.instructions import Clock, Instruction
-from ..isa.operations import CLEAN_CACHE, SET_VALUE, Flow
-from ..isa.raw import RAW_STORE
+from ..isa.operations import CLEAN_CACHE, RAW_STORE, SET_VALUE, Flow
 from ..isa.regions import REPEAT_BYTES, Memory, Region
 from .conflicts import Access, Rules, cleans, commute, race
 from .history import History

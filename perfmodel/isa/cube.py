@@ -15,6 +15,7 @@ from .casts import Saturation, saturated
 from .dtypes import Array, DataType
 from .instructions import Instruction
 from .operations import Flow, Operation
+from .quantising import scaled_by, to_eight_bits
 from .regions import BLOCK_BYTES, Region
 
 SIDE = 16
@@ -234,10 +235,14 @@ class Fixpipe(CubeOperation):
         if drain.relu:
             sums = np.maximum(sums, sums.dtype.type(0))
         if drain.is_scaled:
-            packed = np.asarray(operands[1]).reshape(-1).astype(np.int64)
-            sums = _scaled(sums, packed, drain.shifts)
+            words = np.asarray(operands[1]).reshape(-1).astype(np.int64)
+            if drain.shifts and sums.dtype == np.int32:
+                sums = _shifted(sums, words)
+            sums = scaled_by(sums, words)
             if dtype.is_int():
-                return drain.as_stored(_requantised(sums, packed).view(dtype.numpy))
+                return drain.as_stored(
+                    to_eight_bits(sums, words).astype(np.uint8).view(dtype.numpy)
+                )
         if saturate.floats and dtype.is_float():
             largest = float(ml_dtypes.finfo(dtype.numpy).max)
             sums = np.nan_to_num(sums).clip(-largest, largest)
@@ -248,22 +253,7 @@ class Fixpipe(CubeOperation):
         return self.drain.as_stored(sums | lanes[1] if self.drain.is_scaled else sums)
 
 
-def _field(packed: Array, lowest: int, bits: int) -> Array:
-    return np.asarray(packed >> lowest & (1 << bits) - 1)
-
-
-def _scaled(sums: Array, packed: Array, shifts: bool) -> Array:
-    """Bits 13 to 31 are the top of a float32. Bit 36 asks for a shift, by 1 + bits 32 to 35."""
-    if shifts and sums.dtype == np.int32:
-        shifted = (sums >> _field(packed, 32, 4) + 1).clip(-(1 << 15), (1 << 15) - 1)
-        sums = np.where(_field(packed, 36, 1), shifted, sums)
-    scales = (_field(packed, 13, 19) << 13).astype(np.uint32).view(np.float32)
-    return np.asarray(sums.astype(np.float32) * scales)
-
-
-def _requantised(values: Array, packed: Array) -> Array:
-    """Bits 37 to 45 are a signed offset. Bit 46, and not the type, makes the result signed."""
-    offset = (_field(packed, 37, 9) ^ 256) - 256
-    whole = np.rint(np.nan_to_num(values).clip(-256, 255)).astype(np.int64) + offset
-    least = -128 * _field(packed, 46, 1)
-    return np.asarray(whole.clip(least, least + 255).astype(np.uint8))
+def _shifted(sums: Array, words: Array) -> Array:
+    """Bit 36 of a scale word asks for a shift of an integer sum, by 1 + bits 32 to 35."""
+    shifted = (sums >> (words >> 32 & 0xF) + 1).clip(-(1 << 15), (1 << 15) - 1)
+    return np.where(words >> 36 & 1, shifted, sums)

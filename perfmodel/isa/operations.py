@@ -210,6 +210,8 @@ ATOMICS = {
 }
 GET_VALUE = Operation("get_value", flops=0, flow=Flow.CONTROL)
 SET_VALUE = Operation("set_value", flops=0)
+RAW_STORE = Operation("scalar_store", flops=0)
+"""A store to UB through a bare pointer, as in the vendor's library: no flag is put before it."""
 CLEAN_CACHE = Operation("clean_cache", flops=0, flow=Flow.CONTROL)
 
 

@@ -25,15 +25,24 @@ def scale_word(scale: float, offset: int, is_signed: bool) -> np.uint64:
     return np.uint64(bits | (offset & _OFFSET_MASK) << _OFFSET_BIT | is_signed << _SIGN_BIT)
 
 
-def _quantise(values: Array, words: Any) -> Array:
-    words = np.asarray(words).astype(np.int64)
-    scale = (words & _TEN_MANTISSA_BITS).astype(np.uint32).view(np.float32)
+def scaled_by(values: Array, words: Array) -> Array:
+    """Multiply by the floats in some scale words. The vector unit and Fixpipe read them alike."""
+    scales = (words & _TEN_MANTISSA_BITS).astype(np.uint32).view(np.float32)
+    return np.asarray(values.astype(np.float32) * scales)
+
+
+def to_eight_bits(scaled: Array, words: Array) -> Array:
+    """Round, add the words' offsets and clamp. Their bit, not a type, makes the range signed."""
     offset = ((words >> _OFFSET_BIT & _OFFSET_MASK) ^ 256) - 256
     # The product is held in nine bits before the offset is added.
-    scaled = np.clip(np.nan_to_num(np.rint(values.astype(np.float32) * scale)), -256, 255)
+    whole = np.clip(np.nan_to_num(np.rint(scaled)), -256, 255).astype(np.int64)
     least = -128 * (words >> _SIGN_BIT & 1)
-    clamped: Array = np.clip(scaled.astype(np.int64) + offset, least, least + 255)
-    return clamped
+    return np.asarray(np.clip(whole + offset, least, least + 255))
+
+
+def _quantise(values: Array, words: Any) -> Array:
+    words = np.asarray(words).astype(np.int64)
+    return to_eight_bits(scaled_by(values, words), words)
 
 
 def _dequantise(values: Array, scale: Any) -> Array:

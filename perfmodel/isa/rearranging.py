@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arithmetic import round_up
 from .dtypes import Array
 from .operations import Flow, Operation
 
@@ -95,7 +96,7 @@ def pack_pattern(pattern: int, lanes: int, name: str = "gather_mask") -> Operati
 
 def chosen_lanes(bits: Array, repeats: int, lanes: int) -> Array:
     """Return a pattern's bit for each lane. Each repeat's bits start on a byte."""
-    width = -(-lanes // 8) * 8
+    width = round_up(lanes, 8)
     return bits[: repeats * width].reshape(repeats, width)[:, :lanes].reshape(-1)
 
 

@@ -10,12 +10,16 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from . import dtypes
 from .casts import saturated
 from .dtypes import Array
 from .operations import Flow, Operation
 
 Lanes = range | tuple[int, ...]
 """The numbers of the lanes of a repeat that take part."""
+WIDER_SUMS = {dtypes.int16: dtypes.int32, dtypes.uint16: dtypes.uint32}
+"""The types whose sum across lanes is of another."""
+
 _Combine = Callable[[Array, Array], Any]
 
 _COMBINE: dict[str, _Combine] = {

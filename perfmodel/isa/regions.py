@@ -16,6 +16,9 @@ BLOCK_BYTES = 32
 """The unit of UB addressing."""
 REPEAT_BYTES = 256
 """What the vector unit takes at once: a repeat on the 910B, a register on the 950."""
+BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
+"""Also the repeat stride at which each repeat starts where the last one ended."""
+
 MOST_BURSTS = 4095
 """The bursts of one copy."""
 MOST_REPEATS = 255

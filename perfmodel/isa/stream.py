@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arithmetic import ceil_div
 from .dtypes import Array
 from .instructions import Instruction
 from .operations import Flow
@@ -91,12 +92,9 @@ class Part(NamedTuple):
 
     def rows_between(self, start: int, stop: int) -> tuple[Row, ...]:
         period, first = len(self.rows), start % len(self.rows)
-        rows = (
-            self.rows
-            if stop - start + first <= period
-            else self.rows * -(-(stop - start + first) // period)
-        )
-        return rows[first : first + stop - start]
+        end = first + stop - start
+        rows = self.rows if end <= period else self.rows * ceil_div(end, period)
+        return rows[first:end]
 
 
 def has_signals(rows: Iterable[Row]) -> bool:

@@ -11,7 +11,7 @@ from ...errors import Error
 from ...isa import dtypes
 from ...isa.dtypes import DataType
 from ...isa.reductions import ReduceOrder
-from ...isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
+from ...isa.regions import BLOCK_BYTES, BLOCKS_PER_REPEAT, MOST_REPEATS, REPEAT_BYTES
 from ..copies import data_copy
 from ..core import Core, current
 from ..lanewise import arithmetic as vector
@@ -21,7 +21,6 @@ from ..moves.packing import GatherMaskParams, gather_mask
 from ..moves.spreading import brcb
 from ..params import BinaryRepeatParams, BrcbRepeatParams, DataCopyParams, UnaryRepeatParams
 from ..reductions import calls as reduce
-from ..reductions.steps import DENSE
 from ..scratch import borrow
 from ..tensors import LocalTensor
 
@@ -163,7 +162,11 @@ class Fold:
             self._extremes(dst)
 
     def _blocks(
-        self, dst: LocalTensor, src: LocalTensor, count: int, strides: tuple[int, int] = (1, DENSE)
+        self,
+        dst: LocalTensor,
+        src: LocalTensor,
+        count: int,
+        strides: tuple[int, int] = (1, BLOCKS_PER_REPEAT),
     ) -> None:
         with self._counting(count):
             getattr(reduce, f"block_reduce_{self._kind}")(dst, src, 1, 0, 1, *strides, False)
@@ -174,13 +177,21 @@ class Fold:
         if self._width == self._block and self._kind != "sum":
             self._blocks(dst, self._src, self._rows * self._block)
             return
-        whole, rest = divmod(self._rows, DENSE)
-        parts = [(first, times, DENSE) for first, times in _batches(whole)]
+        whole, rest = divmod(self._rows, BLOCKS_PER_REPEAT)
+        parts = [(first, times, BLOCKS_PER_REPEAT) for first, times in _batches(whole)]
         for first, times, blocks in [*parts, (whole, 1, rest)] if rest else parts:
             bits = sum((2**self._width - 1) << block * self._block for block in range(blocks))
             mask = divmod(bits, 2**64)[::-1]
             call = getattr(reduce, f"block_reduce_{self._kind}")
-            call(dst[first * DENSE :], self._src[first * self._full :], times, mask, 1, 1, DENSE)
+            call(
+                dst[first * BLOCKS_PER_REPEAT :],
+                self._src[first * self._full :],
+                times,
+                mask,
+                1,
+                1,
+                BLOCKS_PER_REPEAT,
+            )
             barrier(self._core)
 
     def _sums(self, dst: LocalTensor) -> None:
@@ -211,7 +222,7 @@ class Fold:
                 barrier(self._core)
             for shift in range((kept // full).bit_length() - 1):
                 with self._counting(rows * kept >> shift):
-                    reduce.pair_reduce_sum(work, work, 1, 0, 1, 1, DENSE, False)
+                    reduce.pair_reduce_sum(work, work, 1, 0, 1, 1, BLOCKS_PER_REPEAT, False)
                 barrier(self._core)
             self._blocks(work, work, rows * full)
             self._blocks(dst[first:], work, rows * block)
@@ -240,13 +251,13 @@ class Fold:
         unit = block if self._width < full else full
         work = self._work(rows * unit)
         if self._width > MOST_REPEATS * block:
-            own = DENSE
+            own = BLOCKS_PER_REPEAT
             self._fold_long_rows(work)
         else:
             own = (unit if self._is_apart else self._pitch) // block
             self._fold_columns(work, own, unit)
         if unit == block:
-            self._blocks(dst, work, rows * block, (own, own * DENSE))
+            self._blocks(dst, work, rows * block, (own, own * BLOCKS_PER_REPEAT))
         elif self._src.dtype is dtypes.float16:
             search = getattr(reduce, f"whole_reduce_{self._kind}")
             for first, times in _batches(rows):
@@ -255,14 +266,18 @@ class Fold:
                 barrier(self._core)
         else:
             self._blocks(work, work, rows * full, (1, own))
-            self._blocks(dst, work, rows * DENSE)
+            self._blocks(dst, work, rows * BLOCKS_PER_REPEAT)
 
     def _fold_columns(self, work: LocalTensor, own: int, unit: int) -> None:
         """Combine all rows at once, `unit` columns at a time. Rows of `work` are `own` blocks."""
         src, other = self._src, self._pitch // self._block
         # With a unit of one block, a repeat takes eight rows.
         blocks = (own, other) if unit == self._block else (1, 1)
-        repeats = (own * DENSE, other * DENSE) if unit == self._block else (own, other)
+        repeats = (
+            (own * BLOCKS_PER_REPEAT, other * BLOCKS_PER_REPEAT)
+            if unit == self._block
+            else (own, other)
+        )
         whole, rest = divmod(self._width, unit)
         if self._is_apart:
             with self._counting(self._rows * unit):

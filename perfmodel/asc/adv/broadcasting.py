@@ -15,7 +15,7 @@ from ...isa import dtypes
 from ...isa.casts import RoundMode
 from ...isa.dtypes import Array
 from ...isa.operations import VECTOR_OPERATIONS, Flow, Operation
-from ...isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES, Region
+from ...isa.regions import BLOCK_BYTES, BLOCKS_PER_REPEAT, MOST_REPEATS, REPEAT_BYTES, Region
 from ...record.scalars import as_index
 from ..core import Core, current
 from ..enums import HardEvent
@@ -27,7 +27,6 @@ from ..tensors import LocalTensor
 from .issuing import barrier, restore_mask
 from .method import accepts, in_registers, overlap, scratch_for
 
-_BLOCKS = REPEAT_BYTES // BLOCK_BYTES
 _WORDS = BLOCK_BYTES // dtypes.uint16.itemsize
 _KEEP_ALL = 7
 Shape = tuple[int, ...]
@@ -138,12 +137,12 @@ def _repeat_row(
     restore_mask()
     if blocks < MOST_REPEATS:
         strides = BinaryRepeatParams(blocks, 0, 0, 1, 1, 0)
-        for row in range(0, rows, _BLOCKS):
-            mask = min(_BLOCKS, rows - row) * _WORDS
+        for row in range(0, rows, BLOCKS_PER_REPEAT):
+            mask = min(BLOCKS_PER_REPEAT, rows - row) * _WORDS
             vector.bitwise_or(dst[row * blocks * _WORDS :], src, zeros, mask, blocks, strides)
         return
     current().modes.counts_lanes = True
-    strides = BinaryRepeatParams(1, 1, 0, _BLOCKS, _BLOCKS, 0)
+    strides = BinaryRepeatParams(1, 1, 0, BLOCKS_PER_REPEAT, BLOCKS_PER_REPEAT, 0)
     for row in range(rows):
         vector.bitwise_or(dst[row * blocks * _WORDS :], src, zeros, blocks * _WORDS, 1, strides)
 
@@ -154,10 +153,12 @@ def _fill_rows(
     """Give each element a block, and copy that along its row. Ragged rows are then packed."""
     itemsize = dst.dtype.itemsize
     block = BLOCK_BYTES // itemsize
-    most = (MOST_REPEATS if itemsize == 4 else MOST_REPEATS - 1) * _BLOCKS  # stays on a block
+    most = (
+        MOST_REPEATS if itemsize == 4 else MOST_REPEATS - 1
+    ) * BLOCKS_PER_REPEAT  # stays on a block
     for row in range(0, rows, most):
-        repeats = ceil_div(min(most, rows - row), _BLOCKS)
-        brcb(tmp[row * block :], src[row:], repeats, BrcbRepeatParams(1, _BLOCKS))
+        repeats = ceil_div(min(most, rows - row), BLOCKS_PER_REPEAT)
+        brcb(tmp[row * block :], src[row:], repeats, BrcbRepeatParams(1, BLOCKS_PER_REPEAT))
     barrier()
     pitch = round_up(width, block)
     padded = dst if pitch == width else tmp[rows * block :]

@@ -11,7 +11,7 @@ from ...errors import Error
 from ...isa.casts import RoundMode
 from ...isa.dtypes import float16, float32, int32
 from ...isa.reductions import ReduceOrder
-from ...isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
+from ...isa.regions import BLOCK_BYTES, BLOCKS_PER_REPEAT, MOST_REPEATS, REPEAT_BYTES
 from ...record.scalars import as_index
 from .. import reg
 from ..core import current
@@ -28,8 +28,7 @@ from .method import accepts, in_registers, scratch_for
 
 _LANES = REPEAT_BYTES // float32.itemsize
 _BLOCK = BLOCK_BYTES // float32.itemsize
-_BLOCKS = _LANES // _BLOCK
-MOST_ROWS = MOST_REPEATS // _BLOCKS * _BLOCKS
+MOST_ROWS = MOST_REPEATS // BLOCKS_PER_REPEAT * BLOCKS_PER_REPEAT
 _NARROW = 192
 """Shorter rows meet their maxima and sums a column of blocks at a time, longer ones by rows."""
 
@@ -174,19 +173,19 @@ def folded(
     restore_mask()
     _fold_to_a_repeat(combine, totals, src, rows)
     if combine is vector.add:
-        reduce.whole_reduce_sum(results, totals, lanes, height, 1, 1, _BLOCKS)
+        reduce.whole_reduce_sum(results, totals, lanes, height, 1, 1, BLOCKS_PER_REPEAT)
     else:
         order = ReduceOrder.ORDER_ONLY_VALUE
-        reduce.whole_reduce_max(results, totals, lanes, height, 1, 1, _BLOCKS, order)
+        reduce.whole_reduce_max(results, totals, lanes, height, 1, 1, BLOCKS_PER_REPEAT, order)
     barrier()
-    repeats = ceil_div(height, _BLOCKS)
+    repeats = ceil_div(height, BLOCKS_PER_REPEAT)
     if kept is not None and kept.dtype is float16:
         for start in (0, _BLOCK):  # a block of float16 is cast from two
-            brcb(totals[start:], results, repeats, BrcbRepeatParams(2, 2 * _BLOCKS))
+            brcb(totals[start:], results, repeats, BrcbRepeatParams(2, 2 * BLOCKS_PER_REPEAT))
         barrier()
         vector.cast(kept, totals, RoundMode.CAST_ROUND, 2 * _BLOCK * height)
         barrier()
-    brcb(totals, results, repeats, BrcbRepeatParams(1, _BLOCKS))
+    brcb(totals, results, repeats, BrcbRepeatParams(1, BLOCKS_PER_REPEAT))
     barrier()
     if kept is not None and kept.dtype is float32:
         vector.adds(kept, totals, 0, _BLOCK * height)
@@ -201,11 +200,11 @@ def _fold_to_a_repeat(
     stride, (whole, tail) = pitch // _BLOCK, divmod(width, _LANES)
     # An instruction reaches across rows only if their distance fits in a stride.
     together, stride = (height, stride) if stride <= MOST_REPEATS else (1, 0)
-    down = BinaryRepeatParams(1, 1, 1, _BLOCKS, stride, _BLOCKS)
-    along = BinaryRepeatParams(1, 1, 1, 0, _BLOCKS, 0)
+    down = BinaryRepeatParams(1, 1, 1, BLOCKS_PER_REPEAT, stride, BLOCKS_PER_REPEAT)
+    along = BinaryRepeatParams(1, 1, 1, 0, BLOCKS_PER_REPEAT, 0)
     for first in range(0, height, together):
         total, row = totals[first * _LANES :], src[first * pitch :]
-        strides = UnaryRepeatParams(1, 1, _BLOCKS, stride)
+        strides = UnaryRepeatParams(1, 1, BLOCKS_PER_REPEAT, stride)
         vector.adds(total, row, 0, min(width, _LANES), together, strides)
         barrier()
         if together >= whole:
@@ -236,11 +235,11 @@ def by_rows(
     set_mask_count()
     if pitch < _NARROW:
         step = pitch // _BLOCK
-        strides = BinaryRepeatParams(step, step, 1, pitch, pitch, _BLOCKS)
+        strides = BinaryRepeatParams(step, step, 1, pitch, pitch, BLOCKS_PER_REPEAT)
         for start in range(0, pitch, _BLOCK):
             combine(dst[start:], src[start:], blocks, height * _BLOCK, 1, strides)
     else:
-        strides = BinaryRepeatParams(1, 1, 0, _BLOCKS, _BLOCKS, 0)
+        strides = BinaryRepeatParams(1, 1, 0, BLOCKS_PER_REPEAT, BLOCKS_PER_REPEAT, 0)
         for row in range(height):
             combine(
                 dst[row * pitch :], src[row * pitch :], blocks[row * _BLOCK :], pitch, 1, strides

@@ -15,7 +15,7 @@ from ...errors import Error
 from ...isa import rearranging
 from ...isa.dtypes import Array
 from ...isa.instructions import Work
-from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
+from ...isa.regions import BLOCK_BYTES, BLOCKS_PER_REPEAT, REPEAT_BYTES, Region
 from ...record.scalars import as_index
 from ..core import Core, current
 from ..lanewise.lanes import Mask, Repeats, lane_count, repeats_of
@@ -32,7 +32,6 @@ from .issuing import (
     issue_move,
 )
 
-_BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
 _MOST_OFFSET = 2**32 - 1
 
 
@@ -153,7 +152,7 @@ def _in_repeats(
 ) -> Iterator[tuple[Region, Region]]:
     """Yield the regions of the operand that is taken in order, and of its offsets."""
     itemsize = lanes.dtype.itemsize
-    offset_stride = _BLOCKS_PER_REPEAT * offsets.dtype.itemsize // itemsize
+    offset_stride = BLOCKS_PER_REPEAT * offsets.dtype.itemsize // itemsize
     for repeats in repeats_of(core, mask, times, True, itemsize):
         yield repeats.region(lanes, 1, stride), repeats.region(offsets, 1, offset_stride)
 
@@ -227,9 +226,9 @@ def gatherb(
     if not times:
         return
     per_block = BLOCK_BYTES // dtype.itemsize
-    repeats = Repeats(0, times, per_block * _BLOCKS_PER_REPEAT)
+    repeats = Repeats(0, times, per_block * BLOCKS_PER_REPEAT)
     target = repeats.region(dst, block_stride or 1, repeat_stride)
-    offsets = offset.first(times * _BLOCKS_PER_REPEAT)
+    offsets = offset.first(times * BLOCKS_PER_REPEAT)
     given = contents_when_read(core, offsets) if core.has_values else None
     if given is None:
         source = _rest(src0)

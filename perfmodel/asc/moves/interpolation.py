@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...errors import Error
 from ...isa import dtypes
-from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES
+from ...isa.regions import BLOCK_BYTES, BLOCKS_PER_REPEAT, REPEAT_BYTES
 from ...record.scalars import as_index
 from ..core import current
 from ..lanewise.arithmetic import add, adds, mul
@@ -16,8 +16,6 @@ from ..tensors import LocalTensor
 from .gathers import GatherRepeatParams, gatherb
 from .issuing import barrier, common_type, held_in
 from .spreading import brcb
-
-_BLOCKS = REPEAT_BYTES // BLOCK_BYTES
 
 
 def bilinear_interpolation(
@@ -55,7 +53,7 @@ def bilinear_interpolation(
     weights = products[times * width :]
     words = (each.reinterpret_cast(dtypes.uint16) for each in (products, src0))
     gatherb(next(words), next(words), src0_offset, times, GatherRepeatParams())
-    brcb(weights, src1, src1.get_size() // _BLOCKS, BrcbRepeatParams())
+    brcb(weights, src1, src1.get_size() // BLOCKS_PER_REPEAT, BrcbRepeatParams())
     barrier(core)
     core.modes.counts_lanes = False
     shared = BinaryRepeatParams(src0_blk_stride=0, src0_rep_stride=1)
@@ -67,4 +65,11 @@ def bilinear_interpolation(
         add(total, total[width:], total, mask, terms - 1, in_place)
     barrier(core)
     pitch = as_index(v_r_offset) * dtype.itemsize // BLOCK_BYTES
-    adds(dst, products, 0, mask, sums, UnaryRepeatParams(dst_blk_stride, 1, pitch, terms * _BLOCKS))
+    adds(
+        dst,
+        products,
+        0,
+        mask,
+        sums,
+        UnaryRepeatParams(dst_blk_stride, 1, pitch, terms * BLOCKS_PER_REPEAT),
+    )

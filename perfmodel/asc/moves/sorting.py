@@ -12,7 +12,7 @@ from ...errors import Error
 from ...isa import dtypes
 from ...isa.dtypes import DataType
 from ...isa.rearranging import pack_pattern
-from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
+from ...isa.regions import BLOCKS_PER_REPEAT, REPEAT_BYTES, Region
 from ...isa.sorting import RECORD_BYTES, SORTED_AT_ONCE, merging, merging_order, sorting
 from ...record.scalars import as_index
 from ...record.unknown import ValuesNeededError
@@ -275,13 +275,12 @@ def extract(
             # One loop loads two registers of records at a time, and stores both halves.
             issue_move(core, pack_pattern(pattern, width, "extract"), target, (source,))
         return
-    stride = REPEAT_BYTES // BLOCK_BYTES
-    gather_mask(*parts[0], False, 0, GatherMaskParams(1, times, stride))
+    gather_mask(*parts[0], False, 0, GatherMaskParams(1, times, BLOCKS_PER_REPEAT))
     barrier(core)
     if is_half:
         times *= 2
         _check_room_for_excess(core, dst_index, words, times)
-    gather_mask(*parts[1], False, 0, GatherMaskParams(1, times, stride))
+    gather_mask(*parts[1], False, 0, GatherMaskParams(1, times, BLOCKS_PER_REPEAT))
 
 
 def _check_room_for_excess(

@@ -8,7 +8,7 @@ from typing import Any
 from ...arithmetic import ceil_div
 from ...isa import operations
 from ...isa.rearranging import counting
-from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
+from ...isa.regions import BLOCK_BYTES, BLOCKS_PER_REPEAT, REPEAT_BYTES, Region
 from ...record.unknown import UNKNOWN
 from ..core import Core, current
 from ..enums import HardEvent
@@ -20,8 +20,6 @@ from .gathers import gather
 from .issuing import barrier, check_apart, check_listed, common_type, held_in, issue_move
 
 __all__ = ["brcb", "create_vec_index", "gather"]
-
-_BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
 
 
 def brcb(
@@ -48,7 +46,7 @@ def brcb(
         )
     repeats = Repeats(0, times, REPEAT_BYTES // dtype.itemsize)
     target = repeats.region(dst, block_stride or 1, repeat_stride)
-    source = src0.first(times * _BLOCKS_PER_REPEAT)
+    source = src0.first(times * BLOCKS_PER_REPEAT)
     check_apart(core, "brcb", target, source)
     issue_move(core, operation, target, (source,))
 
@@ -112,7 +110,7 @@ def _count_up(core: Core, dst: LocalTensor, first: Any, count: int) -> None:
     if core.chip.holds("indexes_are_added_up"):
         whole, rest = divmod(count, width)
         pieces = [Repeats(0, whole, width), Repeats(whole, min(rest, 1), rest)]
-        _add_up(core, dst, first, pieces, (1, _BLOCKS_PER_REPEAT), False)
+        _add_up(core, dst, first, pieces, (1, BLOCKS_PER_REPEAT), False)
     else:
         operation = counting(width, range(ceil_div(count, width)), range(width), count)
         core.issue(core.pipe_of["vector"], operation, (target,), (), (first,), count)
@@ -143,7 +141,7 @@ def _add_up(
         width = min(per_block, len(lanes) - block * per_block)
         _add(core, dst, Repeats(block, 1, width), (1, strides[0]), per_block)
     for number, active in enumerate(each_repeat[1:], 1):
-        _add(core, dst, Repeats(number, 1, active), strides, per_block * _BLOCKS_PER_REPEAT)
+        _add(core, dst, Repeats(number, 1, active), strides, per_block * BLOCKS_PER_REPEAT)
 
 
 def _add(core: Core, dst: LocalTensor, part: Repeats, strides: tuple[int, int], step: int) -> None:

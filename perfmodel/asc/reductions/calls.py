@@ -10,8 +10,8 @@ import numpy as np
 from ...errors import Error
 from ...isa import dtypes
 from ...isa.dtypes import DataType
-from ...isa.reductions import Lanes, ReduceOrder, group_reduction, repeat_extreme
-from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
+from ...isa.reductions import WIDER_SUMS, Lanes, ReduceOrder, group_reduction, repeat_extreme
+from ...isa.regions import BLOCK_BYTES, BLOCKS_PER_REPEAT, REPEAT_BYTES, Region
 from ...record.scalars import as_index
 from ..core import Core, current
 from ..lanewise.lanes import Mask, lane_count, repeats_of
@@ -21,10 +21,7 @@ from ..tensors import LocalTensor
 from . import registers as reduce_registers
 from . import rounds as reduce_rounds
 from .results import keep_extreme
-from .steps import DENSE, Source, check_empty, check_types, issue, lanes_of, stride_of
-
-_WIDER = {dtypes.int16: dtypes.int32, dtypes.uint16: dtypes.uint32}
-"""The types whose sum over a repeat is of another."""
+from .steps import Source, check_empty, check_types, issue, lanes_of, stride_of
 
 
 class _Strides(NamedTuple):
@@ -75,7 +72,7 @@ def _per_repeat(
             target = Region(*place, width, (), scatter)
         if scope == "whole" and kind != "sum":
             operation = repeat_extreme(kind, lanes, order)
-            is_dense = strides[1:] == (1, DENSE) and not core.modes.counts_lanes
+            is_dense = strides[1:] == (1, BLOCKS_PER_REPEAT) and not core.modes.counts_lanes
             keep_extreme(core, kind, source, lanes, is_dense)
         else:
             operation = group_reduction(scope, kind, size, lanes, groups, dtype is not src.dtype)
@@ -97,7 +94,7 @@ def _result_type(
 ) -> DataType:
     """Return the type of what a call writes to a destination of the `given` type."""
     is_sum_of_repeat = call in ("whole_reduce_sum", "repeat_reduce_sum")
-    wanted = _WIDER.get(source, source) if is_sum_of_repeat else source
+    wanted = WIDER_SUMS.get(source, source) if is_sum_of_repeat else source
     if given not in (wanted, source):
         raise Error(f"{call} cannot turn {source} into {given}. Cast first.")
     if given is not wanted:

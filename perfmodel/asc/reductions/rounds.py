@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from ...arithmetic import ceil_div, round_up
 from ...isa.access import bytes_of, read
-from ...isa.operations import GET_VALUE, Operation
-from ...isa.raw import RAW_STORE
+from ...isa.operations import GET_VALUE, RAW_STORE, Operation
 from ...isa.reductions import (
     ReduceOrder,
     as_stored_index,
@@ -16,14 +15,14 @@ from ...isa.reductions import (
     repeat_sums,
     running_sum,
 )
-from ...isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES, Region
+from ...isa.regions import BLOCK_BYTES, BLOCKS_PER_REPEAT, MOST_REPEATS, REPEAT_BYTES, Region
 from ...record.unknown import UNKNOWN
 from ..core import Core
 from ..enums import HardEvent
 from ..lanewise.lanes import Repeats
 from ..tensors import LocalTensor
 from .results import keep_extreme, keep_sum
-from .steps import DENSE, Source, issue, lanes_of, results
+from .steps import Source, issue, lanes_of, results
 
 _WITH_INDEX = ReduceOrder.ORDER_VALUE_INDEX
 
@@ -162,7 +161,7 @@ def _search_repeats(core: Core, kind: str, target: Region, source: Source) -> No
     lanes = lanes_of(part)
     if isinstance(part.lanes, int):
         core.modes.mask = part.lanes
-    keep_extreme(core, kind, region, lanes, source.stride == DENSE)
+    keep_extreme(core, kind, region, lanes, source.stride == BLOCKS_PER_REPEAT)
     issue(core, repeat_extreme(kind, lanes, _WITH_INDEX), target, region, part.times)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...isa.dtypes import DataType
 from ...isa.operations import Operation
 from ...isa.reductions import Lanes, reduction
-from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
+from ...isa.regions import BLOCK_BYTES, BLOCKS_PER_REPEAT, REPEAT_BYTES, Region
 from ...record.scalars import as_index
 from ..core import Core
 from ..lanewise.lanes import Repeats, counted
@@ -17,16 +17,13 @@ from ..lanewise.support import check_form, require_supported
 from ..limits import check_range, check_type
 from ..tensors import LocalTensor
 
-DENSE = REPEAT_BYTES // BLOCK_BYTES
-"""The repeat stride at which each repeat starts where the last one ended."""
-
 
 class Source(NamedTuple):
     """What a reduction of a whole tensor reads. Only a count gives a second, ragged, part."""
 
     tensor: LocalTensor
     parts: list[Repeats]
-    stride: int = DENSE
+    stride: int = BLOCKS_PER_REPEAT
 
     @classmethod
     def counted(cls, tensor: LocalTensor, count: int) -> Source:
@@ -47,7 +44,7 @@ class Source(NamedTuple):
 
     def region(self) -> Region:
         tensor, first = self.tensor, self.parts[0]
-        is_dense = self.stride == DENSE and first.width == self.pitch
+        is_dense = self.stride == BLOCKS_PER_REPEAT and first.width == self.pitch
         if isinstance(first.lanes, int) and is_dense and not first.first:
             return tensor.first(self.size)
         if len(self.parts) == 1:

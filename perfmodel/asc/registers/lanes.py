@@ -13,7 +13,7 @@ from ...isa import dtypes
 from ...isa.dtypes import Array, DataType
 from ...isa.fused import RegisterStep
 from ...isa.operations import VECTOR_OPERATIONS, Flow, Operation
-from ...isa.reductions import reduction
+from ...isa.reductions import WIDER_SUMS, reduction
 from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES
 from ...isa.registers.forms import BYTES, Constant, Lanewise, Reduction, Shuffle
 from ...isa.registers.program import OPERANDS
@@ -24,7 +24,6 @@ from .nests import Nest, RegTensor, require_register
 
 _DUPLICATE, _SELECT = VECTOR_OPERATIONS["duplicate"], VECTOR_OPERATIONS["select"]
 _GROUP_BYTES = {"whole": REPEAT_BYTES, "block": BLOCK_BYTES}
-_WIDER_SUMS = {dtypes.int16: dtypes.int32, dtypes.uint16: dtypes.uint32}
 
 
 def unsigned(size: int) -> DataType:
@@ -191,7 +190,7 @@ def _reduction_form(scope: str, kind: str, source: DataType) -> Reduction:
     group = _GROUP_BYTES.get(scope, 2 * source.itemsize)
     has_index = scope == "whole" and kind != "sum" and source.itemsize < dtypes.int64.itemsize
     operation = reduction(scope, kind, (group // source.itemsize,))
-    target = _WIDER_SUMS.get(source, source) if kind == "sum" else source
+    target = WIDER_SUMS.get(source, source) if kind == "sum" else source
     return Reduction(
         cost=RegisterStep(operation, (), source, source),
         sources=1,
