@@ -14,7 +14,6 @@ from ..isa.operations import Operation
 from ..record import recorder
 from ..record.recorder import Recorder
 from ..record.session import Session
-from ..record.spaces import LocalSpaces
 from .enums import TPosition
 from .state.cross_core import CrossCoreFlags
 from .state.cube import CubeState
@@ -106,6 +105,8 @@ class Core(Recorder):
         self.cube = CubeState(self) if self.kind.pipe_with("cube") is not None else None
         self.lanewise_calls: dict[object, Any] = {}
         """What each call so far has come to, unless it made a mistake."""
+        self.hidden: dict[str, Any] = {}
+        """By name, the tensors that a kernel cannot address, such as the comparison register."""
         self.tallies: dict[str, tuple[int, ...] | None] = {}
         """What the last gather_mask kept and the last merge took; None if the run cannot know."""
         self.tpipe: Any = None
@@ -115,11 +116,6 @@ class Core(Recorder):
         """The spaces for which the kernel has made a `LocalMemAllocator`."""
         if dialect.insert_sync:
             self.insert_sync()
-
-    @property
-    def ub(self) -> LocalSpaces:
-        """Return the layout of UB, which is a vector core's only local space."""
-        return self.spaces
 
     def space_at(self, position: Any) -> str:
         """Return the local space that a position lies in."""
@@ -132,6 +128,10 @@ class Core(Recorder):
             f"position {name} is unsupported: the {self.kind.title} has no such memory. "
             + (f"Use TPosition.{', '.join(known)}." if known else "Work on GlobalTensors.")
         )
+
+    def vector_barrier(self) -> None:
+        """Order the vector instructions within a call, at no cost in the program's time."""
+        self.ordering.barrier(self.pipe_of["vector"])
 
     def insert_sync(self) -> InsertedSync:
         """From now on, add the flags that pyasc's pass of that name does."""

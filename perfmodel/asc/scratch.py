@@ -10,7 +10,7 @@ from .tensors import LocalTensor, whole_tensor
 
 def spare_bytes(core: Core) -> int:
     """Return the size of what a library call may borrow."""
-    start = core.ub.spare_from(core.space_at(TPosition.VECCALC))
+    start = core.spaces.spare_from(core.space_at(TPosition.VECCALC))
     return max(core.chip.core.ub_bytes - core.chip.limits["kept_above_scratch"].most - start, 0)
 
 
@@ -23,8 +23,8 @@ def borrow(core: Core, call: str, dtype: DataType, nbytes: int) -> LocalTensor:
             f"{call} takes its scratch from the kernel's TPipe, and there is none.",
             "create asc.TPipe() first, or give the call a scratch tensor.",
         )
-        core.ub.reserve_placed(space)
-    buffer = core.ub.borrow(space, f"scratch of {call}", nbytes, core.where())
+        core.spaces.reserve_placed(space)
+    buffer = core.spaces.borrow(space, f"scratch of {call}", nbytes, core.where())
     buffer.role = "scratch"
     return whole_tensor(buffer, dtype)
 

@@ -114,9 +114,18 @@ def start_of(key: slice) -> Any:
     return 0 if key.start is None else key.start
 
 
-def report_out_of_bounds(region: Region, remedy: str) -> None:
-    buffer = region.buffer
-    low, high = buffer.relative(region.low, region.high)
+def report_freed(buffer: Buffer) -> None:
+    current().report(
+        "sync",
+        "a tensor is used after free_tensor gave its buffer back to the queue.",
+        "call free_tensor after the last instruction that uses the tensor.",
+        buffer=buffer.describe(),
+    )
+
+
+def report_out_of_bounds(buffer: Buffer, low: int, high: int, remedy: str, **details: Any) -> None:
+    """Report an access to bytes `low` up to `high` of a memory, not all of them in its buffer."""
+    low, high = buffer.relative(low, high)
     current().report(
         "out_of_bounds",
         f"an access reaches byte {low if low < 0 else high - 1} of {buffer.name}, "
@@ -124,4 +133,5 @@ def report_out_of_bounds(region: Region, remedy: str) -> None:
         remedy,
         buffer=buffer.describe(),
         byte_range=(low, high),
+        **details,
     )

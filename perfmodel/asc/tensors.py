@@ -22,6 +22,7 @@ from .tensor_base import (
     BaseTensor,
     GlobalAddress,
     as_scalar,
+    report_freed,
     report_out_of_bounds,
     scalar_operand,
     start_of,
@@ -135,7 +136,9 @@ class GlobalTensor(BaseTensor):
         if region.low < self.buffer.start or region.high > self.buffer.end:
             require_bound(self)
             report_out_of_bounds(
-                region,
+                self.buffer,
+                region.low,
+                region.high,
                 "give each core min(share, total - start) elements, and copy a ragged tail with "
                 "data_copy_pad.",
             )
@@ -248,7 +251,8 @@ class LocalTensor(BaseTensor):
         """Return `region`, having reported it if it is out of bounds, misaligned or freed."""
         buffer = self.buffer
         if region.low < buffer.start or region.high > buffer.end:
-            report_out_of_bounds(region, "make the buffer larger, or the count or offset smaller.")
+            remedy = "make the buffer larger, or the count or offset smaller."
+            report_out_of_bounds(buffer, region.low, region.high, remedy)
         if self.address % alignment:
             step = max(alignment * 8 // self.dtype.bits, 1)
             current().report(
@@ -260,12 +264,7 @@ class LocalTensor(BaseTensor):
                 byte_range=buffer.relative(region.low, region.high),
             )
         if self.lease != buffer.lease:
-            current().report(
-                "sync",
-                "a tensor is used after free_tensor gave its buffer back to the queue.",
-                "call free_tensor after the last instruction that uses the tensor.",
-                buffer=buffer.describe(),
-            )
+            report_freed(buffer)
         return region
 
 

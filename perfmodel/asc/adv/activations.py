@@ -90,28 +90,30 @@ def geglu(
     run(_GEGLU, dst, (src0, src1), count, temp_buffer)
 
 
-def _quotient(x: Value, divisor: Value, is_hasty: bool) -> Value:
+def _quotient(x: Value, divisor: Value, by_reciprocal: bool) -> Value:
     return (
-        x * divisor.then("reciprocal", divisor) if is_hasty and not x.in_registers else x / divisor
+        x * divisor.then("reciprocal", divisor)
+        if by_reciprocal and not x.in_registers
+        else x / divisor
     )
 
 
-def _gelu(x: Value, is_hasty: bool) -> Value:
+def _gelu(x: Value, by_reciprocal: bool) -> Value:
     # Both exponents are kept below 0, so that neither overflows.
     gate = (x * x * x * _GELU_CUBIC + x) * math.sqrt(8 / math.pi)
     damping = gate.at_most(0).exp()
-    return _quotient(x, (abs(gate) * -1).exp() + 1, is_hasty) * damping
+    return _quotient(x, (abs(gate) * -1).exp() + 1, by_reciprocal) * damping
 
 
-def _faster_gelu(x: Value, is_hasty: bool) -> Value:
-    return _quotient(x, (x * -_FASTER_GELU_SCALE).exp() + 1, is_hasty)
+def _faster_gelu(x: Value, by_reciprocal: bool) -> Value:
+    return _quotient(x, (x * -_FASTER_GELU_SCALE).exp() + 1, by_reciprocal)
 
 
-def _faster_gelu_v2(x: Value, is_hasty: bool) -> Value:
+def _faster_gelu_v2(x: Value, by_reciprocal: bool) -> Value:
     distance = abs(x * _PARABOLA_SCALE).at_most(_PARABOLA_PEAK) - _PARABOLA_PEAK
     arc = distance * distance * _PARABOLA_CURVATURE + 0.5
     nudged = x + 1e-12
-    return x * (arc * _quotient(nudged, abs(nudged), is_hasty) + 0.5)
+    return x * (arc * _quotient(nudged, abs(nudged), by_reciprocal) + 0.5)
 
 
 class _Gelu:

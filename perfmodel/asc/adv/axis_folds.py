@@ -4,25 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...arithmetic import round_up
-from ...errors import Error
 from ...isa import dtypes
-from ...isa.dtypes import DataType
 from ...isa.reductions import ReduceOrder
 from ...isa.regions import BLOCK_BYTES, BLOCKS_PER_REPEAT, MOST_REPEATS, REPEAT_BYTES
 from ..copies import data_copy
-from ..core import Core, current
+from ..core import Core
 from ..lanewise import arithmetic as vector
-from ..lanewise.support import require_local
-from ..limits import check_type
 from ..moves.packing import GatherMaskParams, gather_mask
 from ..moves.spreading import brcb
 from ..params import BinaryRepeatParams, BrcbRepeatParams, DataCopyParams, UnaryRepeatParams
 from ..reductions import calls as reduce
-from ..scratch import borrow
 from ..tensors import LocalTensor
+from .issuing import restore_mask
+from .reducing import Scratch
 
 _COMBINE: dict[str, Callable[..., None]] = {
     "sum": vector.add,
@@ -32,49 +29,6 @@ _COMBINE: dict[str, Callable[..., None]] = {
 }
 _MOST_SUMMED_ROWS = 248
 """The most repeats of an instruction whose results end on a block."""
-
-
-class Scratch(NamedTuple):
-    """The scratch tensor that a call was given, if any."""
-
-    call: str
-    given: LocalTensor | None
-
-    def take(self, dtype: DataType, count: int) -> LocalTensor:
-        if self.given is None:
-            return borrow(current(), self.call, dtype, count * dtype.itemsize)
-        require_local(self.call, self.given)
-        return self.given.reinterpret_cast(dtype)
-
-
-def begin(
-    core: Core, call: str, dst: LocalTensor, results: int, src: LocalTensor, size: int
-) -> bool:
-    """Check the operands of a library reduction, and return whether the chip has their type."""
-    require_local(call, dst, src)
-    if dst.dtype is not src.dtype:
-        raise Error(f"{call} cannot turn {src.dtype} into {dst.dtype}. Cast first.")
-    itemsize = src.dtype.itemsize
-    if (
-        dst.address < src.address + size * itemsize
-        and src.address < dst.address + results * itemsize
-    ):
-        core.report(
-            "doubtful",
-            f"the destination of {call} overlaps its source, which the library does not support.",
-            "keep the two apart.",
-        )
-    core.session.assumed.add("library reductions")
-    core.modes.counts_lanes = False
-    return check_type(core, f"adv_{call}", src.dtype)
-
-
-def end(core: Core) -> None:
-    core.modes.mask, core.modes.counts_lanes = None, False
-
-
-def barrier(core: Core) -> None:
-    core.ordering.barrier(core.pipe_of["vector"])
 
 
 def _power_of_two_within(count: int) -> int:
@@ -111,18 +65,18 @@ class Fold:
 
     def _combine(self, *arguments: Any, **named: Any) -> None:
         _COMBINE[self._kind](*arguments, **named)
-        barrier(self._core)
+        self._core.vector_barrier()
 
     def _move(self, dst: LocalTensor, src: LocalTensor, *form: Any, **named: Any) -> None:
         vector.adds(dst, src, 0, *form, **named)
-        barrier(self._core)
+        self._core.vector_barrier()
 
     @contextmanager
     def _counting(self, count: int) -> Iterator[None]:
         """Let calls with `is_set_mask=False` cover so many elements, whatever their strides."""
         self._core.modes.mask, self._core.modes.counts_lanes = count, True
         yield
-        end(self._core)
+        restore_mask()
 
     def _halve(self, work: LocalTensor, src: LocalTensor, count: int, unit: int, last: int) -> None:
         """Combine `count` stretches of `unit` elements by halves, until `work` has `last`."""
@@ -170,7 +124,7 @@ class Fold:
     ) -> None:
         with self._counting(count):
             getattr(reduce, f"block_reduce_{self._kind}")(dst, src, 1, 0, 1, *strides, False)
-        barrier(self._core)
+        self._core.vector_barrier()
 
     def _short_rows(self, dst: LocalTensor) -> None:
         """Each row is a block, so a repeat takes eight."""
@@ -192,7 +146,7 @@ class Fold:
                 1,
                 BLOCKS_PER_REPEAT,
             )
-            barrier(self._core)
+            self._core.vector_barrier()
 
     def _sums(self, dst: LocalTensor) -> None:
         """Fold each row to a power of two, pack the rows, and add neighbours from there on."""
@@ -215,18 +169,18 @@ class Fold:
             if self._is_apart:
                 work = self._work(first * full + rows * kept)[first * full :]
                 data_copy(work, src, packing)
-                barrier(self._core)
+                self._core.vector_barrier()
             self._add_tails(work, kept if self._is_apart else pitch, src[kept:], rows, width - kept)
             if not self._is_apart:
                 data_copy(work, work, packing)
-                barrier(self._core)
+                self._core.vector_barrier()
             for shift in range((kept // full).bit_length() - 1):
                 with self._counting(rows * kept >> shift):
                     reduce.pair_reduce_sum(work, work, 1, 0, 1, 1, BLOCKS_PER_REPEAT, False)
-                barrier(self._core)
+                self._core.vector_barrier()
             self._blocks(work, work, rows * full)
             self._blocks(dst[first:], work, rows * block)
-        barrier(self._core)
+        self._core.vector_barrier()
 
     def _add_tails(
         self, work: LocalTensor, work_pitch: int, tails: LocalTensor, rows: int, length: int
@@ -243,7 +197,7 @@ class Fold:
             for row in range(rows):
                 total = work[row * work_pitch :]
                 vector.add(total, total, tails[row * self._pitch :], length)
-        barrier(self._core)
+        self._core.vector_barrier()
 
     def _extremes(self, dst: LocalTensor) -> None:
         """Fold each row into its first block or, if it is long enough, its first repeat."""
@@ -263,7 +217,7 @@ class Fold:
             for first, times in _batches(rows):
                 source = work[first * own * block :]
                 search(dst[first:], source, full, times, 1, 1, own, ReduceOrder.ORDER_ONLY_VALUE)
-                barrier(self._core)
+                self._core.vector_barrier()
         else:
             self._blocks(work, work, rows * full, (1, own))
             self._blocks(dst, work, rows * BLOCKS_PER_REPEAT)
@@ -316,10 +270,10 @@ class Fold:
             work = products[row * block :] if self._is_apart else src
             self._halve(work, src, self._width, 1, block)
             brcb(spread, work, 1, BrcbRepeatParams())
-            barrier(self._core)
+            self._core.vector_barrier()
             self._halve(spread, spread, min(self._width, block), block, 1)
             self._move(products[row * block :], spread, block)
         pattern = spread.reinterpret_cast(dtypes.uint32)
         vector.duplicate(pattern, 1, full)
-        barrier(self._core)
+        self._core.vector_barrier()
         gather_mask(dst, products, pattern, True, block, GatherMaskParams(1, rows, 1, 0))

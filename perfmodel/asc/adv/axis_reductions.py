@@ -14,7 +14,9 @@ from ..core import current
 from ..lanewise.arithmetic import muls
 from ..reductions.registers import along_axis
 from ..tensors import LocalTensor
-from .axis_folds import Fold, Scratch, barrier, begin, end
+from .axis_folds import Fold
+from .issuing import restore_mask
+from .reducing import Scratch, begin_reduction
 
 
 class ReducePattern(enum.IntEnum):
@@ -53,7 +55,7 @@ class _AxisReduction:
         if not isinstance(pattern, ReducePattern):
             raise Error(f"{call} has no pattern {pattern!r}. Use ReducePattern.AR or RA.")
         (rows, width), results = shape, shape[1 - pattern]
-        if not begin(core, call, dst, results, src, rows * width):
+        if not begin_reduction(core, call, dst, results, src, rows * width):
             return
         itemsize = src.dtype.itemsize
         if core.chip.holds("library_reduces_in_registers"):
@@ -71,11 +73,11 @@ class _AxisReduction:
                 )
             fold = Fold(core, kind, src, (rows, width), Scratch(call, temp_buffer), is_reuse_source)
             (fold.rows if pattern is ReducePattern.AR else fold.columns)(dst)
-            end(core)
+            restore_mask()
         if self._kind == "mean":
-            barrier(core)
+            core.vector_barrier()
             muls(dst, dst, 1 / shape[pattern], results)
-            barrier(core)
+            core.vector_barrier()
 
 
 reduce_sum = _AxisReduction("sum")

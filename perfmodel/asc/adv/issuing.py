@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from ...arithmetic import ceil_div
 from ...isa import dtypes
 from ...isa.casts import RoundMode
 from ...isa.operations import VECTOR_OPERATIONS, Flow, Operation
-from ...isa.regions import Region
+from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from .. import reg
 from ..core import Core
 from ..enums import PipeID
@@ -30,9 +30,17 @@ _OPERATIONS = VECTOR_OPERATIONS | {
 }
 _BITS_IN_WORD = 16
 
+WIDE_LANES, WIDE_BLOCK = (each // dtypes.float32.itemsize for each in (REPEAT_BYTES, BLOCK_BYTES))
+"""The float32 elements in a repeat, and in a block."""
+
 
 def barrier() -> None:
     pipe_barrier(PipeID.PIPE_V)
+
+
+def then_barrier(call: Callable[..., None], *arguments: Any) -> None:
+    call(*arguments)
+    barrier()
 
 
 def restore_mask() -> None:

@@ -8,7 +8,7 @@ from ...arithmetic import ceil_div
 from ...errors import Error
 from ...isa.casts import RoundMode
 from ...isa.dtypes import float16, float32, int32
-from ...isa.regions import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
+from ...isa.regions import BLOCK_BYTES, BLOCKS_PER_REPEAT, MOST_REPEATS
 from ...record.scalars import as_index
 from .. import reg
 from ..core import current
@@ -20,11 +20,16 @@ from ..reductions import calls as reduce
 from ..registers.fusion import vf_call
 from ..structs import Field, Struct
 from ..tensors import LocalTensor
-from .issuing import barrier, load_widened, restore_mask, store_narrowed
+from .issuing import (
+    WIDE_BLOCK,
+    WIDE_LANES,
+    barrier,
+    load_widened,
+    restore_mask,
+    store_narrowed,
+    then_barrier,
+)
 from .method import accepts, in_registers, number, rounded, scratch_for
-
-_LANES = REPEAT_BYTES // float32.itemsize
-_BLOCK = BLOCK_BYTES // float32.itemsize
 
 
 class RmsNormTiling(Struct):
@@ -106,79 +111,74 @@ def _in_ub(
     dst, src, gamma = job.dst[part.start :], job.src[part.start :], job.gamma
     rows, size, is_half = part.rows, part.rows * job.pitch, job.src.dtype is float16
     if is_half:
-        _then(vector.cast, wide, src, RoundMode.CAST_NONE, size)
+        then_barrier(vector.cast, wide, src, RoundMode.CAST_NONE, size)
         src = wide
-    _then(vector.mul, work, src, src, size)
+    then_barrier(vector.mul, work, src, src, size)
     set_mask_count()
     for row in range(rows):
         squares, count = work[row * job.pitch :], job.width
-        while count > _LANES:
+        while count > WIDE_LANES:
             _sum_each_repeat(squares, squares, count)
-            count = ceil_div(count, _LANES)
+            count = ceil_div(count, WIDE_LANES)
         _sum_each_repeat(factors[row:], squares, count)
     restore_mask()
-    _then(vector.muls, factors, factors, job.reciprocal, rows)
-    _then(vector.adds, factors, factors, job.epsilon, rows)
-    _then(vector.ln, factors, factors, rows)
-    _then(vector.muls, factors, factors, -0.5, rows)
-    _then(vector.exp, factors, factors, rows)
+    then_barrier(vector.muls, factors, factors, job.reciprocal, rows)
+    then_barrier(vector.adds, factors, factors, job.epsilon, rows)
+    then_barrier(vector.ln, factors, factors, rows)
+    then_barrier(vector.muls, factors, factors, -0.5, rows)
+    then_barrier(vector.exp, factors, factors, rows)
     current().flags.set_and_wait(HardEvent.V_S)
     for row in range(rows):
         start = row * job.pitch
         vector.muls(work[start:], src[start:], factors.get_value(row), job.pitch)
     barrier()
     if is_half:
-        _then(vector.cast, wide, gamma, RoundMode.CAST_NONE, job.pitch)
+        then_barrier(vector.cast, wide, gamma, RoundMode.CAST_NONE, job.pitch)
         _times_row(work, work, wide, rows, job.pitch)
-        _then(vector.cast, dst, work, RoundMode.CAST_NONE, size)
+        then_barrier(vector.cast, dst, work, RoundMode.CAST_NONE, size)
     else:
         _times_row(dst, work, gamma, rows, job.pitch)
     restore_mask()
 
 
-def _then(call: Any, *arguments: Any) -> None:
-    call(*arguments)
-    barrier()
-
-
 def _sum_each_repeat(dst: LocalTensor, src: LocalTensor, count: int) -> None:
     set_vector_mask(count, mode=MaskMode.COUNTER)
-    reduce.whole_reduce_sum(dst, src, 0, 1, 1, 1, _LANES // _BLOCK, is_set_mask=False)
+    reduce.whole_reduce_sum(dst, src, 0, 1, 1, 1, BLOCKS_PER_REPEAT, is_set_mask=False)
     barrier()
 
 
 def _times_row(dst: LocalTensor, src: LocalTensor, row: LocalTensor, rows: int, pitch: int) -> None:
     """Go row by row or down the columns, whichever takes fewer instructions."""
-    stride = pitch // _BLOCK
-    if pitch // _LANES >= rows or max(stride, rows) > MOST_REPEATS:
+    stride = pitch // WIDE_BLOCK
+    if pitch // WIDE_LANES >= rows or max(stride, rows) > MOST_REPEATS:
         for start in range(0, rows * pitch, pitch):
             vector.mul(dst[start:], src[start:], row, pitch)
     else:
         strides = BinaryRepeatParams(1, 1, 1, stride, stride, 0)
-        for at in range(0, pitch, _LANES):
-            vector.mul(dst[at:], src[at:], row[at:], min(_LANES, pitch - at), rows, strides)
+        for at in range(0, pitch, WIDE_LANES):
+            vector.mul(dst[at:], src[at:], row[at:], min(WIDE_LANES, pitch - at), rows, strides)
     barrier()
 
 
 def _in_registers(job: _Job, passes: list[_Pass], sums: LocalTensor) -> None:
-    steps = ceil_div(job.width, _LANES)
+    steps = ceil_div(job.width, WIDE_LANES)
     for start, rows in passes:
         for row in reg.loop(rows):
             total = reg.duplicate(0, float32)
             for step in reg.loop(steps):
-                mask = reg.update_mask(job.width - step * _LANES, float32)
-                value = load_widened(job.src, start + row * job.pitch + step * _LANES)
+                mask = reg.update_mask(job.width - step * WIDE_LANES, float32)
+                value = load_widened(job.src, start + row * job.pitch + step * WIDE_LANES)
                 total = reg.add(total, reg.mul(value, value, mask=mask))
             reg.store_first(sums, reg.reduce_sum(total), row)
         reg.local_mem_bar()
         for row in reg.loop(rows):
             for step in reg.loop(steps):
-                at = start + row * job.pitch + step * _LANES
-                mask = reg.update_mask(job.width - step * _LANES, float32)
+                at = start + row * job.pitch + step * WIDE_LANES
+                mask = reg.update_mask(job.width - step * WIDE_LANES, float32)
                 # The library works a row's factor out again for each register of it.
                 mean = reg.adds(
                     reg.muls(reg.load_broadcast(sums, row), job.reciprocal), job.epsilon
                 )
                 value = reg.mul(load_widened(job.src, at), reg.exp(reg.muls(reg.ln(mean), -0.5)))
-                value = reg.mul(value, load_widened(job.gamma, step * _LANES))
+                value = reg.mul(value, load_widened(job.gamma, step * WIDE_LANES))
                 store_narrowed(job.dst, value, at, mask)

@@ -17,7 +17,8 @@ from ..lanewise.arithmetic import cast, muls
 from ..lanewise.support import require_supported
 from ..reductions.steps import issue, results
 from ..tensors import LocalTensor
-from .axis_folds import Scratch, barrier, begin, end
+from .issuing import restore_mask
+from .reducing import Scratch, begin_reduction
 
 _SCRATCH_ROW = 32
 """In one loop over all rows, the partial sums of each take a multiple of so many elements."""
@@ -45,7 +46,7 @@ def sum(
     core, scratch = current(), Scratch("sum", temp_buffer)
     if shape := _checked(core, "sum", dst, src, sum_params):
         _sum_rows(core, dst, src, shape, scratch)
-        end(core)
+        restore_mask()
 
 
 def mean(
@@ -64,11 +65,11 @@ def mean(
         return
     if acc_type in (None, src.dtype):
         _sum_rows(core, dst, src, shape, scratch)
-        barrier(core)
+        core.vector_barrier()
         muls(dst, dst, 1 / shape.n, shape.outter)
     else:
         _widened_means(core, dst, src, shape, scratch)
-    end(core)
+    restore_mask()
 
 
 def _checked(
@@ -78,7 +79,7 @@ def _checked(
     shape = SumParams(as_index(params.outter), as_index(params.inner), as_index(params.n))
     if shape.outter < 0 or not 1 <= shape.n <= shape.inner:
         raise Error(f"{call} cannot take {shape}. Give n from 1 to inner.")
-    if not begin(core, call, dst, shape.outter, src, shape.outter * shape.inner):
+    if not begin_reduction(core, call, dst, shape.outter, src, shape.outter * shape.inner):
         return None
     require_supported(core, repeat_sums(1), src.dtype, src.dtype)
     if shape.outter > 1 and shape.inner * src.dtype.itemsize % BLOCK_BYTES:
@@ -101,7 +102,7 @@ def _sum_rows(
     for row in range(shape.outter):
         _sum_row(core, dst[row:], src[row * shape.inner :], shape.n, partial)
         if shape.n > full:
-            barrier(core)
+            core.vector_barrier()
 
 
 def _sum_row(
@@ -112,7 +113,7 @@ def _sum_row(
     while (repeats := ceil_div(count, full)) > 1:
         target = partial.checked(results(partial, 0, repeats))
         issue(core, repeat_sums(full), target, src.first(count), repeats)
-        barrier(core)
+        core.vector_barrier()
         src, count = partial, repeats
     issue(core, repeat_sums(full), dst.first(1, itemsize), src.first(count), 1)
 
@@ -137,7 +138,7 @@ def _sum_all_rows(
         core.issue(pipe, repeat_sums(full, rows), writes, reads, reads, rows * count * full)
         if count == 1:
             return
-        barrier(core)
+        core.vector_barrier()
         reads = writes
 
 
@@ -149,11 +150,11 @@ def _widened_means(
     total, narrow = wide[shape.inner :], wide.reinterpret_cast(src.dtype)
     for row in range(shape.outter):
         cast(wide, src[row * shape.inner :], RoundMode.CAST_NONE, shape.n)
-        barrier(core)
+        core.vector_barrier()
         _sum_row(core, total, wide, shape.n, total)
-        barrier(core)
+        core.vector_barrier()
         muls(total, total, 1 / shape.n, 1)
-        barrier(core)
+        core.vector_barrier()
         cast(narrow, total, RoundMode.CAST_NONE, 1)
-        barrier(core)
+        core.vector_barrier()
         _sum_row(core, dst[row:], narrow, 1, narrow)  # only a reduction writes off a block's start

@@ -9,18 +9,17 @@ from typing import Any
 from ...errors import Error
 from ...isa import dtypes
 from ...isa.dtypes import float32
-from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES
+from ...isa.regions import BLOCK_BYTES
 from ...record.scalars import as_index
 from ..core import current
 from ..lanewise import arithmetic as vector
 from ..lanewise.support import require_local
 from ..tensors import LocalTensor
-from .issuing import barrier, restore_mask
+from .issuing import WIDE_BLOCK, WIDE_LANES, barrier, restore_mask, then_barrier
 from .method import accepts, in_registers, scratch_for
 from .softmax_rows import MOST_ROWS, Rows, by_rows, folded, rows_of, softmax
 
-_BLOCK = BLOCK_BYTES // float32.itemsize
-_FOLDING = _BLOCK + REPEAT_BYTES // float32.itemsize
+_FOLDING = WIDE_BLOCK + WIDE_LANES
 """The elements of scratch that folding one row takes."""
 
 
@@ -60,7 +59,7 @@ def softmax_grad(
         vector.mul(tmp, grad[start:], src[start:], size)
         barrier()
         sums = folded(
-            vector.add, tmp, dst[first * _BLOCK :] if is_front else None, tmp[size:], part
+            vector.add, tmp, dst[first * WIDE_BLOCK :] if is_front else None, tmp[size:], part
         )
         if not is_front:
             by_rows(vector.sub, tmp, grad[start:], sums, part)
@@ -91,19 +90,19 @@ def softmax_flash_v2(
         return
     operands = [(each, rows.height * rows.pitch) for each in (dst, src)]
     for first, part, tmp in _passes("softmax_flash_v2", rows, 0, temp_buffer, operands):
-        at, blocks = first * _BLOCK, part.height * _BLOCK
+        at, blocks = first * WIDE_BLOCK, part.height * WIDE_BLOCK
         result, given = dst[first * rows.pitch :], src[first * rows.pitch :]
         largest = folded(vector.maximum, given, None if is_update else max[at:], tmp, part)
         if is_update:
-            _then(vector.maximum, largest, largest, in_max[at:], blocks)
-            _then(vector.sub, exp_max[at:], in_max[at:], largest, blocks)
-            _then(vector.exp, exp_max[at:], exp_max[at:], blocks)
-            _then(vector.adds, max[at:], largest, 0, blocks)
+            then_barrier(vector.maximum, largest, largest, in_max[at:], blocks)
+            then_barrier(vector.sub, exp_max[at:], in_max[at:], largest, blocks)
+            then_barrier(vector.exp, exp_max[at:], exp_max[at:], blocks)
+            then_barrier(vector.adds, max[at:], largest, 0, blocks)
         by_rows(vector.sub, result, given, largest, part)
-        _then(vector.exp, result, result, part.height * rows.pitch)
+        then_barrier(vector.exp, result, result, part.height * rows.pitch)
         total = folded(vector.add, result, None if is_update else sum[at:], tmp, part)
         if is_update:
-            _then(vector.mul, sum[at:], exp_max[at:], in_sum[at:], blocks)
+            then_barrier(vector.mul, sum[at:], exp_max[at:], in_sum[at:], blocks)
             vector.add(sum[at:], sum[at:], total, blocks)
         barrier()
     restore_mask()
@@ -126,11 +125,6 @@ def adjust_softmax_res(
     return has_changed
 
 
-def _then(call: Any, *arguments: Any) -> None:
-    call(*arguments)
-    barrier()
-
-
 def _checked(name: str, shape_info: Sequence[int] | None, *tensors: LocalTensor) -> Rows | None:
     """Return the rows of the first tensor, unless the chip cannot take them."""
     core = current()
@@ -139,7 +133,7 @@ def _checked(name: str, shape_info: Sequence[int] | None, *tensors: LocalTensor)
     if in_registers(core) or tensors[0].dtype is not float32:
         raise Error(f"the model has adv.{name} only in float32, and not in the 950's registers.")
     rows = rows_of(tensors[0], shape_info)
-    if rows.pitch % _BLOCK:
+    if rows.pitch % WIDE_BLOCK:
         core.report(
             "illegal",
             f"adv.{name} is given rows of {rows.pitch} float32, which are no whole blocks.",

@@ -23,11 +23,9 @@ from ..reductions import calls as reduce
 from ..registers.fusion import vf_call
 from ..structs import Field, Struct
 from ..tensors import LocalTensor
-from .issuing import barrier, load_widened, restore_mask, store_narrowed
+from .issuing import WIDE_BLOCK, WIDE_LANES, barrier, load_widened, restore_mask, store_narrowed
 from .method import accepts, in_registers, scratch_for
 
-_LANES = REPEAT_BYTES // float32.itemsize
-_BLOCK = BLOCK_BYTES // float32.itemsize
 MOST_ROWS = MOST_REPEATS // BLOCKS_PER_REPEAT * BLOCKS_PER_REPEAT
 _NARROW = 192
 """Shorter rows meet their maxima and sums a column of blocks at a time, longer ones by rows."""
@@ -105,7 +103,7 @@ def softmax(
     core.session.assumed.add("the sequence of adv.softmax")
     fused = in_registers(core)
     wide = rows.pitch if fused or src.dtype is float16 else 0
-    row_bytes = (wide + _BLOCK + (0 if fused else _LANES)) * float32.itemsize
+    row_bytes = (wide + WIDE_BLOCK + (0 if fused else WIDE_LANES)) * float32.itemsize
     # A single row's totals are too short for the two repeats that float16 results are cast from.
     spare = REPEAT_BYTES if not fused and statistics and statistics[0].dtype is float16 else 0
     operands = [(each, rows.height * rows.pitch) for each in (dst, src)]
@@ -166,10 +164,10 @@ def folded(
     rows: Rows,
 ) -> LocalTensor:
     """Return a block of each row's maximum or sum, and copy those to `kept`."""
-    height, lanes = rows.height, min(rows.width, _LANES)
+    height, lanes = rows.height, min(rows.width, WIDE_LANES)
     # Once the rows are reduced their totals are free, and brcb fills eight rows at a time there.
     results = tmp
-    totals: LocalTensor = tmp[_BLOCK * height :]
+    totals: LocalTensor = tmp[WIDE_BLOCK * height :]
     restore_mask()
     _fold_to_a_repeat(combine, totals, src, rows)
     if combine is vector.add:
@@ -180,15 +178,15 @@ def folded(
     barrier()
     repeats = ceil_div(height, BLOCKS_PER_REPEAT)
     if kept is not None and kept.dtype is float16:
-        for start in (0, _BLOCK):  # a block of float16 is cast from two
+        for start in (0, WIDE_BLOCK):  # a block of float16 is cast from two
             brcb(totals[start:], results, repeats, BrcbRepeatParams(2, 2 * BLOCKS_PER_REPEAT))
         barrier()
-        vector.cast(kept, totals, RoundMode.CAST_ROUND, 2 * _BLOCK * height)
+        vector.cast(kept, totals, RoundMode.CAST_ROUND, 2 * WIDE_BLOCK * height)
         barrier()
     brcb(totals, results, repeats, BrcbRepeatParams(1, BLOCKS_PER_REPEAT))
     barrier()
     if kept is not None and kept.dtype is float32:
-        vector.adds(kept, totals, 0, _BLOCK * height)
+        vector.adds(kept, totals, 0, WIDE_BLOCK * height)
     return totals
 
 
@@ -197,29 +195,36 @@ def _fold_to_a_repeat(
 ) -> None:
     """Repeats go down the rows or along one, whichever takes fewer instructions."""
     height, pitch, width = rows
-    stride, (whole, tail) = pitch // _BLOCK, divmod(width, _LANES)
+    stride, (whole, tail) = pitch // WIDE_BLOCK, divmod(width, WIDE_LANES)
     # An instruction reaches across rows only if their distance fits in a stride.
     together, stride = (height, stride) if stride <= MOST_REPEATS else (1, 0)
     down = BinaryRepeatParams(1, 1, 1, BLOCKS_PER_REPEAT, stride, BLOCKS_PER_REPEAT)
     along = BinaryRepeatParams(1, 1, 1, 0, BLOCKS_PER_REPEAT, 0)
     for first in range(0, height, together):
-        total, row = totals[first * _LANES :], src[first * pitch :]
+        total, row = totals[first * WIDE_LANES :], src[first * pitch :]
         strides = UnaryRepeatParams(1, 1, BLOCKS_PER_REPEAT, stride)
-        vector.adds(total, row, 0, min(width, _LANES), together, strides)
+        vector.adds(total, row, 0, min(width, WIDE_LANES), together, strides)
         barrier()
         if together >= whole:
             for chunk in range(1, whole):
-                combine(total, row[chunk * _LANES :], total, _LANES, together, down)
+                combine(total, row[chunk * WIDE_LANES :], total, WIDE_LANES, together, down)
                 barrier()
         else:
             for each in range(together):
-                own = total[each * _LANES :]
+                own = total[each * WIDE_LANES :]
                 for chunk in range(1, whole, MOST_REPEATS):
                     repeats = min(MOST_REPEATS, whole - chunk)
-                    combine(own, row[each * pitch + chunk * _LANES :], own, _LANES, repeats, along)
+                    combine(
+                        own,
+                        row[each * pitch + chunk * WIDE_LANES :],
+                        own,
+                        WIDE_LANES,
+                        repeats,
+                        along,
+                    )
             barrier()
         if whole and tail:
-            combine(total, row[whole * _LANES :], total, tail, together, down)
+            combine(total, row[whole * WIDE_LANES :], total, tail, together, down)
             barrier()
 
 
@@ -234,15 +239,20 @@ def by_rows(
     height, pitch, _ = rows
     set_mask_count()
     if pitch < _NARROW:
-        step = pitch // _BLOCK
+        step = pitch // WIDE_BLOCK
         strides = BinaryRepeatParams(step, step, 1, pitch, pitch, BLOCKS_PER_REPEAT)
-        for start in range(0, pitch, _BLOCK):
-            combine(dst[start:], src[start:], blocks, height * _BLOCK, 1, strides)
+        for start in range(0, pitch, WIDE_BLOCK):
+            combine(dst[start:], src[start:], blocks, height * WIDE_BLOCK, 1, strides)
     else:
         strides = BinaryRepeatParams(1, 1, 0, BLOCKS_PER_REPEAT, BLOCKS_PER_REPEAT, 0)
         for row in range(height):
             combine(
-                dst[row * pitch :], src[row * pitch :], blocks[row * _BLOCK :], pitch, 1, strides
+                dst[row * pitch :],
+                src[row * pitch :],
+                blocks[row * WIDE_BLOCK :],
+                pitch,
+                1,
+                strides,
             )
     restore_mask()
     barrier()
@@ -258,16 +268,19 @@ def _in_registers(
 ) -> None:
     """Two loops over each row leave its exponentials in scratch, and a third divides them."""
     height, pitch, width = rows
-    steps, divisors = ceil_div(width, _LANES), tmp[height * pitch :]
+    steps, divisors = ceil_div(width, WIDE_LANES), tmp[height * pitch :]
     for row in reg.loop(height):
         largest = reg.duplicate(-math.inf, float32)
         for step in reg.loop(steps):
-            mask = reg.update_mask(width - step * _LANES, float32)
-            value = load_widened(src, row * pitch + step * _LANES)
+            mask = reg.update_mask(width - step * WIDE_LANES, float32)
+            value = load_widened(src, row * pitch + step * WIDE_LANES)
             largest = reg.max(largest, value, mask=mask, merge=largest)
         largest, total = reg.duplicate(reg.reduce_max(largest)), reg.duplicate(0, float32)
         for step in reg.loop(steps):
-            at, mask = row * pitch + step * _LANES, reg.update_mask(width - step * _LANES, float32)
+            at, mask = (
+                row * pitch + step * WIDE_LANES,
+                reg.update_mask(width - step * WIDE_LANES, float32),
+            )
             value = reg.exp(reg.sub(load_widened(src, at), largest), mask=mask)
             reg.store_align(tmp, value, at, mask=mask)
             total = reg.add(total, value)
@@ -278,7 +291,10 @@ def _in_registers(
                 store_narrowed(kept, value, row * block, reg.update_mask(block, float32))
     reg.local_mem_bar()
     for row in reg.loop(height):
-        total = reg.load_broadcast(divisors, row * _BLOCK)
+        total = reg.load_broadcast(divisors, row * WIDE_BLOCK)
         for step in reg.loop(steps):
-            at, mask = row * pitch + step * _LANES, reg.update_mask(width - step * _LANES, float32)
+            at, mask = (
+                row * pitch + step * WIDE_LANES,
+                reg.update_mask(width - step * WIDE_LANES, float32),
+            )
             store_narrowed(dst, reg.div(reg.load_align(tmp, at), total, mask=mask), at, mask)

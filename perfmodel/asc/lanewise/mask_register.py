@@ -23,11 +23,11 @@ def hidden_tensor(core: Core, name: str, nbytes: int) -> LocalTensor:
 
     They are a memory of their own, so that values and hazards follow them like any others.
     """
-    if name not in core.lanewise_calls:
+    if name not in core.hidden:
         data = np.full(nbytes, POISON, np.uint8) if core.has_values else None
         memory = Memory(core.space_at(TPosition.VECCALC), nbytes, data)
-        core.lanewise_calls[name] = whole_tensor(Buffer(name, memory, 0, nbytes), dtypes.uint8)
-    tensor: LocalTensor = core.lanewise_calls[name]
+        core.hidden[name] = whole_tensor(Buffer(name, memory, 0, nbytes), dtypes.uint8)
+    tensor: LocalTensor = core.hidden[name]
     return tensor
 
 

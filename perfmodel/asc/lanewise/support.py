@@ -252,8 +252,4 @@ def require_local(call: str, *tensors: object) -> None:
     """Refuse operands that are not in UB, which is all that the vector unit reaches."""
     for tensor in tensors:
         if not is_local(tensor):
-            raise not_in_ub(call)
-
-
-def not_in_ub(call: str) -> Error:
-    return Error(f"{call} works on LocalTensors. Copy the data into UB first.")
+            raise Error(f"{call} works on LocalTensors. Copy the data into UB first.")

@@ -14,7 +14,7 @@ from ..limits import check_type
 from ..params import BinaryRepeatParams, BrcbRepeatParams, UnaryRepeatParams
 from ..tensors import LocalTensor
 from .gathers import GatherRepeatParams, gatherb
-from .issuing import barrier, common_type, held_in
+from .issuing import common_type, counted_barrier, held_in
 from .spreading import brcb
 
 
@@ -54,16 +54,16 @@ def bilinear_interpolation(
     words = (each.reinterpret_cast(dtypes.uint16) for each in (products, src0))
     gatherb(next(words), next(words), src0_offset, times, GatherRepeatParams())
     brcb(weights, src1, src1.get_size() // BLOCKS_PER_REPEAT, BrcbRepeatParams())
-    barrier(core)
+    counted_barrier(core)
     core.modes.counts_lanes = False
     shared = BinaryRepeatParams(src0_blk_stride=0, src0_rep_stride=1)
     mul(products, weights, products, width, times, BinaryRepeatParams() if repeat_mode else shared)
-    barrier(core)
+    counted_barrier(core)
     in_place = BinaryRepeatParams(dst_rep_stride=0, src1_rep_stride=0)
     for number in range(sums if terms > 1 else 0):
         total = products[number * terms * width :]
         add(total, total[width:], total, mask, terms - 1, in_place)
-    barrier(core)
+    counted_barrier(core)
     pitch = as_index(v_r_offset) * dtype.itemsize // BLOCK_BYTES
     adds(
         dst,

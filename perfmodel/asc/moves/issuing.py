@@ -85,10 +85,10 @@ def issue_move(
     core.issue(core.pipe_of["vector"], operation, (target,), sources, sources, lanes)
 
 
-def barrier(core: Core) -> None:
-    """Order the vector instructions within a library call."""
+def counted_barrier(core: Core) -> None:
+    """Order the vector instructions within a call, at the price of a flag call on every chip."""
     core.count_call()
-    core.ordering.barrier(core.pipe_of["vector"])
+    core.vector_barrier()
 
 
 def as_count(core: Core, count: int | None) -> Any:

@@ -24,11 +24,11 @@ from ..limits import check_range, check_type
 from ..tensors import LocalTensor
 from .issuing import (
     as_count,
-    barrier,
     check_apart,
     check_words,
     common_type,
     contents_when_read,
+    counted_barrier,
     held_in,
     issue_move,
 )
@@ -117,9 +117,9 @@ def sort(
     require_local("sort", tmp)
     tmp, length = tmp.reinterpret_cast(dst.dtype), SORTED_AT_ONCE
     while True:
-        barrier(core)
+        counted_barrier(core)
         data_copy(tmp, dst, get_sort_len(count, dst.dtype))
-        barrier(core)
+        counted_barrier(core)
         if length >= count:
             return
         _merge_round(core, dst, tmp, count, length)
@@ -136,7 +136,7 @@ def _merge_round(core: Core, dst: LocalTensor, src: LocalTensor, count: int, len
     if whole:
         lists = [at(src, number * length) for number in range(_MOST_LISTS)]
         _merge(core, dst, lists, [length] * _MOST_LISTS, whole, False)
-    barrier(core)
+    counted_barrier(core)
     starts = range(count - rest, count, length)
     if len(starts) > 1:
         lengths = [min(length, count - start) for start in starts]
@@ -276,7 +276,7 @@ def extract(
             issue_move(core, pack_pattern(pattern, width, "extract"), target, (source,))
         return
     gather_mask(*parts[0], False, 0, GatherMaskParams(1, times, BLOCKS_PER_REPEAT))
-    barrier(core)
+    counted_barrier(core)
     if is_half:
         times *= 2
         _check_room_for_excess(core, dst_index, words, times)

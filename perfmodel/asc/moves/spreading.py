@@ -17,7 +17,7 @@ from ..lanewise.support import require_local
 from ..params import BrcbRepeatParams
 from ..tensors import LocalTensor, scalar_operand
 from .gathers import gather
-from .issuing import barrier, check_apart, check_listed, common_type, held_in, issue_move
+from .issuing import check_apart, check_listed, common_type, counted_barrier, held_in, issue_move
 
 __all__ = ["brcb", "create_vec_index", "gather"]
 
@@ -152,4 +152,4 @@ def _add(core: Core, dst: LocalTensor, part: Repeats, strides: tuple[int, int], 
     core.issue(core.pipe_of["vector"], operation, (target,), (source,), operands, part.width, 1)
     if isinstance(part.lanes, int):
         core.modes.mask = part.lanes
-    barrier(core)
+    counted_barrier(core)

@@ -15,7 +15,7 @@ from ..lanewise.support import require_local
 from ..limits import check_range, check_type
 from ..params import DataCopyParams
 from ..tensors import LocalTensor
-from .issuing import barrier, check_apart, common_type, issue_move
+from .issuing import check_apart, common_type, counted_barrier, issue_move
 from .trans_data import ROWS, TransDataTo5HDParams, transpose_rows
 
 
@@ -152,11 +152,11 @@ class _Shuffle:
                     channels, length, rows - length, self._pixels // block - length
                 )
                 data_copy(dst[pixel - row :], turned, bursts)
-                barrier(self._core)
+                counted_barrier(self._core)
 
     def _copy(self, dst: LocalTensor, src: LocalTensor, count: int = 0) -> None:
         data_copy(dst, src, count or self._block)
-        barrier(self._core)
+        counted_barrier(self._core)
 
     def _turn(
         self, dst: LocalTensor, src: LocalTensor, pitch: int, times: int = 1, stride: int = 0
@@ -169,4 +169,4 @@ class _Shuffle:
                 sources = [src[(first_source + row) * pitch :] for row in range(ROWS)]
                 params = TransDataTo5HDParams(first_source > 0, first_target > 0, times, *strides)
                 transpose_rows(self._core, targets, sources, params)
-                barrier(self._core)
+                counted_barrier(self._core)

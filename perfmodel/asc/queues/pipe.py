@@ -20,7 +20,7 @@ from .queue import TQueBind
 _OWN_FLAGS = 3
 
 
-class _Dealer:
+class _Allocator:
     """What a `TPipe` and a pool have in common."""
 
     _core: Core
@@ -94,7 +94,7 @@ class _Dealer:
         raise NotImplementedError
 
 
-class TPipe(_Dealer):
+class TPipe(_Allocator):
     """Hands out UB, from address 0 upwards, and flag ids."""
 
     _buffer_count: int
@@ -271,7 +271,7 @@ def report_two_allocators(core: Core) -> None:
     )
 
 
-class TBufPool(Owner, _Dealer):
+class TBufPool(Owner, _Allocator):
     """A part of UB with room for `buf_id_size` buffers. Pools may share their bytes in turn."""
 
     def __init__(

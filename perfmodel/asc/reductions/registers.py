@@ -48,7 +48,7 @@ def sum_of(
         operation = group_reduction("whole", "sum", full, lanes_of(source.parts[0]), range(1))
     while count > 1:
         issue(core, operation, scratch.checked(results(scratch, 0, count)), region, count)
-        core.ordering.barrier(core.pipe_of["vector"])
+        core.vector_barrier()
         operation, region, count = repeat_sums(full), scratch.first(count), ceil_div(count, full)
     issue(core, operation, target, region, 1)
 

@@ -47,11 +47,11 @@ def sum_by_mask(core: Core, dst: LocalTensor, scratch: LocalTensor, source: Sour
     full, count = REPEAT_BYTES // dst.dtype.itemsize, source.repeats
     _first_round(core, "sum", scratch, source)
     if count > 1:
-        _barrier(core)
+        core.vector_barrier()
         core.modes.mask = count, 0  # this round counts its lanes, and leaves that count as bits
         sums, count = scratch.first(count), ceil_div(count, full)
         issue(core, repeat_sums(full), results(scratch, 0, count), sums, count)
-        _barrier(core)
+        core.vector_barrier()
     if count == 1:
         _hand_over(core, dst, scratch)
         return
@@ -144,7 +144,7 @@ def _first_round(core: Core, kind: str, scratch: LocalTensor, source: Source) ->
             some = source._replace(parts=[Repeats(part.first + first, times, part.lanes)])
             target = scratch.checked(results(scratch, done * width, times, width))
             if done:  # in its own source, it writes over what the last instruction read
-                _barrier(core)
+                core.vector_barrier()
             if kind == "sum":
                 issue(core, _sums(full, part), target, some.region(), times)
             else:
@@ -173,7 +173,7 @@ def _next_round(core: Core, kind: str, scratch: LocalTensor, last: _Round, first
     for done, times, pairs in ((0, whole, per_repeat), (whole, 1, rest)):
         if times and pairs:
             if not (done and first):  # in place, the rest writes over what the whole repeats read
-                _barrier(core)
+                core.vector_barrier()
             address = scratch.address + last.first * itemsize + done * REPEAT_BYTES
             axes = (times, REPEAT_BYTES), (pairs, 2 * itemsize)
             values = Region(scratch.buffer, scratch.dtype, address, itemsize, axes)
@@ -197,10 +197,6 @@ def _hand_over(core: Core, dst: LocalTensor, scratch: LocalTensor) -> None:
 def _release(core: Core) -> None:
     core.flags.set_and_wait(HardEvent.S_V)
     core.flags.set_and_wait(HardEvent.S_MTE3)
-
-
-def _barrier(core: Core) -> None:
-    core.ordering.barrier(core.pipe_of["vector"])
 
 
 def load(core: Core, tensor: LocalTensor, place: int) -> Any:

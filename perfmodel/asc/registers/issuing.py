@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import Error
-from ...findings import Site
 from ...isa import dtypes
 from ...isa.casts import Saturation
 from ...isa.dtypes import Array
-from ...isa.regions import Buffer, Region
+from ...isa.regions import Region
 from ...isa.registers import machine
 from ...isa.registers.forms import Access
 from ...isa.registers.function import Binding, VectorFunction
 from ...isa.registers.program import Program, Slot, Statement
 from ...isa.registers.survey import Fault, Footprint, Mistake, Survey, survey
 from ..core import Core
+from ..tensor_base import report_out_of_bounds
 from .nests import Nest, Place, slots_of
 from .unrolling import Line, Loop, length_of, unrolled
 
@@ -134,7 +134,7 @@ def issue(core: Core, compiled: Compiled, places: Sequence[Place], scalars: Arra
     # Behind a wait, the function's inputs may have yet to be computed.
     if found.is_guess and core.has_values and not core.ordering.blocked:
         found = survey(function.program, function.rehearse(binding, Saturation(integers=True)))
-    _report_strays(core, function.program, found, places)
+    _report_strays(function.program, found, places)
     for fault in found.faults:
         _report(core, function.program, fault, places)
     writes: list[Region] = []
@@ -184,24 +184,16 @@ def _statement(program: Program, instruction: int) -> Statement:
     return program.statements[int(program.statement[instruction])]
 
 
-def _report_strays(core: Core, program: Program, found: Survey, places: Sequence[Place]) -> None:
+def _report_strays(program: Program, found: Survey, places: Sequence[Place]) -> None:
     for instruction, low, high in found.extremes:
         _, site, slot = _statement(program, instruction)
         buffer, base = places[slot]
         if base + low < buffer.start or base + high > buffer.end:
-            _report_stray(core, buffer, site, *buffer.relative(base + low, base + high))
-
-
-def _report_stray(core: Core, buffer: Buffer, site: Site, low: int, high: int) -> None:
-    core.report(
-        "out_of_bounds",
-        f"an access reaches byte {low if low < 0 else high - 1} of {buffer.name}, "
-        f"which has {buffer.end - buffer.start} bytes.",
-        "mask off the lanes beyond the data with reg.update_mask, or make the buffer larger.",
-        sites=(site,),
-        buffer=buffer.describe(),
-        byte_range=(low, high),
-    )
+            remedy = (
+                "mask off the lanes beyond the data with reg.update_mask, or make the buffer "
+                "larger."
+            )
+            report_out_of_bounds(buffer, base + low, base + high, remedy, sites=(site,))
 
 
 def _report(core: Core, program: Program, fault: Fault, places: Sequence[Place]) -> None:

@@ -16,9 +16,10 @@ from ...isa.registers.program import ALL_LANES, FIRST_RESULT, OPERANDS, UNSET, Z
 from ...record.scalars import as_index
 from ...record.unknown import Unknown
 from ..core import Core
-from ..lanewise.support import not_in_ub
+from ..lanewise.support import require_local
 from ..limits import check_range
-from ..tensors import LocalTensor, is_local, scalar_operand
+from ..tensor_base import report_freed
+from ..tensors import LocalTensor, scalar_operand
 from .index import Index, Number
 from .unrolling import Line, Loop, Origin, lines_of
 
@@ -123,12 +124,7 @@ class Nest:
         """Add a load or a store, `offset` elements into a tensor."""
         buffer = tensor.buffer
         if tensor.lease != buffer.lease:
-            self.core.report(
-                "sync",
-                "a tensor is used after free_tensor gave its buffer back to the queue.",
-                "call free_tensor after the last instruction that uses the tensor.",
-                buffer=buffer.describe(),
-            )
+            report_freed(buffer)
         elements = offset if type(offset) is Index else as_index(offset)
         address = elements * tensor.dtype.itemsize + tensor.address
         slot = next((slot for slot, x in enumerate(self.places) if x.buffer is buffer), None)
@@ -235,7 +231,6 @@ def require_register(value: Any) -> RegTensor:
 
 def require_tensor(tensor: Any) -> DataType:
     """Refuse what is not in UB, and return its type."""
-    if not is_local(tensor):
-        raise not_in_ub("a fused function")
+    require_local("a fused function", tensor)
     dtype: DataType = tensor.dtype
     return dtype
