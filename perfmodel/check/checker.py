@@ -13,7 +13,7 @@ from ..hardware.kinds import PROGRAM
 from ..isa.instructions import Instruction
 from ..isa.operations import CLEAN_CACHE, GET_VALUE, SET_VALUE, Flow
 from ..isa.regions import Buffer
-from .conflicts import Access, Rules, accesses_in_gm
+from .conflicts import Access, Setup, accesses_in_gm
 from .cores import CoreRaces
 from .lines import StaleLines
 from .overwrites import Overwrites
@@ -42,14 +42,14 @@ class Checker:
     It computes no values. Where the launch has them, it looks at memory to rule out false alarms.
     """
 
-    def __init__(self, rules: Rules, findings: FindingLog) -> None:
-        self._overwrites = Overwrites(rules, findings)
-        self._pipes = PipeRaces(rules, findings, self._overwrites)
-        self._cores = CoreRaces(rules, findings)
-        self._lines = StaleLines(rules, findings)
-        self._has_own_cache = rules.kind_of(0).dispatch == "blocks"  # a CPU's are coherent
-        self._partners = PartnerRaces(rules, findings) if rules.has_direct_paths else None
-        self._unwritten = UnwrittenReads(rules, findings)
+    def __init__(self, setup: Setup, findings: FindingLog) -> None:
+        self._overwrites = Overwrites(setup, findings)
+        self._pipes = PipeRaces(setup, findings, self._overwrites)
+        self._cores = CoreRaces(setup, findings)
+        self._lines = StaleLines(setup, findings)
+        self._has_own_cache = setup.kind_of(0).dispatch == "blocks"  # a CPU's are coherent
+        self._partners = PartnerRaces(setup, findings) if setup.has_direct_paths else None
+        self._unwritten = UnwrittenReads(setup, findings)
         self._findings = findings
         self._faultless: _Sequences = {}
         self._blocks: dict[int, _Progress] = {}
@@ -64,7 +64,7 @@ class Checker:
         in_gm = accesses_in_gm(instruction)
         if in_gm or instruction.pipe == PROGRAM or instruction.operation.flow is _SIGNAL:
             self._cores.note(instruction, in_gm)
-        if progress.unchecked is not None:
+        if progress.unchecked is not None:  # so far, it has kept to a faultless sequence
             assert progress.node is not None
             following = progress.node.get(instruction.row)
             if in_gm and instruction.pipe == PROGRAM and self._pipes.may_race(in_gm[0]):
@@ -73,7 +73,7 @@ class Checker:
                 progress.node = following
                 progress.unchecked.append(instruction)
                 if in_gm or instruction.pipe == PROGRAM:
-                    self._pipes.check_in_gm(instruction, in_gm)
+                    self._pipes.check_accesses(instruction, in_gm)
                     self._follow_lines(instruction, in_gm)
                 return
             for earlier in progress.unchecked:  # to bring the state of its spaces up to date

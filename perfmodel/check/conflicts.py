@@ -14,19 +14,18 @@ from ..isa.regions import Buffer, Region
 from ..isa.roster import Roster
 
 
-class Rules(NamedTuple):
+class Setup(NamedTuple):
     """What the checker must know of a launch."""
 
     roster: Roster
     kinds: Mapping[str, CoreKind]
     line_bytes: int
-    """Of the scalar cache."""
+    cache_bytes: int
+    """Both are of the scalar cache."""
     auto_sync: bool
     has_values: bool
     saturate: Saturation
-    cache_bytes: int
-    """Of the scalar cache."""
-    has_direct_paths: bool = False
+    has_direct_paths: bool
     """Whether a core can reach the local spaces of others in its block."""
 
     def kind_of(self, core: int) -> CoreKind:
@@ -48,9 +47,9 @@ class Access(NamedTuple):
     region: Region
     writes: bool
 
-    def describe(self, rules: Rules) -> str:
+    def describe(self, setup: Setup) -> str:
         verb = "writes" if self.writes else "reads"
-        return f"{self.instruction.operation.name} on {rules.pipe_of(self.instruction)} {verb}"
+        return f"{self.instruction.operation.name} on {setup.pipe_of(self.instruction)} {verb}"
 
 
 _new = tuple.__new__
@@ -84,7 +83,7 @@ def cleans(clean: Instruction, stored: Region, line_bytes: int) -> bool:
 
 
 def race(
-    rules: Rules, earlier: Access, later: Access, shared: tuple[int, int], cause: str, remedy: str
+    setup: Setup, earlier: Access, later: Access, shared: tuple[int, int], cause: str, remedy: str
 ) -> Finding:
     """Describe two accesses to the bytes `shared` that nothing puts in order."""
     kind = f"{'write' if later.writes else 'read'}-after-{'write' if earlier.writes else 'read'}"
@@ -95,11 +94,11 @@ def race(
         remedy = f"move {names} apart: an address is in bytes, a length in elements."
     return Finding(
         "race",
-        f"{kind}: {later.describe(rules)} what {earlier.describe(rules)}, {cause}.",
+        f"{kind}: {later.describe(setup)} what {earlier.describe(setup)}, {cause}.",
         remedy,
         distinct_sites(earlier.instruction.site, later.instruction.site),
         core=later.instruction.block,
-        pipe=rules.pipe_of(later.instruction),
+        pipe=setup.pipe_of(later.instruction),
         buffer=buffer.describe(),
         byte_range=buffer.relative(*shared),
     )

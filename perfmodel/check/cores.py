@@ -20,7 +20,7 @@ from ..isa.instructions import Instruction
 from ..isa.operations import CLEAN_CACHE, SET_VALUE, Flow
 from ..isa.regions import Memory, Region
 from ..isa.signals import Signalling
-from .conflicts import Access, Rules, cleans, commute, race
+from .conflicts import Access, Setup, cleans, commute, race
 from .intervals import sorted_runs
 from .rivals import Rivals, Run
 
@@ -35,8 +35,8 @@ class _Accesses:
 
 
 class CoreRaces:
-    def __init__(self, rules: Rules, findings: FindingLog) -> None:
-        self._rules = rules
+    def __init__(self, setup: Setup, findings: FindingLog) -> None:
+        self._setup = setup
         self._findings = findings
         self._blocks: dict[int, _Accesses] = defaultdict(_Accesses)
         self._written: set[Memory] = set()
@@ -55,7 +55,7 @@ class CoreRaces:
                 self._has_flags = True
         elif operation is CLEAN_CACHE:
             for each in own.cached:
-                if cleans(instruction, each.region, self._rules.line_bytes):
+                if cleans(instruction, each.region, self._setup.line_bytes):
                     self._cleaned[each.instruction] = instruction.number
             own.cached = [each for each in own.cached if each.instruction not in self._cleaned]
 
@@ -65,7 +65,7 @@ class CoreRaces:
             if access.writes:
                 self._written.add(access.region.buffer.memory)
                 if access.instruction.operation is SET_VALUE:
-                    line = _written_back(access, self._rules.line_bytes)
+                    line = _written_back(access, self._setup.line_bytes)
                     own.phases[-1].append(line)
                     own.cached += access, line
 
@@ -104,13 +104,13 @@ class CoreRaces:
         return instruction.number
 
     def _are_unlike(self, first: Access, second: Access) -> bool:
-        kind_of = self._rules.kind_of
+        kind_of = self._setup.kind_of
         return kind_of(first.instruction.block) is not kind_of(second.instruction.block)
 
     def _race(self, one: Access, other: Access, shared: tuple[int, int]) -> Finding:
         first, second = sorted((one, other), key=_writer_first)
-        cores = self._rules.cores_of(first.instruction, second.instruction)
-        cause, line_bytes = f"{cores}, with nothing to order them", self._rules.line_bytes
+        cores = self._setup.cores_of(first.instruction, second.instruction)
+        cause, line_bytes = f"{cores}, with nothing to order them", self._setup.line_bytes
         is_scalar = first.instruction.operation is SET_VALUE
         if is_scalar and first.writes and second.writes:
             cause = f"{cores}: the scalar cache writes back whole {line_bytes}-byte lines"
@@ -121,14 +121,14 @@ class CoreRaces:
             remedy = "give each core its own bytes (data_copy_pad is exact), or use set_atomic_add."
         elif is_scalar:
             remedy = "call data_cache_clean_and_invalid after the store, then sync_all."
-        elif self._has_flags or self._rules.roster.is_mixed:
+        elif self._has_flags or self._setup.roster.is_mixed:
             remedy = (
                 "after the earlier access, call cross_core_set_flag on its pipe; before the later "
                 "one, cross_core_wait_flag on its own."
             )
         else:
             remedy = "put sync_all between the write and the read."
-        return race(self._rules, first, second, shared, cause, remedy)
+        return race(self._setup, first, second, shared, cause, remedy)
 
 
 def _written_back(store: Access, line_bytes: int) -> Access:

@@ -12,7 +12,7 @@ from ..isa.access import bytes_of, read
 from ..isa.instructions import Instruction
 from ..isa.operations import Flow
 from ..isa.regions import BLOCK_BYTES, Memory, Region
-from .conflicts import Access, Rules, race
+from .conflicts import Access, Setup, race
 
 
 class _Undecided(NamedTuple):
@@ -25,9 +25,9 @@ class _Undecided(NamedTuple):
 class Overwrites:
     """An overlap is noted before the later copy, judged after it, and settled by what follows."""
 
-    def __init__(self, rules: Rules, findings: FindingLog) -> None:
+    def __init__(self, setup: Setup, findings: FindingLog) -> None:
         self._findings = findings
-        self._rules = rules
+        self._setup = setup
         self.noted: list[tuple[Access, Access, tuple[int, int], bytes | None]] = []
         """The overlaps of the instruction about to take effect, each with the bytes before it."""
         self.unsettled: dict[Memory, dict[tuple[int, int], _Undecided]] = {}
@@ -43,12 +43,12 @@ class Overwrites:
             if self._is_harmless(earlier, later, shared, before):
                 continue
             pipe, mine, theirs = (
-                self._rules.pipe_of(later.instruction),
+                self._setup.pipe_of(later.instruction),
                 later.region,
                 earlier.region,
             )
             finding = race(
-                self._rules,
+                self._setup,
                 earlier,
                 later,
                 shared,
@@ -81,7 +81,7 @@ class Overwrites:
             del self.unsettled[region.buffer.memory]
 
     def _contents(self, region: Region) -> bytes | None:
-        return read(bytes_of(region), region).tobytes() if self._rules.has_values else None
+        return read(bytes_of(region), region).tobytes() if self._setup.has_values else None
 
     def _is_harmless(
         self, earlier: Access, later: Access, shared: tuple[int, int], before: bytes | None

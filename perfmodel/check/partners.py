@@ -7,7 +7,7 @@ from collections import defaultdict
 from ..findings import FindingLog
 from ..isa.instructions import Instruction
 from ..isa.regions import Memory
-from .conflicts import Access, Rules, race
+from .conflicts import Access, Setup, race
 from .history import History
 
 _REACHED = ("UB", "L1")
@@ -17,8 +17,8 @@ class PartnerRaces:
     """Instructions take effect in an order that a board could run them in. So of two that a
     signal orders, the earlier is always seen first."""
 
-    def __init__(self, rules: Rules, findings: FindingLog) -> None:
-        self._rules = rules
+    def __init__(self, setup: Setup, findings: FindingLog) -> None:
+        self._setup = setup
         self._findings = findings
         self._histories: dict[Memory, dict[tuple[int, int, bool], History]] = defaultdict(dict)
         """By core, by pipe, and by whether they write."""
@@ -49,11 +49,11 @@ class PartnerRaces:
         histories[key].add(access)
 
     def _report(self, earlier: Access, later: Access, shared: tuple[int, int]) -> None:
-        rules = self._rules
-        cores = rules.cores_of(earlier.instruction, later.instruction)
+        setup = self._setup
+        cores = setup.cores_of(earlier.instruction, later.instruction)
         remedy = (
             "hand the buffer over with a cross-core flag, set on the pipe that fills it; and hand "
             "it back with another, set on the last pipe that uses it."
         )
         cause = f"{cores}, with no cross-core flag between them"
-        self._findings.add(race(rules, earlier, later, shared, cause, remedy))
+        self._findings.add(race(setup, earlier, later, shared, cause, remedy))

@@ -11,7 +11,7 @@ from ..isa.cube import CubeOperation, Mmad
 from ..isa.instructions import Clock, Instruction
 from ..isa.operations import CLEAN_CACHE, RAW_STORE, SET_VALUE, Flow
 from ..isa.regions import REPEAT_BYTES, Memory, Region
-from .conflicts import Access, Rules, cleans, commute, race
+from .conflicts import Access, Setup, cleans, commute, race
 from .history import History
 from .overwrites import Overwrites
 
@@ -56,12 +56,12 @@ class _Accessed:
 class PipeRaces:
     """Keeps a history of each running block's accesses, to compare its later instructions with."""
 
-    def __init__(self, rules: Rules, findings: FindingLog, overwrites: Overwrites) -> None:
-        self._rules = rules
+    def __init__(self, setup: Setup, findings: FindingLog, overwrites: Overwrites) -> None:
+        self._setup = setup
         self._findings = findings
         self._overwrites = overwrites
-        pairs = {name: _kept_in_order(kind, rules.auto_sync) for name, kind in rules.kinds.items()}
-        self._implicit = [pairs[rules.roster.seat(x).kind] for x in range(rules.roster.size)]
+        pairs = {name: _kept_in_order(kind, setup.auto_sync) for name, kind in setup.kinds.items()}
+        self._implicit = [pairs[setup.roster.seat(x).kind] for x in range(setup.roster.size)]
         """For each core."""
         self._blocks: dict[int, dict[Memory, _Accessed]] = defaultdict(dict)
         self._implied: dict[int, Clock] = {}
@@ -72,14 +72,14 @@ class PipeRaces:
         """Report an instruction's races with those before it, and remember its accesses."""
         if instruction.operation.flow in _LANEWISE and not instruction.repeats:
             self._check_own_operands(instruction)
-        self.check_in_gm(instruction, _accesses(instruction))
+        self.check_accesses(instruction, _accesses(instruction))
 
     def check_locally(self, instruction: Instruction) -> None:
         local = [x for x in _accesses(instruction) if not x.region.buffer.memory.is_global]
         self._check(self._blocks[instruction.block], local)
 
-    def check_in_gm(self, instruction: Instruction, accesses: list[Access]) -> None:
-        """The same as `check`, for at least those of its accesses that are in GM."""
+    def check_accesses(self, instruction: Instruction, accesses: list[Access]) -> None:
+        """The same as `check`, for some of its accesses, which must include all those in GM."""
         memories = self._blocks[instruction.block]
         if instruction.operation is CLEAN_CACHE:
             self._clean(memories, instruction)
@@ -145,8 +145,8 @@ class PipeRaces:
                 if other == pipe and wrote and writes and instruction.operation.flow in _COPYING:
                     self._overwrites.note(earlier, access, shared)
                 else:
-                    explanation = _explain(self._rules, earlier, access)
-                    self._findings.add(race(self._rules, earlier, access, shared, *explanation))
+                    explanation = _explain(self._setup, earlier, access)
+                    self._findings.add(race(self._setup, earlier, access, shared, *explanation))
 
     def _check_short_mmad(self, access: Access, history: History) -> None:
         """The cube keeps its sums in order, unless an Mmad is shorter than its pipeline."""
@@ -158,7 +158,7 @@ class PipeRaces:
             if type(operation) is Mmad and operation.needs_barrier:
                 cause = f"and the first has only {operation.product.fractals} fractals of sums"
                 remedy = "put pipe_barrier(PipeID.PIPE_M) after so small an mmad."
-                self._findings.add(race(self._rules, earlier, access, shared, cause, remedy))
+                self._findings.add(race(self._setup, earlier, access, shared, cause, remedy))
 
     def _imply_flag(self, scalar: Instruction, found: list[tuple[Access, tuple[int, int]]]) -> None:
         if found:
@@ -179,13 +179,13 @@ class PipeRaces:
                 is_long = max(source.nbytes, target.nbytes) > REPEAT_BYTES
                 if runs_ahead and is_streamed and is_long and (shared := target.overlap(source)):
                     write = Access(instruction, target, True)
-                    self._findings.add(_overtaken(self._rules, write, shared))
+                    self._findings.add(_overtaken(self._setup, write, shared))
 
     def _clean(self, memories: dict[Memory, _Accessed], clean: Instruction) -> None:
         for memory, accessed in memories.items():
             if memory.is_global and (PROGRAM, True) in (histories := accessed.histories()):
                 histories[PROGRAM, True].forget(
-                    partial(cleans, clean, line_bytes=self._rules.line_bytes)
+                    partial(cleans, clean, line_bytes=self._setup.line_bytes)
                 )
 
 
@@ -219,9 +219,9 @@ def _take_turns(earlier: Access, later: Access) -> bool:
     return not earlier.writes and first.has_unit_flag and second.has_unit_flag
 
 
-def _overtaken(rules: Rules, write: Access, shared: tuple[int, int]) -> Finding:
+def _overtaken(setup: Setup, write: Access, shared: tuple[int, int]) -> Finding:
     return race(
-        rules,
+        setup,
         write,
         write._replace(writes=False),
         shared,
@@ -239,14 +239,14 @@ def _is_unsynchronised(access: Access) -> bool:
     return access.instruction.operation is RAW_STORE or _is_cached_store(access)
 
 
-def _explain(rules: Rules, earlier: Access, later: Access) -> tuple[str, str]:
+def _explain(setup: Setup, earlier: Access, later: Access) -> tuple[str, str]:
     """Return why two accesses are unordered, and what would order them."""
     if _is_cached_store(earlier):
         return (
             "which is still in the scalar cache",
             "call data_cache_clean_and_invalid after the store.",
         )
-    first, second = rules.pipe_of(earlier.instruction), rules.pipe_of(later.instruction)
+    first, second = setup.pipe_of(earlier.instruction), setup.pipe_of(later.instruction)
     if _is_unsynchronised(later):
         return (
             "and the compiler puts no flag before that kind of store",

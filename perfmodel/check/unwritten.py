@@ -19,7 +19,7 @@ from ..isa.operations import GET_VALUE, Flow, Operation, Padding
 from ..isa.rearranging import Rearrangement
 from ..isa.regions import Buffer, Memory, Region
 from ..isa.registers.function import VectorFunction
-from .conflicts import Access, Rules
+from .conflicts import Access, Setup
 from .intervals import gaps
 from .shadow import Shadow, all_defined
 
@@ -31,8 +31,8 @@ _Origin = tuple[Access, tuple[int, int]]
 class UnwrittenReads:
     """Keeps a shadow of each local space, and of what in GM may hold undefined lanes."""
 
-    def __init__(self, rules: Rules, findings: FindingLog) -> None:
-        self._rules = rules
+    def __init__(self, setup: Setup, findings: FindingLog) -> None:
+        self._setup = setup
         self._findings = findings
         self._shadows: dict[Memory, Shadow] = {}
         """An allocation in GM has one only once it may hold something undefined."""
@@ -148,7 +148,7 @@ class UnwrittenReads:
                 results = [np.any([self._lanes(block, each, count) for each in regions], axis=0)]
             elif type(operation) is VectorFunction:
                 shadow = self._shadow(block, instruction.reads[0]).array
-                results = operation.undefined(operands[0], shadow, writes, self._rules.saturate)
+                results = operation.undefined(operands[0], shadow, writes, self._setup.saturate)
             elif operation.is_bitwise:  # bit by bit, since its bytes may be a mask
                 sources = [each for each in operands if type(each) is Region]
                 results = [
@@ -177,7 +177,7 @@ class UnwrittenReads:
         """Return the undefined lanes of each result, and whether any was fed to a reduction."""
         lanes = [self._lanes(block, each, count) for each in operands]
         values: list[Any] = []
-        if self._rules.has_values:
+        if self._setup.has_values:
             values = [
                 read_lanes(bytes_of(each), each, count) if type(each) is Region else each
                 for each in operands
@@ -188,7 +188,7 @@ class UnwrittenReads:
             steps = [(step.operation, step.sources) for step in operation.steps]
             results = operation.results
             if values:
-                values = register_values(operation, values, self._rules.saturate)
+                values = register_values(operation, values, self._setup.saturate)
         reduced = False
         for step, sources in steps:
             inputs = [lanes[number] for number in sources]
@@ -214,7 +214,7 @@ class UnwrittenReads:
                 remedy,
                 distinct_sites(read.instruction.site, instruction.site),
                 core=instruction.block,
-                pipe=self._rules.pipe_of(read.instruction),
+                pipe=self._setup.pipe_of(read.instruction),
                 buffer=buffer.describe(),
                 byte_range=byte_range,
             )

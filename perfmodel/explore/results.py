@@ -46,7 +46,7 @@ _TRUTH = {"true": True, "false": False}
 _MISSING = ("", "-", "nan", "na", "n/a", "#n/a", "null")
 
 
-class Stored(NamedTuple):
+class StoredResults(NamedTuple):
     """A file of results."""
 
     table: pd.DataFrame
@@ -61,7 +61,7 @@ def read_results(path: Path) -> pd.DataFrame:
     return read_stored(path).table
 
 
-def read_stored(path: Path) -> Stored:
+def read_stored(path: Path) -> StoredResults:
     stored = _read_parquet(path) if is_parquet(path) else _read_csv(path)
     for version in stored.table["format"].dropna().unique():
         check_format(path, version, FORMAT)
@@ -98,17 +98,17 @@ def _is_header(names: Iterable[str]) -> bool:
     return {"time_us", "status", "format"} <= set(names)
 
 
-def _read_parquet(path: Path) -> Stored:
+def _read_parquet(path: Path) -> StoredResults:
     try:
         table = pd.read_parquet(path)
     except (OSError, ValueError) as error:
         raise Error(f"cannot read {path}: {error}") from None
     if not _is_header(table.columns):
         raise Error(f"{path} is not a table of perfmodel results.")
-    return Stored(table, table, has_more=any(table.index.names))
+    return StoredResults(table, table, has_more=any(table.index.names))
 
 
-def _read_csv(path: Path) -> Stored:
+def _read_csv(path: Path) -> StoredResults:
     cells = read_table(path, _is_header, "a table of perfmodel results")
     source = cells.attrs["source"]
     # A note or a total that somebody added below the rows has neither a format nor a status.
@@ -119,7 +119,7 @@ def _read_csv(path: Path) -> Stored:
     for name in filter(is_outcome, cells.columns):
         if name not in (*_WORDS, *knobs):
             _require_numbers(path, cells[name])
-    return Stored(
+    return StoredResults(
         table.assign(status=table["status"].str.lower()).reset_index(drop=True),
         cells.rename(columns=source.titles),
         source.has_more or bool(is_note.any()),

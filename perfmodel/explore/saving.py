@@ -16,7 +16,7 @@ import pandas as pd
 from ..errors import Error
 from ..files.tables import is_parquet, write_table
 from ..files.text import replacing
-from .results import ALWAYS, FIGURES, Stored, is_outcome, read_stored, swept_columns
+from .results import ALWAYS, FIGURES, StoredResults, is_outcome, read_stored, swept_columns
 from .table import Row
 
 
@@ -94,7 +94,7 @@ class ResultsFile:
         rows = ours[[*filter(is_outcome, table.columns)]].to_dict("records")
         return {row["point"]: {str(name): cell for name, cell in row.items()} for row in rows}
 
-    def _remember(self, stored: Stored, points: pd.Series, is_ours: list[bool]) -> None:
+    def _remember(self, stored: StoredResults, points: pd.Series, is_ours: list[bool]) -> None:
         """Take the user's columns from the rows that are this sweep's."""
         swept, added, self._order = swept_columns(stored.table), [], []
         for name, title in zip(stored.table.columns, stored.as_written.columns, strict=True):

@@ -26,7 +26,7 @@ from ..errors import Error, whole_number
 
 Key = TypeVar("Key")
 Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
+Answer = TypeVar("Answer")
 
 FEW_TASKS = 8
 """So few runs of built-in kernels are done before a worker process has started."""
@@ -54,12 +54,12 @@ def local_workers(workers: int | None) -> int:
 
 
 def run_all(
-    function: Callable[[Task], Outcome],
+    function: Callable[[Task], Answer],
     tasks: Mapping[Key, Task],
-    died: Callable[[BaseException], Outcome],
+    died: Callable[[BaseException], Answer],
     workers: int,
     cluster: str | None = None,
-) -> Generator[dict[Key, Outcome], None, None]:
+) -> Generator[dict[Key, Answer], None, None]:
     """Yield outcomes as they finish, and at least once a second, if only an empty batch.
 
     A task that kills its worker gets the outcome `died`. With `workers` of 0, tasks run here.
@@ -69,7 +69,7 @@ def run_all(
         return
     with _cluster(cluster) if cluster else _processes(workers) as pool:
         waiting = iter(tasks)
-        running: dict[Future[Outcome], Key] = {}
+        running: dict[Future[Answer], Key] = {}
         # A dying process takes the whole pool with it, so each of its tasks is then tried alone.
         suspects: list[Key] = []
         alone = None

@@ -109,8 +109,8 @@ def pack_bits(repeats: int, lanes: int) -> Operation:
 
     def trace(undefined: list[Array], values: list[Any]) -> Any:
         # One unknown bit puts in doubt the place of everything after it.
-        is_adrift = np.logical_or.accumulate(chosen_lanes(undefined[1], repeats, lanes))
-        lost = undefined[0] | is_adrift
+        is_misplaced = np.logical_or.accumulate(chosen_lanes(undefined[1], repeats, lanes))
+        lost = undefined[0] | is_misplaced
         return compute(lost, values[1]) if values else lost.all()
 
     return Rearrangement("gather_mask", compute, trace=trace)

@@ -43,12 +43,12 @@ def sorting(itemsize: int) -> Operation:
     def trace(undefined: list[Array], values: list[Any]) -> Array:
         # One unknown key leaves the order of its whole repeat unknown.
         keys, indexes = (each.reshape(-1, SORTED_AT_ONCE) for each in undefined)
-        is_adrift = np.repeat(keys.any(axis=1), SORTED_AT_ONCE)
+        is_misplaced = np.repeat(keys.any(axis=1), SORTED_AT_ONCE)
         if values:
             lost = _in_order(indexes, _sorting_order(values[0]))
         else:
             lost = np.repeat(indexes.all(axis=1), SORTED_AT_ONCE)
-        return np.repeat(np.column_stack([is_adrift, is_adrift | lost]), 4 // itemsize)
+        return np.repeat(np.column_stack([is_misplaced, is_misplaced | lost]), 4 // itemsize)
 
     return Rearrangement("sort32", _sort, trace=trace)
 
@@ -82,10 +82,10 @@ def merging(itemsize: int, repeats: int, taken: int) -> Operation:
 
     def trace(undefined: list[Array], values: list[Any]) -> Array:
         records = np.concatenate(_records(undefined, repeats, width), axis=1)
-        is_adrift = records[:, :, :1].any(axis=1, keepdims=True)
+        is_misplaced = records[:, :, :1].any(axis=1, keepdims=True)
         if values:
-            return merged(records | is_adrift, merging_order(values, repeats))
-        lost = records.all(axis=1, keepdims=True) | is_adrift
+            return merged(records | is_misplaced, merging_order(values, repeats))
+        lost = records.all(axis=1, keepdims=True) | is_misplaced
         return np.repeat(lost, taken, axis=1).reshape(-1)
 
     return Rearrangement("mrg_sort", compute, trace=trace)

@@ -57,7 +57,7 @@ class Row:
     """The pipe and the lag of what the program itself waited for, before it issued this."""
 
     @property
-    def essence(self) -> object:
+    def signature(self) -> object:
         """Equal for the same row in two recordings of one launch."""
         first, calls = self.first, (self.flag_calls, self.queue_calls)
         regions = [self.moved(each, 0) for each in first.writes + first.reads]

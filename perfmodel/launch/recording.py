@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..check.checker import Checker
-from ..check.conflicts import Rules
+from ..check.conflicts import Setup
 from ..errors import Error, HazardError
 from ..findings import Finding, MixedFinding, describe_site
 from ..isa.signals import Channel, Signalling
@@ -94,9 +94,9 @@ class Recordings:
         except HazardError as error:
             if not session.roster.is_mixed:
                 raise
-            raise HazardError(list(map(self._seated, error.findings))) from None
+            raise HazardError(list(map(self._renumbered, error.findings))) from None
 
-    def _seated(self, finding: Finding) -> Finding:
+    def _renumbered(self, finding: Finding) -> Finding:
         """Number a finding's core as the kernel does, among those of its kind."""
         roster = self._job.roster
         if finding.core is None or not roster.is_mixed:
@@ -113,7 +113,7 @@ class Recordings:
     def _recording(self, session: Session, blocks: list[Block]) -> Recording:
         job, rows = self._job, list(session.rows.known.values())
         program = Program(blocks, rows, job.arguments, job.roster)
-        findings = [job.reworded(self._seated(each)) for each in session.findings]
+        findings = [job.reworded(self._renumbered(each)) for each in session.findings]
         return Recording(program, findings, session.assumed)
 
     def _in_full(self) -> Recording:
@@ -123,18 +123,7 @@ class Recordings:
             if session.has_values:
                 session.readers = [functools.partial(execute, options.saturation)]
             if options.checks_hazards:
-                line_bytes, has_values = options.chip.scalar.cache_line_bytes, session.has_values
-                rules = Rules(
-                    session.roster,
-                    session.kinds,
-                    line_bytes,
-                    session.auto_sync,
-                    has_values,
-                    options.saturation,
-                    options.chip.limits["scalar_cache_bytes"].most,
-                    session.roster.is_mixed and options.chip.holds("direct_paths"),
-                )
-                checker = Checker(rules, session.findings)
+                checker = _checker(session, options)
                 session.readers = [checker.before, *session.readers, checker.after]
                 session.on_return = checker.release
             cores = (x for block in range(job.block_count) for x in job.roster.members(block))
@@ -162,7 +151,7 @@ class Recordings:
         except Error:  # a full run reports it in the kernel's own terms, if it was not ours
             return None
         recording = self._recording(session, sorted(recorded + predicted, key=lambda x: x.index))
-        if not _meet_alike(recording.program, job.is_regular) or (
+        if not _cannot_deadlock(recording.program, job.is_regular) or (
             session.inputs and session.inputs.depends_on_order
         ):
             return None
@@ -211,7 +200,7 @@ class Recordings:
             return False
         mine, theirs = (each.between(0, each.length) for each in (block, predicted))
         pairs = set(zip(mine.rows, theirs.rows, strict=False))
-        same_rows = all(one.essence == other.essence for one, other in pairs)
+        same_rows = all(one.signature == other.signature for one, other in pairs)
         return np.array_equal(mine.addresses, theirs.addresses) and same_rows
 
     def estimate(self) -> float | None:
@@ -237,7 +226,22 @@ class Recordings:
         return total
 
 
-def _meet_alike(program: Program, is_regular: bool) -> bool:
+def _checker(session: Session, options: Options) -> Checker:
+    chip = options.chip
+    setup = Setup(
+        roster=session.roster,
+        kinds=session.kinds,
+        line_bytes=chip.scalar.cache_line_bytes,
+        cache_bytes=chip.limits["scalar_cache_bytes"].most,
+        auto_sync=session.auto_sync,
+        has_values=session.has_values,
+        saturate=options.saturation,
+        has_direct_paths=session.roster.is_mixed and chip.holds("direct_paths"),
+    )
+    return Checker(setup, session.findings)
+
+
+def _cannot_deadlock(program: Program, is_regular: bool) -> bool:
     """Whether blocks that were recorded apart are sure to get past each other's signals.
 
     Between two kinds of core only the numbers are checked, so the order needs a promise.

@@ -53,7 +53,7 @@ class Ordering:
         self.clocks = [[0] * width] * width
         self.heard: list[Array | None] = [None] * width
         """For each pipe, the clock of every block, as far as signals between cores have told."""
-        self.news: list[dict[int, Signal]] = [{} for _ in range(width)]
+        self.advances: list[dict[int, Signal]] = [{} for _ in range(width)]
         """For each pipe, where its clock has advanced since its last instruction, and by what."""
         self.blocked: dict[int, Blockage] = {}
 
@@ -91,7 +91,7 @@ class Ordering:
                 if merged is known:
                     merged = self.clocks[pipe] = known.copy()
                 merged[other] = count
-                self.news[pipe][other] = signal
+                self.advances[pipe][other] = signal
         if signal.heard is not self.heard[pipe]:
             self.heard[pipe] = joined(self.heard[pipe], signal.heard)
         if pipe == PROGRAM:  # nothing is issued to any pipe while the program waits

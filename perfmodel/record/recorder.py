@@ -139,16 +139,16 @@ class Recorder:
             if pipe in ordering.blocked:
                 self._hold(work, operands, (site, flag_calls, queue_calls, program_clock))
                 return
-        issued, after, news = ordering.issued, ordering.clocks[pipe], ordering.news[pipe]
+        issued, after, advances = ordering.issued, ordering.clocks[pipe], ordering.advances[pipe]
         # Waits are counted back from the present, so that they are the same in every iteration.
         waits: tuple[Any, ...] = ()
-        if news:
-            for other, signal in news.items():
+        if advances:
+            for other, signal in advances.items():
                 lag = issued[other] - after[other]
                 if tape.gaps:
                     lag += tape.skipped_since(other, after[other])
                 waits += other, lag, signal.name, signal.reason
-            news.clear()
+            advances.clear()
         issue_waits = () if program_clock is self._program_clock else self._waited(program_clock)
         issued[pipe] = number = issued[pipe] + 1
         heard = ordering.heard[pipe]

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
-from .lanes import Lane
+from .tracks import Track
 from .warming import Warmer
 
 _SETTLING = 1.2
@@ -39,11 +39,11 @@ _REAL_SPREAD, _REAL_SHARE = 0.03, 0.8
 
 class Pace(NamedTuple):
     periods: Array
-    """For each lane, the cycles that a period takes."""
+    """For each track, the cycles that a period takes."""
     measured: list[int]
-    """For each lane, over how many periods."""
+    """For each track, over how many periods."""
     costs: Array
-    """For each lane, the `Costs` of a period."""
+    """For each track, the `Costs` of a period."""
     traffic: float
     """Bytes a cycle, against which a change in the traffic with HBM is to be judged."""
     reach: float
@@ -51,13 +51,13 @@ class Pace(NamedTuple):
 
 
 class Window:
-    """The time since some lanes began to run together, or were last cut."""
+    """The time since some tracks began to run together, or were last cut."""
 
-    def __init__(self, lanes: list[Lane], now: float, chip: Chip, is_last: bool) -> None:
+    def __init__(self, tracks: list[Track], now: float, chip: Chip, is_last: bool) -> None:
         """It `is_last` if the launch ends with these loops."""
         self._is_last = is_last
         self._opened = now
-        self._began = np.array([lane.done for lane in lanes])
+        self._began = np.array([track.done for track in tracks])
         constants_ns = chip.hbm.load_window_ns + chip.hbm.write_buffer_ns
         self._settling = _SETTLING * constants_ns * chip.cycles_per_ns
         self.next_try = now + 2 * self._settling
@@ -73,31 +73,33 @@ class Window:
         self._dropped = 0.5
         self.put_off(now)
 
-    def pace(self, lanes: list[Lane], now: float, warmer: Warmer, last: Pace | None) -> Pace | None:
-        """Return the pace if it is known by now. `last` is that of the same lanes' last gap."""
+    def pace(
+        self, tracks: list[Track], now: float, warmer: Warmer, last: Pace | None
+    ) -> Pace | None:
+        """Return the pace if it is known by now. `last` is that of the same tracks' last gap."""
         elapsed = now - self._opened
         span = elapsed - max(self._settling, self._dropped * elapsed)
-        progress = np.array([lane.done for lane in lanes]) - self._began
+        progress = np.array([track.done for track in tracks]) - self._began
         counts = (progress * span / elapsed).astype(np.int64)
-        instructions = counts @ [lane.length for lane in lanes]
+        instructions = counts @ [track.length for track in tracks]
         # Long periods average much within themselves, so that two will do.
         fewest = 2 if instructions >= _FEWEST_IF_MIXED else _FEWEST_PERIODS
         if counts.min() < fewest or instructions < _FEWEST_INSTRUCTIONS:
             return None
-        counts -= counts % [lane.cycle for lane in lanes]
+        counts -= counts % [track.cycle for track in tracks]
         if counts.min() < 2:
             return None
         measured = counts.tolist()
-        times = np.array([_period_times(*each) for each in zip(lanes, measured, strict=True)])
+        times = np.array([_period_times(*each) for each in zip(tracks, measured, strict=True)])
         if times.min() <= 0:
             return None
-        kinds = _by_kind(lanes)
+        kinds = _by_kind(tracks)
         drift = max(abs(np.diff(times[x, 1:3].sum(0))[0]) / times[x, 0].sum() for x in kinds)
-        left = max(lane.remaining * time for lane, time in zip(lanes, times[:, 0], strict=True))
+        left = max(track.remaining * time for track, time in zip(tracks, times[:, 0], strict=True))
         lenience = min(1 + now / left, _MOST_LENIENCE) if self._is_last else 1
         # Cores in step drift apart by a little each period, which only many periods show.
         is_long = (
-            counts.min() >= _MANY_PERIODS or min(lane.cycle for lane in lanes) > _FEWEST_PERIODS
+            counts.min() >= _MANY_PERIODS or min(track.cycle for track in tracks) > _FEWEST_PERIODS
         )
         is_steady = drift <= lenience * (_STEADY if is_long else _STILL)
         # The halves of a hump agree too, so the middle is compared with the ends.
@@ -106,11 +108,11 @@ class Window:
         is_patient = elapsed < _PATIENCE * 2 * self._settling or counts.min() < 2 * _MANY_PERIODS
         if is_patient and not is_steady:
             return None
-        steps = [lane.steps(count) for lane, count in zip(lanes, measured, strict=True)]
+        steps = [track.steps(count) for track, count in zip(tracks, measured, strict=True)]
         costs, traffic = zip(*map(warmer.costs_of, steps), strict=True)
         periods = times[:, 0].copy()
         for members in kinds:
-            if lanes[0].signals or not _differ_for_good(times[members]):
+            if tracks[0].signals or not _differ_for_good(times[members]):
                 periods[members] = periods[members].mean()
         is_plain = periods.min() == periods.max() and not any(map(warmer.reuses, steps))
         if not is_plain and sum(map(len, steps)) < _FEWEST_IF_MIXED:
@@ -128,23 +130,23 @@ class Window:
         )
 
 
-def _period_times(lane: Lane, count: int) -> list[float]:
+def _period_times(track: Track, count: int) -> list[float]:
     """Return the mean time of the last periods: of all, of each half, and of the middle half."""
     spans = (count, 0), (count, count // 2), (count // 2, 0), (count - count // 4, count // 4)
-    if count == lane.cycle and lane.done > count + (shift := count // 4) > count:
+    if count == track.cycle and track.done > count + (shift := count // 4) > count:
         # The halves of one cycle are not alike. An earlier whole one shows how its time is moving.
-        ends = [lane.time_at(lane.done - back) for back in (0, count, shift, count + shift)]
+        ends = [track.time_at(track.done - back) for back in (0, count, shift, count + shift)]
         mean, earlier = (ends[0] - ends[1]) / count, (ends[2] - ends[3]) / count
         return [mean, earlier, 2 * mean - earlier, mean]
-    times = {back: lane.time_at(lane.done - back) for back in set(itertools.chain(*spans))}
+    times = {back: track.time_at(track.done - back) for back in set(itertools.chain(*spans))}
     return [(times[last] - times[first]) / (first - last) for first, last in spans]
 
 
-def _by_kind(lanes: list[Lane]) -> list[list[int]]:
-    """Group the lanes that should keep one pace. Those that signal each other all must."""
+def _by_kind(tracks: list[Track]) -> list[list[int]]:
+    """Group the tracks that should keep one pace. Those that signal each other all must."""
     kinds = defaultdict(list)
-    for number, lane in enumerate(lanes):
-        kinds[None if lane.signals else lane.kind].append(number)
+    for number, track in enumerate(tracks):
+        kinds[None if track.signals else track.kind].append(number)
     return list(kinds.values())
 
 

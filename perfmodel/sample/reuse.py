@@ -92,7 +92,7 @@ def _runs(
     unpaired = set()
     for part in (part for block in blocks for part in block.parts) if wanted else ():
         read: set[object] = set()
-        for row, shift, stride in _moving(part, touches):
+        for row, shift, stride in _shifts(part, touches):
             for region, writes, _ in touches[row]:
                 allocation = region.buffer.memory.allocation
                 if allocation not in wanted:
@@ -112,10 +112,11 @@ def _runs(
     ]
 
 
-def _moving(part: Part, moving: Container[Row]) -> list[tuple[Row, int, int]]:
+def _shifts(part: Part, wanted: Container[Row]) -> list[tuple[Row, int, int]]:
+    """Return the wanted rows of a part, each with its first shift in GM and its stride."""
     columns = zip(part.rows, part.addresses.tolist(), part.strides.tolist(), strict=True)
     return [
-        (row, address - row.address, stride) for row, address, stride in columns if row in moving
+        (row, address - row.address, stride) for row, address, stride in columns if row in wanted
     ]
 
 

@@ -2,7 +2,7 @@
 
 A round is a tile for each core. Rounds repeat their instructions but not their cost, since each
 finds another part of its operands in L2. So L2 is first shown the whole launch, which needs no
-timing. Then the rounds are sorted by their traffic with HBM, and one of each sort is simulated,
+timing. Then the rounds are clustered by their traffic with HBM, and one of each is simulated,
 with the misses that it had in its own place.
 
 The thresholds here trade time for error, and describe no hardware.
@@ -31,7 +31,7 @@ from .reuse import Touch, touches_of
 
 _SHORTEST_ROUND = 128
 """In instructions of one core. Shorter tiles are joined, so that a round's ends matter little."""
-_FEWEST_SORTS, _MOST_SORTS = 4, 16
+_FEWEST_CLUSTERS, _MOST_CLUSTERS = 4, 16
 _INSTRUCTIONS = 50_000
 """About how many to simulate, beside those of the first and the last round."""
 _MOST_DRIFT, _MOST_CORES = 2, 0.9
@@ -102,11 +102,11 @@ def time_by_rounds(
     streams = [surveyed[each.shape] for each in blocks]
     count = max(len(each.work) for each in streams)
     work = np.array([np.pad(each.work, (0, count - len(each.work))) for each in streams])
-    sorts = min(max(_INSTRUCTIONS * count // program.length, _FEWEST_SORTS), _MOST_SORTS)
-    sorts = min(sorts, count // 2 - 2)  # at most half of the rounds are simulated
+    clusters = min(max(_INSTRUCTIONS * count // program.length, _FEWEST_CLUSTERS), _MOST_CLUSTERS)
+    clusters = min(clusters, count // 2 - 2)  # at most half of the rounds are simulated
     done = np.where(work > 0, work.cumsum(1), np.nan)  # a core that has finished does not stray
     drift = np.quantile(np.nanmax(abs(done - np.nanmedian(done, axis=0)), axis=1), _MOST_CORES)
-    if sorts < _FEWEST_SORTS or drift > _MOST_DRIFT * work.max():
+    if clusters < _FEWEST_CLUSTERS or drift > _MOST_DRIFT * work.max():
         return None
     misses = _misses(blocks, streams, survey.touches, cache)
     traffic = np.zeros(count)
@@ -115,11 +115,11 @@ def time_by_rounds(
     # Only rounds that the same cores have are alike. The first and last stand for themselves.
     groups: dict[int, Array] = {}
     for first, end in itertools.pairwise(sorted({0, *(len(each.work) for each in streams)})):
-        is_long = end - first > sorts + 2
+        is_long = end - first > clusters + 2
         alone = (first, end - 1) if is_long else range(first, end)
         groups |= {number: np.array([number]) for number in alone}
         if is_long:
-            groups |= _sorted_into(sorts, np.arange(first + 1, end - 1), traffic / work.sum(0))
+            groups |= _clustered(clusters, np.arange(first + 1, end - 1), traffic / work.sum(0))
     groups = dict(sorted(groups.items()))
     scripted = _Scripted(chip)
     for number, (region, writes, _), shift, answer in misses:
@@ -192,9 +192,8 @@ def _misses(
         for x, (_, y) in zip(regions, touches, strict=True)
     ]
     kinds = np.array([forms.setdefault(key, len(forms)) for key in keys])
-    places = (np.array([each.low for each in regions])[numbers] + shifts) * len(forms) + kinds[
-        numbers
-    ]
+    lows = np.array([each.low for each in regions])[numbers] + shifts
+    places = lows * len(forms) + kinds[numbers]  # one number for an address and its form
     held_until: dict[int, float] = {}
     admitted, misses = 0.0, []
     for index, place in enumerate(places.tolist()):
@@ -212,13 +211,13 @@ def _misses(
     return misses
 
 
-def _sorted_into(sorts: int, rounds: Array, traffic: Array) -> dict[int, Array]:
+def _clustered(clusters: int, rounds: Array, traffic: Array) -> dict[int, Array]:
     """Group rounds of like traffic, and return each group under its most typical member."""
     rounds = rounds[np.argsort(traffic[rounds], kind="stable")]
     values = traffic[rounds]
     # Half by rank and half by value, so that neither the common nor the costly ones are lumped.
     scale = np.linspace(0, 1, len(rounds)) + (values - values[0]) / (np.ptp(values) or 1)
-    labels = np.minimum(scale / scale[-1] * sorts, sorts - 1).astype(np.int64)
+    labels = np.minimum(scale / scale[-1] * clusters, clusters - 1).astype(np.int64)
     groups = (rounds[labels == label] for label in np.unique(labels))
     return {int(x[abs(traffic[x] - traffic[x].mean()).argmin()]): x for x in groups}
 

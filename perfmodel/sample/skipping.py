@@ -1,4 +1,4 @@
-"""The fast engine: the exact one, with its steady stretches cut out.
+"""Cuts in time: the exact engine, with its steady stretches left out.
 
 Every core is simulated. When all have been in their loops for long enough to show a steady pace,
 the engine is stopped, and each core's stream jumps ahead by as many periods as it would run in the
@@ -18,10 +18,10 @@ from ..record.recorder import InstructionLimitError
 from ..timing.core import Core
 from ..timing.engine import Engine
 from ..timing.timeline import UNKNOWN, Timeline
-from .lanes import Body, Clock, CoreLane, Cuts, Lane, WaveLane
 from .pace import Pace, Window
 from .periods import Loop, Loops
 from .reuse import Streamed
+from .tracks import Body, CoreTrack, Cuts, CutTime, Track, WaveTrack
 from .warming import Costs, Span, Warmer
 
 _FEWEST_SKIPPED = 4
@@ -41,7 +41,7 @@ class Skipper:
         self._chip = engine.machine.chip
         self._cache = engine.machine.memory.cache
         self._warmer = Warmer(engine.program, self._chip, engine.machine.memory, streamed)
-        self._loops, self._clock = Loops(), Clock()
+        self._loops, self._cut_time = Loops(), CutTime()
         self._bodies: dict[object, Body] = {}
         self._cuts: dict[Core, Cuts] = {}
         self._gaps: list[list[Core]] = []
@@ -50,7 +50,7 @@ class Skipper:
         """For each gap, how many blocks had begun by then."""
         self._paces: dict[object, Pace] = {}
         self._windows: dict[object, Window] = {}
-        """For each way of seeing the running cores as lanes, the time for which it has held."""
+        """For each way of seeing the running cores as tracks, the time for which it has held."""
 
     def run(self) -> Timeline:
         env, simulated = self._engine.env, 0
@@ -63,10 +63,10 @@ class Skipper:
             step = min(wait, step * min(_INSTRUCTIONS_A_LOOK / max(simulated - before, 1), 1.5))
             step = max(step, least)
         timeline = self._engine.finish()
-        for cores, cycles in zip(self._gaps, self._clock.gaps, strict=True):
+        for cores, cycles in zip(self._gaps, self._cut_time.gaps, strict=True):
             for core in cores:
                 core.timeline.skipped_cycles += cycles
-        timeline.cycles += sum(self._clock.gaps)
+        timeline.cycles += sum(self._cut_time.gaps)
         return timeline
 
     def _simulated(self) -> int:
@@ -81,21 +81,21 @@ class Skipper:
 
     def _look(self) -> float:
         """Cut a gap if any regime allows one. Return how long until one might."""
-        now, wait = self._engine.env.now + sum(self._clock.gaps), UNKNOWN
+        now, wait = self._engine.env.now + sum(self._cut_time.gaps), UNKNOWN
         views = self._views()
         self._windows = {
-            key: self._windows.get(key) or Window(lanes, now, self._chip, self._are_last(lanes))
-            for key, lanes in views.items()
+            key: self._windows.get(key) or Window(tracks, now, self._chip, self._are_last(tracks))
+            for key, tracks in views.items()
         }
-        for number, (key, lanes) in enumerate(views.items()):
+        for number, (key, tracks) in enumerate(views.items()):
             window = self._windows[key]
             if now >= window.next_try:
-                pace = window.pace(lanes, now, self._warmer, self._paces.get(key))
+                pace = window.pace(tracks, now, self._warmer, self._paces.get(key))
                 if pace is None:
                     window.put_off(now)
-                elif self._cut(lanes, pace):
+                elif self._cut(tracks, pace):
                     self._paces[key] = pace
-                    # Only what encloses these lanes has a window that still means anything.
+                    # Only what encloses these tracks has a window that still means anything.
                     self._windows = {each: self._windows[each] for each in list(views)[:number]}
                     return self._look()
                 else:
@@ -103,17 +103,17 @@ class Skipper:
             wait = min(wait, window.next_try - now)
         return wait
 
-    def _are_last(self, lanes: list[Lane]) -> bool:
+    def _are_last(self, tracks: list[Track]) -> bool:
         if any(each.waiting for each in self._engine.dispatchers):
             return False
-        return all(isinstance(lane, CoreLane) and lane.ends_block for lane in lanes)
+        return all(isinstance(track, CoreTrack) and track.ends_block for track in tracks)
 
-    def _views(self) -> dict[object, list[Lane]]:
+    def _views(self) -> dict[object, list[Track]]:
         """Return the ways in which everything that is running is periodic, outermost first."""
-        dispatchers, views = self._engine.dispatchers, dict[object, list[Lane]]()
+        dispatchers, views = self._engine.dispatchers, dict[object, list[Track]]()
         first = dispatchers[0]
         if len(dispatchers) == 1 and len(first.waiting) > _FEWEST_SKIPPED * first.kind.count:
-            waves = WaveLane(first, self._begun, self._clock)
+            waves = WaveTrack(first, self._begun, self._cut_time)
             if waves.remaining > _FEWEST_SKIPPED and not first.waiting[0].has_signals:
                 views["waves", waves.kind] = [waves]
         found: dict[Core, list[Loop]] = {}
@@ -134,51 +134,55 @@ class Skipper:
         for level in (0, -1) if found else ():
             key = tuple((core, loops[level]) for core, loops in found.items())
             if key not in views:
-                lanes = [self._lane(core, loop) for core, loop in key]
+                tracks = [self._track(core, loop) for core, loop in key]
                 # Cores count each other's signals, so all must lose the same ones or none.
-                are_in_step = len({lane.signals for lane in lanes}) == 1
-                if are_in_step and not (parked and lanes[0].signals):
-                    views[key] = list(lanes)
+                are_in_step = len({track.signals for track in tracks}) == 1
+                if are_in_step and not (parked and tracks[0].signals):
+                    views[key] = list(tracks)
         return views
 
-    def _lane(self, core: Core, loop: Loop) -> CoreLane:
+    def _track(self, core: Core, loop: Loop) -> CoreTrack:
         block = core.timeline.block
         if (key := (block.shape, loop)) not in self._bodies:
             self._bodies[key] = Body.of(block.between(loop.start, loop.start + loop.period).rows)
         if core not in self._cuts:
             self._cuts[core] = Cuts(len(core.issued), len(self._gaps))
-        return CoreLane(core, loop, self._bodies[key], self._cuts[core], self._clock, self._chip)
+        return CoreTrack(
+            core, loop, self._bodies[key], self._cuts[core], self._cut_time, self._chip
+        )
 
-    def _cut(self, lanes: list[Lane], pace: Pace) -> bool:
+    def _cut(self, tracks: list[Track], pace: Pace) -> bool:
         """Cut out as much as goes at this pace. Return whether that was anything."""
         slowest = float(pace.periods.max())
-        room = (np.array([lane.remaining - 1 for lane in lanes]) * pace.periods).min()
+        room = (np.array([track.remaining - 1 for track in tracks]) * pace.periods).min()
         most = int(min(room, pace.reach) / slowest + 1e-9)
-        if most < 1 or not all(lane.is_inside for lane in lanes):
+        if most < 1 or not all(track.is_inside for track in tracks):
             return False
-        turns, jumps = self._warm(lanes, pace, most)
+        turns, jumps = self._warm(tracks, pace, most)
         if not turns:
             return False
-        for lane, periods, like in zip(lanes, jumps, pace.measured, strict=True):
-            lane.jump(periods, like, len(self._gaps))
+        for track, periods, like in zip(tracks, jumps, pace.measured, strict=True):
+            track.jump(periods, like, len(self._gaps))
         dispatchers = self._engine.dispatchers
         running = [core for each in dispatchers for core in each.running.values()]
         self._begun.append(len(dispatchers[0].timelines))
-        self._gaps.append([] if isinstance(lanes[0], WaveLane) else running)
-        self._clock.gaps.append(turns * slowest)
+        self._gaps.append([] if isinstance(tracks[0], WaveTrack) else running)
+        self._cut_time.gaps.append(turns * slowest)
         for dispatcher in dispatchers:
             dispatcher.head_start += turns * slowest
         return True
 
-    def _warm(self, lanes: list[Lane], pace: Pace, most: int) -> tuple[int, list[int]]:
-        """Let up to `most` periods of the slowest lane pass, for as long as they cost the same.
+    def _warm(self, tracks: list[Track], pace: Pace, most: int) -> tuple[int, list[int]]:
+        """Let up to `most` periods of the slowest track pass, for as long as they cost the same.
 
-        Return how many that was, and how many periods each lane has in that time.
+        Return how many that was, and how many periods each track has in that time.
         """
         warmer, slowest = self._warmer, float(pace.periods.max())
-        plans = [warmer.plan(lane.upcoming()) for lane in lanes]
+        plans = [warmer.plan(track.upcoming()) for track in tracks]
         cycles = pace.periods.tolist()
-        past = list(map(Span, plans, [-count for count in pace.measured], [0] * len(lanes), cycles))
+        past = list(
+            map(Span, plans, [-count for count in pace.measured], [0] * len(tracks), cycles)
+        )
         patterns = np.array(Costs(0, 0, 0, *warmer.patterns_of(past)))
         patterns = patterns / np.mean(pace.measured * pace.periods)
         copies = sum(
@@ -186,24 +190,23 @@ class Skipper:
         )
         # What each cost would be in a cycle if it took all the time: so changes in them can add up.
         full = np.maximum(
-            Costs(pace.traffic, pace.traffic, len(lanes), 2 * copies, 4 * copies), 1e-9
+            Costs(pace.traffic, pace.traffic, len(tracks), 2 * copies, 4 * copies), 1e-9
         )
-        cycle = max(lane.cycle for lane in lanes)
+        cycle = max(track.cycle for track in tracks)
         shortest = round_up(max(min(pace.measured) // 2, 1) if copies else 1, cycle)
         longest = max(round_down(int(_MOST_LISTED / (copies * slowest or 1e-9)), cycle), shortest)
         step = min(max(round_down(most // _SLICES, cycle), shortest), longest)
-        turns, jumps, surplus = 0, [0] * len(lanes), np.zeros(len(full))
+        turns, jumps, surplus = 0, [0] * len(tracks), np.zeros(len(full))
         while turns < most:
             step = min(step, most - turns)
             further = np.rint((turns + step) * slowest / pace.periods).astype(np.int64)
-            further = np.minimum(further, [lane.remaining for lane in lanes])
+            further = np.minimum(further, [track.remaining for track in tracks])
             expected = (further - jumps) @ pace.costs + patterns * step * slowest
             with self._cache.trial() as take_back:
                 costs, keep = warmer.warm(list(map(Span, plans, jumps, further.tolist(), cycles)))
                 change = (np.array(costs) - expected) / full / slowest
-                is_alike = abs(change).sum() <= _SCATTER * step and abs(
-                    surplus + change
-                ).sum() <= _DRIFT * (turns + step)
+                scatter, drift = abs(change).sum(), abs(surplus + change).sum()
+                is_alike = scatter <= _SCATTER * step and drift <= _DRIFT * (turns + step)
                 keep() if is_alike else take_back()
             if is_alike:
                 turns, jumps, surplus = turns + step, further.tolist(), surplus + change

@@ -76,7 +76,7 @@ def test_turns_depend_on_their_indexes_alone(kernel, shapes, knobs):
     assert results[0].time_us == pytest.approx(results[1].time_us, rel=0.01)
     # A core that is recorded alone does not hear of its own pipes from others, so waits differ.
     predicted, run = (
-        [[(row.essence[:3], address) for row, address in block] for block in each.blocks]
+        [[(row.signature[:3], address) for row, address in block] for block in each.blocks]
         for each in programs
     )
     assert predicted == run

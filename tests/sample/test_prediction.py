@@ -28,8 +28,8 @@ def both(kernel, *inputs, **arguments):
 
 def stream_of(result):
     blocks = result.simulation.program.blocks
-    essences = {row: row.essence for row in result.simulation.program.rows}
-    return [[(essences[row], address) for row, address in block] for block in blocks]
+    signatures = {row: row.signature for row in result.simulation.program.rows}
+    return [[(signatures[row], address) for row, address in block] for block in blocks]
 
 
 def is_predicted(result):

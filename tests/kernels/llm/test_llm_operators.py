@@ -88,7 +88,7 @@ def test_loops_and_blocks_depend_on_their_indexes_alone(name, hw, monkeypatch):
 
     def stream(check):
         program = perfmodel.run(name, check=check, **call).simulation.program
-        return [[(row.essence, address) for row, address in block] for block in program.blocks]
+        return [[(row.signature, address) for row, address in block] for block in program.blocks]
 
     assert stream("auto") == stream("raise")
 

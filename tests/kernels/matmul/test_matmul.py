@@ -131,7 +131,7 @@ def test_predicted_tiles_are_those_that_running_gives(hw, k, knobs):
         tiling = {"base_m": 32, "base_n": 32, "base_k": 32, "step_k": 1, "cores": 2} | knobs
         result = perfmodel.run("matmul", shapes=shapes, hw=hw, **tiling, **settings)
         program = result.simulation.program
-        essences = {row: row.essence for row in program.rows}
-        return [[(essences[row], address) for row, address in block] for block in program.blocks]
+        signatures = {row: row.signature for row in program.rows}
+        return [[(signatures[row], address) for row, address in block] for block in program.blocks]
 
     assert stream(timing_only=True) == stream(timing_only=True, check="raise")

@@ -1,4 +1,4 @@
-"""What can be cut short while the engine is stopped: a core's loop, or the waves of blocks."""
+"""Tracks: what can be cut short while the engine is stopped, a core's loop or waves of blocks."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ from .periods import Loop
 from .warming import Period
 
 
-class Lane(Protocol):
+class Track(Protocol):
     """Something periodic, as it stands now. Its periods are counted from its own start."""
 
     kind: object
-    """The same for lanes that do the same work."""
+    """The same for tracks that do the same work."""
     signals: object
     """The signals between cores in one period."""
     done: float
@@ -58,7 +58,7 @@ class Lane(Protocol):
         """Leave out some periods, for which the last `like` stand. `gap` numbers their time."""
 
 
-class Clock:
+class CutTime:
     """The time cut out so far, gap by gap."""
 
     def __init__(self) -> None:
@@ -105,12 +105,12 @@ class Cuts:
         """For each cut, how many gaps the launch has had by its end."""
 
 
-class CoreLane:
+class CoreTrack:
     def __init__(
-        self, core: Core, loop: Loop, body: Body, cuts: Cuts, clock: Clock, chip: Chip
+        self, core: Core, loop: Loop, body: Body, cuts: Cuts, cut_time: CutTime, chip: Chip
     ) -> None:
         self._core, self._loop, self._body, self._cuts = core, loop, body, cuts
-        self._clock, self._chip = clock, chip
+        self._cut_time, self._chip = cut_time, chip
         self.kind, self.signals = body.kind, body.signals
         self._position, self.length = core.cursor.position, loop.period
         self._retired = [_retired(steps) for steps in core.issued]
@@ -167,9 +167,9 @@ class CoreLane:
     def time_at(self, periods: float) -> float:
         pipe, gaps = self._body.pipe, self._cuts.gaps
         cut, index, through = self._place(pipe, max(round(periods * self._each) - 1, 0))
-        before = self._clock.cut_before(gaps[cut])
+        before = self._cut_time.cut_before(gaps[cut])
         if through:
-            before += through * (self._clock.cut_before(gaps[cut + 1]) - before)
+            before += through * (self._cut_time.cut_before(gaps[cut + 1]) - before)
         return self._core.issued[pipe][index].end + before
 
     def steps(self, periods: int) -> list[Timed]:
@@ -237,15 +237,15 @@ def _reweigh(steps: list[Timed], counts: Counter[Row], periods: int, core: Core)
         latest.weight += counts[row] * periods
 
 
-class WaveLane:
+class WaveTrack:
     """Alike blocks that wait for cores. A period is one block for each core."""
 
     signals: object = frozenset()
     cycle, is_inside = 1, True
 
-    def __init__(self, dispatcher: Dispatcher, begun: list[int], clock: Clock) -> None:
+    def __init__(self, dispatcher: Dispatcher, begun: list[int], cut_time: CutTime) -> None:
         """`begun` has, for each gap of the launch, how many blocks had begun by then."""
-        self._dispatcher, self._begun, self._clock = dispatcher, begun, clock
+        self._dispatcher, self._begun, self._cut_time = dispatcher, begun, cut_time
         latest, self._width = dispatcher.timelines[-1].block, dispatcher.kind.count
         self.kind: object = latest.shape
         self.length = latest.length * self._width
@@ -262,7 +262,8 @@ class WaveLane:
         first, timelines = round(periods * self._width), self._dispatcher.timelines
         return (
             sum(
-                timelines[number].start + self._clock.cut_before(bisect_right(self._begun, number))
+                timelines[number].start
+                + self._cut_time.cut_before(bisect_right(self._begun, number))
                 for number in range(first, first + self._width)
             )
             / self._width
