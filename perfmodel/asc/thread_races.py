@@ -37,15 +37,20 @@ def check_agreement(core: Core, store: Touch, threads: int) -> None:
     addresses = store.addresses()
     order = np.argsort(addresses, kind="stable")
     addresses, bits = addresses[order], store.bits(order)
-    clashes = np.flatnonzero((addresses[1:] == addresses[:-1]) & (bits[1:] != bits[:-1]))
-    clashes = clashes[(order[clashes + 1] - order[clashes]) % threads != 0]
-    if clashes.size:
-        clash = clashes[0]
+    # Each store is compared with the next to its element, and with the last: one thread's stores
+    # land in order, so they may stand between two that race.
+    places = np.flatnonzero(addresses[1:] == addresses[:-1])
+    earlier = np.concatenate((places, places))
+    lasts = np.searchsorted(addresses, addresses[places], side="right") - 1
+    later = np.concatenate((places + 1, lasts))
+    is_racy = (bits[earlier] != bits[later]) & ((order[later] - order[earlier]) % threads != 0)
+    if is_racy.any():
+        first, second = earlier[is_racy.argmax()], later[is_racy.argmax()]
         _report(
             core,
             store,
-            int(addresses[clash]),
-            f"work items {order[clash]} and {order[clash + 1]} of a SIMT function store different "
+            int(addresses[first]),
+            f"work items {order[first]} and {order[second]} of a SIMT function store different "
             "values to one element, in no fixed order.",
             "give each work item an element of its own.",
         )

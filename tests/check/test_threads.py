@@ -52,6 +52,23 @@ def test_two_stores_race_unless_one_thread_makes_both():
     assert kinds_of(kernel(0), zeros(64)) == []
 
 
+@pytest.mark.parametrize(
+    ("values", "kinds"), [((1, 1, 1, 1), []), ((1, 1, 1, 2), ["race"]), ((1, 1, 2, 2), ["race"])]
+)
+def test_the_last_store_to_an_element_is_compared_with_every_other_threads(values, kinds):
+    """Items 0, 1, 9 and 17 store to one element, and the last three are on one thread."""
+
+    def body(x, indexes, given):
+        def move(item):
+            simt.store(x, simt.load(indexes, item), simt.load(given, item))
+
+        simt.call(move, count=32, threads=8)
+
+    indexes, given = np.arange(32, dtype=np.int32), zeros(32)
+    indexes[[0, 1, 9, 17]], given[[0, 1, 9, 17]] = 0, values
+    assert kinds_of(body, zeros(32), indexes, given) == kinds
+
+
 def test_a_barrier_orders_the_loads_before_the_stores():
     x = ramp(32)
     assert launch(moving(lambda i: i, lambda i: 31 - i, 32, simt.sync_threads), x).findings == []
