@@ -19,7 +19,7 @@ from ..launch.job import Job
 from ..launch.layout import Argument, Layout
 from ..launch.result import Result
 from ..record.unknown import ValuesNeededError
-from .declare import Stored
+from .declare import Operator, Stored
 from .inputs import generate, generate_one, require_memory
 from .lookup import OperatorLike, find
 from .request import Request, Shapes
@@ -42,10 +42,15 @@ def run(
     operator's own, `cores`, and the settings of a run such as `hw` and `timing_only`.
     `tolerance` replaces the operator's, unless that has a knob of the name.
     """
-    operator = find(kernel)
-    if "tolerance" in knobs and "tolerance" not in operator.knobs:
-        operator = replace(operator, tolerance=checked_tolerance(knobs.pop("tolerance")))
+    operator = taking_tolerance(find(kernel), knobs)
     return run_request(Request.of(operator, inputs, shapes, dtype, knobs, seed))
+
+
+def taking_tolerance(operator: Operator, knobs: dict[str, Any]) -> Operator:
+    """Move a run's `tolerance` out of `knobs` and into the operator, unless it is a knob."""
+    if "tolerance" in knobs and "tolerance" not in operator.knobs:
+        return replace(operator, tolerance=checked_tolerance(knobs.pop("tolerance")))
+    return operator
 
 
 def tiling(

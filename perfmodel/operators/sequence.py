@@ -16,9 +16,9 @@ from ..launch.gm import Tensor
 from ..launch.result import Result
 from ..launch.sequence import SURROUNDINGS, Surroundings, Timetable
 from .inputs import draw, require_memory
-from .lookup import OperatorLike
+from .lookup import OperatorLike, find
 from .request import Request, Shapes
-from .run import run_request
+from .run import run_request, taking_tolerance
 
 
 class Sequence(Timetable):
@@ -47,7 +47,8 @@ class Sequence(Timetable):
         **knobs: Any,
     ) -> Result:
         """Launch an operator next, with the arguments of `perfmodel.run`."""
-        request = Request.of(kernel, inputs, shapes, dtype, self.settings_with(knobs), seed)
+        operator = taking_tolerance(find(kernel), knobs)
+        request = Request.of(operator, inputs, shapes, dtype, self.settings_with(knobs), seed)
         result = run_request(request, self.device)
         _ = result.mismatch  # compared now, since a later launch may overwrite the arrays
         self.results.append(result)

@@ -168,3 +168,10 @@ def test_refusals(misuse, words):
         pytest.raises(perfmodel.Error, match=words),
     ):
         misuse(step, step.tensor(SHAPE))
+
+
+def test_a_launch_takes_a_tolerance_as_a_lone_run_does():
+    with perfmodel.sequence(HW) as step:
+        x = step.tensor(4096, "float32")
+        assert step.run("tanh", x).correct
+        assert not step.run("tanh", x, tolerance=0).correct
