@@ -13,11 +13,12 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import Array, Within, whole_number
 
+from ..common.wide import HALF_BLOCK, WIDE
 from ..reduce.matrix import Matrix
 from . import checks
 from .core import Core
-from .passes import WIDE, Step
-from .tiling import HALF_BLOCK, RANGES, Tile, Tiling, buffers, capacity
+from .passes import Step
+from .tiling import RANGES, Tile, Tiling, buffers, capacity
 
 _TILE = 2432
 _RESERVED_BYTES = 1024

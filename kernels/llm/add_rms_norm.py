@@ -11,11 +11,12 @@ import numpy as np
 from perfmodel import Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import MOST_REPEATS, Array, Within
 
+from ..common.wide import WIDE, inverse_root
 from ..reduce.matrix import Matrix
 from . import checks
 from .core import Core
-from .passes import WIDE, PerRow, Step
-from .statistics import inverse_root, running
+from .passes import PerRow, Step
+from .statistics import running
 from .tiling import RANGES, Footprint, Tile, Tiling, buffers, plan_rows
 
 _SHORT_ROW = 2000

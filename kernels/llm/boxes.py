@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from perfmodel import Launch, Target, TensorSpec, asc
 from perfmodel.host import BLOCK_BYTES, MOST_BURSTS, REPEAT_BYTES, ceil_div, round_up
 
-from ..reduce.buffers import global_tensor, scratch
+from ..common.buffers import global_tensor, scratch
+from ..common.flags import hand_over
 from .tiling import LINE_BYTES, buffers, capacity
 
 _FILLER_BYTES = 16 << 10
@@ -131,9 +132,7 @@ def _filler(pipe: asc.TPipe, pattern: bytes) -> asc.LocalTensor:
     asc.duplicate(words, low, _FILLER_BYTES // asc.uint32.itemsize)
     if high != low:
         asc.duplicate(words, high, [_ODD_LANES, 0], _FILLER_BYTES // REPEAT_BYTES)
-    event = pipe.fetch_event_id(asc.HardEvent.V_MTE3)
-    asc.set_flag(asc.HardEvent.V_MTE3, event)
-    asc.wait_flag(asc.HardEvent.V_MTE3, event)
+    hand_over(asc.HardEvent.V_MTE3)
     return words.reinterpret_cast(asc.uint8)
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from perfmodel import Error, TensorSpec, asc
 from perfmodel.host import Array, Within
 
-FLOATS = (asc.float16, asc.bfloat16, asc.float32)
+from ..common.wide import FLOATS
+
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 _EPSILONS = 64
 """Of float32, for the arithmetic before a result's last rounding: a few steps and a long sum."""

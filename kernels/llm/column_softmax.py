@@ -12,11 +12,12 @@ from collections.abc import Iterator
 from perfmodel import Launch, Target, TensorSpec, asc
 from perfmodel.host import BLOCK_BYTES, REPEAT_BYTES, ceil_div, round_down
 
+from ..common.wide import HALF_BLOCK, WIDE
 from ..reduce.matrix import Matrix
 from . import checks
 from .core import Core
-from .passes import WIDE, Step, Total
-from .tiling import HALF_BLOCK, Tile, Tiling, buffers, capacity
+from .passes import Step, Total
+from .tiling import Tile, Tiling, buffers, capacity
 
 _PART_ROWS = 128
 """The rows of a tile, where it cannot hold all."""

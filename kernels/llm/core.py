@@ -8,11 +8,12 @@ from typing import Any
 
 from perfmodel import Target, TensorSpec, asc
 
-from ..reduce.buffers import global_tensor, scratch
+from ..common.buffers import global_tensor, scratch
+from ..common.wide import LANES, WIDE
 from ..reduce.matrix import Matrix
 from ..reduce.tiles import Loop
 from ..reduce.transfer import ONCE, load_bursts, send
-from .passes import LANES, WIDE, InRegisters, Passes, ThroughUb
+from .passes import InRegisters, Passes, ThroughUb
 from .tiling import Tile, Tiling
 
 

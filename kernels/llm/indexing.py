@@ -16,7 +16,7 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import BLOCK_BYTES, Array
 
-from ..reduce.buffers import global_tensor, scratch
+from ..common.buffers import global_tensor, scratch
 from .tiling import RANGES, Footprint, Tile, Tiling, buffers, capacity, plan_rows
 
 

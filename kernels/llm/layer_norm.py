@@ -11,10 +11,10 @@ import numpy as np
 from perfmodel import Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import MOST_REPEATS, Array, Within
 
+from ..common.wide import WIDE, inverse_root
 from . import checks
 from .core import Core, weights_bytes
-from .passes import WIDE, PerRow, Step, Total
-from .statistics import inverse_root
+from .passes import PerRow, Step, Total
 from .tiling import RANGES, Footprint, Tile, Tiling, buffers, plan_rows
 
 _MOST_ROWS_IN_TURN = 32

@@ -15,9 +15,9 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import Array, Within, one_of, round_up, truth_value
 
+from ..common.wide import WIDE, narrow, widened
 from . import checks
 from .core import Core
-from .passes import WIDE, narrow, widened
 from .sorting import GROUP, Sorter, checked_k
 from .tiling import Footprint, Tile, buffers, plan_rows
 

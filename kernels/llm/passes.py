@@ -1,24 +1,26 @@
-"""A chain of steps over a tile, in float32: a pass through UB for each, or all in registers."""
+"""A chain of steps over a tile, in float32: a pass through UB for each, or all in registers.
+
+reduce/passes.py does the same for softmax and rms_norm with other instructions, so neither can
+stand in for the other. Here one vector function loops over the whole tile, and a tile that is
+needed again is copied whole before it is reduced.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 from perfmodel import asc
-from perfmodel.host import BLOCK_BYTES, REPEAT_BYTES, ceil_div
+from perfmodel.host import ceil_div
 
-from ..reduce.buffers import scratch
+from ..common.buffers import scratch
+from ..common.wide import WIDE, WIDE_BLOCK, along_row, load_wide, narrow, store_narrow, widened
 from ..reduce.combiners import COMBINERS
 from ..reduce.fold import Folder
 from ..reduce.matrix import BLOCKS_PER_REPEAT, Matrix, combine
 from .tiling import Tile
 
 reg = asc.reg
-
-WIDE = asc.float32
-LANES = REPEAT_BYTES // WIDE.itemsize
-_WIDE_BLOCK = BLOCK_BYTES // WIDE.itemsize
 
 
 class PerRow(NamedTuple):
@@ -66,27 +68,6 @@ class Passes(Protocol):
         """
 
 
-def narrow(dst: asc.LocalTensor, src: asc.LocalTensor, count: int) -> None:
-    """Round float32 to another type, to nearest even. For int8 that overwrites `src`."""
-    if dst.dtype is WIDE:
-        asc.adds(dst, src, 0, count)
-    elif dst.dtype is asc.int8:  # no chip has this cast in one step
-        whole, half = src.reinterpret_cast(asc.int16), src.reinterpret_cast(asc.float16)
-        asc.cast(whole, src, asc.RoundMode.CAST_RINT, count)
-        asc.cast(half, whole, asc.RoundMode.CAST_ROUND, count)
-        asc.cast(dst, half, asc.RoundMode.CAST_TRUNC, count)
-    else:
-        asc.cast(dst, src, asc.RoundMode.CAST_RINT, count)
-
-
-def widened(tile: asc.LocalTensor, room: asc.LocalTensor, count: int) -> asc.LocalTensor:
-    """Return a tile in float32: itself, or a copy in `room`."""
-    if tile.dtype is WIDE:
-        return tile
-    asc.cast(room, tile, asc.RoundMode.CAST_NONE, count)
-    return room
-
-
 def _with_number(name: str, number: Any) -> tuple[str, Any]:
     """Return the call that has a scalar for its right side."""
     return ("adds", -number) if name == "sub" else (f"{name}s", number)
@@ -98,7 +79,7 @@ class ThroughUb:
     def __init__(self, pipe: asc.TPipe, largest: Tile) -> None:
         self._spare = scratch(pipe, "spare", WIDE, largest.size)
         blocks = largest.rows + BLOCKS_PER_REPEAT
-        self._spread = scratch(pipe, "spread", WIDE, blocks * _WIDE_BLOCK)
+        self._spread = scratch(pipe, "spread", WIDE, blocks * WIDE_BLOCK)
 
     def run(
         self,
@@ -158,7 +139,7 @@ class ThroughUb:
             return Matrix(self._spare, tile.pitch)
         repeats = ceil_div(tile.rows, BLOCKS_PER_REPEAT)
         asc.brcb(self._spread, operand.values, repeats, asc.BrcbRepeatParams())
-        return Matrix(self._spread, _WIDE_BLOCK, spread=True)
+        return Matrix(self._spread, WIDE_BLOCK, spread=True)
 
 
 def _reduce(tile: Tile, terms: Matrix, total: Total) -> None:
@@ -189,27 +170,27 @@ class InRegisters:
         via: asc.LocalTensor | None = None,
     ) -> None:
         def compute(held: Sequence[Any], row: Any, column: Any, mask: Any) -> asc.RegTensor:
-            value = _load(source, row * tile.pitch + column, mask)
+            value = load_wide(source, row * tile.pitch + column, mask)
             for name, *right in held:
                 if right and isinstance(right[0], Matrix):
-                    right = [_load(right[0].tensor, row * right[0].pitch + column, mask)]
+                    right = [load_wide(right[0].tensor, row * right[0].pitch + column, mask)]
                 value = _apply_in_registers(value, mask, name, *right)
             for each in into:
-                _store(each, value, row * tile.pitch + column, mask)
+                store_narrow(each, value, row * tile.pitch + column, mask)
             return value
 
         def by_rows() -> None:
             for row in reg.loop(tile.rows):
                 held = [_held_along_row(step, row) for step in steps]
                 running = _Running(total)
-                for column, mask in _along(tile.columns):
+                for column, mask in along_row(tile.columns):
                     running.take(compute(held, row, column, mask), mask)
                 if total:
                     across = getattr(reg, f"reduce_{total.kind}")
                     reg.store_first(total.dst, across(running.value), row)
 
         def by_columns(dst: asc.LocalTensor) -> None:
-            for column, mask in _along(tile.columns):
+            for column, mask in along_row(tile.columns):
                 held = [_held_down_column(step, column, mask) for step in steps]
                 running = _Running(total)
                 for row in reg.loop(tile.rows):
@@ -235,12 +216,6 @@ class _Running:
             self.value = self._combiner.in_registers(self.value, term, mask=mask, merge=self.value)
 
 
-def _along(columns: int) -> Iterator[tuple[Any, asc.RegTensor]]:
-    """Yield the column and the mask of each register of a row."""
-    for step in reg.loop(ceil_div(columns, LANES)):
-        yield step * LANES, reg.update_mask(columns - step * LANES, WIDE)
-
-
 def _held_along_row(step: Step, row: Any) -> tuple[Any, ...]:
     if isinstance(right := step[-1], PerRow):
         return step[0], reg.load_broadcast(right.values, row)
@@ -249,7 +224,7 @@ def _held_along_row(step: Step, row: Any) -> tuple[Any, ...]:
 
 def _held_down_column(step: Step, column: Any, mask: asc.RegTensor) -> tuple[Any, ...]:
     if isinstance(right := step[-1], Matrix) and not right.pitch:
-        return step[0], _load(right.tensor, column, mask)
+        return step[0], load_wide(right.tensor, column, mask)
     return step
 
 
@@ -263,21 +238,3 @@ def _apply_in_registers(
     operands = (value,) if right is None else (value, right)
     result: asc.RegTensor = getattr(reg, name)(*operands, mask=mask)
     return result
-
-
-def _load(tensor: asc.LocalTensor, offset: Any, mask: asc.RegTensor) -> asc.RegTensor:
-    if tensor.dtype is WIDE:
-        return reg.load_align(tensor, offset)
-    packed = reg.load_align(tensor, offset, dist=reg.LoadDist.DIST_UNPACK_B16)
-    return reg.cast(packed, WIDE, asc.RoundMode.CAST_NONE, mask=mask)
-
-
-def _store(tensor: asc.LocalTensor, value: asc.RegTensor, offset: Any, mask: asc.RegTensor) -> None:
-    if tensor.dtype is WIDE:
-        reg.store_align(tensor, value, offset, mask=mask)
-        return
-    dist = reg.StoreDist.DIST_PACK_B32
-    if tensor.dtype is asc.int8:
-        whole = reg.cast(value, asc.int16, asc.RoundMode.CAST_RINT, mask=mask)
-        value, dist = reg.cast(whole, asc.float16, mask=mask), reg.StoreDist.DIST_PACK4_B32
-    reg.store_align(tensor, reg.cast(value, tensor.dtype, mask=mask), offset, mask=mask, dist=dist)

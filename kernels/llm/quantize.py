@@ -15,14 +15,14 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import BLOCK_BYTES, Array, Within, ceil_div, truth_value
 
+from ..common.wide import LANES, WIDE, WIDE_BLOCK
 from . import checks
 from .core import Core, weights_bytes
-from .passes import LANES, WIDE, PerRow, Step, Total
+from .passes import PerRow, Step, Total
 from .statistics import running
 from .tiling import LINE_BYTES, RANGES, Footprint, Tile, Tiling, buffers, plan_rows
 
 _LEAST, _MOST = -128, 127
-_WIDE_BLOCK = BLOCK_BYTES // WIDE.itemsize
 
 
 def _piece(tiling: Tiling, tile: Tile) -> Tile:
@@ -73,7 +73,7 @@ def dynamic_quantize_kernel(
         if tiling.fused:
             asc.muls(scale, peak, 1 / _MOST, rows)
         else:  # an operand starts on a block, so a mask picks the row's place in it
-            first, lane = row - row % _WIDE_BLOCK, row % _WIDE_BLOCK
+            first, lane = row - row % WIDE_BLOCK, row % WIDE_BLOCK
             asc.brcb(spread, peak, 1, asc.BrcbRepeatParams())
             asc.muls(scale[first:], spread, 1 / _MOST, [1 << lane, 0], 1, asc.UnaryRepeatParams())
         return "mul", PerRow(factor)

@@ -10,13 +10,14 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import MOST_REPEATS, Array, Within, round_up
 
-from ..reduce.buffers import global_tensor
+from ..common.buffers import global_tensor
+from ..common.wide import HALF_BLOCK, WIDE
 from ..reduce.matrix import Matrix
 from . import checks
 from .core import Core, weights_bytes
-from .passes import WIDE, PerRow
+from .passes import PerRow
 from .statistics import running
-from .tiling import HALF_BLOCK, RANGES, Footprint, Tile, Tiling, buffers, plan_rows
+from .tiling import RANGES, Footprint, Tile, Tiling, buffers, plan_rows
 
 _SHORT_ROW = 640
 """On the 910B only rows up to this length share a tile."""

@@ -16,10 +16,10 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import BLOCK_BYTES, Array, Within, ceil_div, truth_value
 
+from ..common.wide import HALF_BLOCK, LANES, WIDE, narrow
 from . import checks
 from .core import Core
-from .passes import LANES, WIDE, narrow
-from .tiling import HALF_BLOCK, RANGES, Footprint, Tile, Tiling, buffers, plan_rows
+from .tiling import RANGES, Footprint, Tile, Tiling, buffers, plan_rows
 
 _LONGEST_ROW = 1024
 

@@ -14,11 +14,11 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import MOST_REPEATS, Array, ceil_div, round_up, truth_value, whole_number
 
-from ..reduce.buffers import scratch
+from ..common.buffers import scratch
+from ..common.wide import WIDE, narrow, widened
 from ..reduce.matrix import Matrix, fill
 from . import checks
 from .core import Core
-from .passes import WIDE, narrow, widened
 from .tiling import RANGES, Footprint, Tile, Tiling, buffers, plan_rows
 
 GROUP = 32

@@ -20,12 +20,3 @@ def running(
     yield Total(kind, total if is_first else part)
     if not is_first:
         (asc.add if kind == "sum" else asc.max)(total, total, part, tile.rows)
-
-
-def inverse_root(dst: asc.LocalTensor, mean_square: asc.LocalTensor, eps: float, rows: int) -> None:
-    """Write 1 / sqrt(mean_square + eps), overwriting `mean_square`."""
-    asc.adds(mean_square, mean_square, eps, rows)
-    # A division, because a board's reciprocal square root is only approximate.
-    asc.sqrt(mean_square, mean_square, rows)
-    asc.duplicate(dst, 1, rows)
-    asc.div(dst, dst, mean_square, rows)

@@ -24,6 +24,7 @@ from perfmodel.host import (
     truth_value,
 )
 
+from ..common.wide import WIDE, narrow, widened
 from ..elementwise.declare import elementwise, parameters
 from ..elementwise.knobs import Knobs
 from ..elementwise.references import precisely
@@ -31,7 +32,6 @@ from ..graph import Graph, functions
 from ..graph.nodes import unify
 from . import checks
 from .core import Core
-from .passes import WIDE, narrow, widened
 from .tiling import LINE_BYTES, RANGES, Tile, Tiling, buffers, capacity
 
 _MOST_GAP = 65535

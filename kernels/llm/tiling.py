@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from perfmodel import Error, Target, asc
 from perfmodel.host import BLOCK_BYTES, MOST_REPEATS, ceil_div, round_down, round_up, whole_number
 
+from ..common.wide import HALF_BLOCK
+
 RANGES: dict[str, Sequence[Any]] = {"tile": [1024, 2048, 4096, 8192], "buffer_num": [1, 2]}
 
 LINE_BYTES = 512
 """A line of L2. Copies that start on one are the fastest."""
-HALF_BLOCK = BLOCK_BYTES // asc.float16.itemsize
-"""Rows with a multiple of this pitch start on a block in every float type."""
 
 _RESERVED_BYTES = 3072
 _BYTES_PER_ROW = 2 * BLOCK_BYTES

@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 from perfmodel import Target, TensorSpec, asc
 from perfmodel.host import BLOCK_BYTES, MOST_BURSTS, ceil_div, round_up
 
+from ..common.buffers import dense_strides, scratch_buffer
+from ..common.flags import hand_over
 from ..graph.graph import Graph, rebuilt, rewrite
 from ..graph.nodes import Kind, Node, Operand, Routine
-from .expansion import Expansion, dense_strides
+from .expansion import Expansion
 from .flat import largest_tile
 from .geometry import Cut, Strides, fuse_axes
 from .program import TileProgram
-from .runners import runner, scratch_buffer
+from .runners import runner
 from .shapes import Shape
 from .transfers import Transfers, copy_run
 
@@ -280,15 +282,9 @@ class _Resident:
 
     def load(self, outer: list[int]) -> None:
         plan = self._plan
-        _hand_over(asc.HardEvent.V_MTE2)
+        hand_over(asc.HardEvent.V_MTE2)
         self._transfers.copy_in(self._position, self._loaded, ([*outer, 0], plan.cut.former))
-        _hand_over(asc.HardEvent.MTE2_V)
+        hand_over(asc.HardEvent.MTE2_V)
         if not plan.by_nddma:
             expand = _expansion(plan.cut, plan.strides[self._position])
             expand(self._expanded, self._loaded, plan.tile)
-
-
-def _hand_over(event: asc.HardEvent) -> None:
-    number = asc.get_tpipe_ptr().fetch_event_id(event)  # one that no queue holds
-    asc.set_flag(event, number)
-    asc.wait_flag(event, number)

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from perfmodel import asc
 from perfmodel.host import BLOCK_BYTES, ceil_div
 
+from ..common.buffers import dense_strides
+
 
 class _Axis(NamedTuple):
     """An axis of a copy, with strides in blocks."""
@@ -45,11 +47,6 @@ class Expansion:
                 more = min(done, sizes[axis] - done)
                 _copy(dst, done * strides[axis], dst, more * strides[axis], outer)
                 done += more
-
-
-def dense_strides(sizes: Sequence[int]) -> list[int]:
-    """Return the strides of a row-major array."""
-    return [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
 
 
 def _copy(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from perfmodel import Error
 from perfmodel.host import ceil_div
 
-from .expansion import dense_strides
+from ..common.buffers import dense_strides
 from .shapes import Shape
 
 _MOST_AXES = 8

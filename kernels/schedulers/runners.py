@@ -7,6 +7,7 @@ from typing import Any
 
 from perfmodel import asc
 
+from ..common.buffers import scratch_buffer
 from ..graph.lowering import Values
 from ..graph.nodes import Node
 from ..graph.promotion import storage
@@ -20,7 +21,7 @@ _PIPES = {
     Action.COMPUTE: asc.PipeID.PIPE_V,
     Action.COPY_OUT: asc.PipeID.PIPE_MTE3,
 }
-_COPY_IN, _COMPUTE, _COPY_OUT = Action
+_COPY_IN, _COPY_OUT = Action.COPY_IN, Action.COPY_OUT
 
 
 class QueuedTiles:
@@ -141,12 +142,6 @@ def runner(
     if program.uses_queues:
         return QueuedTiles(pipe, program, transfers, tile)
     return LockedTiles(pipe, program, transfers, [tile * width for width in program.widths])
-
-
-def scratch_buffer(pipe: asc.TPipe, name: str, nbytes: int) -> asc.TBuf:
-    buffer = asc.TBuf(name=name)
-    pipe.init_buffer(buffer, nbytes)
-    return buffer
 
 
 def _queue_for(node: Node, program: TileProgram) -> asc.TQueBind:

@@ -8,6 +8,7 @@ from typing import Any
 from perfmodel import Error, asc
 from perfmodel.host import BLOCK_BYTES
 
+from ..common.buffers import global_tensor
 from ..graph.graph import Graph
 from ..graph.lowering import Values
 from ..graph.nodes import Kind
@@ -64,9 +65,7 @@ def copy_run(dst: Any, src: Any, length: int) -> None:
 def _bound(argument: Any) -> Any:
     if not isinstance(argument, asc.GlobalAddress):
         return argument
-    tensor = asc.GlobalTensor()
-    tensor.set_global_buffer(argument.reinterpret_cast(storage(argument.dtype)))
-    return tensor
+    return global_tensor(argument, storage(argument.dtype))
 
 
 def _number(argument: Any) -> Any:

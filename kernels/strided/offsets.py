@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from perfmodel import asc
 from perfmodel.host import MOST_REPEATS, REPEAT_BYTES, ceil_div, round_down
 
-from .view import dense_strides
+from ..common.buffers import dense_strides
 
 _ALIGNED_LANES = 16
 """So many offsets fill whole blocks in either width."""

@@ -10,9 +10,10 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import Array, ceil_div, whole_number
 
+from ..common.buffers import dense_strides
 from .arrays import describe_view, viewed
 from .choose import STRATEGIES, launch
-from .view import View, dense_strides
+from .view import View
 
 _RANGES = {"strategy": STRATEGIES}
 

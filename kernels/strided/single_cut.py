@@ -10,10 +10,11 @@ from functools import cached_property
 from perfmodel import Target, asc
 from perfmodel.host import ceil_div, round_down
 
+from ..common.buffers import dense_strides
 from .copies import copy_run, load_box
 from .plan import Record, buffer_elements, require_nddma, right_aligned
 from .tiles import Grid, relay
-from .view import View, dense_strides, padded_elements
+from .view import View, padded_elements
 
 NDDMA_AXES = 5
 _LEAST_EVEN_FILL = 0.9

@@ -10,6 +10,8 @@ from functools import cached_property
 from perfmodel import Error, TensorSpec
 from perfmodel.host import BLOCK_BYTES, ceil_div, round_up
 
+from ..common.buffers import dense_strides
+
 _MOST_AXES = 8
 _WIDEST_ELEMENT = 8
 
@@ -92,11 +94,6 @@ class View:
     @cached_property
     def output_strides(self) -> tuple[int, ...]:
         return dense_strides(self.sizes)
-
-
-def dense_strides(sizes: Sequence[int]) -> tuple[int, ...]:
-    """Return the strides of a row-major array."""
-    return tuple(math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
 
 
 def padded_strides(extents: Sequence[int], block: int) -> tuple[int, ...]:

@@ -1,0 +1,1 @@
+"""Small helpers that several families of kernels share."""
