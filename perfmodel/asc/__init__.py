@@ -58,16 +58,17 @@ from .control import (
     static_range,
     trap,
 )
-from .copies import (
-    data_copy,
-    data_copy_pad,
+from .copies import data_copy, data_copy_pad
+from .copying.modes import (
+    DataCopyMVType,
+    reset_loop_mode_para,
     set_atomic_add,
     set_atomic_max,
     set_atomic_min,
     set_atomic_none,
     set_atomic_type,
+    set_loop_mode_para,
 )
-from .copying.modes import DataCopyMVType, reset_loop_mode_para, set_loop_mode_para
 from .copying.padding import set_pad_value
 from .cube.copies import (
     data_copy_l1_to_ub,
@@ -190,7 +191,7 @@ from .lanewise.quantise import (
 from .lanewise.quantise import cast_deq as cast_dequant
 from .lists import ListTensorDesc, TensorDesc, TensorList
 from .missing import refusal as _refusal
-from .moves.gathers import GatherRepeatParams, gatherb, scatter
+from .moves.gathers import GatherRepeatParams, gather, gatherb, scatter
 from .moves.interleaving import de_interleave, interleave
 from .moves.interpolation import bilinear_interpolation
 from .moves.packing import (
@@ -211,7 +212,7 @@ from .moves.sorting import (
     sort,
     sort32,
 )
-from .moves.spreading import brcb, create_vec_index, gather
+from .moves.spreading import brcb, create_vec_index
 from .moves.trans_data import TransDataTo5HDParams, trans_data_to_5hd
 from .moves.transposes import TransposeParamsExt, TransposeType, transpose
 from .params import (
@@ -252,7 +253,8 @@ from .reductions.calls import (
     whole_reduce_sum,
 )
 from .reductions.results import get_acc_val, get_reduce_max_min_count
-from .registers.fusion import RegTensor, vf_call
+from .registers.fusion import vf_call
+from .registers.nests import RegTensor
 from .scratch import pop_stack_buffer
 from .shapes import DataFormat, ShapeInfo, array, get_shape_size
 from .structs import Field, Struct, StructField

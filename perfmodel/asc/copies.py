@@ -13,11 +13,6 @@ from .copying.bursts import bursts_of, check_element, check_start_in_gm, check_w
 from .copying.modes import (
     Loops,
     checked_loops,
-    set_atomic_add,
-    set_atomic_max,
-    set_atomic_min,
-    set_atomic_none,
-    set_atomic_type,
 )
 from .copying.nddma import copy_by_nddma
 from .copying.padding import PadParams, filling, padding_bytes
@@ -28,16 +23,6 @@ from .cube.params import CubeCopyParams
 from .limits import check_range, in_field
 from .params import DataCopyExtParams, DataCopyParams, LoopModeParams, NdDmaParams, SliceInfo
 from .tensors import GlobalTensor, LocalTensor, Tensor, is_local, require_bound
-
-__all__ = [
-    "data_copy",
-    "data_copy_pad",
-    "set_atomic_add",
-    "set_atomic_max",
-    "set_atomic_min",
-    "set_atomic_none",
-    "set_atomic_type",
-]
 
 _SOURCES: dict[type, tuple[type, ...]] = {
     LocalTensor: (GlobalTensor, LocalTensor),

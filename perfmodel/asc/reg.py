@@ -17,7 +17,7 @@ from ..errors import Error
 from ..isa import dtypes
 from ..isa.casts import RoundMode, convert
 from ..isa.dtypes import Array, DataType
-from ..isa.operations import Operation
+from ..isa.operations import XOR, Operation
 from ..isa.reductions import reduction
 from ..isa.regions import REPEAT_BYTES
 from .enums import CMPMODE
@@ -253,7 +253,6 @@ def _exp_of_difference(left: Array, right: Array) -> Array:
 
 _EXP_SUB = Operation("exp_sub", _exp_of_difference, costs_as="exp", flops=2)
 _ABS_SUB = Operation("abs_sub", lambda left, right: np.abs(left - right), costs_as="sub", flops=2)
-_XOR = Operation("bitwise_xor", np.bitwise_xor, costs_as="logic")
 
 
 def exp_sub(
@@ -295,7 +294,7 @@ def _reduce(kind: str) -> Callable[..., RegTensor]:
     def reduce(value: RegTensor, *, mask: _Mask = None) -> RegTensor:
         """Fold a register into its first lane; or all iterations, if the loop is implied."""
         if iteration := _implied(mask):
-            return iteration.step(reduction("whole", kind, (iteration.count,)), (value,), None)
+            return iteration.step(reduction("whole", kind, iteration.count), (value,), None)
         return reg_lanes.reduce(nest("a mask"), "whole", kind, value, mask)
 
     return reduce
@@ -306,6 +305,6 @@ adds, muls, maxs, mins, select = map(_lanewise, ("adds", "muls", "maxs", "mins",
 abs, neg, relu, exp, ln, sqrt = map(_lanewise, ("abs", "neg", "relu", "exp", "ln", "sqrt"))
 leaky_relu, mul_add, axpy = map(_lanewise, ("leaky_relu", "mul_add", "axpy"))
 bitwise_and, bitwise_or = map(_lanewise, ("bitwise_and", "bitwise_or"))
-bitwise_xor = _lanewise(_XOR)
+bitwise_xor = _lanewise(XOR)
 bitwise_not, shift_left, shift_right = map(_lanewise, ("bitwise_not", "shift_left", "shift_right"))
 reduce_sum, reduce_max, reduce_min = map(_reduce, ("sum", "max", "min"))

@@ -9,7 +9,7 @@ from ..findings import Finding, FindingLog
 from ..hardware.kinds import PROGRAM, CoreKind
 from ..isa.cube import CubeOperation, Mmad
 from ..isa.instructions import Clock, Instruction
-from ..isa.operations import CLEAN_CACHE, RAW_STORE, SET_VALUE, Flow
+from ..isa.operations import CLEAN_CACHE, COPYING, RAW_STORE, SET_VALUE, Flow
 from ..isa.regions import REPEAT_BYTES, Memory, Region
 from .conflicts import Access, Setup, cleans, commute, race
 from .history import History
@@ -18,7 +18,6 @@ from .overwrites import Overwrites
 _Histories = dict[tuple[int, bool], History]
 """A memory's histories, by pipe and by whether they write."""
 
-_COPYING = (Flow.COPY, Flow.ATOMIC)
 _LANEWISE = (Flow.LANES, Flow.SELECT)
 
 
@@ -142,7 +141,7 @@ class PipeRaces:
                     continue
                 if _take_turns(earlier, access):
                     continue
-                if other == pipe and wrote and writes and instruction.operation.flow in _COPYING:
+                if other == pipe and wrote and writes and instruction.operation.flow in COPYING:
                     self._overwrites.note(earlier, access, shared)
                 else:
                     explanation = _explain(self._setup, earlier, access)

@@ -15,7 +15,7 @@ from ..isa.dtypes import Array
 from ..isa.fused import FusedFunction
 from ..isa.instructions import Instruction
 from ..isa.meaning import passes, register_values
-from ..isa.operations import GET_VALUE, Flow, Operation, Padding
+from ..isa.operations import COPYING, GET_VALUE, Flow, Operation, Padding
 from ..isa.rearranging import Rearrangement
 from ..isa.regions import Buffer, Memory, Region
 from ..isa.registers.function import VectorFunction
@@ -143,7 +143,7 @@ class UnwrittenReads:
                     results[0] = results[0] | self._lanes(block, writes[0], count)
             elif operation.flow is Flow.THREADS or _computes_in_gm(instruction):
                 results = [np.True_] * len(writes)
-            elif operation.flow in (Flow.COPY, Flow.ATOMIC):
+            elif operation.flow in COPYING:
                 regions = [operands[0], *(writes if operation.flow is Flow.ATOMIC else ())]
                 results = [np.any([self._lanes(block, each, count) for each in regions], axis=0)]
             elif type(operation) is VectorFunction:
@@ -243,7 +243,7 @@ def _pads_with_junk(instruction: Instruction) -> bool:
 
 def _computes_in_gm(instruction: Instruction) -> bool:
     """Such a loop, on the AI CPU, is not followed lane by lane."""
-    is_copy = instruction.operation.flow in (Flow.COPY, Flow.ATOMIC)
+    is_copy = instruction.operation.flow in COPYING
     return not is_copy and any(each.buffer.memory.is_global for each in instruction.writes[:1])
 
 

@@ -36,6 +36,9 @@ class Flow(enum.Enum):
     """Cores order each other."""
 
 
+COPYING = (Flow.COPY, Flow.ATOMIC)
+
+
 def _unchanged(values: Array) -> Array:
     return values
 
@@ -173,6 +176,8 @@ _define("reciprocal", np.reciprocal)
 _define("bitwise_and", np.bitwise_and, costs_as="logic")
 _define("bitwise_or", np.bitwise_or, costs_as="logic")
 _define("bitwise_not", np.invert, costs_as="logic")
+XOR = Operation("bitwise_xor", np.bitwise_xor, costs_as="logic")
+"""Only registers have it, so it is not among the operations on UB."""
 _define("shift_left", np.left_shift, costs_as="shift")
 _define("shift_right", np.right_shift, costs_as="shift")
 _define("compare_lt", np.less, costs_as="compare", call="compare")

@@ -72,6 +72,7 @@ def gather_blocks(lanes: int) -> Operation:
     return Rearrangement("gatherb", _first, trace=trace)
 
 
+EVERY_LANE = 7
 PATTERNS = {
     1: slice(0, None, 2),
     2: slice(1, None, 2),
@@ -79,7 +80,7 @@ PATTERNS = {
     4: slice(1, None, 4),
     5: slice(2, None, 4),
     6: slice(3, None, 4),
-    7: slice(None),
+    EVERY_LANE: slice(None),
 }
 """The lanes of a repeat that each of `gather_mask`'s numbered patterns keeps."""
 

@@ -90,9 +90,9 @@ def as_stored_index(index: Any, dtype: np.dtype[Any]) -> Array:
 
 
 @functools.lru_cache(maxsize=4096)
-def reduction(scope: str, kind: str, groups: tuple[int]) -> Operation:
-    """Reduce each run of so many consecutive lanes."""
-    return _operation(scope, kind, lambda combine, x: _fold(combine, x.reshape(-1, *groups)))
+def reduction(scope: str, kind: str, size: int) -> Operation:
+    """Reduce each run of `size` consecutive lanes."""
+    return _operation(scope, kind, lambda combine, x: _fold(combine, x.reshape(-1, size)))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -9,7 +9,7 @@ from ..hardware.kinds import GM
 from ..isa import dtypes
 from ..isa.dtypes import Array
 from ..isa.instructions import Instruction
-from ..isa.operations import Flow
+from ..isa.operations import COPYING
 from ..isa.regions import Buffer, Region
 from ..isa.stream import Program, Row
 from .request import Request
@@ -90,7 +90,7 @@ def _history(program: Program, element: Region) -> str:
             continue
         writer, address = stream[position]
         story = f"\n  written on core {block.index} by {_describe(writer.first)}"
-        if writer.first.operation.flow in (Flow.COPY, Flow.ATOMIC):
+        if writer.first.operation.flow in COPYING:
             target = writer.moved(writer.first.writes[0], address)
             source = _source_byte(target, writer.first.reads[0], element)
             origin = _last_writer(stream[:position], source)

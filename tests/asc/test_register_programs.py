@@ -98,7 +98,7 @@ def one_by_one(program):
 
 
 @pytest.mark.parametrize("seed", [*range(24), 70, 167])
-def test_waves_footprints_and_spoilt_bytes(seed):
+def test_waves_footprints_and_tainted_bytes(seed):
     program, generator = program_of(seed), np.random.default_rng(seed)
     memory, noise = generator.integers(0, 256, (2, SIZE), np.uint8)
     result, registers = after(program, memory)
@@ -117,13 +117,13 @@ def test_waves_footprints_and_spoilt_bytes(seed):
     assert (written >= exact[1]).all()
     assert ((read | written) >= exact[0]).all()
 
-    spoilt = generator.random(SIZE) < 0.002
-    other = after(program, np.where(spoilt, noise, memory))[0]
-    spoilt_values = machine.spoil(program, registers, spoilt, np.zeros(1, int))
+    tainted = generator.random(SIZE) < 0.002
+    other = after(program, np.where(tainted, noise, memory))[0]
+    tainted_values = machine.taint(program, registers, tainted, np.zeros(1, int))
     scatters = [k for k, x in enumerate(program.statement) if _scatters(program.statements[x].form)]
-    # Where a spoilt index would have led instead cannot be known.
-    if not spoilt_values[program.sources[scatters, 1]].any():
-        assert_array_equal(other[~spoilt], result[~spoilt])
+    # Where a tainted index would have led instead cannot be known.
+    if not tainted_values[program.sources[scatters, 1]].any():
+        assert_array_equal(other[~tainted], result[~tainted])
 
 
 def _scatters(form):

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NoReturn
 
-from ...errors import Error
+from ..missing import UnsupportedError
 from ..moves.sorting import concat, extract
 from .activations import faster_gelu, faster_gelu_v2, geglu, gelu, sigmoid, silu, swiglu, swish
 from .axis_reductions import (
@@ -39,8 +39,8 @@ from .quantisation import DequantParams, QuantConfig, antiquant, dequant, quant
 from .rms_norm import RmsNormTiling, rmsnorm
 from .row_sums import MeanParams, SumParams, mean, sum
 from .running_sums import cumsum
-from .softmax_kin import adjust_softmax_res, log_softmax, softmax_flash_v2, softmax_grad
 from .softmax_rows import SoftmaxShapeInfo, SoftmaxTiling, softmax
+from .softmax_variants import adjust_softmax_res, log_softmax, softmax_flash_v2, softmax_grad
 
 __all__ = [
     "DequantParams",
@@ -135,14 +135,10 @@ __all__ = [
 ]
 
 
-class _MissingError(Error, AttributeError):
-    """Also an AttributeError, so that `hasattr` can ask what the model has."""
-
-
 if not TYPE_CHECKING:  # a type checker should flag unknown names, not accept them all
 
     def __getattr__(name: str) -> NoReturn:
-        raise _MissingError(
+        raise UnsupportedError(
             f"the model has no asc.adv.{name}. docs/calls/library.md lists the library calls that "
             "it has, and those that it lacks."
         )

@@ -15,6 +15,7 @@ from ...isa import dtypes
 from ...isa.casts import RoundMode
 from ...isa.dtypes import Array
 from ...isa.operations import VECTOR_OPERATIONS, Flow, Operation
+from ...isa.rearranging import EVERY_LANE
 from ...isa.regions import BLOCK_BYTES, BLOCKS_PER_REPEAT, MOST_REPEATS, REPEAT_BYTES, Region
 from ...record.scalars import as_index
 from ..core import Core, current
@@ -28,7 +29,6 @@ from .issuing import barrier, restore_mask
 from .method import accepts, in_registers, overlap, scratch_for
 
 _WORDS = BLOCK_BYTES // dtypes.uint16.itemsize
-_KEEP_ALL = 7
 Shape = tuple[int, ...]
 
 
@@ -170,7 +170,7 @@ def _fill_rows(
         _copy(core, padded[row * pitch :].first(times * pitch), read, times * pitch, repeats)
     barrier()
     if padded is not dst:
-        gather_mask(dst, padded, _KEEP_ALL, True, width, GatherMaskParams(1, rows, pitch // block))
+        gather_mask(dst, padded, EVERY_LANE, True, width, GatherMaskParams(1, rows, pitch // block))
         barrier()
 
 

@@ -16,7 +16,8 @@ from ..core import current
 from ..enums import CMPMODE
 from ..lanewise.lanes import lane_count
 from ..lanewise.support import require_local
-from ..registers.fusion import RegTensor, vf_call
+from ..registers.fusion import vf_call
+from ..registers.nests import RegTensor
 from ..tensors import LocalTensor, is_local
 from .formulas import Number, Value
 from .method import Method, accepts, number, run, unary

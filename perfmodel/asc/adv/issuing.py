@@ -10,7 +10,7 @@ import numpy as np
 from ...arithmetic import ceil_div
 from ...isa import dtypes
 from ...isa.casts import RoundMode
-from ...isa.operations import VECTOR_OPERATIONS, Flow, Operation
+from ...isa.operations import VECTOR_OPERATIONS, XOR, Flow, Operation
 from ...isa.regions import BLOCK_BYTES, REPEAT_BYTES, Region
 from .. import reg
 from ..core import Core
@@ -18,13 +18,14 @@ from ..enums import PipeID
 from ..lanewise import arithmetic as vector
 from ..lanewise.lanes import mask_bits, reset_mask, set_mask_norm
 from ..registers.enums import LoadDist, RegLayout, StoreDist
-from ..registers.fusion import RegTensor, vf_call
+from ..registers.fusion import vf_call
+from ..registers.nests import RegTensor
 from ..sync import pipe_barrier
 from ..tensors import LocalTensor, scalar_operand
 from .formulas import Number, Step, Value
 
 _OPERATIONS = VECTOR_OPERATIONS | {
-    "bitwise_xor": Operation("bitwise_xor", np.bitwise_xor, costs_as="logic"),
+    "bitwise_xor": XOR,
     # A shift of the float's bits. Shifts are listed for integers only, and cost what abs does.
     "sign_bit": Operation("sign_bit", np.signbit, costs_as="abs", flops=0),
 }

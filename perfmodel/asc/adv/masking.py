@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ...arithmetic import round_up
 from ...errors import Error
 from ...isa import dtypes
+from ...isa.rearranging import EVERY_LANE
 from ...isa.regions import BLOCK_BYTES, MOST_REPEATS
 from ...record.scalars import as_index
 from ..copies import data_copy
@@ -23,8 +24,6 @@ from ..tensors import LocalTensor, is_local
 from .formulas import Number, Value
 from .issuing import barrier, restore_mask
 from .method import InPlace, Method, accepts, issue, number, rounded, scratch_for
-
-_EVERY_ELEMENT = 7
 
 
 class MaskedShape(NamedTuple):
@@ -207,5 +206,5 @@ def unpad(dst: LocalTensor, src: LocalTensor, right_pad: int, height: int, width
         )
         return
     strides = GatherMaskParams(1, height, blocks, 0)
-    gather_mask(dst, src, _EVERY_ELEMENT, True, width - right_pad, strides)
+    gather_mask(dst, src, EVERY_LANE, True, width - right_pad, strides)
     restore_mask()

@@ -16,10 +16,7 @@ from ..lanewise.lanes import Mask, Repeats, lane_count, repeats_of
 from ..lanewise.support import require_local
 from ..params import BrcbRepeatParams
 from ..tensors import LocalTensor, scalar_operand
-from .gathers import gather
 from .issuing import check_apart, check_listed, common_type, counted_barrier, held_in, issue_move
-
-__all__ = ["brcb", "create_vec_index", "gather"]
 
 
 def brcb(

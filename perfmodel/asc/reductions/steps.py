@@ -73,7 +73,7 @@ def check_types(
     key = call, dtype, by_count
     if key in core.session.supported:
         return
-    entry, operation = core.chip.calls[call], reduction(scope, kind, (1,))
+    entry, operation = core.chip.calls[call], reduction(scope, kind, 1)
     is_software = dtype.name in core.chip.operations[operation.cost_name].emulated
     if is_software and dtype.name in entry.by_count:
         core.session.assumed.add(f"{dtype} emulation")

@@ -22,8 +22,6 @@ from ..tensors import LocalTensor, scalar_operand
 from .issuing import compile_nest, issue
 from .nests import Nest, RegTensor, require_tensor
 
-__all__ = ["Body", "RegTensor", "body", "nest", "require_registers", "trace", "vf_call"]
-
 
 class Body:
     """One iteration of a loop over `count` elements, being traced.

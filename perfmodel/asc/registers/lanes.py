@@ -189,7 +189,7 @@ def reduce(
 def _reduction_form(scope: str, kind: str, source: DataType) -> Reduction:
     group = _GROUP_BYTES.get(scope, 2 * source.itemsize)
     has_index = scope == "whole" and kind != "sum" and source.itemsize < dtypes.int64.itemsize
-    operation = reduction(scope, kind, (group // source.itemsize,))
+    operation = reduction(scope, kind, group // source.itemsize)
     target = WIDER_SUMS.get(source, source) if kind == "sum" else source
     return Reduction(
         cost=RegisterStep(operation, (), source, source),

@@ -4,7 +4,7 @@ A register is 256 bytes. So is a mask, with a byte of 0 or 1 for each of its bit
 the bit at its own first byte. Every method takes many instructions at once, one a row.
 
 Each kind answers three questions, which must agree: what the result is, which of its bytes are
-spoilt by spoilt sources, and which bytes of the sources are needed for some bytes of it.
+tainted by tainted sources, and which bytes of the sources are needed for some bytes of it.
 """
 
 from __future__ import annotations
@@ -71,7 +71,7 @@ class Computation(Form):
         """Return the result, before its mask applies."""
         raise NotImplementedError
 
-    def spoil(self, spoilt: Sequence[Array], sources: Sequence[Array]) -> Array:
+    def taint(self, tainted: Sequence[Array], sources: Sequence[Array]) -> Array:
         raise NotImplementedError
 
     def need(self, wanted: Array, sources: Sequence[Array] | None) -> list[Array]:
@@ -122,10 +122,10 @@ class Lanewise(Computation):
             return lanes
         return np.asarray(lanes & (BYTES % self.lane // other_size == other_part))
 
-    def spoil(self, spoilt: Sequence[Array], sources: Sequence[Array]) -> Array:
-        if not spoilt:
+    def taint(self, tainted: Sequence[Array], sources: Sequence[Array]) -> Array:
+        if not tainted:
             return np.zeros((1, REPEAT_BYTES), bool)
-        either = np.logical_or.reduce(spoilt)
+        either = np.logical_or.reduce(tainted)
         return either if self.operation.is_bitwise else self._carry(either, forwards=True)
 
     def need(self, wanted: Array, sources: Sequence[Array] | None) -> list[Array]:
@@ -148,8 +148,8 @@ class Shuffle(Computation):
     def compute(self, sources: Sequence[Array], numbers: Array, saturate: Saturation) -> Array:
         return self._pick(sources)
 
-    def spoil(self, spoilt: Sequence[Array], sources: Sequence[Array]) -> Array:
-        return self._pick(spoilt)
+    def taint(self, tainted: Sequence[Array], sources: Sequence[Array]) -> Array:
+        return self._pick(tainted)
 
     def need(self, wanted: Array, sources: Sequence[Array] | None) -> list[Array]:
         if self.table is None:
@@ -186,9 +186,9 @@ class Histogram(Computation):
             counts = counts.cumsum(axis=1, dtype=np.uint16)
         return np.asarray(before.view(np.uint16) + counts[:, self.bins]).view(np.uint8)
 
-    def spoil(self, spoilt: Sequence[Array], sources: Sequence[Array]) -> Array:
-        lost = ((spoilt[0] & (sources[2] != 0)) | spoilt[2]).any(axis=1, keepdims=True)
-        return np.asarray(over_lane(any_in_lane(spoilt[1], 2), 2) | lost)
+    def taint(self, tainted: Sequence[Array], sources: Sequence[Array]) -> Array:
+        lost = ((tainted[0] & (sources[2] != 0)) | tainted[2]).any(axis=1, keepdims=True)
+        return np.asarray(over_lane(any_in_lane(tainted[1], 2), 2) | lost)
 
     def need(self, wanted: Array, sources: Sequence[Array] | None) -> list[Array]:
         everything = np.broadcast_to(wanted.any(axis=1, keepdims=True), wanted.shape)
@@ -221,13 +221,13 @@ class Pick(Computation):
     def compute(self, sources: Sequence[Array], numbers: Array, saturate: Saturation) -> Array:
         return self._pick(*sources)
 
-    def spoil(self, spoilt: Sequence[Array], sources: Sequence[Array]) -> Array:
-        lost = any_in_lane(spoilt[1], self.lane)
+    def taint(self, tainted: Sequence[Array], sources: Sequence[Array]) -> Array:
+        lost = any_in_lane(tainted[1], self.lane)
         if self.squeezes:  # every lane that comes after a doubtful one may have moved
             kept = sources[1][:, :: self.lane] != 0
             sure = (kept & ~np.logical_or.accumulate(lost, axis=1)).sum(axis=1, keepdims=True)
             lost = lost.any(axis=1, keepdims=True) & (np.arange(lost.shape[1]) >= sure)
-        return np.asarray(self._pick(spoilt[0], sources[1]) | over_lane(lost, self.lane))
+        return np.asarray(self._pick(tainted[0], sources[1]) | over_lane(lost, self.lane))
 
     def need(self, wanted: Array, sources: Sequence[Array] | None) -> list[Array]:
         everything = np.broadcast_to(wanted.any(axis=1, keepdims=True), wanted.shape)
@@ -273,8 +273,8 @@ class Reduction(Computation):
             bits = np.column_stack([bits, self.locate(values, axis=1).astype(bits.dtype)])
         return self._placed(bits.view(np.uint8))
 
-    def spoil(self, spoilt: Sequence[Array], sources: Sequence[Array]) -> Array:
-        return self._placed(over_lane(any_in_lane(spoilt[0], self.group), self.result_bytes))
+    def taint(self, tainted: Sequence[Array], sources: Sequence[Array]) -> Array:
+        return self._placed(over_lane(any_in_lane(tainted[0], self.group), self.result_bytes))
 
     def need(self, wanted: Array, sources: Sequence[Array] | None) -> list[Array]:
         results = any_in_lane(wanted, self.result_bytes)[:, : REPEAT_BYTES // self.group]
@@ -294,7 +294,7 @@ class Constant(Computation):
         first_lanes = (BYTES // self.lane < numbers[:, None]) & (BYTES % self.lane == 0)
         return np.asarray(first_lanes).view(np.uint8)
 
-    def spoil(self, spoilt: Sequence[Array], sources: Sequence[Array]) -> Array:
+    def taint(self, tainted: Sequence[Array], sources: Sequence[Array]) -> Array:
         return np.zeros((1, REPEAT_BYTES), bool)
 
     def need(self, wanted: Array, sources: Sequence[Array] | None) -> list[Array]:

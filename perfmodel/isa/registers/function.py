@@ -52,6 +52,6 @@ class VectorFunction(FusedFunction):
         self, binding: Binding, shadow: Array, writes: Sequence[Region], saturate: Saturation
     ) -> list[Array]:
         """Return which elements it leaves undefined in each region, given a shadow of UB."""
-        spoilt = shadow != 0
-        machine.spoil(self.program, self.rehearse(binding, saturate), spoilt, binding.bases)
-        return [read(spoilt.view(np.uint8), region).reshape(-1) != 0 for region in writes]
+        tainted = shadow != 0
+        machine.taint(self.program, self.rehearse(binding, saturate), tainted, binding.bases)
+        return [read(tainted.view(np.uint8), region).reshape(-1) != 0 for region in writes]

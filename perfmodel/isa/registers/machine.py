@@ -1,4 +1,4 @@
-"""Running a vector function: forwards for its values or its spoilt bytes, backwards for need."""
+"""Running a vector function: forwards for its values or tainted bytes, backwards for need."""
 
 from __future__ import annotations
 
@@ -139,27 +139,27 @@ def without_data(program: Program) -> Registers:
     """Return what is known of a function's values whatever UB and its scalars hold."""
     bases, size = program.apart
     values = run(program, np.zeros(size, np.uint8), bases, None, Saturation())
-    return Registers(values, spoil(program, Registers(values), None, bases))
+    return Registers(values, taint(program, Registers(values), None, bases))
 
 
-def spoil(program: Program, registers: Registers, shadow: Array | None, bases: Array) -> Array:
-    """Carry a shadow of booleans through a function, and return the spoilt bytes of its values.
+def taint(program: Program, registers: Registers, shadow: Array | None, bases: Array) -> Array:
+    """Carry a shadow of booleans through a function, and return the tainted bytes of its values.
 
-    With no shadow, all that comes from outside is spoilt. Where a mask or an index is unknown,
+    With no shadow, all that comes from outside is tainted. Where a mask or an index is unknown,
     the choice that it makes is taken to be a good one.
     """
-    spoilt = np.zeros((len(program) + FIRST_RESULT, REPEAT_BYTES), bool)
-    spoilt[UNSET] = True
+    tainted = np.zeros((len(program) + FIRST_RESULT, REPEAT_BYTES), bool)
+    tainted[UNSET] = True
     starts = program.starts(bases)
     for wave in program.waves:
         form = wave.form
-        sources = [spoilt[each] for each in wave.sources[: form.sources]]
+        sources = [tainted[each] for each in wave.sources[: form.sources]]
         on, may = registers.gate(wave)
-        undecided = form.active(spoilt[wave.sources[MASK]]) if wave.is_masked else np.False_
+        undecided = form.active(tainted[wave.sources[MASK]]) if wave.is_masked else np.False_
         if isinstance(form, Computation):
             if form.is_steered and registers.is_steered_blindly(wave):
                 sources[0] = np.zeros_like(on)
-            result = form.spoil(sources, registers.operands(wave))
+            result = form.taint(sources, registers.operands(wave))
             if shadow is None and _takes_scalar(form):
                 result = np.ones_like(on)
         elif not isinstance(form, Access):
@@ -183,10 +183,10 @@ def spoil(program: Program, registers: Registers, shadow: Array | None, bases: A
             )
             result = result | lost
         if wave.is_masked:
-            merged = spoilt[wave.sources[MERGE]]
+            merged = tainted[wave.sources[MERGE]]
             result = (result & (on | merged) & may) | (merged & ~may) | undecided
-        spoilt[wave.results] = result
-    return spoilt
+        tainted[wave.results] = result
+    return tainted
 
 
 def need(program: Program, registers: Registers, *, certainly: bool) -> Array:
