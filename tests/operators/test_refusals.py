@@ -12,7 +12,7 @@ X = np.ones(64, np.float16)
 @pytest.mark.parametrize(
     ("kernel", "inputs", "arguments", "message"),
     [
-        ("ad", (X, X), {}, "nearest is 'add'"),
+        ("addd", (X, X), {}, "nearest is 'add'"),
         ("add", (X, X), {"hw": "ascend910"}, "nearest is 'ascend910b"),
         ("add", (), {"shapes": [(8,)], "dtype": "flaot16"}, "nearest is 'float16'"),
         ("add", (X, X), {"bufer_num": 2}, "nearest is 'buffer_num'"),
