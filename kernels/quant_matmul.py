@@ -70,7 +70,7 @@ class _Plan:
         b_format = asc.CubeFormat.NZ if self.weights.is_nz else asc.CubeFormat.ND
         a = asc.adv.MatmulType(*place, asc.int8)
         b = asc.adv.MatmulType(asc.TPosition.GM, b_format, asc.int8, self.weights.runs_along_k)
-        config = asc.adv.get_mdl_config(en_unit_flag=True)
+        config = asc.adv.get_mdl_config(en_unit_flag=True, intrinsics_limit=True)
         matmul = asc.adv.Matmul(a, b, asc.adv.MatmulType(*place, result), matmul_config=config)
         matmul.init(self.tiling)
         return matmul
@@ -242,7 +242,8 @@ def quant_matmul(
     trans_b, result = truth_value("trans_b", trans_b), as_dtype(out_dtype)
     m, n, k = _sizes(inputs, trans_b, result)
     weights = Matrix(asc.int8, n, k, trans_b, one_of("b_format", b_format, ("nd", "nz")) == "nz")
-    require_pitch(target.chip, "b", weights)
+    if weights.is_nz:  # the Matmul object loads long rows of ND one by one
+        require_pitch(target.chip, "b", weights)
     stored = {1: stored_in_nz(weights)} if weights.is_nz else {}
     has_mode = result is asc.float16 or target.chip.holds("cube_has_v2_forms")
     can_fixpipe = has_mode and not truth_value("per_row", per_row)

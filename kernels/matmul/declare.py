@@ -34,6 +34,9 @@ _RANGES = {
     "base_n": (32, 64, 128, 256),
     "base_k": (32, 64, 128, 256),
     "step_k": (1, 2, 4, 8),
+    "split_k": (1, 2, 4, 8),
+    "buffer_num": (1, 2),
+    "unit_flag": (False, True),
     "order": ORDERS,
 }
 _FLOAT_RESULTS = (asc.float16, asc.bfloat16, asc.float32)

@@ -55,3 +55,10 @@ def test_vector_cores_scale_only_where_fixpipe_cannot(hw, knobs, scaled_by):
 def test_bad_input_is_named(shapes, knobs, words):
     with pytest.raises(perfmodel.Error, match=words):
         perfmodel.run("quant_matmul", shapes=shapes, **knobs)
+
+
+def test_rows_beyond_the_pitch_of_a_copy_are_loaded_one_by_one():
+    shapes = [(2, 65600), (2, 65600), (2,)]
+    result = perfmodel.run("quant_matmul", shapes=shapes, trans_b=True, hw=A2, timing_only=True)
+    loads = result.trace.query("pipe == 'MTE2'")["weight"].sum()
+    assert loads > 4 * 65600 / 512  # two rows of each operand, in chunks of 512
