@@ -36,7 +36,7 @@ def for_each_case(
 ) -> list[Outcome | str]:
     """Apply `function` once to each distinct task. A failure becomes its reason."""
     keys = [
-        repr((x.case, x.l2, x.held, x.first_launch, x.figures, chip.name, extra))
+        repr((x.case, x.l2, x.held, x.first_launch, x.figures, not x.pipes_us, chip.name, extra))
         for x, chip, extra in tasks
     ]
     distinct = dict(zip(keys, tasks, strict=True))
@@ -62,20 +62,19 @@ def _predict(
         replay = Replay.of(measurement, chip, exact_up_to=_EXACT_UP_TO if prefers_exact else 0)
     except Error as error:
         return str(_reason(error))
-    board = replay.parts[0][1].options.chip
-    launch_ns = (
-        board.launch.fixed_ns + replay.parts[0][1].program.block_count * board.launch.per_block_ns
-    )
-    moving_ns = replay.figure("requested_bytes") / (board.hbm.peak_gb_s * board.hbm.read_efficiency)
-    row = {
-        "method": replay.method,
-        "predicted_us": replay.time_us(),
-        "baseline_us": (launch_ns + moving_ns) / 1000,
-    }
-    row |= {f"predicted_{pipe}_us": replay.figure(f"aiv_{pipe}_time_us") for pipe in PIPES}
-    if replay.parts[0][1].has_cube:
-        row["cores"] = "mixed" if replay.parts[0][1].program.roster.is_mixed else "cube"
-        for pipe, name in CUBE_PIPES.items():
+    first = replay.parts[0][1]
+    row = {"method": replay.method, "predicted_us": replay.time_us()}
+    if first.has_cube:
+        row["cores"] = "mixed" if first.program.roster.is_mixed else "cube"
+    else:
+        board = first.options.chip
+        launch_ns = board.launch.fixed_ns + first.program.block_count * board.launch.per_block_ns
+        rate = board.hbm.peak_gb_s * board.hbm.read_efficiency
+        row["baseline_us"] = (launch_ns + replay.figure("requested_bytes") / rate) / 1000
+    # A product's summary costs more than its simulation, so it is made only to be compared.
+    if measurement.pipes_us or not first.has_cube:
+        row |= {f"predicted_{pipe}_us": replay.figure(f"aiv_{pipe}_time_us") for pipe in PIPES}
+        for pipe, name in CUBE_PIPES.items() if first.has_cube else ():
             row[f"predicted_{pipe}_us"] = replay.figure(f"aic_{name}_time_us")
     return row | {f"{name}_us": replay.time_us(figures) for name, figures in variations.items()}
 

@@ -76,3 +76,17 @@ def test_the_cubes_stage_recovers_a_board_and_moves_nothing_else(monkeypatch, tm
     writing.write_shipped_cube(everywhere, tmp_path)
     assert f"value = {figures['cube.start_ns']}" in (tmp_path / "calls/cube.toml").read_text()
     assert stored.read(tmp_path).equals(stored.read())
+
+
+def test_runs_with_few_heads_add_up_to_all_and_fill_the_cores():
+    shapes = [(2, 9, 1024, 16), *[(2, 1, 1024, 16)] * 2]
+    case = Case("attention", tuple(TensorSpec(x, "float16") for x in shapes), {"causal": True})
+    parts = published_cube._fewer_heads(case, "ascend910b1")
+    assert sum(weight * part.inputs[0].shape[1] for weight, part in parts) == 18
+    assert sum(weight for weight, _ in parts) == 1
+    assert [part.inputs[0].shape[1] * 4 % 24 for _, part in parts] == [0, 0]  # tasks over cores
+
+
+def test_no_attention_or_quantised_product_is_fitted():
+    fitted = {row.case.kernel for row in cube.chosen(published.published())}
+    assert fitted == {"matmul", "_cube_sample"}
