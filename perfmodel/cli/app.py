@@ -21,7 +21,11 @@ Flags that describe a run:
   --[no-]saturate   --[no-]saturate-integers
   --max-instructions N   --seed N
   and a flag for each knob of the kernel, such as --tile or --buffer-num
-  (see: perfmodel list KERNEL)."""
+  (see: perfmodel list KERNEL).
+
+\b
+A whole C++ program takes these in place of inputs:
+  --arg WORD   --define NAME=VALUE   --include FOLDER   --link FILE   --cwd FOLDER"""
 
 _SETTINGS: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
 _WITH_KNOBS: dict[str, Any] = {
@@ -32,7 +36,10 @@ _WITH_KNOBS: dict[str, Any] = {
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, **_SETTINGS)
 hw = typer.Typer(help="List, show and import chips.", **_SETTINGS)
 
-Kernel = Annotated[str, Argument(help="A built-in kernel's name, or FILE.py:NAME.")]
+Kernel = Annotated[
+    str,
+    Argument(help="A built-in kernel's name, FILE.py:NAME, or a C++ program or operator's folder."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Workers = Annotated[int | None, Option(help="Processes to use; by default one a core.")]
 CacheRule = Annotated[
