@@ -10,6 +10,7 @@
 #include "perfmodel/dialect.h"
 #include "perfmodel/extremes.h"
 #include "perfmodel/lanewise.h"
+#include "perfmodel/layouts.h"
 #include "perfmodel/library.h"
 #include "perfmodel/library_choices.h"
 #include "perfmodel/library_rows.h"

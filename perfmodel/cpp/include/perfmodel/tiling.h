@@ -14,6 +14,18 @@ void FetchTiling(T& tiling, const void* source, size_t offset = 0, PERFMODEL_SIT
 
 }  // namespace perfmodel
 
+// The vendor's compiler has this, to make a constant of a tiling's bytes.
+template <typename T>
+constexpr T convert_from_bytes(const uint8_t* bytes) {
+    struct {
+        uint8_t items[sizeof(T)];
+    } copy{};
+    for (size_t i = 0; i < sizeof(T); ++i) {
+        copy.items[i] = bytes[i];
+    }
+    return __builtin_bit_cast(T, copy);
+}
+
 #define REGISTER_TILING_DEFAULT(...) __perfmodel_registered__(__VA_ARGS__)
 #define REGISTER_TILING_FOR_TILINGKEY(...)
 #define REGISTER_NONE_TILING
