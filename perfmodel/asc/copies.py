@@ -51,6 +51,13 @@ def data_copy(
         core, core.cube, dst, src, intri_params or repeat_params or count
     ):
         return None
+    if (
+        core.send_to_l1
+        and type(dst) is LocalTensor
+        and dst.buffer.memory.space == "L1"
+        and core.send_to_l1(dst, src, intri_params or repeat_params or count)
+    ):
+        return None
     if type(src) not in _SOURCES.get(type(dst), ()) or dst.dtype is not src.dtype:
         _check_types(dst, src)
     if type(count) is not int or count < 0 or slice_list2 or repeat_params:

@@ -110,6 +110,8 @@ class Core(Recorder):
         self.tallies: dict[str, tuple[int, ...] | None] = {}
         """What the last gather_mask kept and the last merge took; None if the run cannot know."""
         self.tpipe: Any = None
+        self.send_to_l1: Callable[..., bool] | None = None
+        """On a vector core that has Matmul objects, what asks the cube core for a copy to L1."""
         self.queues: list[Queue] = []
         self.inserted: InsertedSync | None = None
         self.allocated: set[str] = set()

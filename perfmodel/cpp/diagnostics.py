@@ -25,11 +25,8 @@ _MISSING_NAME = re.compile(
 _FAMILIES = {
     "SIMT code is": r"\b(__simt_\w+|Simt|simt_api|threadIdx|blockIdx|dim3|__launch_bounds__)\b",
     "the atvoss templates are": r"\b(atvoss|Atvoss|ElementwiseSch\w*|BroadcastSch|DAGSch)\b",
-    "the Matmul object's policies and callbacks are": r"\b(\w*MatmulPolicy|MatmulCallBackFunc|"
-    r"Set(UserDefInfo|SelfDefineData))\b",
-    "the Matmul object's loops of batches are": r"\b(IterateNBatch|GetBatchTensorC)\b",
-    "the Matmul object's results in L0C are": r"\b(GetMmDstType)\b",
-    "the Matmul object's operands in L1 are": r"\b(TSCM)(?=<)",
+    "the SplitM and SplitN policies are": r"\b(Split[MN]MatmulPolicy)\b",
+    "a Matmul policy of your own is": r"\bpublic\s+[\w:]*\b(\w*MatmulPolicy)\b",
     "catlass is": r"\b[Cc]atlass\b",
     "convolution is": r"\b(Conv[23]D\w*|LoadData3DParams(V1|V2Pro)|SetFmatrix|LoadImageToLocal|"
     r"SetLoadData(Repeat|Boundary|PaddingValue)|LoadDataRepeatParam|IsResetLoad3dConfig)\b",

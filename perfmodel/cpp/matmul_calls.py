@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 from dataclasses import dataclass
 
 from ..asc.adv.matmul.object import Matmul
 from ..asc.adv.matmul.register import register
 from ..asc.kernel_types import require_cube
 from ..asc.lib.constant_tiling import completed
-from ..isa.dtypes import uint8
+from ..asc.tensors import GlobalTensor, LocalTensor
+from ..isa.dtypes import int8, uint8
 from .matmul_tiling import fields_of
 from .replay import Replay, adapter
 
@@ -57,3 +60,81 @@ def init_matmul(replay: Replay, matmul: Matmul, fixed: bytes, given: bytes) -> N
     require_cube(core, "Init of a Matmul")
     if core.cube or matmul.client:
         matmul.init(completed(core.chip, matmul.declared, fields_of(fixed), fields_of(given)))
+
+
+@adapter
+def batch_result(
+    replay: Replay,
+    matmul: Matmul,
+    workspace: GlobalTensor,
+    batch_a: int,
+    batch_b: int,
+    is_packed: bool,
+    sync: bool,
+) -> int:
+    """Return how many elements into the workspace the next batch's result starts."""
+    result = matmul.get_batch_tensor_c(batch_a, batch_b, is_packed, sync)
+    return int(result.address - workspace.address) // result.dtype.itemsize
+
+
+_NO_BLOCK = -1, 0, 0, 0, 0
+
+
+@dataclass
+class _Callbacks:
+    """What a block's product has stopped for."""
+
+    block: tuple[int, ...] = _NO_BLOCK
+    tensor: LocalTensor | None = None
+    had_tile: bool = False
+
+
+class _Copied(Exception):
+    """A callback has returned."""
+
+
+def _callbacks(replay: Replay) -> _Callbacks:
+    core = replay.core
+    state: _Callbacks = core.session.shared.setdefault((_Callbacks, core.index), _Callbacks())
+    return state
+
+
+def _call_back(replay: Replay, operand: int, l1: LocalTensor, *block: int) -> None:
+    """Follow the child's calls, in the middle of one of them, until its callback returns."""
+    state, site = _callbacks(replay), replay.core.site
+    state.block, state.tensor = (operand, *block), l1.reinterpret_cast(int8)
+    with contextlib.suppress(_Copied):
+        replay.follow(replay.core)
+    state.block, replay.core.site = _NO_BLOCK, site
+
+
+@adapter
+def use_callbacks(replay: Replay, matmul: Matmul, *are_given: bool) -> None:
+    for operand, role in enumerate("ab"):
+        if are_given[operand]:
+            matmul.loaders[role] = functools.partial(_call_back, replay, operand)
+
+
+@adapter
+def next_callback(replay: Replay) -> tuple[int, ...]:
+    return _callbacks(replay).block
+
+
+@adapter
+def callback_tensor(replay: Replay) -> LocalTensor | None:
+    return _callbacks(replay).tensor
+
+
+@adapter
+def end_callback(replay: Replay) -> None:
+    raise _Copied
+
+
+@adapter
+def start_iterate(replay: Replay, matmul: Matmul, adds: bool, sums: LocalTensor | None) -> None:
+    _callbacks(replay).had_tile = matmul.advance(adds, True, sums)
+
+
+@adapter
+def finish_iterate(replay: Replay) -> bool:
+    return _callbacks(replay).had_tile

@@ -370,10 +370,10 @@ def test_only_a_vector_core_can_clear_c_for_atomic_sums(kernel_type, left):
 
 
 def test_what_the_model_lacks_is_refused_by_name():
-    with pytest.raises(perfmodel.Error, match="is_partial_output"):
-        adv.MatmulConfig(is_partial_output=True)
+    with pytest.raises(perfmodel.Error, match="is_co1_shared"):
+        adv.MatmulConfig(is_co1_shared=True)
     plain = adv.MatmulType(GM, ND, asc.float16)
-    with pytest.raises(perfmodel.Error, match="A at A1"):
-        adv.Matmul(adv.MatmulType(asc.TPosition.A1, NZ, asc.float16), plain, plain)
+    with pytest.raises(perfmodel.Error, match="A at A2"):
+        adv.Matmul(adv.MatmulType(asc.TPosition.A2, NZ, asc.float16), plain, plain)
     with pytest.raises(perfmodel.Error, match="set_sparse_index"):
         adv.Matmul(plain, plain, plain).set_sparse_index(None)

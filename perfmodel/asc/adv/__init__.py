@@ -30,7 +30,13 @@ from .exponential import acosh, asinh, atanh, cosh, erf, erfc, exp, log, log2, l
 from .masking import MaskedShape, drop_out, pad, select, unpad
 from .matmul.object import Matmul
 from .matmul.register import register_matmul
-from .matmul.settings import MatmulConfig, MatmulType, get_mdl_config, get_normal_config
+from .matmul.settings import (
+    MatmulConfig,
+    MatmulType,
+    get_ib_share_norm_config,
+    get_mdl_config,
+    get_normal_config,
+)
 from .matmul.tiling import TCubeTiling
 from .piecewise import axpy, ceil, clamp_max, clamp_min, floor, fmod, frac, round, sign, trunc, xor
 from .powers import power
@@ -92,6 +98,7 @@ __all__ = [
     "frac",
     "geglu",
     "gelu",
+    "get_ib_share_norm_config",
     "get_mdl_config",
     "get_normal_config",
     "is_finite",

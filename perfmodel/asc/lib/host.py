@@ -15,7 +15,7 @@ from ...launch.options import Options
 from ...launch.sequence import SURROUNDINGS
 from ..adv.matmul.checks import base_units
 from ..adv.matmul.problem import Shape
-from ..adv.matmul.settings import CubeFormat, unsupported
+from ..adv.matmul.settings import CubeFormat, ScheduleType
 from ..adv.matmul.tiling import TCubeTiling
 from ..enums import TPosition
 from .tiling_search import NoTilingError, Room, Wishes, choose
@@ -30,6 +30,7 @@ __all__ = [
     "MultiCoreMatmulTiling",
     "PlatformAscendC",
     "PlatformAscendCManager",
+    "ScheduleType",
     "TPosition",
     "get_ascendc_platform",
 ]
@@ -116,12 +117,14 @@ class MatmulApiTiling:
         self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
     ) -> int:
         self._dtype, self._turns_a = _sized(data_type), bool(is_trans)
+        self._wishes.in_l1 = pos == TPosition.TSCM, self._wishes.in_l1[1]
         return 0
 
     def set_b_type(
         self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
     ) -> int:
         self._turns_b = not is_trans
+        self._wishes.in_l1 = self._wishes.in_l1[0], pos == TPosition.TSCM
         return 0
 
     def set_c_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
@@ -196,9 +199,10 @@ class MatmulApiTiling:
         traverse_in: MatrixTraverse = MatrixTraverse.NOSET,
         en_vec_nd2nz_in: bool = False,
     ) -> None:
-        """Every tiling suits both templates, so only `traverse_in` has an effect."""
-        if schedule_type_in:
-            raise unsupported("schedules other than the inner product")
+        """Every tiling suits both templates, so only the schedule and `traverse_in` count."""
+        if schedule_type_in not in list(ScheduleType):
+            raise Error(f"schedule_type_in is {schedule_type_in!r}. Give a host.ScheduleType.")
+        self._wishes.schedule = ScheduleType(schedule_type_in)
         self._traverse = MatrixTraverse(traverse_in) or self._traverse
 
     def set_a_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
@@ -245,6 +249,7 @@ class MatmulApiTiling:
             raise Error("get_tiling needs M, N and K. Call set_shape and set_org_shape first.")
         wishes.input_bits = self._dtype.bits
         wishes.units = base_units(self._dtype, self._turns_a, self._turns_b)
+        wishes.walks_m_first = self._traverse != MatrixTraverse.FIRSTN
         try:
             cuts = choose(wishes)
         except NoTilingError as error:
@@ -257,7 +262,7 @@ class MatmulApiTiling:
             is_bias=wishes.has_bias,
             share_l1_size=wishes.room.l1,
             share_l0c_size=wishes.room.l0c,
-            iterate_order=self._traverse == MatrixTraverse.FIRSTN,
+            iterate_order=not wishes.walks_m_first,
         )
         vars(tiling).update(vars(self._chosen))
         return 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import mul
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ from ...arithmetic import ceil_div, round_down, round_up
 from ...errors import Error
 from ...hardware.schema import Chip
 from ..adv.matmul.problem import Shape
-from ..adv.matmul.tiling import FRACTAL_ROWS
+from ..adv.matmul.settings import ScheduleType
+from ..adv.matmul.tiling import FRACTAL_ROWS, MOST_BANDS
 from ..properties import cube_of
 
 _UNSET = Shape(0, 0, 0)
@@ -53,9 +54,13 @@ class Wishes:
     """What the base must be a multiple of."""
     ub_bytes_per_sum: int = 0
     """The size of an element of C, if a tile of it goes to UB."""
+    in_l1: tuple[bool, bool] = (False, False)
+    """Whether the kernel puts A, and B, in L1 itself. Such a matrix is not cut among cores."""
     has_bias: bool = False
     has_scales: bool = False
     splits_k: bool = False
+    schedule: ScheduleType = ScheduleType.INNER_PRODUCT
+    walks_m_first: bool = True
     share: Shape = _UNSET
     share_multiple: Shape = _UNSET
     least_share: Shape = _UNSET
@@ -67,11 +72,67 @@ class Wishes:
 
 def choose(wishes: Wishes) -> dict[str, int]:
     """Return the fields of a tiling that say how the product is cut."""
-    share = _share(wishes)
+    if wishes.schedule == ScheduleType.OUTER_PRODUCT:
+        return _for_outer_product(wishes)
+    if wishes.schedule == ScheduleType.N_BUFFER_33:
+        return _for_bands(wishes)
+    return _cut(wishes, _share(wishes))
+
+
+def _for_outer_product(wishes: Wishes) -> dict[str, int]:
+    """K is one step, and L0C holds two neighbouring tiles."""
+    share, room = _share(wishes), wishes.room
+    wishes = replace(_in_steps(wishes, share, 1), room=room._replace(l0c=room.l0c // 2))
+    step, depth = ("step_n", "depth_b1") if wishes.walks_m_first else ("step_m", "depth_a1")
+    cuts = _cut(wishes, share)
+    return _within_l1(wishes, cuts | {step: 2, depth: 2 * cuts[depth]})
+
+
+def _for_bands(wishes: Wishes) -> dict[str, int]:
+    """A core's A is at most three blocks each way, and L1 holds them all."""
+    m, n, k = (MOST_BANDS * (size or _WIDEST_BASE // 2) for size in wishes.base)
+    most = wishes.most_share
+    most = Shape(min(most.m or m, m), most.n, min(most.k or k, k) if wishes.splits_k else most.k)
+    whole_blocks = wishes.share_multiple
+    if not any(whole_blocks):
+        whole_blocks = Shape(m // MOST_BANDS, n // MOST_BANDS, 0)
+    share = _share(replace(wishes, most_share=most, share_multiple=whole_blocks))
+    least = wishes.least_base._replace(m=max(wishes.least_base.m, ceil_div(share.m, MOST_BANDS)))
+    cuts = _cut(_in_steps(replace(wishes, least_base=least), share, MOST_BANDS), share)
+    bands, steps = ceil_div(share.m, cuts["base_m"]), ceil_div(share.k, cuts["base_k"])
+    if bands > MOST_BANDS:
+        raise NoTilingError(f"a share's M of {share.m} is more than {MOST_BANDS} of the base's")
+    cuts |= {"step_m": bands, "step_k_a": steps, "step_k_b": steps}
+    return _within_l1(wishes, cuts | {"depth_a1": bands * steps, "depth_b1": 2 * steps})
+
+
+def _in_steps(wishes: Wishes, share: Shape, steps: int) -> Wishes:
+    """Fix the base's K so that a share has at most so many steps, and leave it room in L0."""
+    k = wishes.base.k or round_up(ceil_div(share.k, steps), wishes.units.k)
+    if k * steps < share.k:
+        raise NoTilingError(f"{wishes.schedule.name} needs a K of at most {steps} x {k}")
+    lines = (size * 8 // wishes.input_bits // k // 2 for size in (wishes.room.l0a, wishes.room.l0b))
+    m, n = (min(x or y, y) or 1 for x, y in zip(wishes.most_base[:2], lines, strict=True))
+    return replace(wishes, base=wishes.base._replace(k=k), most_base=Shape(m, n, k))
+
+
+def _within_l1(wishes: Wishes, cuts: dict[str, int]) -> dict[str, int]:
+    lines = cuts["depth_a1"] * cuts["base_m"] + cuts["depth_b1"] * cuts["base_n"]
+    needed = lines * cuts["base_k"] * wishes.input_bits // 8
+    if needed + _row_bytes(wishes, cuts["base_n"]) > wishes.room.l1:
+        raise NoTilingError(f"{wishes.schedule.name} needs more than L1's {wishes.room.l1} B")
+    return cuts
+
+
+def _row_bytes(wishes: Wishes, columns: int) -> int:
+    return columns * (_SUM_BYTES * wishes.has_bias + _SCALE_BYTES * wishes.has_scales)
+
+
+def _cut(wishes: Wishes, share: Shape) -> dict[str, int]:
     base = _base(wishes, share)
     room, steps = wishes.room, ceil_div(share.k, base.k)
     block_a, block_b = (size * base.k * wishes.input_bits // 8 for size in base[:2])
-    l1 = room.l1 - base.n * (_SUM_BYTES * wishes.has_bias + _SCALE_BYTES * wishes.has_scales)
+    l1 = room.l1 - _row_bytes(wishes, base.n)
     if block_a + block_b > l1:
         raise NoTilingError(f"a base of {tuple(base)} needs more than L1's {room.l1} B")
     step_a, step_b, slots = _chunks(block_a, block_b, steps, l1)
@@ -123,6 +184,8 @@ def _share_sizes(wishes: Wishes, axis: int) -> list[int]:
     total = wishes.shape[axis]
     if wishes.share[axis]:
         return [wishes.share[axis]]
+    if (*wishes.in_l1, any(wishes.in_l1))[axis]:
+        return [total]
     unit = wishes.share_multiple[axis] or wishes.base[axis] or wishes.units[axis]
     most_parts = wishes.cores if axis < 2 or wishes.splits_k else 1
     sizes = {min(round_up(ceil_div(total, x), unit), total) for x in range(1, most_parts + 1)}

@@ -26,6 +26,9 @@ class Owner:
         site = self._core.where()
         self.name = name or assigned_name(site) or f"{type(self).__name__} at {describe_site(site)}"
 
+    def is_at(self, position: TPosition) -> bool:
+        return self._position == position
+
     def _adopt(self, buffers: list[Buffer]) -> None:
         for buffer in buffers:
             buffer.position = self._position.name

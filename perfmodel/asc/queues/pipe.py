@@ -100,6 +100,7 @@ class TPipe(_Allocator):
     _buffer_count: int
     _is_alive: bool
     _holds_flags: bool
+    _tscm_bytes = 0
     _is_declared: bool
     """Whether the kernel has made it, rather than just asked for it with `get_tpipe_ptr`."""
 
@@ -206,6 +207,7 @@ class TPipe(_Allocator):
         core.flags.release_all()
         core.mutexes.release_all()
         self._queues, self._buffer_count, self._is_alive = [], 0, True
+        self._tscm_bytes = 0
         self._set_own_flags()
 
     def _count(self, owner: Owner, buffers: int) -> None:
@@ -241,7 +243,21 @@ class TPipe(_Allocator):
     def _take(self, owner: Owner, nbytes: int) -> int:
         if self._core.allocated:
             report_two_allocators(self._core)
-        return self._core.spaces.take(owner.space, nbytes)
+        core = self._core
+        if owner.is_at(TPosition.TSCM) and not core.cube:
+            # From the top of L1, clear of the Matmul objects, with a part for each vector core.
+            cores = core.session.roster.vector_cores
+            self._tscm_bytes += cores * nbytes
+            first = core.spaces.memories[owner.space].size - self._tscm_bytes
+            if first < 0:
+                core.fail(
+                    "ub_overflow",
+                    f"the TSCM buffers of {cores} vector cores need {self._tscm_bytes} B, but the "
+                    f"limit of L1 is {first + self._tscm_bytes} B.",
+                    "shrink them. Each vector core has its own.",
+                )
+            return first + core.seat.place * nbytes
+        return core.spaces.take(owner.space, nbytes)
 
     @property
     def has_buffers(self) -> bool:

@@ -66,6 +66,8 @@ def pipes_between(core: Core, src: TPosition, dst: TPosition) -> tuple[str, str]
         raise Error("a queue cannot lead from GM to GM. Use VECIN to VECOUT.")
     for position in {src, dst} - {_GM}:
         core.space_at(position)
+    if dst == TPosition.TSCM and not core.cube:
+        return "MTE2", "MTE1"  # the cube core's, which orders them as it takes each message
     if src == _GM:
         return "MTE2", "V"
     return ("V", "MTE3") if dst == _GM else ("MTE2", "MTE3")

@@ -13,15 +13,21 @@ from .tiling import TCubeTiling
 
 
 class Axes(NamedTuple):
-    """What a tiling says of an operand's batches, its heads, and the groups in a head."""
+    """The sizes of an operand: its batches, its heads, the groups in a head, and a matrix."""
 
     batches: int
     heads: int
     groups: int
+    rows: int
+    columns: int
 
     @staticmethod
     def of_each(tiling: TCubeTiling) -> list[Axes]:
-        return [Axes(*(int(getattr(tiling, f"{x}_layout_info_{y}")) for y in "bng")) for x in "abc"]
+        names = {"a": "bngsd", "b": "bngsd", "c": ("b", "n", "g", "s1", "s2")}
+        return [
+            Axes(*(int(getattr(tiling, f"{operand}_layout_info_{axis}")) for axis in axes))
+            for operand, axes in names.items()
+        ]
 
 
 def _spacing(operand: MatmulType, axes: Axes, rows: int, columns: int) -> tuple[int, int]:
@@ -30,7 +36,7 @@ def _spacing(operand: MatmulType, axes: Axes, rows: int, columns: int) -> tuple[
         raise unsupported(f"batches in the format {CubeFormat(operand.format).name}")
     if operand.layout in (LayoutMode.NORMAL, LayoutMode.BNGS1S2):
         return rows * columns, columns
-    if operand.layout == LayoutMode.NONE or min(axes) < 1:
+    if operand.layout == LayoutMode.NONE or min(axes[:3]) < 1:
         raise Error(
             "iterate_batch needs a layout in each MatmulType, and its sizes in the tiling. Give "
             "LayoutMode.NORMAL, or call set_a_layout, set_b_layout and set_c_layout."
@@ -64,3 +70,40 @@ def products(
         left = a._replace(tensor=a.tensor[first * step_a :])
         right = b._replace(tensor=b.tensor[second * step_b :])
         yield problem._replace(whole=whole, a=left, b=right, bias=bias), c[number * step_c :]
+
+
+def batch_start(
+    declared: Declaration,
+    axes: list[Axes],
+    problem: Problem,
+    c: GlobalTensor,
+    counts: tuple[int, int],
+    number: int,
+) -> tuple[Problem, GlobalTensor]:
+    """Return the operands and the result of one of the batches of `iterate_n_batch`."""
+    a, b, total = problem.a, problem.b, max(counts)
+    assert a is not None and b is not None
+    if axes[2].groups == 1 and max(axes[0].groups, axes[1].groups) > 1:
+        raise unsupported("batches whose groups are summed into one C")
+    first_a, first_b, first_c = (
+        _first_of(each, sizes, number * count)
+        for each, sizes, count in zip(declared[:3], axes, (*counts, total), strict=True)
+    )
+    # The library moves the bias on by a whole batch, even if that batch has only one.
+    bias = problem.bias and problem.bias[number * total * axes[2].columns :]
+    left, right = a._replace(tensor=a.tensor[first_a:]), b._replace(tensor=b.tensor[first_b:])
+    return problem._replace(a=left, b=right, bias=bias), c[first_c:]
+
+
+def _first_of(operand: MatmulType, axes: Axes, matrix: int) -> int:
+    if operand.layout in (LayoutMode.NONE, LayoutMode.NORMAL) or min(axes) < 1:
+        raise Error(
+            "iterate_n_batch needs BSNGD, SBNGD or BNGS1S2 in each MatmulType, and their sizes in "
+            "the tiling. Call set_a_layout, set_b_layout and set_c_layout."
+        )
+    if operand.layout == LayoutMode.BNGS1S2:
+        return matrix * axes.rows * axes.columns
+    if operand.layout == LayoutMode.SBNGD:
+        return matrix * axes.columns
+    within = matrix % (axes.heads * axes.groups)
+    return ((matrix - within) * axes.rows + within) * axes.columns

@@ -12,7 +12,13 @@ from .settings import CubeFormat, IterateMode, MatmulConfig, MatmulType, unsuppo
 from .staging import fractal_width
 from .tiling import FRACTAL_ROWS, Cuts, TCubeTiling, faults
 
-_POSITIONS = TPosition.GM, TPosition.VECIN, TPosition.VECOUT, TPosition.VECCALC
+_GM_OR_UB = TPosition.GM, TPosition.VECIN, TPosition.VECOUT, TPosition.VECCALC
+_POSITIONS = {
+    "A": (*_GM_OR_UB, TPosition.TSCM, TPosition.A1),
+    "B": (*_GM_OR_UB, TPosition.TSCM, TPosition.B1),
+    "C": (*_GM_OR_UB, TPosition.CO1),
+    "a bias": _GM_OR_UB,
+}
 _OF_MATRICES = CubeFormat.ND, CubeFormat.NZ, CubeFormat.COLUMN_MAJOR
 _FORMATS = {
     "A": (*_OF_MATRICES, CubeFormat.VECTOR),
@@ -29,10 +35,14 @@ def check_declaration(declared: Declaration) -> None:
             continue
         if not isinstance(each, MatmulType):
             raise Error(f"a Matmul takes a MatmulType for {role}, not {type(each).__name__}.")
-        if each.position not in _POSITIONS:
+        if each.position not in _POSITIONS[role]:
             raise unsupported(f"{role} at {TPosition(each.position).name}")
         if each.format not in _FORMATS[role]:
             raise unsupported(f"{role} in the format {CubeFormat(each.format).name}")
+        if each.position not in _GM_OR_UB and each.format != CubeFormat.NZ:
+            if each.format == CubeFormat.VECTOR:
+                raise unsupported("a VECTOR in L1")
+            raise Error(f"{role} at {TPosition(each.position).name} must have the format NZ.")
         is_by_columns = each.format == CubeFormat.COLUMN_MAJOR and role != "a bias"
         if is_by_columns and each.position != TPosition.GM:
             raise Error(f"a matrix in COLUMN_MAJOR must lie in GM, and {role} does not. Use ND.")

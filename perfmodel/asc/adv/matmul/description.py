@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 
 from ....errors import Error
 from ....record.scalars import as_index
 from ...core import current
-from ...tensors import GlobalTensor, Tensor, is_local, require_bound
+from ...tensors import GlobalTensor, LocalTensor, Tensor, is_local, require_bound
 from .checks import check_declaration, check_enabled, check_transposing
-from .problem import Declaration, Operand, Problem, Shape, Tile, WholeShape
+from .options import check_options
+from .problem import Declaration, Loader, Operand, Problem, Shape, Tile, WholeShape
 from .service import Client
 from .settings import MatmulType, unsupported
 from .tiling import Cuts
@@ -18,7 +20,10 @@ from .tiling import Cuts
 class Description:
     def __init__(self, declared: Declaration) -> None:
         check_declaration(declared)
+        check_options(declared)
         self.declared = declared
+        self.loaders: dict[str, Loader] = {}
+        """The callbacks of C++ that copy "a" or "b" to L1, in place of the library."""
         self.client: Client | None = None
         """The way to the cube core, if this is a vector core."""
         self._cuts: Cuts | None = None
@@ -52,6 +57,11 @@ class Description:
                 "set_bias is called on a Matmul that has no buffer for a bias.",
                 "give the Matmul a bias type, and set is_bias in its tiling (enable_bias).",
             )
+        if self.declared.config.is_partial_output:
+            message = "with is_partial_output, a Matmul cannot add a bias."
+            current().fail("illegal", message, "add it where the parts are summed.")
+        if self.declared.config.schedule_type:
+            raise unsupported("a bias in an outer product")
         bias = self._in_gm("bias", tensor, self.declared.bias)
         self._problem, self._order = self._problem._replace(bias=bias), None
 
@@ -60,9 +70,20 @@ class Description:
 
     def _operand(self, role: str, tensor: Tensor, declared: MatmulType, transpose: bool) -> Operand:
         check_transposing(current(), role, declared, bool(transpose))
+        if declared.is_in_l1:
+            return Operand(self._in_l1(role, tensor, declared), bool(transpose), True)
         # A direct path takes a local operand as it is. Through GM it has the whole matrix's pitch.
         is_share = is_local(tensor) and self.client is not None and self.client.is_direct
-        return Operand(self._in_gm(role, tensor, declared), bool(transpose), is_share)
+        source = self._in_gm(role, tensor, declared)
+        return Operand(source, bool(transpose), is_share, self.loaders.get(role))
+
+    def _in_l1(self, role: str, tensor: Tensor, declared: MatmulType) -> LocalTensor:
+        if not isinstance(tensor, LocalTensor) or tensor.buffer.memory.space != "L1":
+            raise Error(f"{role.upper()} is declared in L1. Give a LocalTensor that lies there.")
+        self._require_type(role, tensor, declared)
+        if self.client:
+            self.client.follow_stores()
+        return copy.copy(tensor)
 
     def _in_gm(self, role: str, tensor: Tensor, declared: MatmulType) -> GlobalTensor:
         if not isinstance(tensor, GlobalTensor) and not is_local(tensor):
@@ -71,6 +92,8 @@ class Description:
         if isinstance(tensor, GlobalTensor):
             require_bound(tensor)
             return tensor[0:]  # a copy, since the kernel may point its own elsewhere
+        if tensor.buffer.memory.space == "L1":
+            raise Error(f"this tensor is in L1. Declare {role.upper()} at TSCM, in the format NZ.")
         client = self._client_for(f"{role.upper()} in a local tensor")
         return client.sent(role, tensor, len(self._sums))
 

@@ -10,32 +10,23 @@ from typing import NamedTuple
 from ....arithmetic import ceil_div, round_up
 from ....isa import dtypes
 from ....isa.dtypes import DataType
-from ....isa.regions import BLOCK_BYTES
 from ...control import get_block_idx
 from ...copies import data_copy
 from ...copying.modes import set_atomic_add, set_atomic_max, set_atomic_min, set_atomic_none
 from ...core import Core
 from ...cube.fixpipe import fixpipe
 from ...cube.mmad import mmad, set_hf32_mode, set_hf32_trans_mode
-from ...cube.params import (
-    CO2Layout,
-    FixpipeConfig,
-    FixpipeParamsArch3510,
-    FixpipeParamsV220,
-    MmadParams,
-    Nd2NzParams,
-    Nz2DnParams,
-    QuantModes,
-)
+from ...cube.params import FixpipeConfig, MmadParams, Nd2NzParams
 from ...enums import TPosition
 from ...properties import cube_of
 from ...tensors import GlobalTensor, LocalTensor
 from .feeding import fed_size, feed
-from .problem import Declaration, Operand, Problem, Tile, predicted
-from .results import ResultLayout, Target
-from .settings import CubeFormat, unsupported
+from .problem import Declaration, Operand, Problem, Span, Tile, predicted
+from .results import ResultLayout, Target, may_scale, sum_type
+from .settings import CubeFormat
 from .slots import Arena, Ring, Slot, hand_over, place, spend
-from .staging import MdlStage, NormStage, Source, Stage, fractal_width
+from .staging import Source, fractal_width
+from .stays import PreloadingStage, stage_for
 from .tiling import FRACTAL_ROWS, Cuts
 
 _KEEP_FULL_BIT, _FLIP_FULL_BIT = 2, 3
@@ -44,24 +35,6 @@ _SCALES = "matmul scales"
 _TABLE_BURST = 32
 """Columns are loaded into the bias and scale tables in multiples of this."""
 ATOMICS = {1: set_atomic_add, 2: set_atomic_max, 3: set_atomic_min}
-_CASTS = {
-    ("float32", "float16", False): "F322F16",
-    ("float32", "bfloat16", False): "F322BF16",
-    ("int32", "float16", True): "DEQF16",
-    ("int32", "bfloat16", True): "QS322BF16_PRE",
-    ("int32", "int8", True): "REQ8",
-    ("int32", "uint8", True): "REQ8",
-    ("float32", "int8", True): "QF322B8_PRE",
-    ("float32", "uint8", True): "QF322B8_PRE",
-    ("float32", "float16", True): "QF322F16_PRE",
-    ("float32", "bfloat16", True): "QF322BF16_PRE",
-    ("float32", "float32", True): "QF322F32_PRE",
-}
-"""Fixpipe's mode for the type of the sums, that of C, and whether there is a scale."""
-
-
-def sum_type(operand: DataType) -> DataType:
-    return dtypes.int32 if operand.is_int() or operand.bits < 8 else dtypes.float32
 
 
 class _Step(NamedTuple):
@@ -110,25 +83,22 @@ class Engine:
         self._offsets = tuple(sub_block * each for each in cuts.second_halves)
         starts = map(sum, zip(self._common.starts, self._offsets, strict=True))
         self._l1, l0c = map(partial(Arena, core), _SHARED_SPACES, starts)
-        a, b, c, bias, config = declared
-        stage = MdlStage if config.do_multi_data_load else NormStage
-        self._a: Stage = stage(self._l1, "matmul A", cuts, cuts.a, a.dtype)
-        self._b: Stage = stage(self._l1, "matmul B", cuts, cuts.b, b.dtype)
+        a, b, c, bias, config, _ = declared
+        self._a, self._b = (stage_for(self._l1, declared, cuts, role) for role in "ab")
         self._sum_type, self._layout = sum_type(a.dtype), ResultLayout(declared)
         self._l0a = self._operand_slots(TPosition.A2, "matmul A", cuts.a.base, a.dtype)
         l0b = self._operand_slots(TPosition.B2, "matmul B", cuts.b.base, b.dtype)
         self._l0 = Ring(core, "matmul L0A and L0B", l0b, "MTE1", "M")
         nbytes = cuts.a.base * cuts.b.base * self._sum_type.itemsize
-        sums = l0c.take(
-            "matmul C", 1 if config.en_unit_flag else cuts.l0c_slots, nbytes, self._sum_type
-        )
+        nbytes *= 2 if config.schedule_type else 1
+        slots = 0 if c.position == TPosition.CO1 else 1 if config.en_unit_flag else cuts.l0c_slots
+        sums = l0c.take("matmul C", slots, nbytes, self._sum_type)
         self._l0c = Ring(core, "matmul C", sums, "M", "FIX")
         self._rows: dict[str, Ring] = {}
         self._rows_in_l0c = 0
         self._uses_unit_flag = False
         column_bytes = bias.dtype.itemsize if bias and cuts.has_bias else 0
-        is_plain_cast = (self._sum_type.name, c.dtype.name, False) in _CASTS
-        if c.dtype is not self._sum_type and not is_plain_cast:
+        if may_scale(declared):
             column_bytes += dtypes.uint64.itemsize
         self._l1.keep_from_tpipe(column_bytes * round_up(cuts.b.base, _TABLE_BURST))
         l0c.keep_from_tpipe()
@@ -192,9 +162,15 @@ class Engine:
         for stage, span in ((self._a, tile.rows), (self._b, tile.columns)):
             if span.is_new:
                 stage.forget()
+        if tile.is_skipped:
+            return
         m = fed_size(tile.rows.size, self._l0a[0], a.k_runs_down)
         n = fed_size(tile.columns.size, self._l0.tensor, b.k_runs_down)
-        self._take_l0c(tile, m, n, adds)
+        if problem.sums:
+            self._uses_unit_flag = declared.config.en_unit_flag
+        elif not adds and not tile.follows:
+            self._take_l0c(tile, m, n)
+        sums = self._sums_of(problem, tile)
         m = FRACTAL_ROWS if m == 1 else m  # a single row would mean another layout of A
         self._rows_in_l0c = round_up(m, FRACTAL_ROWS)
         fractals = (m // FRACTAL_ROWS) * (n // FRACTAL_ROWS)
@@ -203,10 +179,13 @@ class Engine:
         if problem.hf32_rounding is not None:
             set_hf32_mode(True)
             set_hf32_trans_mode(bool(problem.hf32_rounding))
-        for step, phase, depth, starts, ends_k, is_last in self._steps(a.depth):
+        for step, phase, depth, starts, ends_k, is_last in self._steps(a, b, tile.step):
             is_first = starts and not adds
             block_a = self._a.block(a, tile.rows, step, phase)
             block_b = self._b.block(b, tile.columns, step, phase)
+            if starts and declared.config.preloaded:
+                for stage, source, span, _ in self._preloading(a, b, tile):
+                    stage.look_ahead(source, span)
             bias = problem.bias if is_first else None
             table = None if bias is None else self._load_bias(bias, tile)
             spend(core, cube_of(core.chip).object_step_cycles)
@@ -228,24 +207,45 @@ class Engine:
                 k_direction_align=pads_k,
             )
             if table is not None:
-                mmad(self._l0c.tensor, left, right, table, params)
+                mmad(sums, left, right, table, params)
                 self._common.table_slot.free()
             else:
-                mmad(self._l0c.tensor, left, right, params)
+                mmad(sums, left, right, params)
             if is_small:
                 core.ordering.barrier(core.kind.pipe_named("M"))
             slot.free()
         if problem.hf32_rounding is not None:
             set_hf32_mode(False)
+        for stage, _, _, across in self._preloading(a, b, tile):
+            if across.ends_group:
+                stage.await_ahead()
 
-    def _steps(self, k: int) -> Iterator[_Step]:
+    def _preloading(
+        self, a: Source, b: Source, tile: Tile
+    ) -> Iterator[tuple[PreloadingStage, Source, Span, Span]]:
+        """Yield the stage that loads ahead, if any: with its operand, its span and the other."""
+        if isinstance(self._a, PreloadingStage):
+            yield self._a, a, tile.rows, tile.columns
+        if isinstance(self._b, PreloadingStage):
+            yield self._b, b, tile.columns, tile.rows
+
+    def _sums_of(self, problem: Problem, tile: Tile) -> LocalTensor:
+        sums = problem.sums or self._l0c.tensor
+        return sums[self.cuts.a.base * self.cuts.b.base :] if tile.follows else sums
+
+    def _steps(self, a: Source, b: Source, only: int | None) -> Iterator[_Step]:
         base_k, period = self.cuts.base_k, math.lcm(self._a.period, self._b.period)
-        steps = ceil_div(k, base_k)
+        k, steps = a.depth, ceil_div(a.depth, base_k)
+        if only is not None:
+            depth = min(base_k, k - only * base_k)
+            yield _Step(only, only % period, depth, True, only == steps - 1, True)
+            return
+        is_alike = not any(x.loader or isinstance(x.tensor, LocalTensor) for x in (a, b))
         turns, first = ceil_div(steps, period), 0
         is_streamed = max(self.cuts.a.step_k, self.cuts.b.step_k) < self.cuts.steps
         if self._declared.config.reorders_k and is_streamed:
             first = int(get_block_idx()) % turns  # so that cores do not read one address at once
-        for position in predicted(turns):
+        for position in (predicted if is_alike else range)(turns):
             turn = position + first - (turns if position + first >= turns else 0)
             count = int(min(period, steps - turn * period))
             for phase in range(count):
@@ -254,9 +254,7 @@ class Engine:
                 depth = k - (steps - 1) * base_k if ends_k else base_k
                 yield _Step(step, phase, depth, not phase and position == 0, ends_k, is_last)
 
-    def _take_l0c(self, tile: Tile, m: int, n: int, adds: bool) -> None:
-        if adds:
-            return
+    def _take_l0c(self, tile: Tile, m: int, n: int) -> None:
         sizes = (m, tile.rows.size), (n, tile.columns.size)
         # Fixpipe clears only the bits of what it stores, so a padded Mmad must not set any.
         is_exact = all(round_up(true, FRACTAL_ROWS) >= fed for fed, true in sizes)
@@ -283,7 +281,10 @@ class Engine:
             if operand.is_share:
                 columns = round_up(columns, fractal_width(operand.tensor.dtype))
             splits = self._declared.config.intrinsics_check
-            return Source(operand.tensor, down, form, rows, columns, problem.share.k, splits)
+            share = problem.share[axis], problem.share.k
+            return Source(
+                operand.tensor, down, form, rows, columns, *share, splits, not axis, operand.loader
+            )
 
         return (
             source(problem.a, a.format, problem.a.is_transposed, 0, whole.k_a),
@@ -312,46 +313,23 @@ class Engine:
 
     def store(self, problem: Problem, tile: Tile, target: Target) -> None:
         """Send the sums in L0C to GM, through Fixpipe's cast and scale."""
-        c, config, scale = self._declared.c, self._declared.config, problem.scale
-        order, unit, stride = self._layout.order, self._layout.column_unit, target.pitch
-        if order == CO2Layout.NZ:
-            stride *= unit
-            if not self._core.chip.holds("cube_has_v2_forms"):  # a 910B counts it in blocks
-                stride = stride * c.dtype.itemsize // BLOCK_BYTES
-        by_columns = partial(FixpipeParamsArch3510, params=Nz2DnParams(src_nz_c0_stride=1))
-        params = (by_columns if order == CO2Layout.COLUMN_MAJOR else FixpipeParamsV220)(
-            n_size=round_up(tile.columns.size, unit),
-            m_size=tile.rows.size,
-            src_stride=self._rows_in_l0c,
-            dst_stride=stride,
-            quant_pre=self._mode(scale),
-            deq_scalar=scale if isinstance(scale, int) else 0,
-            relu_en=config.enable_relu,
-            unit_flag=self._unit_flag(True),
-            is_channel_split=config.is_enable_channel_split,
-        )
-        layout = FixpipeConfig(order)
-        if not self._uses_unit_flag:
+        if tile.is_skipped:
+            return
+        c, scale, sums = self._declared.c, problem.scale, self._sums_of(problem, tile)
+        params = self._layout.fixpipe_params(self._core, tile, target, scale)
+        params.src_stride, params.unit_flag = self._rows_in_l0c, self._unit_flag(True)
+        layout = FixpipeConfig(self._layout.order)
+        if not self._uses_unit_flag and not tile.follows:
             self._l0c.slot.pass_on()
         if target.atomic:
             ATOMICS[target.atomic](c.dtype)
         if isinstance(scale, GlobalTensor):
             scales = self._row_in_l1(_SCALES, dtypes.uint64, "FIX")
             self._load_row(scales, scale[tile.columns.start :], tile.columns.size)
-            fixpipe(target.tensor, self._l0c.tensor, scales.tensor, params, layout)
+            fixpipe(target.tensor, sums, scales.tensor, params, layout)
             scales.slot.free()
         else:
-            fixpipe(target.tensor, self._l0c.tensor, params, layout)
+            fixpipe(target.tensor, sums, params, layout)
         if target.atomic:
             set_atomic_none()
         self._l0c.slot.free()
-
-    def _mode(self, scale: int | GlobalTensor | None) -> QuantModes:
-        key = self._sum_type.name, self._declared.c.dtype.name, scale is not None
-        if key[0] == key[1] and key not in _CASTS:
-            return QuantModes.NoQuant
-        if key not in _CASTS:
-            raise unsupported(
-                f"{key[1]} results of {key[0]} sums with{'out' * (not key[2])} a scale"
-            )
-        return QuantModes["V" * isinstance(scale, GlobalTensor) + _CASTS[key]]

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NoReturn
 
 from ....errors import Error
-from ....record.scalars import as_index
 from ...core import current
-from ...tensors import GlobalAddress, GlobalTensor, LocalTensor, Tensor, is_local
-from .batches import Axes, products
-from .checks import check_mode, check_share, check_tiling
-from .description import Description
-from .engine import ATOMICS, Engine
-from .problem import Declaration, Problem, Shape, Tile, WholeShape, predicted, tiles
-from .results import ResultLayout, Target
-from .service import Job, tensor_at
-from .settings import IterateMode, MatmulConfig, MatmulType, unsupported
-from .tiling import Cuts, TCubeTiling
+from ...enums import TPosition
+from ...tensors import GlobalTensor, LocalTensor, Tensor, is_local
+from .batch_calls import Batching
+from .checks import check_mode
+from .engine import Engine
+from .options import features_of
+from .problem import Declaration, Problem, Tile
+from .results import Target
+from .running import checked_atomic
+from .service import Job, Turn
+from .settings import IterateMode, MatmulConfig, MatmulPolicy, MatmulType, unsupported
 
 _LACKING = frozenset(
     [
-        *("iterate_n_batch", "get_batch_tensor_c"),
         *("set_batch_num", "set_sparse_index", "set_self_define_data", "set_user_def_info"),
         *("async_get_tensor_c", "wait_get_tensor_c", "get_offset_c"),
     ]
@@ -32,11 +31,11 @@ _LACKING = frozenset(
 class Iteration:
     """What `iterate` returns. Loop over it, or test it to compute one tile."""
 
-    def __init__(self, matmul: Matmul, adds: bool, sync: bool) -> None:
-        self._matmul, self._adds, self._sync = matmul, adds, sync
+    def __init__(self, matmul: Matmul, adds: bool, sync: bool, sums: LocalTensor | None) -> None:
+        self._matmul, self._adds, self._sync, self._sums = matmul, adds, sync, sums
 
     def __bool__(self) -> bool:
-        return self._matmul.advance(self._adds, self._sync)
+        return self._matmul.advance(self._adds, self._sync, self._sums)
 
     def __iter__(self) -> Iterator[int]:
         for count in current().iterate(range(1 << 31), int):
@@ -54,7 +53,7 @@ class Iteration:
         """Never reached."""
 
 
-class Matmul(Description):
+class Matmul(Batching):
     """One core's share of C = A B + bias. Give it to `register_matmul`, then give it tensors."""
 
     def __init__(
@@ -66,73 +65,34 @@ class Matmul(Description):
         matmul_config: MatmulConfig | None = None,
         matmul_policy: int = 0,
     ) -> None:
-        if matmul_policy:
-            raise unsupported("policies other than MatmulPolicy")
-        super().__init__(Declaration(a, b, c, bias, matmul_config or MatmulConfig()))
-        self._layout = ResultLayout(self.declared)
-        self._engine: Engine | None = None
-        self._workspace: GlobalTensor | None = None
+        if matmul_policy not in list(MatmulPolicy):
+            raise Error(f"matmul_policy is {matmul_policy!r}. Give an asc.MatmulPolicy.")
+        config, policy = matmul_config or MatmulConfig(), MatmulPolicy(matmul_policy)
+        super().__init__(Declaration(a, b, c, bias, config, policy))
         self._stored_ahead: deque[tuple[Tile, GlobalTensor]] = deque()
-        self._unawaited = 0
-        self._sub_block = 0
 
     def __getattr__(self, name: str) -> NoReturn:
         if name in _LACKING:
             raise unsupported(name)
         raise AttributeError(f"a Matmul has no {name}")
 
-    def set_sub_block_idx(self, sub_block_idx: int) -> None:
-        """Choose, before `init`, which half of L1 and L0C a tiling with `share_mode` 1 takes."""
-        if sub_block_idx not in (0, 1):
-            raise Error(f"a sub-block is 0 or 1, not {sub_block_idx!r}.")
-        self._sub_block = int(sub_block_idx)
-
-    def init(self, tiling: TCubeTiling) -> None:
-        """Take a tiling. On a cube core, this takes the object's buffers too."""
-        core = current()
-        if not isinstance(tiling, TCubeTiling):
-            raise Error(f"a Matmul takes a TCubeTiling, not {type(tiling).__name__}.")
-        if core.cube is None and self.client is None:
-            raise Error("on a vector core, a Matmul needs register_matmul before anything else.")
-        check_tiling(core, self.declared, tiling)
-        self._cuts, self._axes = Cuts.of(tiling), Axes.of_each(tiling)
-        share = Shape(*map(int, (tiling.single_core_m, tiling.single_core_n, tiling.single_core_k)))
-        whole = WholeShape(*map(int, (tiling.m, tiling.n, tiling.k_a, tiling.k_b, tiling.n)))
-        self._problem, self._order = Problem(whole, share), None
-        if self.client is None:
-            self._engine = Engine(core, self.declared, self._cuts, self._sub_block)
-
-    def set_workspace(self, addr: GlobalTensor | GlobalAddress, size: int | None = None) -> None:
-        """Give room in GM for all the tiles of an `iterate` with ``sync=False``."""
-        address = addr.get_phy_addr() if isinstance(addr, GlobalTensor) else addr
-        self._workspace = tensor_at(address, self.declared.c.dtype)
-
-    def _tiles(self, is_predicted: bool = False) -> Iterator[Tile]:
-        check_share(current(), self.declared, self.cuts, self._problem)
-        is_mdl = self.declared.config.do_multi_data_load
-        cuts = self.cuts
-        if self.declared.config.iterate_order in (0, 1):
-            cuts = cuts._replace(walks_m_first=not self.declared.config.iterate_order)
-        return tiles(cuts, self._problem.share, is_mdl, predicted if is_predicted else range)
-
-    def _run(self, job: Job) -> None:
-        if self.client:
-            self.client.post(self.declared, self.cuts, job)
-        else:
-            assert self._engine is not None
-            job(self._engine, None)
-
     def iterate(
-        self, en_partial_sum: bool = False, sync: bool = True, local_c_matrix: None = None
+        self,
+        en_partial_sum: bool = False,
+        sync: bool = True,
+        local_c_matrix: LocalTensor | None = None,
     ) -> Iteration:
-        """Compute tile after tile in L0C. With `en_partial_sum`, add to the sums that are there."""
-        if local_c_matrix is not None:
-            raise unsupported("iterate into a tensor of the kernel's own in L0C")
-        return Iteration(self, bool(en_partial_sum), bool(sync))
+        """Compute tile after tile in L0C. With `en_partial_sum`, add to the sums that are there.
 
-    def advance(self, adds: bool = False, sync: bool = True) -> bool:
+        If C is declared at CO1, the sums go to `local_c_matrix`, and the kernel stores them.
+        """
+        return Iteration(self, bool(en_partial_sum), bool(sync), local_c_matrix)
+
+    def advance(
+        self, adds: bool = False, sync: bool = True, sums: LocalTensor | None = None
+    ) -> bool:
         """Compute the next tile, and return whether there was one. This is C++'s Iterate."""
-        check_mode(current(), self.declared.config, "iterate", IterateMode.ITERATE_MODE_NORMAL)
+        self._check_iterating(adds, sums)
         is_ahead = not sync and self.client is not None
         if self._order is None:
             self._order = self._tiles()
@@ -141,7 +101,12 @@ class Matmul(Description):
         tile = next(self._order, None)
         if tile is None or is_ahead:
             return tile is not None
-        if self._sums and self.declared.config.en_unit_flag:
+        if sums is not None:
+            assert self._engine is not None
+            self._engine.multiply(self._problem._replace(sums=sums), tile, adds, None)
+            return True
+        is_held = any(not each.is_skipped for _, each, _ in self._sums)
+        if is_held and self.declared.config.en_unit_flag:
             current().fail(
                 "illegal",
                 "with the unit flag, a tile's sums hold L0C until get_tensor_c has taken them, so "
@@ -152,6 +117,21 @@ class Matmul(Description):
         if self._engine:
             self._engine.multiply(self._problem, tile, adds, None)
         return True
+
+    def _check_iterating(self, adds: bool, sums: LocalTensor | None) -> None:
+        a, b, c, _, config, policy = declared = self.declared
+        check_mode(current(), config, "iterate", IterateMode.ITERATE_MODE_NORMAL)
+        if config.schedule_type or policy == MatmulPolicy.NBuffer33MatmulPolicy:
+            message = f"{features_of(declared)[0]} has no iterate."
+            current().fail("illegal", message, "call iterate_all.")
+        if a.ib_share and b.ib_share and self.client:
+            raise unsupported("iterate with ib_share in both A and B")
+        if adds and config.is_partial_output:
+            raise unsupported("en_partial_sum with is_partial_output")
+        if (sums is None) == (c.position == TPosition.CO1):
+            raise Error("iterate takes a tensor in L0C if C is declared at CO1, and only then.")
+        if sums is not None:
+            self._require_type("c", sums, c)
 
     def _store_all_ahead(self) -> None:
         if self._workspace is None:
@@ -194,11 +174,14 @@ class Matmul(Description):
         place = self._destination(tensor, size)
         if en_sequential_write:
             target = self._layout.packed(place, tile)
+        elif tile.step is not None:
+            message = "with is_partial_output, the parts of a tile have no one place in C."
+            current().fail("illegal", message, "pass en_sequential_write=True.")
         elif place is tensor:
             target = self._layout.placed(place, tile, self._problem.whole)
         else:
             raise unsupported("get_tensor_c into a local tensor without en_sequential_write")
-        target = target._replace(atomic=_checked_atomic(en_atomic))
+        target = target._replace(atomic=checked_atomic(en_atomic))
         self._run(_job(sums if self.client else [], self._problem, tile, target))
         self._collect(tensor, place, size)
 
@@ -212,102 +195,37 @@ class Matmul(Description):
         fake_msg: bool | None = None,
     ) -> None:
         """Compute every tile of this core's share, and store each in its place in C."""
-        if en_sequential_write or fake_msg:
-            raise unsupported("iterate_all with en_sequential_write or fake_msg")
+        turn = self._turn_of_all(tensor, bool(en_sequential_write), bool(fake_msg))
         self._require_type("c", tensor, self.declared.c)
         check_mode(current(), self.declared.config, "iterate_all", IterateMode.ITERATE_MODE_ALL)
-        problem, atomic = self._problem, _checked_atomic(en_atomic)
+        if fake_msg:
+            if self._run_all([], 0, sync, bool(wait_iterate_all), turn):
+                self._collect(GlobalTensor(), GlobalTensor(), 0)
+            return
+        problem, atomic = self._problem, checked_atomic(en_atomic)
         size = self._layout.size(*problem.share[:2])
         place, whole = self._destination(tensor, size), problem.whole
         if place is not tensor:
             whole = whole._replace(m=problem.share.m, columns_of_c=problem.share.n)
         order, start = self._tiles(is_predicted=self.client is None), place[0:]
         work = ((problem, tile, self._layout.placed(start, tile, whole)) for tile in order)
-        if self._run_all(work, atomic, sync or place is not tensor, bool(wait_iterate_all)):
+        if self._run_all(work, atomic, sync or place is not tensor, bool(wait_iterate_all), turn):
             self._collect(tensor, place, size)
 
-    def iterate_batch(
-        self,
-        tensor: GlobalTensor,
-        batch_a: int,
-        batch_b: int,
-        en_sequential_write: bool,
-        matrix_stride_a: int = 0,
-        matrix_stride_b: int = 0,
-        matrix_stride_c: int = 0,
-        en_partial_sum: bool = False,
-        en_atomic: int = 0,
-        sync: bool = True,
-        wait_iterate_batch: bool | None = None,
-    ) -> None:
-        """Compute a batch of products, each the size of this core's share."""
-        strides = matrix_stride_a or matrix_stride_b or matrix_stride_c
-        if strides or en_sequential_write or en_partial_sum or is_local(tensor):
-            raise unsupported(
-                "batches with strides or partial sums, packed, or into a local tensor"
-            )
-        self._require_type("c", tensor, self.declared.c)
-        check_mode(current(), self.declared.config, "iterate_batch", IterateMode.ITERATE_MODE_BATCH)
-        current().session.assumed.add("the sequence of iterate_batch")
-        order, counts = list(self._tiles()), (as_index(batch_a), as_index(batch_b))
-        work = [
-            (problem, tile, self._layout.placed(c, tile, problem.whole))
-            for problem, c in products(self.declared, self._axes, self._problem, tensor, counts)
-            for tile in order
-        ]
-        if self._run_all(work, _checked_atomic(en_atomic), sync, bool(wait_iterate_batch)):
-            self._collect(tensor, tensor, 0)
-
-    def _run_all(
-        self, work: Iterable[tuple[Problem, Tile, Target]], atomic: int, sync: bool, waits: bool
-    ) -> bool:
-        """Have tiles computed and stored. Return whether to wait for them now."""
-
-        def job(engine: Engine, user: int | None) -> None:
-            for problem, tile, target in work:
-                engine.multiply(problem, tile, False, user)
-                engine.store(problem, tile, target._replace(atomic=atomic))
-
-        self._order = None
-        if self.client is None or sync:
-            self._run(job)
-            return True
-        self._unawaited += waits
-        self.client.post(self.declared, self.cuts, job, is_answered=waits)
-        return False
-
-    def wait_iterate_all(self) -> None:
-        """Wait for an `iterate_all` with ``sync=False`` and ``wait_iterate_all=True``."""
-        if self.client is None:
-            return
-        if not self._unawaited:
-            current().fail(
-                "deadlock",
-                "wait_iterate_all waits for an answer that the cube core was not asked for.",
-                "pass sync=False and wait_iterate_all=True to iterate_all.",
-            )
-        self._unawaited -= 1
-        self.client.await_answer()
-
-    wait_iterate_batch = wait_iterate_all
-
-    def end(self) -> None:
-        """Finish with the operands, and give up L1 and L0C to any other object."""
-        self._order = None
-        if self._engine:
-            self._engine.end()
-
-    def _destination(self, tensor: Tensor, size: int) -> GlobalTensor:
-        """Return where the cube core is to write a result that is meant for `tensor`."""
-        if isinstance(tensor, GlobalTensor):
-            return tensor
-        return self._client_for("C in a local tensor").room_for_result(size, tensor.dtype)
-
-    def _collect(self, tensor: Tensor, place: GlobalTensor, size: int) -> None:
-        if self.client:
-            self.client.await_all()
-            if isinstance(tensor, LocalTensor):
-                self.client.fetch(tensor, place, size)
+    def _turn_of_all(self, tensor: Tensor, is_packed: bool, is_fake: bool) -> Turn:
+        """Check an `iterate_all`, and return when a cube core that serves will take it."""
+        a, b, c, _, config, _ = self.declared
+        if is_packed:
+            raise unsupported("iterate_all with en_sequential_write")
+        if config.is_partial_output or c.position == TPosition.CO1:
+            message = f"with {features_of(self.declared)[0]}, there is no iterate_all."
+            current().fail("illegal", message, "call iterate for each tile.")
+        turn = (Turn.ANY, Turn.ALTERNATE, Turn.JOINT)[a.ib_share + b.ib_share if self.client else 0]
+        if is_fake and turn is not Turn.ALTERNATE:
+            raise unsupported("fake_msg but for a served object with ib_share in one operand")
+        if turn is Turn.JOINT and is_local(tensor):
+            raise Error("with ib_share in both A and B, iterate_all writes only to GM.")
+        return turn
 
 
 def _job(sums: list[tuple[Problem, Tile, bool]], problem: Problem, tile: Tile, to: Target) -> Job:
@@ -317,9 +235,3 @@ def _job(sums: list[tuple[Problem, Tile, bool]], problem: Problem, tile: Tile, t
         engine.store(problem, tile, to)
 
     return job
-
-
-def _checked_atomic(en_atomic: int) -> int:
-    if as_index(en_atomic) not in (0, *ATOMICS):
-        raise Error(f"en_atomic is {en_atomic}. Give 0, or 1 to add, 2 for max or 3 for min.")
-    return as_index(en_atomic)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ....arithmetic import ceil_div
 from ...core import current
-from ...tensors import GlobalTensor
-from .settings import MatmulConfig, MatmulType
+from ...tensors import GlobalTensor, LocalTensor
+from .settings import MatmulConfig, MatmulPolicy, MatmulType
 from .tiling import Cuts
 
 
@@ -18,6 +18,7 @@ class Declaration(NamedTuple):
     c: MatmulType
     bias: MatmulType | None
     config: MatmulConfig
+    policy: MatmulPolicy = MatmulPolicy.MatmulPolicy
 
 
 class Shape(NamedTuple):
@@ -36,11 +37,17 @@ class WholeShape(NamedTuple):
     columns_of_c: int
 
 
+Loader = Callable[[LocalTensor, int, int, int, int], None]
+"""A kernel's own copy to L1. It gets the block's row and column, and then its height and width."""
+
+
 class Operand(NamedTuple):
-    tensor: GlobalTensor
+    tensor: GlobalTensor | LocalTensor
+    """A local one is in L1."""
     is_transposed: bool
     is_share: bool
     """Whether it holds only this core's share, with its rows padded to 32 bytes."""
+    loader: Loader | None = None
 
 
 class Problem(NamedTuple):
@@ -52,6 +59,8 @@ class Problem(NamedTuple):
     scale: int | GlobalTensor | None = None
     """Fixpipe's parameter for all columns, or one for each."""
     hf32_rounding: int | None = None
+    sums: LocalTensor | None = None
+    """The kernel's own part of L0C, if C is declared at CO1."""
 
 
 class Span(NamedTuple):
@@ -66,10 +75,21 @@ class Span(NamedTuple):
     is_new: bool
     """Whether what L1 holds of this side's operand belongs to another group."""
 
+    @property
+    def ends_group(self) -> bool:
+        return self.start + self.size == self.group_start + self.group_size
+
 
 class Tile(NamedTuple):
     rows: Span
     columns: Span
+    is_skipped: bool = False
+    """Whether it lies on the side of the diagonal that a triangular policy leaves out."""
+    step: int | None = None
+    """The one step of K that it sums, with partial outputs."""
+    leads: bool = False
+    follows: bool = False
+    """Whether it is the first, or the second, of two that an outer product has in L0C at once."""
 
 
 Loop = Callable[[int], Iterable[int]]
@@ -95,9 +115,9 @@ def tiles(cuts: Cuts, share: Shape, is_mdl: bool, loop: Loop = range) -> Iterato
     groups = ceil_div(length, walked.base * walked_step)
     is_resident = is_mdl and groups == 1
     for outer in loop(ceil_div(breadth, kept.base * kept.step)):
-        across = list(_group(outer, kept.base, kept.step, breadth))
+        across = list(group(outer, kept.base, kept.step, breadth))
         for inner in loop(groups):
-            for down in _group(inner, walked.base, walked_step, length):
+            for down in group(inner, walked.base, walked_step, length):
                 for over in across:
                     starts_group = down.is_new and over.is_new
                     first = down._replace(is_new=starts_group and (not is_resident or outer == 0))
@@ -105,7 +125,7 @@ def tiles(cuts: Cuts, share: Shape, is_mdl: bool, loop: Loop = range) -> Iterato
                     yield Tile(first, second) if cuts.walks_m_first else Tile(second, first)
 
 
-def _group(number: int, base: int, step: int, total: int) -> Iterator[Span]:
+def group(number: int, base: int, step: int, total: int) -> Iterator[Span]:
     start = number * base * step
     size = int(min(base * step, total - start))
     for member, offset in enumerate(range(0, size, base)):

@@ -13,6 +13,7 @@ from ...queues import TPipe
 from ...tensors import GlobalAddress
 from .object import Matmul
 from .service import Client, Connection, serve
+from .settings import unsupported
 from .tiling import TCubeTiling
 
 _MOST_SERVED = 4
@@ -58,6 +59,8 @@ def register(
                 f"a mixed kernel registers its Matmul objects, at most {_MOST_SERVED}, in one "
                 "call. Pass them all: register_matmul(pipe, workspace, first, tiling, second, ...)."
             )
+        if len(pairs) > 1 and any(each.declared.config.do_ib_share_norm for each, _ in pairs):
+            raise unsupported("the IBShare template beside other objects")
         connection = Connection(core, workspace, via_ssbuf)
         core.session.shared[Connection, core.index] = connection
         if not connection.is_direct:  # or the answers are flags of mode 4, which count apart

@@ -37,6 +37,20 @@ class IterateOrder(IntEnum):
     UNDEF = 2
 
 
+class ScheduleType(IntEnum):
+    INNER_PRODUCT = 0
+    OUTER_PRODUCT = 1
+    N_BUFFER_33 = 2
+    """Only for the host. A kernel asks for it by its policy."""
+
+
+class MatmulPolicy(IntEnum):
+    MatmulPolicy = 0
+    TrianUpperMatmulPolicy = 1
+    TrianLowerMatmulPolicy = 2
+    NBuffer33MatmulPolicy = 3
+
+
 class IterateMode(IntFlag):
     """The calls that an object is built to compute with."""
 
@@ -56,6 +70,12 @@ class MatmulType:
     dtype: DataType
     is_trans: bool = False
     layout: LayoutMode = LayoutMode.NONE
+    ib_share: bool = False
+    """Whether both vector cores of a block give the same matrix."""
+
+    @property
+    def is_in_l1(self) -> bool:
+        return self.position in (TPosition.TSCM, TPosition.A1, TPosition.B1)
 
 
 def unsupported(what: str) -> Error:
@@ -76,12 +96,11 @@ _WITHOUT_EFFECT = frozenset(
 """Options that only trim the library's scalar code, or that matter only to what is refused."""
 _REFUSED = frozenset(
     [
-        *("do_basic_block", "do_special_basic_block", "do_special_mdl", "do_ib_share_norm"),
-        *("is_n_batch", "batch_loop", "en_vec_nd2nz", "is_vec_nd2_nz", "do_mte2_preload"),
-        *("is_per_tensor", "has_anti_quant_offset", "enable_l1_cache_ub", "schedule_type"),
+        *("do_basic_block", "do_special_basic_block", "do_special_mdl"),
+        *("en_vec_nd2nz", "is_vec_nd2_nz", "is_double_cache"),
+        *("is_per_tensor", "has_anti_quant_offset", "enable_l1_cache_ub"),
         *("intra_block_part_sum", "enable_double_cache", "enable_static_pad_zeros"),
-        *("is_partial_output", "enable_mix_dual_master", "is_co1_shared"),
-        "enable_l1_bank_conflict_optimise",
+        *("is_co1_shared", "enable_l1_bank_conflict_optimise"),
     ]
 )
 """Options that are off by default, and must stay so."""
@@ -98,6 +117,13 @@ class MatmulConfig:
     enable_relu: bool = False
     enable_kdim_reorder_load: bool = False
     is_bias_batch: bool = True
+    is_n_batch: bool = False
+    do_ib_share_norm: bool = False
+    enable_mix_dual_master: bool = False
+    schedule_type: ScheduleType = ScheduleType.INNER_PRODUCT
+    is_partial_output: bool = False
+    do_mte2_preload: int = 0
+    """With MDL, 1 loads the next group of A ahead of its turn, and 2 that of B."""
     intrinsics_check: bool = False
     """Whether rows that lie too far apart for one copy are loaded one by one."""
     # Each of these, if off, leaves the code of some calls out of the library.
@@ -120,16 +146,30 @@ class MatmulConfig:
                 raise unknown("option of MatmulConfig", name, modelled | _WITHOUT_EFFECT | _REFUSED)
 
     @property
+    def preloaded(self) -> str:
+        """The operand that is loaded ahead, if any. The Norm template has no code for that."""
+        return {1: "a", 2: "b"}.get(self.do_mte2_preload * self.do_multi_data_load, "")
+
+    @property
     def reorders_k(self) -> bool:
         return self.do_multi_data_load and self.enable_kdim_reorder_load
 
 
-def get_normal_config(intrinsics_limit: bool = False, **options: Any) -> MatmulConfig:
+def get_normal_config(
+    intrinsics_limit: bool = False, batch_loop: bool = False, **options: Any
+) -> MatmulConfig:
     """Return the Norm template, which loads one base block at a time."""
-    return MatmulConfig(**{"intrinsics_check": intrinsics_limit, **options})
+    return MatmulConfig(
+        **{"intrinsics_check": intrinsics_limit, "is_n_batch": batch_loop, **options}
+    )
 
 
 def get_mdl_config(intrinsics_limit: bool = False, **options: Any) -> MatmulConfig:
     """Return the MDL template, which loads several steps of K with one instruction."""
     defaults = {"do_multi_data_load": True, "en_unit_flag": False}
     return get_normal_config(intrinsics_limit, **defaults | options)
+
+
+def get_ib_share_norm_config(intrinsics_limit: bool = False, **options: Any) -> MatmulConfig:
+    """Return the IBShare template: Norm, but L1 keeps the operand that is declared `ib_share`."""
+    return get_normal_config(intrinsics_limit, do_ib_share_norm=True, **options)

@@ -34,9 +34,15 @@ class Slot:
             self._ordering.wait(self._writer, self._freed)
 
     def pass_on(self) -> None:
-        filled = Signal(self._name, "data")
-        self._ordering.signal(self._writer, filled)
-        self._ordering.wait(self._reader, filled)
+        self.announce()
+        self.receive()
+
+    def announce(self) -> None:
+        self._filled = Signal(self._name, "data")
+        self._ordering.signal(self._writer, self._filled)
+
+    def receive(self) -> None:
+        self._ordering.wait(self._reader, self._filled)
 
     def free(self) -> None:
         self._freed = Signal(self._name, "buffer")
@@ -56,6 +62,11 @@ class Ring:
     def advance(self) -> Slot:
         self.turn = (self.turn + 1) % len(self._slots)
         return self._slots[self.turn]
+
+    def other(self) -> tuple[Slot, LocalTensor]:
+        """Return the slot whose turn is next, and its buffer."""
+        turn = (self.turn + 1) % len(self._slots)
+        return self._slots[turn], self.tensors[turn]
 
     @property
     def slot(self) -> Slot:
@@ -90,6 +101,17 @@ def place(
     """Return a buffer at a fixed address, which every object of the core shares."""
     space = core.space_at(position)
     return whole_tensor(core.spaces.at(space, name, address, nbytes, core.where()), dtype)
+
+
+def same_bytes(core: Core, position: TPosition, tensor: LocalTensor) -> LocalTensor:
+    """Return a tensor as this core has it. A vector core's tensor in L1 only names an address."""
+    buffer = tensor.buffer
+    if buffer.memory is core.spaces.memories[buffer.memory.space]:
+        return tensor
+    nbytes = buffer.end - buffer.start
+    own = place(core, position, buffer.name, buffer.start, nbytes, tensor.dtype)
+    own.address, own.size = tensor.address, tensor.size
+    return own
 
 
 def spend(core: Core, cycles: float) -> None:

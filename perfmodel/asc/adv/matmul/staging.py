@@ -13,7 +13,7 @@ from ...cube.params import Dn2NzParams, Nd2NzParams
 from ...params import DataCopyParams
 from ...properties import cube_of
 from ...tensors import GlobalTensor, LocalTensor
-from .problem import Span
+from .problem import Loader, Span
 from .settings import CubeFormat
 from .slots import Arena, Ring, Slot, spend
 from .tiling import FRACTAL_ROWS, Cuts, Side
@@ -26,19 +26,23 @@ def fractal_width(dtype: DataType) -> int:
 
 
 class Source(NamedTuple):
-    """A or B as it is stored in GM."""
+    """A or B as it is stored: in GM, or else in L1."""
 
-    tensor: GlobalTensor
+    tensor: GlobalTensor | LocalTensor
     k_runs_down: bool
     """Whether its rows are K, so that it has to be turned over on the way to L0."""
     format: CubeFormat
     rows: int
     columns: int
     """Those of the whole matrix."""
+    length: int
+    """This core's M or N."""
     depth: int
     """This core's K."""
     splits_long_rows: bool
     """Whether rows that lie too far apart for one copy take a copy each."""
+    is_a: bool
+    loader: Loader | None
 
 
 class Window(NamedTuple):
@@ -51,8 +55,12 @@ class Window(NamedTuple):
     row: int = 0
     column: int = 0
 
+    def at(self, source: Source, along: int, down_k: int) -> Window:
+        offsets = (down_k, along) if source.k_runs_down else (along, down_k)
+        return Window(self.tensor, self.rows, self.columns, *offsets)
 
-def _matrix(source: Source, l1: LocalTensor, size: int, depth: int) -> Window:
+
+def matrix_in(source: Source, l1: LocalTensor, size: int, depth: int) -> Window:
     width = fractal_width(l1.dtype)
     if not source.k_runs_down:
         return Window(l1, round_up(size, FRACTAL_ROWS), round_up(depth, width))
@@ -60,10 +68,9 @@ def _matrix(source: Source, l1: LocalTensor, size: int, depth: int) -> Window:
     return Window(l1, round_up(depth, square), round_up(size, square))
 
 
-def _load(core: Core, source: Source, into: Window, along: slice, down_k: slice) -> None:
+def _copy(core: Core, source: Source, into: Window, along: slice, down_k: slice) -> None:
     rows, columns = (down_k, along) if source.k_runs_down else (along, down_k)
     height, length = int(rows.stop - rows.start), int(columns.stop - columns.start)
-    spend(core, cube_of(core.chip).object_load_cycles)
     if source.format == CubeFormat.NZ:
         width = fractal_width(into.tensor.dtype)
         pitch, height = round_up(source.rows, FRACTAL_ROWS), round_up(height, FRACTAL_ROWS)
@@ -120,6 +127,17 @@ class Stage:
     def state(self) -> object:
         raise NotImplementedError
 
+    def _load(self, source: Source, into: Window, along: slice, down_k: slice) -> None:
+        core = self._core
+        spend(core, cube_of(core.chip).object_load_cycles)
+        if source.loader is None:
+            _copy(core, source, into, along, down_k)
+            return
+        axes = [(along, self._side.base), (down_k, self._cuts.base_k)][:: 1 if source.is_a else -1]
+        row, column = (int(each.start // base) for each, base in axes)
+        height, width = (int(each.stop - each.start) for each, _ in axes)
+        source.loader(into.tensor, row, column, height, width)
+
     def _down_k(self, source: Source, step: int, steps: int) -> slice:
         start = step * self._cuts.base_k
         return slice(start, start + min(steps * self._cuts.base_k, source.depth - start))
@@ -138,19 +156,27 @@ class MdlStage(Stage):
 
     def block(self, source: Source, span: Span, step: int, phase: int) -> Window:
         within = int(step) if self._has_all_k else phase % self.period
-        if not within and not self._held:
-            slot, down_k = self._ring.advance(), self._down_k(source, step, self._side.step_k)
-            depth = int(down_k.stop - down_k.start)
-            self._chunk = _matrix(source, self._ring.tensor, span.group_size, depth)
-            along = slice(span.group_start, span.group_start + span.group_size)
-            slot.await_free()
-            _load(self._core, source, self._chunk, along, down_k)
-            slot.pass_on()
+        if self._is_due(within):
+            self._chunk = self._fetch(source, span, step - within)
             if self._has_all_k:
                 self._held.add(span.member)
-        offsets = span.member * self._side.base, within * self._cuts.base_k
-        row, column = offsets[::-1] if source.k_runs_down else offsets
-        return Window(*self._chunk[:3], row, column)
+        return self._chunk.at(source, span.member * self._side.base, within * self._cuts.base_k)
+
+    def _is_due(self, within: int) -> bool:
+        return not self._held if self._has_all_k else not within
+
+    def _fetch(self, source: Source, span: Span, step: int) -> Window:
+        slot = self._ring.advance()
+        slot.await_free()
+        chunk = self._fill(source, self._ring.tensor, span.group_start, span.group_size, step)
+        slot.pass_on()
+        return chunk
+
+    def _fill(self, source: Source, l1: LocalTensor, start: int, size: int, step: int) -> Window:
+        down_k = self._down_k(source, step, self._side.step_k)
+        chunk = matrix_in(source, l1, size, int(down_k.stop - down_k.start))
+        self._load(source, chunk, slice(start, start + size), down_k)
+        return chunk
 
     def after_step(self, phase: int, is_last: bool) -> None:
         if is_last or (not self._has_all_k and (phase + 1) % self.period == 0):
@@ -187,11 +213,11 @@ class NormStage(Stage):
         else:
             slot, l1 = self._ring.advance(), self._ring.tensor
         self._in_use = slot
-        window = _matrix(source, l1, span.size, int(down_k.stop - down_k.start))
+        window = matrix_in(source, l1, span.size, int(down_k.stop - down_k.start))
         if not is_cached or span.member not in self._held:
             if not is_cached or (not self._held and step == 0):
                 slot.await_free()
-            _load(self._core, source, window, slice(span.start, span.start + span.size), down_k)
+            self._load(source, window, slice(span.start, span.start + span.size), down_k)
             slot.pass_on()
         return window
 

@@ -11,6 +11,8 @@ from ....isa.dtypes import int32
 from ....record.scalars import DeviceInt, as_index
 
 FRACTAL_ROWS = 16
+MOST_BANDS = 3
+"""The NBuffer33 policy cuts A into at most so many blocks each way."""
 
 _LAYOUTS = [f"{operand}_layout_info_{axis}" for operand in "ab" for axis in "bsngd"]
 _LAYOUTS += [f"c_layout_info_{axis}" for axis in ("b", "s1", "n", "g", "s2")]

@@ -27,7 +27,7 @@ struct Declared {};
 template <typename Operand>
 void Put(Message& message, Declared<Operand>) {
     PutRecord(message, "adv.MatmulType", Operand::pos, Operand::format, Type<typename Operand::T>(),
-              Operand::isTrans, Operand::layout);
+              Operand::isTrans, Operand::layout, Operand::ibShare);
 }
 
 inline void Put(Message& message, const MatmulConfig& config) {
@@ -41,6 +41,9 @@ constexpr const MatmulConfig& ConfigOf(const MatmulApiStaticTiling& tiling) { re
 
 inline Bytes FixedBy(const MatmulConfig&) { return {"", 0}; }
 inline Bytes FixedBy(const MatmulApiStaticTiling& tiling) { return {&tiling, sizeof(TCubeTiling)}; }
+
+using CopyToL1 = void (*)(const AscendC::LocalTensor<int8_t>&, const void*, int, int, int, int,
+                          uint64_t, uint64_t);
 
 // Gathers the arguments of REGIST_MATMUL_OBJ: objects, each of which a tiling may follow.
 class Registration {
@@ -80,7 +83,21 @@ private:
 
 namespace AscendC {
 
-template <typename A, typename B, typename C, typename Bias = C, const auto& config = CFG_NORM>
+template <void (*copyOut)(const void*, const LocalTensor<int8_t>&, const void*, uint64_t,
+                          uint64_t) = nullptr,
+          perfmodel::CopyToL1 copyA = nullptr, perfmodel::CopyToL1 copyB = nullptr>
+struct MatmulCallBackFunc {
+    static constexpr auto DataCopyOutPtr = copyOut;
+    static constexpr perfmodel::CopyToL1 CopyA1Ptr = copyA, CopyB1Ptr = copyB;
+};
+
+#define PERFMODEL_MATMUL_TEMPLATE                                                                 \
+    template <typename A, typename B, typename C, typename Bias = C,                              \
+              const auto& config = CFG_NORM, typename Callbacks = MatmulCallBackFunc<>,           \
+              template <const auto&, typename, typename, typename, typename, typename>            \
+              class Policy = Impl::Detail::MatmulPolicy>
+
+PERFMODEL_MATMUL_TEMPLATE
 class MatmulImpl {
     using Site = perfmodel::Site;
 
@@ -93,10 +110,12 @@ public:
 
     template <typename Tensor>
     void SetTensorA(const Tensor& tensor, bool transposes = false, PERFMODEL_SITE) {
+        NoteStart(0, tensor);
         Tell(site, "set_tensor_a", tensor, transposes);
     }
     template <typename Tensor>
     void SetTensorB(const Tensor& tensor, bool transposes = false, PERFMODEL_SITE) {
+        NoteStart(1, tensor);
         Tell(site, "set_tensor_b", tensor, transposes);
     }
     template <typename Tensor>
@@ -117,12 +136,15 @@ public:
     void SetHF32(bool isOn = false, int32_t rounding = 0, PERFMODEL_SITE) {
         Tell(site, "set_hf32", isOn, rounding);
     }
+    void SetUserDefInfo(uint64_t tiling) { userTiling_ = tiling; }
+    void SetSelfDefineData(uint64_t data) { userData_ = data; }
     void SetQuantScalar(uint64_t scale, PERFMODEL_SITE) { Tell(site, "set_quant_scalar", scale); }
     void SetQuantVector(const GlobalTensor<uint64_t>& scales, PERFMODEL_SITE) {
         Tell(site, "set_quant_vector", scales);
     }
     template <typename T>
     void SetWorkspace(const GlobalTensor<T>& room, PERFMODEL_SITE) {
+        workspace_.SetGlobalBuffer(reinterpret_cast<typename C::T*>(room.GetPhyAddr()));
         Tell(site, "set_workspace", room);
     }
     template <typename T>
@@ -134,7 +156,11 @@ public:
 
     template <bool sync = true>
     bool Iterate(bool adds = false, PERFMODEL_SITE) {
-        return IsActive() && perfmodel::Ask<bool>(site, {Created(site), "advance"}, adds, sync);
+        return Advance(site, adds, sync, nullptr);
+    }
+    template <bool sync = true, typename T>
+    bool Iterate(bool adds, const LocalTensor<T>& sums, PERFMODEL_SITE) {
+        return Advance(site, adds, sync, sums);
     }
     template <bool sync = true, typename Tensor>
     void GetTensorC(const Tensor& c, uint8_t atomic = 0, bool packs = false, PERFMODEL_SITE) {
@@ -144,6 +170,7 @@ public:
     void IterateAll(const Tensor& c, uint8_t atomic = 0, bool packs = false, bool isAwaited = false,
                     bool isFake = false, PERFMODEL_SITE) {
         Tell(site, "iterate_all", c, atomic, sync, packs, isAwaited, isFake);
+        RunCallbacks(site);
     }
     template <bool sync = true, bool isAwaited = false, typename Tensor>
     void IterateBatch(const Tensor& c, uint32_t batchA, uint32_t batchB, bool packs,
@@ -151,6 +178,20 @@ public:
                       bool adds = false, uint8_t atomic = 0, PERFMODEL_SITE) {
         Tell(site, "iterate_batch", c, batchA, batchB, packs, strideA, strideB, strideC, adds,
              atomic, sync, isAwaited);
+    }
+    template <bool sync = true, bool isAwaited = false>
+    void IterateNBatch(uint32_t loops, uint32_t batchA, uint32_t batchB, bool packs,
+                       uint32_t strideA = 0, uint32_t strideB = 0, uint32_t strideC = 0,
+                       PERFMODEL_SITE) {
+        Tell(site, "iterate_n_batch", loops, batchA, batchB, packs, strideA, strideB, strideC, sync,
+             isAwaited);
+    }
+    template <bool sync = true>
+    GlobalTensor<typename C::T> GetBatchTensorC(uint32_t batchA, uint32_t batchB,
+                                                bool packs = false, PERFMODEL_SITE) {
+        auto offset = perfmodel::Ask<int64_t>(site, "batch_result", perfmodel::Object{Created(site)},
+                                              workspace_, batchA, batchB, packs, sync);
+        return workspace_[offset];
     }
     void WaitIterateBatch(PERFMODEL_SITE) { Tell(site, "wait_iterate_batch"); }
     // Only older chips use this scratch.
@@ -161,17 +202,24 @@ public:
     perfmodel::Bytes Fixed() const { return perfmodel::FixedBy(config); }
     perfmodel::Handle Created(Site site) {
         using perfmodel::Declared;
-        if (A::ibShare || B::ibShare) {
-            perfmodel::Refuse(site, "IBShare in a MatmulType");
+        if (Callbacks::DataCopyOutPtr) {
+            perfmodel::Refuse(site, "A Matmul's callback for C");
         }
         if (!handle_) {
             handle_ = perfmodel::Keep(site, "adv.Matmul", Declared<A>(), Declared<B>(),
-                                      Declared<C>(), Declared<Bias>(), perfmodel::ConfigOf(config));
+                                      Declared<C>(), Declared<Bias>(), perfmodel::ConfigOf(config),
+                                      Policy<config, MatmulImpl, A, B, C, Bias>::kNumber);
+            if (kCopiesA || kCopiesB) {
+                perfmodel::Call(site, "use_callbacks", perfmodel::Object{handle_}, kCopiesA,
+                                kCopiesB);
+            }
         }
         return handle_;
     }
 
 private:
+    static constexpr bool kCopiesA = Callbacks::CopyA1Ptr, kCopiesB = Callbacks::CopyB1Ptr;
+
     // With ASCENDC_CUBE_ONLY, the vector cores of a mixed kernel pass over every call.
     static bool IsActive() { return perfmodel::kServesVectorCores || g_coreType == AIC; }
 
@@ -182,11 +230,52 @@ private:
         }
     }
 
+    template <typename Sums>
+    bool Advance(Site site, bool adds, bool sync, const Sums& sums) {
+        if (!IsActive()) {
+            return false;
+        }
+        if constexpr (kCopiesA || kCopiesB) {  // the answer has to wait for the callbacks
+            perfmodel::Call(site, "start_iterate", perfmodel::Object{Created(site)}, adds, sums);
+            RunCallbacks(site);
+            return perfmodel::Ask<bool>(site, "finish_iterate");
+        }
+        return perfmodel::Ask<bool>(site, {Created(site), "advance"}, adds, sync, sums);
+    }
+
+    template <typename T>
+    void NoteStart(int operand, const GlobalTensor<T>& tensor) {
+        starts_[operand] = tensor.GetPhyAddr();
+    }
+    template <typename Other>
+    void NoteStart(int, const Other&) {}
+
+    // The model stops in the middle of a product for each block that a callback is to copy.
+    void RunCallbacks(Site site) {
+        while ((kCopiesA || kCopiesB) && IsActive()) {
+            int32_t block[5];  // the operand or -1; its row and column; its height and width
+            perfmodel::AskSeveral(block, site, "next_callback");
+            if (block[0] < 0) {
+                return;
+            }
+            LocalTensor<int8_t> l1(perfmodel::View{perfmodel::Keep(site, "callback_tensor")});
+            (block[0] ? Callbacks::CopyB1Ptr : Callbacks::CopyA1Ptr)(
+                l1, starts_[block[0]], block[1], block[2], block[3], block[4], userTiling_,
+                userData_);
+            perfmodel::Call(site, "end_callback");
+        }
+    }
+
     perfmodel::Handle handle_ = 0;
+    GlobalTensor<typename C::T> workspace_;
+    const void* starts_[2] = {};
+    uint64_t userTiling_ = 0, userData_ = 0;
 };
 
-template <typename A, typename B, typename C, typename Bias = C, const auto& config = CFG_NORM>
-using Matmul = MatmulImpl<A, B, C, Bias, config>;
+PERFMODEL_MATMUL_TEMPLATE
+using Matmul = MatmulImpl<A, B, C, Bias, config, Callbacks, Policy>;
+
+#undef PERFMODEL_MATMUL_TEMPLATE
 
 }  // namespace AscendC
 

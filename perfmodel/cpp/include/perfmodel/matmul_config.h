@@ -4,6 +4,7 @@
 
 #include "cube_tiling.h"
 #include "enums.h"
+#include "numbers.h"
 
 // Numbered as those of asc. The vendor has them outside any namespace.
 enum class CubeFormat {
@@ -130,6 +131,16 @@ constexpr MatmulConfig GetMDLConfig(bool checks = false, bool batchLoop = false,
     return config;
 }
 
+constexpr MatmulConfig GetIBShareNormConfig(bool checks = false, bool batchLoop = false,
+                                            bool byVector = false,
+                                            BatchMode batchMode = BatchMode::BATCH_LESS_THAN_L1,
+                                            bool cachesTwo = false, bool unitFlag = true) {
+    MatmulConfig config = GetNormalConfig(checks, batchLoop, byVector, batchMode);
+    config.doNorm = false, config.doIBShareNorm = true;
+    config.enableDoubleCache = cachesTwo, config.enUnitFlag = unitFlag;
+    return config;
+}
+
 struct MatmulShapeParams {
     uint32_t singleCoreM, singleCoreN, singleCoreK, basicM, basicN, basicK;
 
@@ -163,6 +174,7 @@ constexpr MatmulConfig GetMMConfig(const Params&... params) {
     MatmulConfig config = mode == MatmulConfigMode::CONFIG_MDL ? GetMDLConfig() : GetNormalConfig();
     config.doSpecialMDL = mode == MatmulConfigMode::CONFIG_SPECIALMDL;
     config.doIBShareNorm = mode == MatmulConfigMode::CONFIG_IBSHARE;
+    config.doNorm = mode == MatmulConfigMode::CONFIG_NORM;
     (params.ApplyTo(config), ...);
     return config;
 }
@@ -184,6 +196,34 @@ struct MatmulType {
     static constexpr bool isTrans = transposes, ibShare = isShared;
     static constexpr LayoutMode layout = batches;
 };
+
+template <typename T>
+struct GetMmDstType {
+    using Type = std::conditional_t<std::is_same_v<T, int8_t> || std::is_same_v<T, int4b_t>,
+                                    int32_t, float>;
+};
+
+namespace Impl {
+
+inline constexpr int32_t QUEUE_DEPTH = 1;
+
+namespace Detail {
+
+// Each is numbered as in asc.MatmulPolicy. A policy derived from one would inherit that number
+// and be taken for it, so they are final.
+#define PERFMODEL_POLICY(Name, number)                                       \
+    template <const auto&, typename, typename, typename, typename, typename> \
+    struct Name final {                                                      \
+        static constexpr int kNumber = number;                               \
+    };
+PERFMODEL_POLICY(MatmulPolicy, 0)
+PERFMODEL_POLICY(TrianUpperMatmulPolicy, 1)
+PERFMODEL_POLICY(TrianLowerMatmulPolicy, 2)
+PERFMODEL_POLICY(NBuffer33MatmulPolicy, 3)
+#undef PERFMODEL_POLICY
+
+}  // namespace Detail
+}  // namespace Impl
 
 template <typename A, typename B, typename C, typename Bias>
 constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& config,

@@ -103,6 +103,9 @@ constexpr TPosition QueueTarget(TPosition position) {
 template <TPosition position, int32_t depth, auto mask = 0>
 class TQue : public TQueBind<QueueSource(position), QueueTarget(position), depth, mask> {};
 
+template <TPosition source, int32_t depth = 1, auto mask = 0>
+using TSCM = TQueBind<source, TPosition::TSCM, depth, mask>;
+
 template <TPosition position = TPosition::LCM>
 class TBuf {
 public:
