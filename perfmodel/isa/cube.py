@@ -15,7 +15,7 @@ from .casts import Saturation, saturated
 from .dtypes import Array, DataType
 from .instructions import Instruction
 from .operations import Flow, Operation
-from .quantising import scaled_by, to_eight_bits
+from .quantising import scaled_by, to_eight_bits, unpack_int4
 from .regions import BLOCK_BYTES, Region
 
 SIDE = 16
@@ -55,6 +55,16 @@ class CubeOperation(Operation):
         write(bytes_of(target), target, values)
 
 
+def fractal_width(dtype: DataType) -> int:
+    """Return the elements in a row of a fractal."""
+    return 8 * BLOCK_BYTES // dtype.bits
+
+
+def _lanes(packed: Array) -> Array:
+    flat = packed.reshape(-1)
+    return flat.repeat(2) if flat.dtype == bool else unpack_int4(flat)
+
+
 class Layout(NamedTuple):
     """A rearrangement: pad an array to a larger shape, cut it up anew, and reorder the axes."""
 
@@ -62,12 +72,18 @@ class Layout(NamedTuple):
     padded: tuple[int, ...] = (-1,)
     cut: tuple[int, ...] = (-1,)
     order: tuple[int, ...] = (0,)
+    is_packed: bool = False
+    """Whether the sizes count int4 lanes, of which the array has two in each byte."""
 
     @classmethod
     def reordering(cls, cut: tuple[int, ...], order: tuple[int, ...]) -> Layout:
         return cls(cut=cut, order=order)
 
     def of(self, values: Array) -> Array:
+        """Rearrange values, or the marks of which are undefined."""
+        if self.is_packed:
+            low, high = self._replace(is_packed=False).of(_lanes(values)).reshape(-1, 2).T
+            return np.asarray(low | high if values.dtype == bool else low & 0xF | high << 4)
         if self.shape != self.padded:
             whole = np.zeros(self.padded, values.dtype)
             whole[tuple(map(slice, self.shape))] = values.reshape(self.shape)
@@ -118,8 +134,7 @@ class Product(NamedTuple):
 
     @property
     def width(self) -> int:
-        """The elements in a row of a fractal."""
-        return BLOCK_BYTES // self.dtype.itemsize
+        return fractal_width(self.dtype)
 
     @property
     def rows(self) -> int:
@@ -177,14 +192,17 @@ class Mmad(CubeOperation):
 
     def undefined(self, lanes: Sequence[Any]) -> Any:
         product = self.product
-        rows = product.left_matrix(lanes[0]).any(axis=1, keepdims=True)
-        sums = product.as_stored(np.asarray(rows | product.right_matrix(lanes[1]).any(axis=0)))
+        left, right = map(_lanes, lanes[:2]) if product.dtype.bits < 8 else lanes[:2]
+        rows = product.left_matrix(left).any(axis=1, keepdims=True)
+        sums = product.as_stored(np.asarray(rows | product.right_matrix(right).any(axis=0)))
         return sums | self._start(lanes[2]) if len(lanes) > 2 else sums
 
     def _start(self, flat: Array) -> Array:
         return flat.reshape(-1, 1 if self.has_bias else self.product.rows, SIDE)
 
     def _widened(self, values: Array) -> Array:
+        if self.product.dtype.bits < 8:
+            values = _lanes(values)
         if self.product.mantissa:
             values = _shortened(values, self.product.mantissa, self.product.ties_to_zero)
         return values.astype(np.float64)

@@ -89,7 +89,7 @@ def _pack(values: Array, mode: RoundMode, saturate: bool) -> Array:
     return nibbles[::2] | nibbles[1::2] << 4
 
 
-def _unpack(packed: Array) -> Array:
+def unpack_int4(packed: Array) -> Array:
     nibbles = np.stack([packed & 0xF, packed >> 4], axis=1).reshape(-1).astype(np.int8)
     return (nibbles ^ 8) - 8
 
@@ -100,7 +100,7 @@ def int4_cast(target: DataType, mode: RoundMode) -> Operation:
     if target is not dtypes.int4b_t:
         return Rearrangement(
             "cast",
-            _unpack,
+            unpack_int4,
             rounding=mode_name(mode),
             trace=lambda undefined, _: np.repeat(undefined[0], 2),
         )

@@ -30,7 +30,7 @@ def mmad_cycles(figures: Cube, product: Product) -> float:
     if product.dtype.itemsize == SUM_BYTES:
         depth = figures.hf32_depth if product.mantissa else figures.float32_depth
     else:
-        depth = figures.depth_bytes / product.dtype.itemsize
+        depth = figures.depth_bytes * 8 / product.dtype.bits
     return product.fractals * round_up(product.k, product.width) / depth
 
 

@@ -278,6 +278,30 @@ def test_a_loop_of_batches_fills_the_workspace(layout, axes, sync):
     np.testing.assert_array_equal(c, (a.astype(np.float32) @ b.swapaxes(2, 3)).transpose(axes))
 
 
+@pytest.mark.parametrize("config", [None, MDL])
+@pytest.mark.parametrize("transposes", [False, True])
+def test_int4_is_multiplied_as_it_is_packed(config, transposes):
+    def packed(matrix):
+        return (matrix[:, ::2] & 0xF | matrix[:, 1::2] << 4).astype(np.uint8)
+
+    def body(matmul, a, b, c):
+        matmul.set_tensor_a(a.reinterpret_cast(asc.int4b_t))
+        matmul.set_tensor_b(b.reinterpret_cast(asc.int4b_t), transposes)
+        matmul.iterate_all(c)
+
+    generator, c = np.random.default_rng(0), np.zeros((40, 150), np.int32)
+    a, b = generator.integers(-8, 8, (40, 330)), generator.integers(-8, 8, (330, 150))
+    described = (asc.int4b_t, False), (asc.int4b_t, transposes), (asc.int32, False)
+    types = [adv.MatmulType(GM, ND, *each) for each in described]
+    steps = {"step_k_a": 2, "step_k_b": 2, "depth_a1": 4, "depth_b1": 4}
+    arrays = packed(a), packed(b.T if transposes else b).copy(), c
+    tiling = tiling_of(40, 150, 330, (32, 128, 128), **steps)
+    run(arrays, tiling, config, body=body, types=types)
+    np.testing.assert_array_equal(c, a @ b)
+    with pytest.raises(perfmodel.HazardError, match="int4b_t"):
+        run(arrays, tiling, config, body=body, types=types, hw=A5)
+
+
 OUTER = {"schedule_type": asc.ScheduleType.OUTER_PRODUCT, "iterate_order": 0}
 
 

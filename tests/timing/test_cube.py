@@ -19,6 +19,16 @@ def timed(matmul, cores=1, **settings):
     return matmul.run(a, b, c, cores=cores, timing_only=True, **{"engine": "exact"} | settings)
 
 
+def test_int4_goes_twice_as_deep_a_cycle_as_int8():
+    def body(a):
+        for dtype in (asc.int8, asc.int8, asc.int4b_t):  # the first also has the latency
+            operands = (local(each, dtype, 64 * 256) for each in ("A2", "B2"))
+            asc.mmad(local("CO1", asc.int32, 4096), *operands, asc.MmadParams(64, 64, 256))
+
+    _, wide, packed = launch(body, np.ones(1), hw=A2, timing_only=True).trace["busy"].tolist()
+    assert wide - packed == pytest.approx(16 * (256 / 32 - 256 / 64))
+
+
 @pytest.mark.parametrize(
     ("hw", "dtype", "hf32", "depth"),
     [

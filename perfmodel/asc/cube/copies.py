@@ -27,7 +27,6 @@ from .operands import (
     pipe_between,
     place,
     prepared,
-    refuse_packed,
     region_of,
     require,
     require_space,
@@ -99,7 +98,6 @@ def _to_nz(core: Core, dst: Tensor, src: GlobalTensor, params: Any) -> _ToNz | N
     require_space(core, dst, "the destination of a copy to NZ", "L1")
     if dst.dtype is not src.dtype:
         raise Error(f"a copy cannot convert {src.dtype} to {dst.dtype}. Use one type.")
-    refuse_packed("a copy to NZ", dst)
     check_type(core, "data_copy_to_nz", dst.dtype)
     by_columns = type(params) is Dn2NzParams
     if by_columns:
@@ -110,7 +108,7 @@ def _to_nz(core: Core, dst: Tensor, src: GlobalTensor, params: Any) -> _ToNz | N
     columns = field(core, "nz_columns", params, "d_value")
     if min(matrices, rows, columns) <= 0:
         return None
-    size = dst.dtype.itemsize
+    size = dst.dtype.itemsize  # the fields count int4 by the byte
     width = BLOCK_BYTES // size
     blocks = ceil_div(columns, width)
     lines, length = (columns, rows) if by_columns else (rows, columns)

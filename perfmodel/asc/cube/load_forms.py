@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ...arithmetic import ceil_div, round_up
 from ...errors import Error
-from ...isa.cube import FRACTAL_BYTES, SIDE, Layout
+from ...isa.cube import FRACTAL_BYTES, SIDE, Layout, fractal_width
 from ...isa.regions import BLOCK_BYTES, Axes
 from ..core import Core
 from ..tensors import GlobalTensor, Tensor
@@ -110,7 +110,9 @@ def squares_2d(core: Core, dst: Tensor, src: Tensor, params: Any) -> Load | None
     if space_of(dst) == "L0A":
         what = "load_data_with_transpose to L0A"
         require(core, "squares_reach_l0a", what, "use LoadData2DParamsV2 with if_transpose.")
-    width = BLOCK_BYTES // dst.dtype.itemsize
+        if dst.dtype.bits < 8:
+            _report_turning_int4(core)
+    width = fractal_width(dst.dtype)
     side = max(width, SIDE)
     pieces = side * side // (SIDE * width)
     unit, source_gap = pieces * FRACTAL_BYTES, 0
@@ -130,8 +132,13 @@ def squares_2d(core: Core, dst: Tensor, src: Tensor, params: Any) -> Load | None
     return Load(
         _Side(FRACTAL_BYTES, source, start * unit),
         _Side(FRACTAL_BYTES, target),
-        _turning(repeats, side // width, side, width),
+        _turning(repeats, side // width, side, width)._replace(is_packed=dst.dtype.bits < 8),
     )
+
+
+def _report_turning_int4(core: Core) -> None:
+    message = "int4 is turned over only by load_data_with_transpose, and only into L0B."
+    core.report("illegal", message, "store A as [M, K], and use that call for a B of [K, N].")
 
 
 def matrix_3d(core: Core, dst: Tensor, src: Tensor, params: LoadData3DParamsV2) -> Load | None:
@@ -141,7 +148,7 @@ def matrix_3d(core: Core, dst: Tensor, src: Tensor, params: LoadData3DParamsV2) 
     )
     if min(height, length, channels, columns, rows) <= 0:
         return None
-    width, all_rows = BLOCK_BYTES // dst.dtype.itemsize, height * length
+    width, all_rows = fractal_width(dst.dtype), height * length
     blocks = ceil_div(columns, width)
     if channels % width and first_column + blocks * width > channels:
         raise Error(
@@ -156,7 +163,9 @@ def matrix_3d(core: Core, dst: Tensor, src: Tensor, params: LoadData3DParamsV2) 
         core.report("illegal", message, "round it up.")
     is_left = space_of(dst) == "L0A"
     turns = params.en_transpose or not is_left
-    if turns and width > SIDE:
+    if turns and dst.dtype.bits < 8:
+        _report_turning_int4(core)
+    elif turns and width > SIDE:
         what = f"transposing 3D load of {dst.dtype}, as is any to L0B"
         require(core, "load_3d_turns_bytes", what, "use load_data_with_transpose.")
     # The last rows of a matrix may be asked for as a whole fractal.
@@ -165,6 +174,7 @@ def matrix_3d(core: Core, dst: Tensor, src: Tensor, params: LoadData3DParamsV2) 
     source = _Side(present * BLOCK_BYTES, ((blocks, all_rows * BLOCK_BYTES),), offset)
     is_zz = is_left and not core.chip.holds("l0a_is_nz")
     layout = _matrix_layout((blocks, present, width), rows, turns, is_zz)
+    layout = layout._replace(is_packed=dst.dtype.bits < 8)
     return Load(source, _Side(layout.padded[0] * layout.padded[1] * BLOCK_BYTES), layout)
 
 

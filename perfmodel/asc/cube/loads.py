@@ -34,7 +34,6 @@ from .operands import (
     pipe_between,
     place,
     prepared,
-    refuse_packed,
     region_of,
     require,
     require_space,
@@ -88,7 +87,7 @@ def load_data_with_transpose(
     src: LocalTensor,
     params: LoadData2dTransposeParams | LoadData2dTransposeParamsV2,
 ) -> None:
-    """Move squares from L1 to L0A or L0B, turning each over: 32 x 32 for 8 bits, else 16 x 16."""
+    """Move squares from L1 to L0A or L0B, turning each over. Their side is 32 bytes, or 16."""
     _load("load_data_with_transpose", _TRANSPOSING, dst, src, params)
 
 
@@ -157,6 +156,8 @@ def _load_from_gm(
     is_to_l1 = space_of(dst) == "L1"
     if not is_to_l1:
         require(core, "gm_reaches_l0", "load from GM to L0A or L0B", "go through L1.")
+    if dst.dtype.bits < 8:
+        core.report("illegal", f"load_data cannot take {dst.dtype} from GM.", "use data_copy.")
     if load.layout is not UNCHANGED:
         core.report("illegal", "load_data cannot transpose from GM.", "do so from L1 to L0.")
     source = region_of(core, src, *load.source)
@@ -172,7 +173,6 @@ def _load_from_gm(
 def _check_types(core: Core, call: str, dst: Tensor, src: Tensor) -> None:
     if dst.dtype is not src.dtype:
         raise Error(f"{call} cannot convert {src.dtype} to {dst.dtype}. Use one type.")
-    refuse_packed(call, dst)
     check_type(core, call.removesuffix("_with_stride"), dst.dtype)
 
 

@@ -5,13 +5,21 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple, overload
 
-from ...arithmetic import round_up
+from ...arithmetic import ceil_div, round_up
 from ...errors import Error
 from ...isa import dtypes
-from ...isa.cube import FRACTAL_BYTES, SIDE, SUM_BYTES, SUM_FRACTAL_BYTES, Mmad, Product
+from ...isa.cube import (
+    FRACTAL_BYTES,
+    SIDE,
+    SUM_BYTES,
+    SUM_FRACTAL_BYTES,
+    Mmad,
+    Product,
+    fractal_width,
+)
 from ...isa.instructions import Work
 from ...isa.operations import Flow
-from ...isa.regions import BLOCK_BYTES, Region
+from ...isa.regions import Region
 from ...record.scalars import as_index
 from ..core import Core, current
 from ..limits import check_type
@@ -23,7 +31,6 @@ from .operands import (
     on_cube,
     place,
     prepared,
-    refuse_packed,
     region_of,
     require,
     require_space,
@@ -95,13 +102,15 @@ def _prepare(
     if min(m, n, k) <= 0:
         return None
     product = _product(core, cube, m, n, k, left.dtype, params)
-    size, depth = left.dtype.itemsize, round_up(k, product.width)
+    bits, depth = left.dtype.bits, round_up(k, product.width)
+    if k * bits % 8:
+        core.report("illegal", f"k is {k}, but must be even for {left.dtype}.", "pad K with zeros.")
     if product.left == "row":
-        left_region = region_of(core, left, k * size, alignment=FRACTAL_BYTES)
+        left_region = region_of(core, left, ceil_div(k * bits, 8), alignment=FRACTAL_BYTES)
     else:
-        bands = ((product.rows // SIDE, SIDE * product.stored_k * size),)
-        left_region = region_of(core, left, SIDE * depth * size, bands, 0, FRACTAL_BYTES)
-    right_region = region_of(core, right, depth * product.columns * size, (), 0, FRACTAL_BYTES)
+        bands = ((product.rows // SIDE, SIDE * product.stored_k * bits // 8),)
+        left_region = region_of(core, left, SIDE * depth * bits // 8, bands, 0, FRACTAL_BYTES)
+    right_region = region_of(core, right, depth * product.columns * bits // 8, (), 0, FRACTAL_BYTES)
     blocks = ((product.columns // SIDE, round_up(m, SIDE) * SIDE * SUM_BYTES),)
     sums = region_of(core, dst, product.rows * SIDE * SUM_BYTES, blocks, 0, SUM_FRACTAL_BYTES)
     start = _start(core, dst, sums, bias, params, product)
@@ -132,7 +141,7 @@ def _product(
     if params.disable_gemv:
         require(core, "cube_has_v2_forms", "disable_gemv", "give m=16 for a row that is padded.")
     is_row = m == 1 and not (params.disable_gemv and core.chip.holds("cube_has_v2_forms"))
-    width = BLOCK_BYTES // dtype.itemsize
+    width = fractal_width(dtype)
     stored_k = round_up(k, max(width, SIDE) if params.k_direction_align and not is_nz else width)
     product = Product(m, n, k, dtype, "row" if is_row else "NZ" if is_nz else "ZZ", stored_k)
     if cube.hf32 and dtype is dtypes.float32:
@@ -173,7 +182,6 @@ def _start(
 
 
 def _check_types(core: Core, dst: LocalTensor, left: LocalTensor, right: LocalTensor) -> None:
-    refuse_packed("mmad", left)
     if left.dtype is dtypes.hifloat8:
         raise Error("the model lacks arithmetic on hifloat8. Use float8_e4m3fn or float8_e5m2.")
     wanted = dtypes.float32 if left.dtype.is_float() else dtypes.int32
@@ -181,7 +189,7 @@ def _check_types(core: Core, dst: LocalTensor, left: LocalTensor, right: LocalTe
     if not is_pair or dst.dtype is not wanted or left.dtype.itemsize > SUM_BYTES:
         raise Error(
             f"mmad cannot multiply {left.dtype} by {right.dtype} into {dst.dtype}. Give it "
-            "operands of one type, and sums of float32, or of int32 for int8."
+            "operands of one type, and sums of float32, or of int32 for integers."
         )
     check_type(core, "mmad", left.dtype)
 

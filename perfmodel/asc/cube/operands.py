@@ -121,8 +121,3 @@ def check_apart(core: Core, call: str, target: Region) -> None:
                 "make each stride of the destination step over all that is written inside it.",
                 buffer=target.buffer.describe(),
             )
-
-
-def refuse_packed(call: str, tensor: Tensor) -> None:
-    if tensor.dtype.bits < 8:
-        raise Error(f"the model lacks {call} on {tensor.dtype}. Use int8.")

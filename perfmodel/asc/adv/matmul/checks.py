@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from ....arithmetic import ceil_div
 from ....errors import Error
+from ....isa.cube import fractal_width
 from ....isa.dtypes import DataType
 from ...core import Core
 from ...enums import TPosition
 from .problem import Declaration, Problem, Shape
 from .settings import CubeFormat, IterateMode, MatmulConfig, MatmulType, unsupported
-from .staging import fractal_width
 from .tiling import FRACTAL_ROWS, Cuts, TCubeTiling, faults
 
 _GM_OR_UB = TPosition.GM, TPosition.VECIN, TPosition.VECOUT, TPosition.VECCALC
@@ -121,6 +121,8 @@ def check_share(core: Core, declared: Declaration, cuts: Cuts, problem: Problem)
             "an A in the format VECTOR is one row, and is never transposed.",
             "declare it as ND, or give this core an M of 1.",
         )
+    if declared.a.dtype.bits < 8:
+        _check_packed(core, problem)
     units = base_units(declared.a.dtype, problem.a.is_transposed, not problem.b.is_transposed)
     for axis, size, unit in zip("mnk", (cuts.a.base, cuts.b.base, cuts.base_k), units, strict=True):
         if size % unit:
@@ -139,3 +141,15 @@ def check_share(core: Core, declared: Declaration, cuts: Cuts, problem: Problem)
                 f"{side.step_k * cuts.base_k}.",
                 "make single_core_k the largest K that a core is given.",
             )
+
+
+def _check_packed(core: Core, problem: Problem) -> None:
+    assert problem.a is not None and problem.b is not None
+    share, whole = problem.share, problem.whole
+    rows_of_b = (whole.k_b,) if problem.b.is_transposed else (share.n, whole.n)
+    if problem.a.is_transposed or any(size % 2 for size in (share.k, whole.k_a, *rows_of_b)):
+        core.fail(
+            "illegal",
+            "with int4, A is never transposed, and the rows of A and B are whole bytes.",
+            "store A as [M, K], and pad K to an even size, and N too if B is [K, N].",
+        )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ....arithmetic import ceil_div, round_up
 from ....isa import dtypes
+from ....isa.cube import fractal_width
 from ....isa.dtypes import DataType
 from ...control import get_block_idx
 from ...copies import data_copy
@@ -25,7 +26,7 @@ from .problem import Declaration, Operand, Problem, Span, Tile, predicted
 from .results import ResultLayout, Target, may_scale, sum_type
 from .settings import CubeFormat
 from .slots import Arena, Ring, Slot, hand_over, place, spend
-from .staging import Source, fractal_width
+from .staging import Source
 from .stays import PreloadingStage, stage_for
 from .tiling import FRACTAL_ROWS, Cuts
 

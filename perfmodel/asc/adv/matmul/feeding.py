@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ....arithmetic import ceil_div, round_up
+from ....isa.cube import fractal_width
 from ...core import Core
 from ...cube.loads import load_data, load_data_with_transpose
 from ...cube.params import (
@@ -12,7 +13,7 @@ from ...cube.params import (
     LoadData3DParamsV2,
 )
 from ...tensors import LocalTensor
-from .staging import Window, fractal_width
+from .staging import Window
 from .tiling import FRACTAL_ROWS
 
 

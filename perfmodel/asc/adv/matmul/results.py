@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ....arithmetic import round_up
 from ....isa import dtypes
+from ....isa.cube import fractal_width
 from ....isa.dtypes import DataType
 from ....isa.regions import BLOCK_BYTES
 from ...core import Core
@@ -20,7 +21,6 @@ from ...cube.params import (
 from ...tensors import GlobalTensor
 from .problem import Declaration, Tile, WholeShape
 from .settings import CubeFormat, unsupported
-from .staging import fractal_width
 from .tiling import FRACTAL_ROWS
 
 _ORDERS = {CubeFormat.NZ: CO2Layout.NZ, CubeFormat.COLUMN_MAJOR: CO2Layout.COLUMN_MAJOR}

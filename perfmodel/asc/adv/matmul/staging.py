@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ....arithmetic import ceil_div, round_up
+from ....isa.cube import fractal_width
 from ....isa.dtypes import DataType
-from ....isa.regions import BLOCK_BYTES
 from ...copies import data_copy
 from ...core import Core
 from ...cube.params import Dn2NzParams, Nd2NzParams
@@ -19,10 +19,6 @@ from .slots import Arena, Ring, Slot, spend
 from .tiling import FRACTAL_ROWS, Cuts, Side
 
 _QUEUE_SLOTS = 2
-
-
-def fractal_width(dtype: DataType) -> int:
-    return 8 * BLOCK_BYTES // dtype.bits
 
 
 class Source(NamedTuple):
@@ -83,11 +79,15 @@ def _copy(core: Core, source: Source, into: Window, along: slice, down_k: slice)
         return
     start, pitch = rows.start * source.columns + columns.start, source.columns
     most = core.chip.limits["nz_pitch"].most
+    if into.tensor.dtype.bits < 8:  # a copy counts int4 by the byte
+        length, pitch = length // 2, pitch // 2
     if pitch >= most and source.splits_long_rows:
         to_nz = Nd2NzParams(1, 1, length, 0, length, into.rows, 1, 0)
         width = fractal_width(into.tensor.dtype)
         for row in range(height):
-            data_copy(into.tensor[row * width :], source.tensor[start + row * pitch :], to_nz)
+            data_copy(
+                into.tensor[row * width :], source.tensor[start + row * source.columns :], to_nz
+            )
         return
     if pitch > most and height > 1:
         core.fail(
