@@ -23,7 +23,9 @@ from perfmodel.host import (
     whole_number,
 )
 
-from .attention.plan import BLOCK_LANES, LANES, WIDE, WITHIN_BLOCK, tensor_at
+from .common.buffers import global_tensor
+from .common.flags import WITHIN_BLOCK
+from .common.wide import LANES, WIDE, WIDE_BLOCK
 from .matmul.declare import require_pitch, stored_in_nz
 from .matmul.problem import Matrix
 
@@ -80,8 +82,8 @@ class _Plan:
     ) -> None:
         weights = self.weights
         matmul.set_tail(tile.rows, tile.columns)
-        matmul.set_tensor_a(tensor_at(a + tile.row * weights.k))
-        matmul.set_tensor_b(tensor_at(b + weights.offset(tile.column, 0)), weights.runs_along_k)
+        matmul.set_tensor_a(global_tensor(a + tile.row * weights.k))
+        matmul.set_tensor_b(global_tensor(b + weights.offset(tile.column, 0)), weights.runs_along_k)
 
 
 def _tile_count(tiling: asc.adv.TCubeTiling) -> int:
@@ -99,15 +101,15 @@ def scaled_by_fixpipe(
     matmul = plan.matmul(out.dtype)
     for tile in plan.tiles(asc.get_block_idx()):
         plan.aim(matmul, a, b, tile)
-        matmul.set_quant_vector(tensor_at(scale + tile.column))
-        matmul.iterate_all(tensor_at(out + tile.row * int(plan.tiling.n) + tile.column))
+        matmul.set_quant_vector(global_tensor(scale + tile.column))
+        matmul.iterate_all(global_tensor(out + tile.row * int(plan.tiling.n) + tile.column))
     matmul.end()
 
 
 @asc.jit(index_bits=64, kernel_type=asc.KernelType.MIX_AIC_1_2)
 def scaled_by_vector_cores(a: asc.GlobalAddress, b: asc.GlobalAddress, *rest: Any) -> None:
     *scales, out, workspace, plan = rest
-    sums = tensor_at(workspace.reinterpret_cast(asc.int32))
+    sums = global_tensor(workspace, asc.int32)
     if asc.ascend_is_aiv():
         _Scaler(plan, scales, out).run(sums, asc.get_block_idx() // 2)
         return
@@ -154,7 +156,7 @@ class _Scaler:
         first = int(asc.get_sub_block_idx()) * _STRIP_ROWS
         for tile in self._plan.tiles(block):
             scale = self._load(
-                "column scales", tensor_at(self._scales[0] + tile.column), tile.columns
+                "column scales", global_tensor(self._scales[0] + tile.column), tile.columns
             )
             asc.cross_core_wait_flag(_SUMS_READY, WITHIN_BLOCK, asc.PipeID.PIPE_MTE2)
             for row in range(first, tile.rows, 2 * _STRIP_ROWS):
@@ -164,13 +166,13 @@ class _Scaler:
             self._queues["column scales"].free_tensor(scale)
 
     def _scale(self, source: asc.GlobalTensor, scale: asc.LocalTensor, strip: _Tile) -> None:
-        rows, count, stride = strip.rows, strip.rows * self._pitch, self._pitch // BLOCK_LANES
+        rows, count, stride = strip.rows, strip.rows * self._pitch, self._pitch // WIDE_BLOCK
         sums = self._load("sums", source, strip.columns, rows)
         wide = sums.reinterpret_cast(WIDE)
         asc.cast(wide, sums, asc.RoundMode.CAST_RINT, count)
         for address in self._scales[1:]:
-            of_rows = self._load("row scales", tensor_at(address + strip.row), rows)
-            asc.brcb(self._spread, of_rows, ceil_div(rows, BLOCK_LANES), asc.BrcbRepeatParams())
+            of_rows = self._load("row scales", global_tensor(address + strip.row), rows)
+            asc.brcb(self._spread, of_rows, ceil_div(rows, WIDE_BLOCK), asc.BrcbRepeatParams())
             self._queues["row scales"].free_tensor(of_rows)
         for column in range(0, strip.columns, LANES):
             part, lanes = wide[column:], min(LANES, strip.columns - column)
@@ -190,7 +192,7 @@ class _Scaler:
             for each in (strip.columns, self._pitch - strip.columns, n - strip.columns)
         )
         copy = asc.DataCopyExtParams(rows, length, in_ub // BLOCK_BYTES, in_gm)
-        asc.data_copy_pad(tensor_at(self._out + strip.row * n + strip.column), narrow, copy)
+        asc.data_copy_pad(global_tensor(self._out + strip.row * n + strip.column), narrow, copy)
         self._results.free_tensor(narrow)
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from perfmodel import asc
 from perfmodel.host import ceil_div, round_up
 
-from .plan import PARTIAL_READY, SCORES_READY, WEIGHTS_READY, WIDE, WITHIN_BLOCK, Handover, Plan
+from ..common.flags import WITHIN_BLOCK
+from ..common.wide import WIDE
+from .plan import PARTIAL_READY, SCORES_READY, WEIGHTS_READY, Handover, Plan
 
 BASE = 128
 """Two such cubes of 16-bit operands fill L0A and L0B, and a tile of each product fills L0C."""

@@ -11,10 +11,12 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import Array, Within, round_up, truth_value, whole_number
 
+from ..common.buffers import global_tensor
+from ..common.wide import LANES, WIDE_BLOCK
 from . import cube_side, vector_side
-from .plan import BLOCK_LANES, LANES, SLOTS, Plan, tensor_at
+from .plan import SLOTS, Plan
 
-_MOST_KEYS = LANES * BLOCK_LANES
+_MOST_KEYS = LANES * WIDE_BLOCK
 """Two reductions, of blocks and then of repeats, cover a row of this many."""
 _MOST_WIDTH = 512
 _STRIP = 8192
@@ -33,9 +35,9 @@ def attention_kernel(
     block = asc.get_block_idx() if asc.ascend_is_aic() else asc.get_block_idx() // 2
     slots = plan.handovers(workspace, block)
     if asc.ascend_is_aic():
-        cube_side.multiply(plan, tensor_at(q), tensor_at(k), tensor_at(v), slots, block)
+        cube_side.multiply(plan, global_tensor(q), global_tensor(k), global_tensor(v), slots, block)
     else:
-        vector_side.Half(plan, tensor_at(out), slots).run(block)
+        vector_side.Half(plan, global_tensor(out), slots).run(block)
 
 
 def _reference(q: Array, k: Array, v: Array, causal: bool, scale: float | None) -> Within:

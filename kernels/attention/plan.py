@@ -10,16 +10,13 @@ from typing import NamedTuple
 from perfmodel import asc
 from perfmodel.host import ceil_div, round_up
 
+from ..common.buffers import global_tensor
+from ..common.wide import WIDE, WIDE_BLOCK
+
 SLOTS = 4
 """The steps whose scores, weights and partial outputs the workspace holds for each block."""
 SCORES_READY, WEIGHTS_READY, PARTIAL_READY = range(3)
 """The ids of the flags between a cube core and its vector cores."""
-WITHIN_BLOCK = 2
-"""Their mode."""
-WIDE = asc.float32
-LANES = 64
-BLOCK_LANES = 8
-"""The elements of that type in a repeat, and in 32 bytes."""
 
 
 class Step(NamedTuple):
@@ -103,7 +100,7 @@ class Plan:
 
     @cached_property
     def most_rows_of_half(self) -> int:
-        return round_up(ceil_div(self.most_rows, 2), BLOCK_LANES)
+        return round_up(ceil_div(self.most_rows, 2), WIDE_BLOCK)
 
     @cached_property
     def _part_bytes(self) -> list[int]:
@@ -119,7 +116,7 @@ class Plan:
         for _ in range(SLOTS):
             parts = []
             for dtype, nbytes in zip((WIDE, self.dtype, WIDE), self._part_bytes, strict=True):
-                parts.append(tensor_at(address.reinterpret_cast(dtype)))
+                parts.append(global_tensor(address, dtype))
                 address += nbytes
             slots.append(Handover(*parts))
         return slots
@@ -165,9 +162,3 @@ class Plan:
             recent = [x for back in range(behind, -1, -1) for x in self._steps(block, turn - back)]
             for place in range(len(recent) - self.steps_per_task, len(recent)):
                 yield recent[place], recent[place - self.lookahead]
-
-
-def tensor_at(address: asc.GlobalAddress) -> asc.GlobalTensor:
-    tensor = asc.GlobalTensor()
-    tensor.set_global_buffer(address)
-    return tensor

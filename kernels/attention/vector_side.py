@@ -7,19 +7,10 @@ from collections.abc import Callable, Iterator
 from perfmodel import asc
 from perfmodel.host import BLOCK_BYTES, ceil_div, round_down, round_up
 
-from .plan import (
-    BLOCK_LANES,
-    LANES,
-    PARTIAL_READY,
-    SCORES_READY,
-    SLOTS,
-    WEIGHTS_READY,
-    WIDE,
-    WITHIN_BLOCK,
-    Handover,
-    Plan,
-    Step,
-)
+from ..common.buffers import scratch
+from ..common.flags import WITHIN_BLOCK
+from ..common.wide import LANES, WIDE, WIDE_BLOCK
+from .plan import PARTIAL_READY, SCORES_READY, SLOTS, WEIGHTS_READY, Handover, Plan, Step
 
 _HUGE = 2.0**100
 """Beyond any score, yet finite when multiplied by a length."""
@@ -29,8 +20,8 @@ _BUFFERS = 2
 def buffer_sizes(plan: Plan) -> dict[str, int]:
     """Return the float32 elements of each buffer but the two queues."""
     rows = plan.most_rows_of_half
-    sizes = {"output": rows * plan.width, "block_results": plan.strip // BLOCK_LANES}
-    sizes |= {"spread": rows * BLOCK_LANES, "peak": rows, "new_peak": rows, "total": rows}
+    sizes = {"output": rows * plan.width, "block_results": plan.strip // WIDE_BLOCK}
+    sizes |= {"spread": rows * WIDE_BLOCK, "peak": rows, "new_peak": rows, "total": rows}
     sizes |= {"decay": SLOTS * rows, "sums": SLOTS * rows}
     return sizes | ({"triangle": rows * LANES, "ceiling": rows * LANES} if plan.causal else {})
 
@@ -49,11 +40,8 @@ class Half:
         self._stores = asc.TQue(asc.TPosition.VECOUT, name="stores")
         pipe.init_buffer(self._loads, _BUFFERS, plan.strip * WIDE.itemsize)
         pipe.init_buffer(self._stores, _BUFFERS, plan.strip * plan.dtype.itemsize)
-        self._ub: dict[str, asc.LocalTensor] = {}
-        for name, size in buffer_sizes(plan).items():
-            buffer = asc.TBuf(name=name)
-            pipe.init_buffer(buffer, size * WIDE.itemsize)
-            self._ub[name] = buffer.get(WIDE)
+        sizes = buffer_sizes(plan)
+        self._ub = {name: scratch(pipe, name, WIDE, size) for name, size in sizes.items()}
         # Statistics are spread in whole blocks, whose spare lanes must hold something.
         for name in ("new_peak", "total", "decay", "sums"):
             asc.duplicate(self._ub[name], 1, self._ub[name].get_size())
@@ -79,7 +67,7 @@ class Half:
 
     def _strips(self, step: Step, pitch: int) -> Iterator[tuple[int, int]]:
         """Yield the first row and the height of each."""
-        rows, height = self._rows_of(step), round_down(self._plan.strip // pitch, BLOCK_LANES)
+        rows, height = self._rows_of(step), round_down(self._plan.strip // pitch, WIDE_BLOCK)
         height = min(height, 2 * LANES)  # a row is a repeat, of which a call has at most 255
         for row in range(0, rows, height):
             yield row, min(height, rows - row)
@@ -98,13 +86,13 @@ class Half:
             for row in range(rows):
                 positions.set_value(row, (self._first_row + row) % plan.queries + 0.5)
         asc.create_vec_index(keys, 0, LANES)
-        params = asc.BinaryRepeatParams(1, 0, 1, BLOCK_LANES, 1, 0)
+        params = asc.BinaryRepeatParams(1, 0, 1, WIDE_BLOCK, 1, 0)
         asc.sub(triangle, self._spread(positions, rows), keys, LANES, rows, params)
         asc.muls(triangle, triangle, _HUGE, rows * LANES)
 
     def _spread(self, values: asc.LocalTensor, rows: int) -> asc.LocalTensor:
         """Return a block for each row, filled with that row's value."""
-        asc.brcb(self._ub["spread"], values, ceil_div(rows, BLOCK_LANES), asc.BrcbRepeatParams())
+        asc.brcb(self._ub["spread"], values, ceil_div(rows, WIDE_BLOCK), asc.BrcbRepeatParams())
         return self._ub["spread"]
 
     def _by_rows(
@@ -116,7 +104,7 @@ class Half:
         pitch: int,
     ) -> None:
         """Combine each row of a matrix, in place, with its one value."""
-        spread, stride = self._spread(values, rows), pitch // BLOCK_LANES
+        spread, stride = self._spread(values, rows), pitch // WIDE_BLOCK
         params = asc.BinaryRepeatParams(1, 1, 0, stride, stride, 1)
         for column in range(0, pitch, LANES):
             part = matrix[column:]
@@ -147,7 +135,7 @@ class Half:
         plan, slot, columns = self._plan, self._slots[step.slot], step.columns
         peak, new_peak, sums = self._ub["peak"], self._ub["new_peak"], self._of_slot("sums", step)
         pitch = round_up(columns, LANES)
-        stride = pitch // BLOCK_LANES
+        stride = pitch // WIDE_BLOCK
         blocks, only_value = self._ub["block_results"], asc.ReduceOrder.ORDER_ONLY_VALUE
 
         def gaps(size: int) -> tuple[int, int, int]:
@@ -160,7 +148,7 @@ class Half:
                 slot.scores[start:], asc.DataCopyExtParams(rows, *gaps(WIDE.itemsize))
             )
             self._mask(step, scores, row, rows, pitch)
-            asc.block_reduce_max(blocks, scores, count // LANES, LANES, 1, 1, BLOCK_LANES)
+            asc.block_reduce_max(blocks, scores, count // LANES, LANES, 1, 1, WIDE_BLOCK)
             highest = new_peak[row:]
             asc.whole_reduce_max(highest, blocks, stride, rows, 1, 1, pitch // LANES, only_value)
             if not step.is_first:
@@ -171,7 +159,7 @@ class Half:
             length, in_gm, in_ub = gaps(plan.dtype.itemsize)
             copy = asc.DataCopyExtParams(rows, length, in_ub, in_gm)
             self._store(slot.weights[start:], scores, count, copy)
-            asc.block_reduce_sum(blocks, scores, count // LANES, LANES, 1, 1, BLOCK_LANES)
+            asc.block_reduce_sum(blocks, scores, count // LANES, LANES, 1, 1, WIDE_BLOCK)
             self._loads.free_tensor(scores)
             asc.whole_reduce_sum(sums[row:], blocks, stride, rows, 1, 1, pitch // LANES)
         rows = self._rows_of(step)
@@ -185,7 +173,7 @@ class Half:
 
     def _mask(self, step: Step, scores: asc.LocalTensor, row: int, rows: int, pitch: int) -> None:
         """Push down the padding of each row, and the scores of keys that come after its query."""
-        stride = pitch // BLOCK_LANES
+        stride = pitch // WIDE_BLOCK
         if spare := pitch - step.columns:
             lanes = [(1 << LANES) - (1 << LANES - spare), 0]
             asc.duplicate(scores[pitch - LANES :], -_HUGE, lanes, rows, 1, stride)
@@ -193,7 +181,7 @@ class Half:
         if (hidden := max(step.last_seen + earliest + 1, 0)) >= step.columns:
             return
         ceiling, triangle = self._ub["ceiling"], self._ub["triangle"][row * LANES :]
-        params = asc.BinaryRepeatParams(1, 1, 1, stride, stride, BLOCK_LANES)
+        params = asc.BinaryRepeatParams(1, 1, 1, stride, stride, WIDE_BLOCK)
         for column in range(round_down(hidden, LANES), pitch, LANES):
             asc.adds(ceiling, triangle, (step.last_seen - column) * _HUGE, rows * LANES)
             asc.min(scores[column:], scores[column:], ceiling, LANES, rows, params)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from perfmodel import asc
 from perfmodel.host import ceil_div, round_up
 
-from ..reduce.buffers import scratch
+from ..common.buffers import scratch
 
 _MOST_ELEMENTS = 8192
 _GRAIN = 256

@@ -9,15 +9,16 @@ from typing import Any
 from perfmodel import asc
 from perfmodel.host import ceil_div, round_up
 
-from ..reduce.buffers import global_tensor
+from ..common.buffers import global_tensor
+from ..common.flags import WITHIN_BLOCK
 from .adding import add_parts
 from .defaults import Room
 from .order import Tile, dealt
 from .pipeline import Extent, Pipeline
 from .problem import Problem, Tiling
 
-_ALL_CUBES, _OWN_VECTOR_CORES = 0, 2
-"""Modes of a cross-core flag."""
+_ALL_CUBES = 0
+"""The mode of a flag among all the cube cores."""
 _STORED, _ALL_STORED = 0, 1
 
 
@@ -97,8 +98,8 @@ def split_k(*arguments: Any) -> None:
         _multiply(plan, inputs, parts)
         asc.cross_core_set_flag(_STORED, _ALL_CUBES, asc.PipeID.PIPE_FIX)
         asc.cross_core_wait_flag(_STORED, _ALL_CUBES, asc.PipeID.PIPE_S)
-        asc.cross_core_set_flag(_ALL_STORED, _OWN_VECTOR_CORES, asc.PipeID.PIPE_FIX)
+        asc.cross_core_set_flag(_ALL_STORED, WITHIN_BLOCK, asc.PipeID.PIPE_FIX)
     else:
-        asc.cross_core_wait_flag(_ALL_STORED, _OWN_VECTOR_CORES, asc.PipeID.PIPE_S)
+        asc.cross_core_wait_flag(_ALL_STORED, WITHIN_BLOCK, asc.PipeID.PIPE_S)
         size = problem.batches * problem.m * problem.n
         add_parts(global_tensor(output), parts, plan.tiling.split_k, size, 2 * plan.blocks)

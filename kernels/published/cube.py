@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from perfmodel import Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import Chip, as_dtype, ceil_div
 
+from ..common.buffers import global_tensor
 from ..matmul.order import Tile, bands
 from ..matmul.pipeline import Extent, Pipeline
 from ..matmul.problem import Matrix, Problem, Tiling
-from ..reduce.buffers import global_tensor
 from .pipeline import Variant
 
 

@@ -9,15 +9,14 @@ from typing import Any
 from perfmodel import Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import BLOCK_BYTES, REPEAT_BYTES, Chip
 
+from ..common.buffers import global_tensor, scratch
+from ..common.flags import WITHIN_BLOCK
 from ..matmul.order import Tile
 from ..matmul.pipeline import Extent, Pipeline
-from ..reduce.buffers import global_tensor, scratch
 from .arithmetic import gelu
 from .cube import Sample, multiply_tiles, share_of
 from .pipeline import Variant, copy_rows, handover, slots
 
-_WITHIN_BLOCK = 2
-"""The mode of the flags between a cube core and its vector cores."""
 _TILE_READY, _SLOT_FILLED, _SLOT_FREE = 8, 5, 3
 _STRIP_ROWS = 24
 _FIX, _MTE2, _S, _V = (
@@ -42,7 +41,7 @@ def _product_and_gelu(
             _store_in_both_ubs(pipeline, extent, count)
         else:
             pipeline.store(result, extent.m, extent.n, pitch)
-        asc.cross_core_set_flag(_TILE_READY, _WITHIN_BLOCK, _FIX)
+        asc.cross_core_set_flag(_TILE_READY, WITHIN_BLOCK, _FIX)
 
     if asc.ascend_is_aic():
         multiply_tiles(sample, share_of(sample, index), (a, b, c), store)
@@ -52,7 +51,7 @@ def _product_and_gelu(
     shape = rows, tiling.base_n * c.dtype.itemsize, pitch * c.dtype.itemsize
     for tile in share_of(sample, index // 2):
         half = global_tensor(c + (tile.row + index % 2 * rows) * pitch + tile.column)
-        asc.cross_core_wait_flag(_TILE_READY, _WITHIN_BLOCK, _S)
+        asc.cross_core_wait_flag(_TILE_READY, WITHIN_BLOCK, _S)
         if not is_direct:
             copy_rows(sums, half, *shape)
             handover(asc.HardEvent.MTE2_V, 0)
@@ -134,14 +133,14 @@ def _fill_ring(sample: Sample, ring: asc.GlobalTensor, operands: Sequence[tuple[
         for number, column in enumerate(range(0, sample.variant["single_n"], extent.n)):
             pipeline.multiply(left, right[problem.b.offset(column, 0) :], None, extent, number % 2)
             if number >= depth or not is_first:
-                asc.cross_core_wait_flag(_SLOT_FREE, _WITHIN_BLOCK, _S)
+                asc.cross_core_wait_flag(_SLOT_FREE, WITHIN_BLOCK, _S)
             pipeline.store(_slot(sample, own, number), extent.m, extent.n, extent.n)
-            asc.cross_core_set_flag(_SLOT_FILLED, _WITHIN_BLOCK, _FIX)
+            asc.cross_core_set_flag(_SLOT_FILLED, WITHIN_BLOCK, _FIX)
 
     calls = [(*each, ring, not number) for number, each in enumerate(operands)]
     asc.call_each(share, calls, reach=2)
     for _ in range(depth):
-        asc.cross_core_wait_flag(_SLOT_FREE, _WITHIN_BLOCK, _S)
+        asc.cross_core_wait_flag(_SLOT_FREE, WITHIN_BLOCK, _S)
     pipeline.finish()
 
 
@@ -199,13 +198,13 @@ def _empty_ring(
                 loaded(by_column, column_scales[left:], 1, width),
                 _slot(sample, own, number),
             )
-            asc.cross_core_wait_flag(_SLOT_FILLED, _WITHIN_BLOCK, _S)
+            asc.cross_core_wait_flag(_SLOT_FILLED, WITHIN_BLOCK, _S)
             for top in range(0, height, _STRIP_ROWS):
                 if next(counted) % helpers == parity:
                     rows = min(_STRIP_ROWS, height - top)
                     strip(sums[top * width :], columns, row_scales[top:], y[top * n + left :], rows)
             by_column.free_tensor(columns)
-            asc.cross_core_set_flag(_SLOT_FREE, _WITHIN_BLOCK, _MTE2)
+            asc.cross_core_set_flag(_SLOT_FREE, WITHIN_BLOCK, _MTE2)
 
     asc.call_each(share, [(*each, ring, helper) for each in places], reach=1, is_last=True)
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from perfmodel import asc
 
+from ..common.buffers import global_tensor
+
 Variant = Mapping[str, Any]
 Stage = Callable[[int, int], None]
 """Takes a tile's number and its buffer set."""
@@ -24,8 +26,7 @@ def tensors(
         (outputs, ("bypass_in_out",)),
     ):
         for address in addresses:
-            tensor = asc.GlobalTensor()
-            tensor.set_global_buffer(address)
+            tensor = global_tensor(address)
             if variant["l2_hint"] in hints:
                 tensor.set_l2_cache_hint(asc.CacheMode.CACHE_MODE_DISABLE)
             made.append(tensor)
