@@ -25,7 +25,7 @@ _MISSING_NAME = re.compile(
 _FAMILIES = {
     "SIMT code is": r"\b(__simt_\w+|Simt|simt_api|threadIdx|blockIdx|dim3|__launch_bounds__)\b",
     "the atvoss templates are": r"\b(atvoss|Atvoss|ElementwiseSch\w*|BroadcastSch|DAGSch)\b",
-    "the SplitM and SplitN policies are": r"\b(Split[MN]MatmulPolicy)\b",
+    "the SplitN policy is": r"\b(SplitNMatmulPolicy)\b",
     "a Matmul policy of your own is": r"\bpublic\s+[\w:]*\b(\w*MatmulPolicy)\b",
     "catlass is": r"\b[Cc]atlass\b",
     "convolution is": r"\b(Conv[23]D\w*|LoadData3DParams(V1|V2Pro)|SetFmatrix|LoadImageToLocal|"

@@ -243,6 +243,34 @@ def test_with_both_operands_shared_two_calls_are_one_product():
     assert issued.count("mmad") == 1
 
 
+@pytest.mark.parametrize("via_ssbuf", [True, False])
+def test_split_m_gives_each_vector_core_half_the_rows_of_a_tile(via_ssbuf):
+    @asc.jit
+    def kernel(a, b, c):
+        in_ub = adv.MatmulType(TPosition.VECIN, ND, asc.float32)
+        matmul = adv.Matmul(SHARED, SHARED, in_ub, matmul_policy=MatmulPolicy.SplitMMatmulPolicy)
+        adv.register_matmul(asc.TPipe(), None, matmul, tiling_of(48, 32, 40), via_ssbuf=via_ssbuf)
+        half = scratch(asc.float32, 16 * 32)
+        matmul.set_tensor_a(global_tensor(a))
+        matmul.set_tensor_b(global_tensor(b))
+        for row, rows in ((0, 16), (32, 8)):
+            assert matmul.iterate()
+            matmul.get_tensor_c(half, 0, True)
+            flag("V_MTE3")
+            start = (row + rows * asc.get_sub_block_idx()) * 32
+            asc.data_copy(global_tensor(c)[start:], half, rows * 32)
+            flag("MTE3_V")
+
+    *arrays, expected = operands(48, 32, 40)
+    with perfmodel.device(A5):
+        if via_ssbuf:
+            assert not kernel[1](*arrays).findings
+            np.testing.assert_array_equal(arrays[2], expected)
+        else:
+            with pytest.raises(perfmodel.HazardError, match="via_ssbuf"):
+                kernel[1](*arrays)
+
+
 @pytest.mark.parametrize(
     ("layout", "axes", "sync"),
     [

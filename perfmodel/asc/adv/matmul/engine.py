@@ -25,7 +25,7 @@ from .feeding import fed_size, feed
 from .problem import Declaration, Operand, Problem, Span, Tile, predicted
 from .results import ResultLayout, Target, may_scale, sum_type
 from .settings import CubeFormat
-from .slots import Arena, Ring, Slot, hand_over, place, spend
+from .slots import Arena, Ring, Slot, hand_over, place, same_bytes, spend
 from .staging import Source
 from .stays import PreloadingStage, stage_for
 from .tiling import FRACTAL_ROWS, Cuts
@@ -319,7 +319,10 @@ class Engine:
         c, scale, sums = self._declared.c, problem.scale, self._sums_of(problem, tile)
         params = self._layout.fixpipe_params(self._core, tile, target, scale)
         params.src_stride, params.unit_flag = self._rows_in_l0c, self._unit_flag(True)
-        layout = FixpipeConfig(self._layout.order)
+        into = target.tensor
+        if isinstance(into, LocalTensor):
+            into = same_bytes(self._core, TPosition.VECIN, into)
+        layout = FixpipeConfig(self._layout.order, isinstance(into, LocalTensor))
         if not self._uses_unit_flag and not tile.follows:
             self._l0c.slot.pass_on()
         if target.atomic:
@@ -327,10 +330,10 @@ class Engine:
         if isinstance(scale, GlobalTensor):
             scales = self._row_in_l1(_SCALES, dtypes.uint64, "FIX")
             self._load_row(scales, scale[tile.columns.start :], tile.columns.size)
-            fixpipe(target.tensor, sums, scales.tensor, params, layout)
+            fixpipe(into, sums, scales.tensor, params, layout)
             scales.slot.free()
         else:
-            fixpipe(target.tensor, sums, params, layout)
+            fixpipe(into, sums, params, layout)
         if target.atomic:
             set_atomic_none()
         self._l0c.slot.free()

@@ -19,6 +19,7 @@ from .results import Target
 from .running import checked_atomic
 from .service import Job, Turn
 from .settings import IterateMode, MatmulConfig, MatmulPolicy, MatmulType, unsupported
+from .slots import hand_over
 
 _LACKING = frozenset(
     [
@@ -92,7 +93,7 @@ class Matmul(Batching):
         self, adds: bool = False, sync: bool = True, sums: LocalTensor | None = None
     ) -> bool:
         """Compute the next tile, and return whether there was one. This is C++'s Iterate."""
-        self._check_iterating(adds, sums)
+        self._check_iterating(adds, sync, sums)
         is_ahead = not sync and self.client is not None
         if self._order is None:
             self._order = self._tiles()
@@ -118,14 +119,22 @@ class Matmul(Batching):
             self._engine.multiply(self._problem, tile, adds, None)
         return True
 
-    def _check_iterating(self, adds: bool, sums: LocalTensor | None) -> None:
-        a, b, c, _, config, policy = declared = self.declared
+    @property
+    def _is_joint(self) -> bool:
+        """Whether the two vector cores' calls make one product."""
+        return bool(self.client and self.declared.a.ib_share and self.declared.b.ib_share)
+
+    def _check_iterating(self, adds: bool, sync: bool, sums: LocalTensor | None) -> None:
+        _, _, c, _, config, policy = declared = self.declared
         check_mode(current(), config, "iterate", IterateMode.ITERATE_MODE_NORMAL)
         if config.schedule_type or policy == MatmulPolicy.NBuffer33MatmulPolicy:
             message = f"{features_of(declared)[0]} has no iterate."
             current().fail("illegal", message, "call iterate_all.")
-        if a.ib_share and b.ib_share and self.client:
-            raise unsupported("iterate with ib_share in both A and B")
+        if self._is_joint and not (self.client and self.client.is_direct):
+            message = "with ib_share in both A and B, iterate needs a 950 at 1:2 with via_ssbuf."
+            current().fail("illegal", message, "call iterate_all.")
+        if self._is_joint and not sync:
+            raise unsupported("iterate with sync=False and ib_share in both A and B")
         if adds and config.is_partial_output:
             raise unsupported("en_partial_sum with is_partial_output")
         if (sums is None) == (c.position == TPosition.CO1):
@@ -170,6 +179,11 @@ class Matmul(Batching):
             )
         sums, self._sums = self._sums, []
         tile = sums[-1][1]
+        if self._is_joint:
+            if not isinstance(tensor, LocalTensor) or not en_sequential_write or self._layout.is_nz:
+                raise unsupported("a shared tile but for rows that are packed into UB")
+            self._halve(_job(sums, self._problem, tile, self._layout.packed(tensor, tile)))
+            return
         size = self._layout.size(tile.rows.size, tile.columns.size)
         place = self._destination(tensor, size)
         if en_sequential_write:
@@ -184,6 +198,14 @@ class Matmul(Batching):
         target = target._replace(atomic=checked_atomic(en_atomic))
         self._run(_job(sums if self.client else [], self._problem, tile, target))
         self._collect(tensor, place, size)
+
+    def _halve(self, job: Job) -> None:
+        """Have a Fixpipe write both vector cores' UB, between their vector calls."""
+        assert self.client is not None
+        self.client.follow_vector_calls()
+        self.client.post(self.declared, self.cuts, job, turn=Turn.JOINT)
+        self.client.await_all()
+        hand_over(current(), "the Matmul's result", "MTE2", "V")
 
     def iterate_all(
         self,
@@ -214,7 +236,7 @@ class Matmul(Batching):
 
     def _turn_of_all(self, tensor: Tensor, is_packed: bool, is_fake: bool) -> Turn:
         """Check an `iterate_all`, and return when a cube core that serves will take it."""
-        a, b, c, _, config, _ = self.declared
+        a, b, c, _, config, policy = self.declared
         if is_packed:
             raise unsupported("iterate_all with en_sequential_write")
         if config.is_partial_output or c.position == TPosition.CO1:
@@ -223,8 +245,8 @@ class Matmul(Batching):
         turn = (Turn.ANY, Turn.ALTERNATE, Turn.JOINT)[a.ib_share + b.ib_share if self.client else 0]
         if is_fake and turn is not Turn.ALTERNATE:
             raise unsupported("fake_msg but for a served object with ib_share in one operand")
-        if turn is Turn.JOINT and is_local(tensor):
-            raise Error("with ib_share in both A and B, iterate_all writes only to GM.")
+        if turn is Turn.JOINT and (is_local(tensor) or policy == MatmulPolicy.SplitMMatmulPolicy):
+            raise unsupported("iterate_all into UB with ib_share in both A and B")
         return turn
 
 

@@ -51,6 +51,9 @@ def check_options(declared: Declaration) -> None:
         raise Error("the IBShare template is not MDL, and needs ib_share in one of A and B alone.")
     if any(each.ib_share and each.position != TPosition.GM for each in (a, b)):
         raise unsupported("ib_share for an operand that is not in GM")
+    is_for_both = a.ib_share and b.ib_share and c.position not in (TPosition.GM, TPosition.CO1)
+    if policy == MatmulPolicy.SplitMMatmulPolicy and not is_for_both:
+        raise Error("SplitMMatmulPolicy needs ib_share in both A and B, and C declared in UB.")
     if c.position == TPosition.CO1 and c.dtype is not (sums := sum_type(a.dtype)):
         raise Error(f"C at CO1 holds the sums themselves. Declare it as {sums}.")
 
@@ -66,8 +69,9 @@ def check_place(declared: Declaration, is_served: bool) -> None:
         )
     if is_served and config.enable_mix_dual_master:
         raise unsupported("enable_mix_dual_master in a mixed kernel")
-    if not is_served and config.do_ib_share_norm:
-        raise Error("the IBShare template shares L1 between vector cores. Use a mixed kernel.")
+    is_split = declared.policy == MatmulPolicy.SplitMMatmulPolicy
+    if not is_served and (config.do_ib_share_norm or is_split):
+        raise Error(f"{features_of(declared)[0]} is for two vector cores. Use a mixed kernel.")
 
 
 def check_fit(core: Core, declared: Declaration, cuts: Cuts, share: Shape) -> None:

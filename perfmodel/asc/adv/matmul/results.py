@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from ...cube.params import (
     Nz2DnParams,
     QuantModes,
 )
-from ...tensors import GlobalTensor
+from ...tensors import GlobalTensor, LocalTensor
 from .problem import Declaration, Tile, WholeShape
 from .settings import CubeFormat, unsupported
 from .tiling import FRACTAL_ROWS
@@ -51,9 +52,10 @@ def may_scale(declared: Declaration) -> bool:
 
 
 class Target(NamedTuple):
-    """Where a tile goes in GM."""
+    """Where a tile goes."""
 
-    tensor: GlobalTensor
+    tensor: GlobalTensor | LocalTensor
+    """A local one is an address in the UB of both vector cores, which get half the rows each."""
     pitch: int
     """The columns of that matrix, or its rows if it is NZ or by columns."""
     atomic: int = 0
@@ -80,7 +82,7 @@ class ResultLayout:
         lines = rows if self.order == CO2Layout.ROW_MAJOR else round_up(columns, self.column_unit)
         return lines * self.pitch(rows, columns)
 
-    def packed(self, start: GlobalTensor, tile: Tile) -> Target:
+    def packed(self, start: GlobalTensor | LocalTensor, tile: Tile) -> Target:
         return Target(start[0:], self.pitch(tile.rows.size, tile.columns.size))
 
     def placed(self, c: GlobalTensor, tile: Tile, whole: WholeShape) -> Target:
@@ -99,10 +101,15 @@ class ResultLayout:
             stride *= self.column_unit
             if not core.chip.holds("cube_has_v2_forms"):  # a 910B counts it in blocks
                 stride = stride * c.dtype.itemsize // BLOCK_BYTES
-        by_columns = partial(FixpipeParamsArch3510, params=Nz2DnParams(src_nz_c0_stride=1))
-        return (by_columns if self.order == CO2Layout.COLUMN_MAJOR else FixpipeParamsV220)(
+        record: Callable[..., FixpipeParamsV220 | FixpipeParamsArch3510] = FixpipeParamsV220
+        rows = tile.rows.size
+        if isinstance(target.tensor, LocalTensor):
+            record, rows = partial(FixpipeParamsArch3510, dual_dst_ctl=1), round_up(rows, 2)
+        elif self.order == CO2Layout.COLUMN_MAJOR:
+            record = partial(FixpipeParamsArch3510, params=Nz2DnParams(src_nz_c0_stride=1))
+        return record(
             n_size=round_up(tile.columns.size, self.column_unit),
-            m_size=tile.rows.size,
+            m_size=rows,
             dst_stride=stride,
             quant_pre=self._mode(scale),
             deq_scalar=scale if isinstance(scale, int) else 0,

@@ -17,7 +17,7 @@ def schedule(declared: Declaration, cuts: Cuts, share: Shape, loop: Loop) -> Ite
         return _under_a_resident_a(cuts, share)
     is_plain = not (policy or config.schedule_type or config.is_partial_output or config.preloaded)
     order = tiles(cuts, share, config.do_multi_data_load, loop if is_plain else range)
-    if policy:
+    if policy in (MatmulPolicy.TrianUpperMatmulPolicy, MatmulPolicy.TrianLowerMatmulPolicy):
         return _in_a_triangle(order, cuts, policy == MatmulPolicy.TrianUpperMatmulPolicy)
     if config.schedule_type:
         return _in_pairs(order, cuts)

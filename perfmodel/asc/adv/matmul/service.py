@@ -142,7 +142,7 @@ def serve(core: Core) -> None:
         core.site, turn = box.messages[0].site, box.messages[0].turn
         core.fail(
             "deadlock",
-            f"with ib_share the cube core takes iterate_all {turn.value}, and the other vector "
+            f"with ib_share the cube core takes calls {turn.value}, and the other vector "
             "core makes no call to match this one.",
             "call it as often on both. One that has no work passes fake_msg=True.",
         )
@@ -294,11 +294,14 @@ class Client:
     def room_for_result(self, count: int, dtype: DataType) -> GlobalTensor:
         """Return where the next request is to leave a result that is meant for UB."""
         if self.is_direct:  # on a board the Fixpipe waits for V, and then writes UB itself
-            if self._sender == self._core.kind.pipe_named("MTE3"):
-                hand_over(self._core, "room for the Matmul's result", "V", "MTE3", "buffer")
-            else:
-                self._sender = self._core.kind.pipe_named("V")
+            self.follow_vector_calls()
         return self._room("c", count, dtype)
+
+    def follow_vector_calls(self) -> None:
+        if self._sender == self._core.kind.pipe_named("MTE3"):
+            hand_over(self._core, "room for the Matmul's result", "V", "MTE3", "buffer")
+        else:
+            self._sender = self._core.kind.pipe_named("V")
 
     def sent(self, role: str, tensor: LocalTensor, unposted: int) -> GlobalTensor:
         """Copy an operand to GM, clear of those of the products that are still to be done."""

@@ -49,6 +49,7 @@ class MatmulPolicy(IntEnum):
     TrianUpperMatmulPolicy = 1
     TrianLowerMatmulPolicy = 2
     NBuffer33MatmulPolicy = 3
+    SplitMMatmulPolicy = 4
 
 
 class IterateMode(IntFlag):

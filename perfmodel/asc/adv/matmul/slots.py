@@ -104,7 +104,7 @@ def place(
 
 
 def same_bytes(core: Core, position: TPosition, tensor: LocalTensor) -> LocalTensor:
-    """Return a tensor as this core has it. A vector core's tensor in L1 only names an address."""
+    """Return a tensor as this core has it. One from a vector core only names an address."""
     buffer = tensor.buffer
     if buffer.memory is core.spaces.memories[buffer.memory.space]:
         return tensor

@@ -220,6 +220,7 @@ PERFMODEL_POLICY(MatmulPolicy, 0)
 PERFMODEL_POLICY(TrianUpperMatmulPolicy, 1)
 PERFMODEL_POLICY(TrianLowerMatmulPolicy, 2)
 PERFMODEL_POLICY(NBuffer33MatmulPolicy, 3)
+PERFMODEL_POLICY(SplitMMatmulPolicy, 4)
 #undef PERFMODEL_POLICY
 
 }  // namespace Detail
