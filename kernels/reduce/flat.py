@@ -7,7 +7,7 @@ from typing import Any
 
 from perfmodel import asc
 
-from .buffers import global_tensor
+from ..common.buffers import global_tensor
 from .tiling import Tiling
 from .transfer import load_bursts, send
 

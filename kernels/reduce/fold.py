@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from perfmodel import asc
 from perfmodel.host import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
 
-from .buffers import scratch
+from ..common.buffers import scratch
 from .combiners import Combiner
 from .matrix import BLOCKS_PER_REPEAT, MOST_STRIDE, Matrix, batches, combine, combine_in_registers
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from perfmodel import asc
 
-from .buffers import global_tensor, scratch
+from ..common.buffers import global_tensor, scratch
 from .fold import Folder, Transposer
 from .matrix import Matrix, fill, fill_in_registers
 from .parts import Runner

@@ -10,12 +10,12 @@ import numpy as np
 from perfmodel import TensorSpec, asc
 from perfmodel.host import Array, Chip, as_dtype
 
+from ..common.wide import FLOATS
 from ..graph import Node, apply, cast, reduce
 from .bounds import TOLERANCE, allowance, sum_epsilons
 from .template import reduction
 
-_FLOATS = (asc.float16, asc.bfloat16, asc.float32)
-_NUMBERS = (*_FLOATS, asc.int8, asc.uint8, asc.int32, asc.int64)
+_NUMBERS = (*FLOATS, asc.int8, asc.uint8, asc.int32, asc.int64)
 _ALL = (*_NUMBERS, asc.bool_)
 _AS_INT8 = {asc.uint8: asc.int8, asc.bool_: asc.int8}
 """The low byte of a sum or a product does not depend on how the terms' signs are read."""
@@ -119,7 +119,7 @@ def reduce_sum(x: Node, *, chip: Chip) -> Node:
     reference=lambda x, **over: _sum(x, **over) / _count(x, over["axis"]),
     magnitude=lambda x, **over: _sum_magnitude(x, **over) / max(_count(x, over["axis"]), 1),
     tolerance=TOLERANCE,
-    dtypes=_FLOATS,
+    dtypes=FLOATS,
 )
 def reduce_mean(x: Node, *, count: int) -> Node:
     """The mean over some axes."""

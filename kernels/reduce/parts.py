@@ -11,9 +11,9 @@ import numpy as np
 from perfmodel import Error, asc
 from perfmodel.host import Array, Chip, one_of
 
+from ..common.buffers import scratch
 from ..graph import Graph, Node, Stage, stage, tensor
 from ..graph.nodes import MASK
-from .buffers import scratch
 from .combiners import COMBINERS
 from .tiling import Demand
 

@@ -1,4 +1,9 @@
-"""A chain of steps over each row of a tile: kept in registers, or a pass through UB for each."""
+"""A chain of steps over each row of a tile: kept in registers, or a pass through UB for each.
+
+llm/passes.py does the same for other operators with other instructions, so neither can stand in
+for the other. Here each row has a fused function of its own, and of a tile that is needed again
+only each row's first repeat is copied before it is reduced.
+"""
 
 from __future__ import annotations
 
@@ -8,19 +13,15 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from perfmodel import asc
-from perfmodel.host import BLOCK_BYTES, ceil_div
+from perfmodel.host import ceil_div
 
-from .buffers import scratch
+from ..common.buffers import scratch
+from ..common.wide import HALF_BLOCK, WIDE, WIDE_BLOCK, widened
 from .combiners import COMBINERS
 from .fold import Folder
 from .matrix import BLOCKS_PER_REPEAT, Matrix, combine
 
-WIDE = asc.float32
-"""The type that every step computes in."""
-WIDE_BLOCK = BLOCK_BYTES // WIDE.itemsize
-
 _MOST_SLICES = 4
-_NARROW_BLOCK = BLOCK_BYTES // asc.float16.itemsize
 _BINARY_CALLS = {"sub": asc.sub, "mul": asc.mul, "div": asc.div}
 _REDUCE_IN_REGISTERS = {"sum": asc.reg.reduce_sum, "max": asc.reg.reduce_max}
 
@@ -104,7 +105,7 @@ def _slice_count(columns: int) -> int:
 
     Every iteration of a reduction waits for the running total, so fewer, longer ones are faster.
     """
-    blocks, ragged = divmod(columns, _NARROW_BLOCK)
+    blocks, ragged = divmod(columns, HALF_BLOCK)
     return 1 if ragged else math.gcd(blocks, _MOST_SLICES)
 
 
@@ -129,17 +130,13 @@ def _apply_in_registers(
 class ThroughUb:
     """One pass over the whole tile for each step."""
 
+    widened = staticmethod(widened)
+
     def __init__(self, pipe: asc.TPipe, largest: Extent) -> None:
         self._spare = scratch(pipe, "spare", WIDE, largest.size)
         self._spread = scratch(
             pipe, "spread", WIDE, (largest.rows + BLOCKS_PER_REPEAT) * WIDE_BLOCK
         )
-
-    def widened(self, tile: asc.LocalTensor, room: asc.LocalTensor, count: int) -> asc.LocalTensor:
-        if tile.dtype is WIDE:
-            return tile
-        asc.cast(room, tile, asc.RoundMode.CAST_NONE, count)
-        return room
 
     def run(self, one_pass: Pass) -> None:
         extent, source, steps, store, total = one_pass

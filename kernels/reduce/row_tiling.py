@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from perfmodel import Error, Target, TensorSpec, asc
+from perfmodel import Error, Target, TensorSpec
 from perfmodel.host import (
     BLOCK_BYTES,
     MOST_REPEATS,
@@ -19,8 +19,9 @@ from perfmodel.host import (
     whole_number,
 )
 
+from ..common.wide import FLOATS, WIDE, WIDE_BLOCK
 from .matrix import BLOCKS_PER_REPEAT
-from .passes import WIDE, WIDE_BLOCK, Extent
+from .passes import Extent
 from .whole_tiles import MOST_COLUMNS
 
 RANGES: dict[str, Sequence[Any]] = {
@@ -33,7 +34,6 @@ STATISTICS = 3
 """How many values a kernel may keep for each row of a tile."""
 STATISTIC_SIZE = round_up(_MOST_ROWS, WIDE_BLOCK)
 
-_FLOATS = (asc.float16, asc.bfloat16, asc.float32)
 _RESERVED_BYTES = (
     STATISTICS * STATISTIC_SIZE * WIDE.itemsize + (_MOST_ROWS + BLOCKS_PER_REPEAT) * BLOCK_BYTES
 )
@@ -86,8 +86,8 @@ def plan_rows(
     The output has the main input's shape and type.
     """
     for spec in streamed:
-        if spec.dtype not in _FLOATS:
-            names = ", ".join(map(str, _FLOATS))
+        if spec.dtype not in FLOATS:
+            names = ", ".join(map(str, FLOATS))
             raise Error(f"row-wise operators take {names}, not {spec.dtype}. Cast first.")
     buffer_num = whole_number("buffer_num", buffer_num)
     *outer, columns = streamed[0].shape or (1,)

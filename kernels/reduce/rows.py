@@ -8,18 +8,9 @@ from collections.abc import Iterator
 from perfmodel import asc
 from perfmodel.host import round_up
 
-from .buffers import global_tensor, scratch
-from .passes import (
-    WIDE,
-    WIDE_BLOCK,
-    Extent,
-    InRegisters,
-    Pass,
-    PassRunner,
-    RowStep,
-    ThroughUb,
-    Total,
-)
+from ..common.buffers import global_tensor, scratch
+from ..common.wide import WIDE, WIDE_BLOCK
+from .passes import Extent, InRegisters, Pass, PassRunner, RowStep, ThroughUb, Total
 from .row_tiling import STATISTIC_SIZE, STATISTICS, RowPlan
 from .tiles import Loop
 from .transfer import ONCE, load_bursts, send

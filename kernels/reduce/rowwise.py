@@ -11,10 +11,11 @@ import numpy as np
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import Array
 
+from ..common.wide import WIDE, inverse_root
 from . import single_rows, whole_tiles
 from .bounds import TOLERANCE, allowance, sum_epsilons
 from .matrix import Matrix
-from .passes import WIDE, Extent, RowStep, Total
+from .passes import Extent, RowStep, Total
 from .row_tiling import RANGES, RowPlan, plan_rows
 from .rows import RowKernel, Stream
 
@@ -203,11 +204,7 @@ def _scale(core: RowKernel, squares: asc.LocalTensor, rows: int, eps: float) -> 
     """Turn each row's sum of squares into 1 / sqrt(mean + eps)."""
     scale: asc.LocalTensor = core.statistics[-1]
     asc.muls(squares, squares, 1 / core.plan.columns, rows)
-    asc.adds(squares, squares, eps, rows)
-    # A division, because a board's reciprocal square root is only approximate.
-    asc.sqrt(squares, squares, rows)
-    asc.duplicate(scale, 1, rows)
-    asc.div(scale, scale, squares, rows)
+    inverse_root(scale, squares, eps, rows)
     return scale
 
 

@@ -12,11 +12,13 @@ from dataclasses import replace
 import numpy as np
 
 from perfmodel import Launch, Target, TensorSpec, asc
-from perfmodel.host import BLOCK_BYTES, REPEAT_BYTES, round_up
+from perfmodel.host import BLOCK_BYTES, round_up
 
-from .buffers import scratch
+from ..common.buffers import scratch
+from ..common.flags import hand_over
+from ..common.wide import LANES, WIDE, widened
 from .fold import floor_power_of_two
-from .passes import WIDE, Extent
+from .passes import Extent
 from .row_tiling import RowPlan
 from .rows import Stream, row_tiles
 
@@ -24,7 +26,6 @@ _LONGEST_MERGED_ROW = 2000
 """Rows of up to so many elements, padding included, share their tiles."""
 _LONGEST_ROW = {2: 12288, 4: 10240}
 """By the bytes of an element. Longer rows are split."""
-_LANES = REPEAT_BYTES // WIDE.itemsize
 
 
 def launch(
@@ -55,23 +56,18 @@ def rms_norm_kernel(
     if not x.dtype is weight.dtype is WIDE:
         wide = scratch(pipe, "wide", WIDE, plan.largest.size)
 
-    def widened(tile: asc.LocalTensor) -> asc.LocalTensor:
-        if tile.dtype is WIDE:
-            return tile
-        asc.cast(wide, tile, asc.RoundMode.CAST_NONE, count)
-        return wide
-
     with weights.reading(0, plan.largest) as factors:
         for offset, extent in row_tiles(plan):
             with inputs.reading(offset, extent) as row:
                 if x.dtype is WIDE:
                     _normalise(terms, row, count, eps)
                 else:
-                    widened(row)
+                    widened(row, wide, count)
             if x.dtype is not WIDE:  # its buffer is free for the next row by now
                 _normalise(terms, wide, count, eps)
             with outputs.writing(offset, extent) as result:
-                asc.mul(result if y.dtype is WIDE else terms, terms, widened(factors), count)
+                wide_factors = widened(factors, wide, count)
+                asc.mul(result if y.dtype is WIDE else terms, terms, wide_factors, count)
                 if y.dtype is not WIDE:
                     asc.cast(result, terms, asc.RoundMode.CAST_RINT, count)
 
@@ -82,18 +78,12 @@ def _normalise(dst: asc.LocalTensor, row: asc.LocalTensor, count: int, eps: floa
     width = floor_power_of_two(count)
     if count > width:
         asc.add(dst, dst, dst[width:], count - width)
-    while width > _LANES:
+    while width > LANES:
         width //= 2
         asc.add(dst, dst, dst[width:], width)
-    asc.whole_reduce_sum(dst, dst, _LANES, 1, 1, 1, 0)
-    _hand_over(asc.HardEvent.V_S)
+    asc.whole_reduce_sum(dst, dst, LANES, 1, 1, 1, 0)
+    hand_over(asc.HardEvent.V_S)
     # NumPy's division gives infinity for a row of zeros, as a board's does, where Python's raises.
     scale = np.float32(1) / (dst.get_value(0) * (1 / count) + eps) ** 0.5
-    _hand_over(asc.HardEvent.S_V)
+    hand_over(asc.HardEvent.S_V)
     asc.muls(dst, row, scale, count)
-
-
-def _hand_over(event: asc.HardEvent) -> None:
-    number = asc.get_tpipe_ptr().fetch_event_id(event)
-    asc.set_flag(event, number)
-    asc.wait_flag(event, number)

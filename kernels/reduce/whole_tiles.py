@@ -7,25 +7,23 @@ rows that fit in UB (hicann/ops-nn@e5c3fa9, op_kernel/arch35).
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from perfmodel import asc
-from perfmodel.host import REPEAT_BYTES, ceil_div, round_up
+from perfmodel.host import ceil_div, round_up
 
+from ..common.wide import LANES, WIDE, WIDE_BLOCK, Mask, Offset, along_row, load_wide, store_narrow
 from .matrix import Matrix
-from .passes import WIDE, WIDE_BLOCK, Extent
+from .passes import Extent
 
 reg = asc.reg
 
-LANES = REPEAT_BYTES // WIDE.itemsize
 MOST_COLUMNS = 4 * LANES * LANES
 """A longer row has more partial sums than two registers hold."""
 
-_Offset = asc.reg.Index | int
-_Mask = asc.RegTensor | None
-_Term = Callable[[_Offset, _Mask], asc.RegTensor]
+_Term = Callable[[Offset, Mask], asc.RegTensor]
 """Gives what is summed of the register at an offset: zero in the lanes that are off."""
 
 
@@ -37,27 +35,6 @@ def partial_sums(columns: int) -> int:
 
 def partial_pitch(columns: int) -> int:
     return round_up(partial_sums(columns), WIDE_BLOCK)
-
-
-def _load(tensor: asc.LocalTensor, offset: _Offset, mask: _Mask) -> asc.RegTensor:
-    if tensor.dtype is WIDE:
-        return reg.load_align(tensor, offset)
-    narrow = reg.load_align(tensor, offset, dist=reg.LoadDist.DIST_UNPACK_B16)
-    return reg.cast(narrow, WIDE, asc.RoundMode.CAST_NONE, mask=mask)
-
-
-def _store(tensor: asc.LocalTensor, value: asc.RegTensor, offset: _Offset, mask: _Mask) -> None:
-    if tensor.dtype is WIDE:
-        reg.store_align(tensor, value, offset, mask=mask)
-    else:
-        narrow = reg.cast(value, tensor.dtype, mask=mask)
-        reg.store_align(tensor, narrow, offset, mask=mask, dist=reg.StoreDist.DIST_PACK_B32)
-
-
-def _along(columns: int) -> Iterator[tuple[asc.reg.Index, asc.RegTensor]]:
-    """Yield the column and the mask of each register of a row."""
-    for step in reg.loop(ceil_div(columns, LANES)):
-        yield step * LANES, reg.update_mask(columns - step * LANES, WIDE)
 
 
 def _fold_rows(partials: asc.LocalTensor, term: _Term, extent: Extent) -> None:
@@ -76,7 +53,7 @@ def _fold_rows(partials: asc.LocalTensor, term: _Term, extent: Extent) -> None:
             reg.store_first(partials, reg.reduce_sum(alone), row * sums_pitch + paired + step)
 
 
-def _short_sum(term: _Term, offset: _Offset, count: int) -> asc.RegTensor:
+def _short_sum(term: _Term, offset: Offset, count: int) -> asc.RegTensor:
     """Sum up to two registers' worth, into the first lane."""
     if count <= LANES:
         return reg.reduce_sum(term(offset, None), mask=reg.update_mask(count, WIDE))
@@ -84,7 +61,7 @@ def _short_sum(term: _Term, offset: _Offset, count: int) -> asc.RegTensor:
     return reg.reduce_sum(reg.add(term(offset, None), rest))
 
 
-def _elements(tensor: asc.LocalTensor, offset: _Offset, mask: _Mask) -> asc.RegTensor:
+def _elements(tensor: asc.LocalTensor, offset: Offset, mask: Mask) -> asc.RegTensor:
     value = reg.load_align(tensor, offset)
     # A load has no mask, so one more instruction clears the lanes that are off.
     return value if mask is None else reg.adds(value, 0, mask=mask)
@@ -99,13 +76,13 @@ def exponentials(powers: asc.LocalTensor, x: asc.LocalTensor, extent: Extent) ->
         tail = reg.update_mask(columns - whole * LANES, WIDE)
         for row in reg.loop(rows):
             peak = reg.duplicate(-np.inf, WIDE)
-            last = _load(x, row * pitch + whole * LANES, tail)
+            last = load_wide(x, row * pitch + whole * LANES, tail)
             peak = reg.max(peak, last, mask=tail, merge=peak)
             for step in reg.loop(whole):
-                peak = reg.max(peak, _load(x, row * pitch + step * LANES, None))
+                peak = reg.max(peak, load_wide(x, row * pitch + step * LANES, None))
             peak = reg.duplicate(reg.reduce_max(peak))
-            for column, mask in _along(columns):
-                shifted = reg.sub(_load(x, row * pitch + column, mask), peak, mask=mask)
+            for column, mask in along_row(columns):
+                shifted = reg.sub(load_wide(x, row * pitch + column, mask), peak, mask=mask)
                 reg.store_align(
                     powers, reg.exp(shifted, mask=mask), row * pitch + column, mask=mask
                 )
@@ -127,9 +104,9 @@ def proportions(
         for row in reg.loop(rows):
             term = functools.partial(_elements, terms.tensor)
             total = reg.duplicate(_short_sum(term, row * terms.pitch, count))
-            for column, mask in _along(columns):
+            for column, mask in along_row(columns):
                 share = reg.div(reg.load_align(powers, row * pitch + column), total, mask=mask)
-                _store(y, share, row * pitch + column, mask)
+                store_narrow(y, share, row * pitch + column, mask)
 
     asc.vf_call(function)
 
@@ -137,8 +114,8 @@ def proportions(
 def sums_of_squares(
     totals: asc.LocalTensor, x: asc.LocalTensor, partials: asc.LocalTensor, extent: Extent
 ) -> None:
-    def square(offset: _Offset, mask: _Mask) -> asc.RegTensor:
-        value = _load(x, offset, mask)
+    def square(offset: Offset, mask: Mask) -> asc.RegTensor:
+        value = load_wide(x, offset, mask)
         return reg.mul(value, value, mask=mask)
 
     def function() -> None:
@@ -176,9 +153,9 @@ def scaled(
         rows, columns, pitch = extent
         for row in reg.loop(rows):
             scale = reg.load_broadcast(scales, row)
-            for column, mask in _along(columns):
-                value = reg.mul(_load(x, row * pitch + column, mask), scale, mask=mask)
-                weights = _load(weight.tensor, row * weight.pitch + column, mask)
-                _store(y, reg.mul(value, weights, mask=mask), row * pitch + column, mask)
+            for column, mask in along_row(columns):
+                value = reg.mul(load_wide(x, row * pitch + column, mask), scale, mask=mask)
+                weights = load_wide(weight.tensor, row * weight.pitch + column, mask)
+                store_narrow(y, reg.mul(value, weights, mask=mask), row * pitch + column, mask)
 
     asc.vf_call(function)
