@@ -153,3 +153,18 @@ def test_the_example_rms_norm(hw):
     arguments = {"shapes": [(40, 512), (512,)], "cores": 3, "hw": hw}
     timed = perfmodel.run(RMS_NORM, timing_only=True, **arguments)
     assert timed.time_us == perfmodel.run(RMS_NORM, **arguments).time_us
+
+
+@pytest.mark.parametrize("count", [8, 1000])
+def test_one_huge_value_excuses_no_error_in_the_others(count):
+    expected = np.linspace(1, 2, count, dtype=np.float32)
+    expected[0] = -1e30
+    actual = expected.copy()
+    actual[3] += 0.01
+    assert wrong_elements(actual, expected, 16, None).tolist() == [3]
+
+
+def test_a_real_output_lacks_the_imaginary_part_of_its_reference():
+    actual = np.ones(3, np.float32)
+    assert wrong_elements(actual, np.array([1, 1 + 1j, 1]), 16, None).tolist() == [1]
+    assert wrong_elements(actual, np.ones(3, complex), 16, None).tolist() == []

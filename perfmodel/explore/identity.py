@@ -16,6 +16,8 @@ from ..version import __version__
 from .points import Point
 from .portable import captured_values, pickled, users_modules
 
+_CODE = (".py", ".h", ".cpp")
+
 
 def identities(operator: Operator, inputs: Sequence[Array], points: Sequence[Point]) -> list[str]:
     """Return a digest for each of the points that run `operator` on `inputs`."""
@@ -60,7 +62,7 @@ def _kernel_identity(operator: Operator) -> str:
 @functools.cache
 def _model_identity() -> str:
     roots = {Path(importlib.import_module(name).__path__[0]) for name in ("perfmodel", LIBRARY)}
-    files = sorted({file for root in roots for file in root.rglob("*.py")})
+    files = sorted({file for root in roots for file in root.rglob("*") if file.suffix in _CODE})
     return _digest(__version__, *(file.read_bytes() for file in files))
 
 

@@ -64,13 +64,10 @@ class Request:
                 raise Error(f"{operator.name} needs {name} ({flag_for(name)}).")
         names = operator.input_names(knobs)
         if arrays is None:
-            specs = _specs_of_shapes(operator, len(names), shapes, dtype)
+            specs = _specs_of_shapes(operator, names, shapes, dtype)
         else:
             specs = _specs_of_arrays(arrays, dtype)
-        if len(specs) != len(names):
-            raise Error(
-                f"{operator.name} takes {len(names)} inputs ({', '.join(names)}), not {len(specs)}."
-            )
+            _require_count(operator, names, len(specs))
         return cls(operator, specs, arrays, knobs, options, whole_number("seed", seed, 0))
 
     @cached_property
@@ -174,9 +171,19 @@ def _specs_of_arrays(arrays: list[Array], dtype: Any) -> list[TensorSpec]:
     return named
 
 
+def _require_count(operator: Operator, names: Sequence[str], count: int) -> None:
+    if count != len(names):
+        hint = f" A knob may add one; see: perfmodel list {operator.name}" * operator.is_built_in
+        raise Error(
+            f"{operator.name} takes {len(names)} inputs ({', '.join(names)}), not {count}."
+            + hint * (count > len(names) and operator.adapt is not None)
+        )
+
+
 def _specs_of_shapes(
-    operator: Operator, count: int, shapes: Shapes | None, dtype: Any
+    operator: Operator, names: Sequence[str], shapes: Shapes | None, dtype: Any
 ) -> list[TensorSpec]:
+    count = len(names)
     if shapes is None and count:
         raise Error(f"{operator.name} needs input arrays or shapes (--input or --shape).")
     if shapes is not None and (isinstance(shapes, str) or not isinstance(shapes, Sequence)):
@@ -185,6 +192,7 @@ def _specs_of_shapes(
     if listed and all(isinstance(each, int) for each in listed):
         raise Error(f"shapes must be a list of shapes. Did you mean [{tuple(listed)}]?")
     listed = listed * count if len(listed) == 1 else listed
+    _require_count(operator, names, len(listed))
     if dtype is None:  # a list has a type for any optional inputs too
         is_list = isinstance(operator.dtype, list | tuple)
         dtype = operator.dtype[:count] if is_list else operator.dtype

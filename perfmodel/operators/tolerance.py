@@ -85,6 +85,10 @@ def wrong_elements(
     """
     is_float, shape = _is_inexact(actual), actual.shape
     actual, expected = actual.reshape(-1), expected.reshape(-1)
+    if expected.dtype.kind == "c" != actual.dtype.kind:
+        if (imaginary := np.flatnonzero(expected.imag)).size:
+            return imaginary
+        expected = expected.real
     if is_float:
         expected = expected.astype(actual.dtype, copy=False)
     if allowed is not None:
@@ -120,4 +124,8 @@ def _mean_size(expected: Array) -> Array:
     stride = (expected.size // _CHUNK) | 1  # odd, so that it does not stay in one column
     sample = errors(expected[::stride], np.zeros(()))
     finite = sample[np.isfinite(sample)]
-    return np.asarray(finite.mean() if finite.size else 0.0)
+    if not finite.any():
+        return np.zeros(())
+    # Otherwise one huge value, such as a mask's, would excuse any error in all the others.
+    ceiling = np.percentile(finite[finite > 0], 99, method="lower")
+    return np.asarray(finite.clip(max=ceiling).mean())

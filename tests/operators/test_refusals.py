@@ -12,6 +12,7 @@ X = np.ones(64, np.float16)
 @pytest.mark.parametrize(
     ("kernel", "inputs", "arguments", "message"),
     [
+        ("quant_matmul", (), {"shapes": [(8, 8)] * 4}, "takes 3 inputs .* not 4. A knob may add"),
         ("addd", (X, X), {}, "nearest is 'add'"),
         ("add", (X, X), {"hw": "ascend910"}, "nearest is 'ascend910b"),
         ("add", (), {"shapes": [(8,)], "dtype": "flaot16"}, "nearest is 'float16'"),
