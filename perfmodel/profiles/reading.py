@@ -166,6 +166,11 @@ def read_profile(path: Path) -> Profile:
             f"{path} names no operator types or shapes, as a level-0 capture does not. "
             + HOW_TO_RECORD_SHAPES
         )
+    omissions = list(_omissions(tables, len(rows) - len(tasks)))
+    # The order decides what each task finds in L2, so one without a start must not sink to the end.
+    if 0 < (unplaced := tasks["start_us"].isna().sum()) < len(tasks):
+        omissions.append(f"tasks left in the file's order for having no start time: {unplaced}.")
+        tasks = tasks.assign(start_us=tasks["start_us"].ffill().bfill())
     tasks = tasks.sort_values("start_us", kind="stable", ignore_index=True)
     # ND, NCHW and their like are names for one layout, and so set no case apart.
     layouts = {each: _fractal_formats(each) for each in tasks["formats"].unique()}
@@ -185,7 +190,7 @@ def read_profile(path: Path) -> Profile:
         tasks[["operator", "device", "stream", "time_us"]],
         float(stated_clocks.median()) if len(stated_clocks) else math.nan,
         is_first_generation=bool(tasks["unprefixed_cycles"].notna().any()),
-        omissions=list(_omissions(tables, len(rows) - len(tasks))),
+        omissions=omissions,
     )
 
 

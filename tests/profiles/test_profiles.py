@@ -55,6 +55,13 @@ def test_a_block_count_of_0_shows_no_clock(saved):
     assert math.isnan(read_profile(saved(PROFILE.replace(",4,", ",0,"))).clock_mhz(CHIP))
 
 
+@pytest.mark.parametrize(("start", "cell"), [("100.5", "#VALUE!"), ("200.5", "")])
+def test_a_task_without_a_start_time_keeps_its_place(saved, start, cell):
+    profile = read_profile(saved(PROFILE.replace(start, cell)))
+    assert profile.tasks["time_us"].tolist() == [2.5, 1202.304, 3.125, 7]
+    assert profile.omissions == ["tasks left in the file's order for having no start time: 1."]
+
+
 SAVED_AS = {
     "bom": PROFILE.encode("utf-8-sig"),
     "gbk": PROFILE.encode("gbk"),
