@@ -34,9 +34,10 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> Error:
     """Build the error for a name that is not among `valid`, suggesting the nearest."""
     choices = sorted(valid)
     message = f"unknown {kind} {name!r}."
-    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1, cutoff=0)
+    folded = {each.lower(): each for each in choices}
+    nearest = difflib.get_close_matches(str(name).lower(), folded, n=1, cutoff=0)
     if nearest:
-        message += f" The nearest is {nearest[0]!r}."
+        message += f" The nearest is {folded[nearest[0]]!r}."
     if 1 < len(choices) <= _MOST_CHOICES_LISTED:
         message += f" Choose from: {', '.join(choices)}."
     return Error(message)

@@ -161,9 +161,12 @@ def _problem(
     m, k = a.shape[-2:][:: -1 if trans_a else 1]
     b_k, n = b.shape[-2:][:: -1 if trans_b else 1]
     if k != b_k:
+        fix = "set trans_a or trans_b for one that is stored the other way round"
+        if a.shape == b.shape:  # most likely one shape, meant as M x K x N, has served both
+            fix = f"give each its own shape, as in --shape MxK --shape KxN, or {fix}"
         raise Error(
             f"a is {a} and b is {b}, so K is {k} for one and {b_k} for the other. a is [M, K] and "
-            "b is [K, N]; set trans_a or trans_b for one that is stored the other way round."
+            f"b is [K, N]; {fix}."
         )
     try:
         batches = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])

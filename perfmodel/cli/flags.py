@@ -16,12 +16,14 @@ from ..errors import Error, unknown
 from ..isa.dtypes import Array, as_dtype
 from ..launch.options import OPTION_NAMES, Options
 from ..operators.declare import TARGET_KNOBS, Operator, flag_for
+from ..operators.lookup import find, is_cpp
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _RANGE = re.compile(r"(\d{1,30})\.\.(\d{1,30})(?::(\d{1,30}))?")
 _SHAPE = re.compile(r"\d{1,30}([x,*]\d{1,30})*")
 _MACRO_FLAG = re.compile(r"--([A-Z][A-Z\d_-]*)(?:=(.*))?", re.DOTALL)
 _OF_A_PROGRAM = ("arg", "define", "include", "link", "cwd")
+_OF_A_FOLDER = ("define", "include")
 _SHAPE_KEYS = {"shape", "shapes"}
 _MOST_IN_A_RANGE = 200_000
 
@@ -51,6 +53,22 @@ class Flags:
         )
 
 
+def subject(kernel: str, words: Sequence[str]) -> tuple[Operator, Sequence[str]]:
+    """Return the operator, and the flags that are left once those that build C++ are taken out."""
+    if not is_cpp(kernel):
+        return find(kernel), words
+    from .. import cpp
+
+    if Path(kernel).is_dir():
+        _, keywords, others = _split_build_flags(words, _OF_A_FOLDER)
+        defines, include = keywords["defines"], keywords["include"]
+        return cpp.operator(kernel, defines=defines, include=include), others
+    if not Path(kernel).is_file():
+        return find(kernel), words
+    arguments, keywords, others = _split_build_flags(words, _OF_A_PROGRAM)
+    return cpp.load_program(kernel, *arguments, **keywords), others
+
+
 def parse(operator: Operator, words: Sequence[str], *, sweeping: bool = False) -> Flags:
     """Read the flags of a run. When `sweeping`, those with several values go into the grid."""
     kinds = _kinds(operator)
@@ -64,7 +82,12 @@ def figures(assignments: Sequence[str]) -> dict[str, Any]:
 
 def parse_program(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     """Read the flags of a whole C++ program, as the arguments and the keywords of `cpp.run`."""
-    arguments, keywords, others = split_program_flags(words)
+    arguments, keywords, others = _split_build_flags(words, _OF_A_PROGRAM)
+    for flag in {x.partition("=")[0] for x in others} & {"--shape", "--dtype", "--input"}:
+        raise Error(
+            f"{name} is a whole program, whose main makes its own inputs, so it takes no {flag}. "
+            "Change one of its constants with --NAME VALUE, or pass it words with --arg."
+        )
     kinds = {x: y for x, y in _kinds(None).items() if x in OPTION_NAMES}
     # --BUFFER_NUM 1 is short for --define BUFFER_NUM=1, as it is in a sweep.
     macros = [x[1].replace("-", "_") for x in map(_MACRO_FLAG.fullmatch, others) if x]
@@ -74,13 +97,15 @@ def parse_program(name: str, words: Sequence[str]) -> tuple[list[str], dict[str,
     return arguments, settings | keywords
 
 
-def split_program_flags(words: Sequence[str]) -> tuple[list[str], dict[str, Any], list[str]]:
-    """Return a program's arguments, the keywords that only it has, and the other words."""
+def _split_build_flags(
+    words: Sequence[str], taken: Sequence[str]
+) -> tuple[list[str], dict[str, Any], list[str]]:
+    """Return a program's arguments, the keywords that only C++ has, and the other words."""
     given: dict[str, list[str]] = {name: [] for name in _OF_A_PROGRAM}
     others, rest = [], iter(words)
     for word in rest:
         flag, equals, text = word.partition("=")
-        if not flag.startswith("--") or flag[2:] not in given:
+        if not flag.startswith("--") or flag[2:] not in taken:
             others.append(word)
         elif (value := text if equals else next(rest, None)) is None:
             raise Error(f"{flag} needs a value.")
@@ -172,7 +197,8 @@ def _group(words: Sequence[str], kinds: dict[str, str], kernel: str) -> dict[str
         ) from None
     for word in map(str.strip, others):
         if word.startswith("--"):
-            raise unknown(f"{kernel} flag", word.partition("=")[0], map(flag_for, kinds))
+            refusal = unknown(f"{kernel} flag", word.partition("=")[0], map(flag_for, kinds))
+            raise Error(f"{refusal} For a kernel's knobs, run: perfmodel list KERNEL")
         raise Error(
             f"expected a flag such as --shape, not {word!r}. The kernel's name comes first."
         )

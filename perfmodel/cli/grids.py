@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..cpp.sweepable import Program, load_program
+from ..cpp.sweepable import Program
 from ..digits import counted
 from ..errors import Error, one_of
 from ..explore.advice import as_flags
@@ -21,24 +21,13 @@ from ..explore.sweep_file import read_sweep
 from ..explore.tune import tune as run_tuner
 from ..explore.workers import ClusterError
 from ..findings import describe_all
-from ..operators.declare import Operator
-from ..operators.lookup import find
-from .flags import Flags, parse, split_program_flags
+from .flags import Flags, parse, subject
 from .printing import announce, as_json, print_table, warn
 
 _MOST_ROWS = 40
 _WIDEST_REASON = 90
 _INTERRUPTED = 130
 """The exit status that shells give to Ctrl-C."""
-
-
-def _subject(kernel: str, words: Sequence[str]) -> tuple[Operator, Sequence[str]]:
-    """Return the operator, and the flags that are left once a whole program has taken its own."""
-    operator = find(kernel)
-    if not isinstance(operator, Program):
-        return operator, words
-    arguments, keywords, others = split_program_flags(words)
-    return load_program(operator.source.path, *arguments, **keywords), others
 
 
 def sweep(
@@ -55,7 +44,7 @@ def sweep(
         kernel, arguments = read_sweep(Path(kernel))
         grid, default_out = arguments.pop("grid"), arguments.pop("out", None)
         written, out = Flags([], arguments, grid), out or default_out
-    operator, words = _subject(kernel, words)
+    operator, words = subject(kernel, words)
     flags = parse(operator, words, sweeping=True).over(written)
     if values:
         flags.arguments["timing_only"] = False
@@ -123,7 +112,7 @@ def _why(row: dict[Any, Any]) -> str:
 
 
 def tune(kernel: str, words: Sequence[str], workers: int | None, json_out: bool) -> int:
-    operator, words = _subject(kernel, words)
+    operator, words = subject(kernel, words)
     # A program has nowhere to declare its ranges, so a flag with several values gives one.
     flags = parse(operator, words, sweeping=isinstance(operator, Program))
     if strays := flags.grid.keys() - operator.knobs.keys():

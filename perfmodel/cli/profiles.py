@@ -11,7 +11,6 @@ import pandas as pd
 from ..digits import duration, percent
 from ..errors import Error
 from ..files.tables import is_parquet, write_table
-from ..operators.lookup import find
 from ..profiles import compare as comparing
 from ..profiles.comparison import FORMAT, Comparison
 from ..profiles.folders import files_of
@@ -79,12 +78,12 @@ def _choices(texts: Sequence[str]) -> Choices:
             raise Error(f"--operator takes TYPE=KERNEL, as in MyNorm=norm.py:norm, not {text!r}.")
         if kind in choices:
             raise Error(f"{kind} is mapped twice. Keep one.")
-        operator = find(kernel.strip())
         try:
             words = shlex.split(dashes + knobs)
         except ValueError as error:
             raise Error(f"cannot read --operator {text!r}: {error}. Check its quotes.") from None
-        choices[kind] = operator, flags.parse(operator, words).arguments
+        operator, others = flags.subject(kernel.strip(), words)
+        choices[kind] = operator, flags.parse(operator, others).arguments
     return choices
 
 
@@ -160,7 +159,7 @@ def _print_cases(
     model_heading: str = "model us",
 ) -> None:
     print_table(
-        [rank_heading, "calls", "median us", model_heading, "of roof", "type", "inputs"],
+        [rank_heading, "calls", "median us", model_heading, "of peak", "type", "inputs"],
         [
             (
                 float(round(row[rank], 1)),

@@ -20,10 +20,10 @@ from ..files.text import replacing
 from ..findings import Finding, describe_all
 from ..launch.result import Result, is_faulty
 from ..launch.unused import unused_in_run
-from ..operators.lookup import find
+from ..operators.declare import Operator
 from ..operators.request import Request
 from ..operators.run import run_request, run_with_values_if_needed
-from .flags import Flags, parse, parse_program
+from .flags import Flags, parse, parse_program, subject
 from .printing import announce, as_json, print_table, warn
 
 if TYPE_CHECKING:
@@ -37,14 +37,14 @@ _LEAST_SHARE = 0.02
 _VALUES = {True: "match the reference", False: "WRONG", None: "not checked: no reference"}
 
 
-def _request(kernel: str, flags: Flags) -> Request:
+def _request(operator: Operator, flags: Flags) -> Request:
     """Ask for a run whose hazards come back with its result, where there is one."""
     settings = dict(flags.arguments)
     if not settings.get("timing_only"):
         settings.setdefault("check", "warn")
     shapes, dtype = settings.pop("shapes", None), settings.pop("dtype", None)
     seed = settings.pop("seed", 0)
-    return Request.of(kernel, flags.inputs, shapes, dtype, settings, seed)
+    return Request.of(operator, flags.inputs, shapes, dtype, settings, seed)
 
 
 def _advice(result: Result) -> Steps | None:
@@ -69,10 +69,11 @@ def run(
         if advise or out or trace or trace_cores:
             raise Error("a whole program takes no --advise, --out or --trace. Use cpp.run.")
         return _run_program(kernel, words, json_out)
-    flags = parse(find(kernel), words)
+    operator, words = subject(kernel, words)
+    flags = parse(operator, words)
     cores = _cores_to_trace(trace, trace_cores)
     try:
-        result = run_request(_request(kernel, flags))
+        result = run_request(_request(operator, flags))
         advice = _advice(result) if advise else None
     except HazardError as error:
         if json_out:
@@ -249,7 +250,8 @@ def _save(result: Result, document: dict[str, Any], folder: Path, *, with_output
 
 
 def tiling(kernel: str, words: Sequence[str], json_out: bool) -> None:
-    request = _request(kernel, parse(find(kernel), words))
+    operator, words = subject(kernel, words)
+    request = _request(operator, parse(operator, words))
     plan, notes = request.tiling(), list(request.launch.notes)
     if json_out:
         print(as_json(plan | {"notes": notes}))
@@ -272,19 +274,19 @@ def _flat(plan: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:
     return rows
 
 
-def report(subject: str, words: Sequence[str], out: Path, against: str | None, advise: bool) -> int:
+def report(kernel: str, words: Sequence[str], out: Path, against: str | None, advise: bool) -> int:
     from ..report.page import write_report
 
-    if subject.lower().endswith((".csv", ".parquet")):
+    if kernel.lower().endswith((".csv", ".parquet")):
         if words or against:
             raise Error("the report of a sweep takes no flags but --out.")
-        write_report(subject, out)
+        write_report(kernel, out)
         announce(out)
         return 0
-    if _is_program(subject):
+    if _is_program(kernel):
         if against:
             raise Error("the report of a whole program takes no --against. Make two reports.")
-        program = _program(subject, words)
+        program = _program(kernel, words)
         program.require_launches()
         # A page shows one launch: the first that is faulty, or else the longest.
         shown = next(
@@ -295,16 +297,16 @@ def report(subject: str, words: Sequence[str], out: Path, against: str | None, a
         write_report(shown, out)
         announce(out)
         return int(not program.passed)
-    operator = find(subject)
+    operator, words = subject(kernel, words)
     flags = parse(operator, words)
     try:
         changed = None if against is None else parse(operator, shlex.split(against))
     except ValueError as error:
         raise Error(f"--against cannot be split into flags: {error}.") from None
-    result = run_with_values_if_needed(_request(subject, flags))
+    result = run_with_values_if_needed(_request(operator, flags))
     other = None
     if changed is not None:
-        other = run_with_values_if_needed(_request(subject, changed.over(flags)))
+        other = run_with_values_if_needed(_request(operator, changed.over(flags)))
     print(result.verdict)
     for each in filter(None, (result, other)):
         _print_faults(each)

@@ -78,7 +78,8 @@ def explained(path: Path, printed: str) -> Error:
     if match := _MISSING_HEADER.search(first.message):
         return UnsupportedError(
             f"{path.name} includes {match[1] or match[2]}, which is not found. If it is your own, "
-            f"pass its folder in include=[...]; docs/cpp.md lists the vendor's that we have.{place}"
+            "pass its folder with --include, or in include=[...]; docs/cpp.md lists the vendor's "
+            f"that we have.{place}"
         )
     if match := _MISSING_NAME.search(first.message):
         name = match[match.lastindex or 0]

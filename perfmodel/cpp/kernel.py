@@ -82,9 +82,7 @@ class CppKernel(Kernel[..., None]):
 
     def with_defines(self, **defines: Any) -> CppKernel:
         """Return the same kernel with further `defines`, such as a host side's knobs."""
-        text = "\n".join(map(read, survey(self.source, self.entry.name)[1].files))
-        if strays := defines.keys() - set(re.findall(r"\w+", text)):
-            raise Error(f"no file of {self.entry.name} mentions {min(strays)}. Check its spelling.")
+        survey(self.source, self.entry.name)[1].require_mentions(defines, self.entry.name)
         kernel = CppKernel(self.source.defining(defines), self.entry.name, self.template)
         kernel.kernel_type = self.kernel_type
         return kernel

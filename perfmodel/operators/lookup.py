@@ -41,7 +41,7 @@ def find(kernel: OperatorLike) -> Operator:
         return kernel
     if not isinstance(kernel, str):
         raise _not_an_operator(getattr(kernel, "__name__", repr(kernel)))
-    if _is_cpp(kernel):
+    if is_cpp(kernel):
         return _from_cpp(Path(kernel))
     if kernel.endswith(".py"):
         return _from_file(Path(kernel), "")
@@ -50,11 +50,19 @@ def find(kernel: OperatorLike) -> Operator:
         return _from_file(Path(file), name)
     known = {each.name: each for each in DECLARED} | library()
     if name not in known:
+        if os.path.exists(name):  # noqa: PTH110 - never raises
+            raise Error(
+                f"{name} is no kernel. Give a .py, .asc, .cpp or .cc file, or an operator's "
+                "folder, which has op_kernel in it."
+            )
+        if os.sep in name:
+            raise Error(f"there is no file or folder {name}. Check the path.")
         raise unknown("kernel", name, [each for each in known if not each.startswith("_")])
     return known[name]
 
 
-def _is_cpp(kernel: str) -> bool:
+def is_cpp(kernel: str) -> bool:
+    """Whether this names a C++ file, or an operator's folder."""
     path = Path(kernel)
     if kernel.isidentifier():  # a built-in's name, unless there is only a folder of that name
         return (path / "op_kernel").is_dir() and kernel not in library()

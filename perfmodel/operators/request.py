@@ -125,7 +125,9 @@ def check_names(operator: Operator, names: Iterable[str]) -> None:
     valid = {*OPTION_NAMES, *TARGET_KNOBS, *operator.knobs}
     for name in names:
         if name not in valid:
-            raise unknown(f"knob of {operator.name}", name, valid)
+            # The arguments that are given beside the knobs can be misspelt too.
+            beside = {"shapes", "dtype", "seed"} - {name}
+            raise unknown(f"knob of {operator.name}", name, valid | beside)
 
 
 def as_arrays(inputs: Sequence[Any]) -> list[Any]:
@@ -141,10 +143,10 @@ def as_arrays(inputs: Sequence[Any]) -> list[Any]:
         elif isinstance(value, int | float) and first is not None:
             converted.append(_number_as(value, as_dtype(first.dtype).numpy))
         else:
-            raise Error(
-                f"an input must be a NumPy array, not {type(value).__name__}. "
-                "To have inputs generated, pass shapes=[...] instead."
-            )
+            fix = "To have inputs generated, pass shapes=[...] instead."
+            if hasattr(value, "outputs"):
+                fix = "Pass one of its outputs, as in result.outputs[0]."
+            raise Error(f"an input must be a NumPy array, not {type(value).__name__}. {fix}")
     return converted
 
 

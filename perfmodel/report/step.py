@@ -15,7 +15,7 @@ from .style import shortened
 
 _WIDEST_INPUTS = 90
 _CASE = ["type", "inputs", "calls", "time_us"]
-_HEADINGS = {"time_us": "board_us", "predicted_us": "model_us", "in_l2": "in L2"}
+_HEADINGS = {"time_us": "board_us", "predicted_us": "model_us", "in_l2": "in L2", "roof": "peak"}
 
 
 class Part(NamedTuple):

@@ -97,6 +97,10 @@ def test_an_overflow_lists_the_buffers(command):
         ("run add --shape 8 --no-saturate=1", "takes no value"),
         ("run add --shape 8 --til=4", "nearest is '--tile'"),
         ("run add --shape 8 16", "not '16'"),
+        ("run examples/swish.ac", "no file or folder examples/swish.ac"),
+        ("run add.asc --shape 8", "makes its own inputs, so it takes no --shape"),
+        ("run matmul --m 8", "perfmodel list KERNEL"),
+        ("run matmul --shape 16x32x64", "--shape MxK --shape KxN"),
         ("sweep absent.toml", "cannot read"),
         ("roofline absent.csv", "cannot read"),
         ("hw show ascend951", "nearest"),
@@ -108,6 +112,11 @@ def test_bad_input_exits_with_2_and_a_message(command, line, expected):
     status, _, err = command(line)
     assert status == 2
     assert expected in err
+
+
+def test_a_folder_with_no_operator_is_not_taken_for_a_misspelt_name(command):
+    Path("examples").mkdir()
+    assert "which has op_kernel in it" in command("run examples")[2]
 
 
 def test_lists_and_ranges_make_the_grid():

@@ -11,6 +11,8 @@ from workbench import A2
 import perfmodel
 from perfmodel import cpp, testing
 from perfmodel.cli import main
+from perfmodel.cpp.build import survey
+from perfmodel.cpp.source import Source
 from perfmodel.cpp.template_keys import TemplateArgument, key_of, template_of
 from perfmodel.explore.identity import _kernel_identity
 
@@ -107,6 +109,41 @@ def test_the_command_line_takes_a_program(capsys, tmp_path):
     assert main(["run", str(PROGRAM), "--hw", A2, "--arg", "race", "--json"]) == 1
     document = json.loads(capsys.readouterr().out)
     assert [bool(each["findings"]) for each in document["launches"]] == [False, True]
+
+
+@pytest.mark.parametrize("flags", ["--TILES 8", "--define TILES=8"])
+def test_a_macro_that_would_change_nothing_is_refused(capsys, flags):
+    swish = Path(__file__).parents[2] / "examples" / "swish.asc"
+    assert main(["run", str(swish), *flags.split()]) == 2
+    assert "mentions TILES. The nearest name is TILE." in capsys.readouterr().err
+
+
+def test_a_macro_that_only_a_librarys_header_reads_is_taken():
+    source = Source.of(PROGRAM, {}, ())
+    survey(source, None)[1].require_mentions(["_FORTIFY_SOURCE"], "it")
+    with pytest.raises(perfmodel.Error, match="mentions _FORTIFIED"):
+        survey(source, None)[1].require_mentions(["_FORTIFY_SOURCE", "_FORTIFIED"], "it")
+
+
+def test_the_command_line_builds_a_folder_with_its_repositorys_headers(capsys, tmp_path):
+    folder = shutil.copytree(SCALE, tmp_path / "scale")
+    with (folder / "op_host" / "scale.cpp").open("a") as file:
+        file.write('#include "shared.h"\n')
+    (tmp_path / "shared.h").write_text("""
+        #include "toolchain/slog.h"
+        static_assert(LEVEL == 2);
+        inline int Logs(int* context) {
+            OPS_LOG_E_IF_NULL(context, context, return 0);
+            return CheckLogLevel(OP, DLOG_DEBUG);
+        }
+    """)
+    line = ["tiling", str(folder), "--shape", "4x512", "--hw", A2, "--cores", "2", "--json"]
+    assert main(line) == 2
+    assert "pass its folder with --include" in capsys.readouterr().err
+    assert main([*line, "--include", str(tmp_path), "--define", "LEVEL=2"]) == 0
+    assert json.loads(capsys.readouterr().out)["share"] == 1024
+    assert main([*line, "--BUFFERNUM", "1"]) == 2
+    assert "nearest is '--BUFFER-NUM'" in capsys.readouterr().err
 
 
 def test_saved_rows_of_a_sweep_do_not_outlive_the_cpp(tmp_path):

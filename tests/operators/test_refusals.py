@@ -17,6 +17,7 @@ X = np.ones(64, np.float16)
         ("add", (X, X), {"hw": "ascend910"}, "nearest is 'ascend910b"),
         ("add", (), {"shapes": [(8,)], "dtype": "flaot16"}, "nearest is 'float16'"),
         ("add", (X, X), {"bufer_num": 2}, "nearest is 'buffer_num'"),
+        ("add", (), {"shape": (8,)}, "nearest is 'shapes'"),
         ("add", (X, X), {"l2_bypass": "input"}, "nearest is 'inputs'"),
         ("add", (X, X), {"set": {"hbm.peak": 1}}, "nearest is 'hbm.peak_gb_s'"),
         ("add", (X, X), {"set": {"core.count": 0}}, "core.count is 0"),
@@ -65,3 +66,8 @@ def test_a_bad_domain_is_refused(domain, message):
 def test_a_cost_for_a_misspelt_type_is_refused(name, fix):
     with pytest.raises(perfmodel.Error, match=fix):
         perfmodel.run("add", shapes=[(64,)], set={f"operations.add.cycles.{name}": 2})
+
+
+def test_a_result_given_as_an_input_points_to_its_outputs():
+    with pytest.raises(perfmodel.Error, match=r"result.outputs\[0\]"):
+        perfmodel.run("exp", perfmodel.run("exp", X))

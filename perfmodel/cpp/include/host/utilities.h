@@ -29,6 +29,8 @@
     OP_CHECK_IF((pointer) == nullptr, OP_LOGE(context, "%s is null", #pointer), \
                 return ge::GRAPH_FAILED)
 #define OPS_CHECK_NULL_WITH_CONTEXT OP_CHECK_NULL_WITH_CONTEXT
+#define OPS_LOG_E_IF_NULL(context, pointer, action) \
+    OP_CHECK_IF((pointer) == nullptr, OP_LOGE(context, "%s is null", #pointer), action)
 
 using errno_t = int;
 inline constexpr errno_t EOK = 0;
