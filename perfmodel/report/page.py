@@ -38,6 +38,8 @@ _MOST_CASES = 25
 _MOST_SWEEP_ROWS = 200
 _MOST_TILING_ROWS = 60
 _MOST_MARKS = 5000
+_SPOT_PITCH = 7
+"""Pixels between the places to point at: more than the radius that ``picture.html`` gives one."""
 _MOST_CHIPS = 6
 _WIDEST_VALUE = 300
 _LEAST_SHARE = 0.005
@@ -84,10 +86,10 @@ def picture(figure: Figure) -> Section:
     image = "data:image/png;base64," + base64.b64encode(png_of(figure)).decode()
     names: dict[tuple[float, float], list[str]] = {}
     for mark in figure.marks[:_MOST_MARKS] if isinstance(figure, Picture) else ():
-        to_figure = mark.axes.transData + figure.transFigure.inverted()
-        x, y = to_figure.transform((mark.x, mark.y))
         # Marks that cover each other are named together, or only the last could be pointed at.
-        names.setdefault((round(400 * x) / 4, round(400 * (1 - y)) / 4), []).append(mark.name)
+        pixels = mark.axes.transData.transform((mark.x, mark.y))
+        x, y = (pixels / _SPOT_PITCH).round() * _SPOT_PITCH / figure.bbox.size
+        names.setdefault((round(100 * x, 2), round(100 * (1 - y), 2)), []).append(mark.name)
     marks = [{"left": x, "top": y, "name": "\n".join(own)} for (x, y), own in names.items()]
     return {"image": image, "marks": marks}
 

@@ -13,8 +13,9 @@ import perfmodel
 from perfmodel import asc
 from perfmodel.analysis import roofs
 from perfmodel.report.figures import as_table
+from perfmodel.report.page import picture
 from perfmodel.report.roofline import draw_roofline
-from perfmodel.report.style import new_figure
+from perfmodel.report.style import Mark, new_figure
 
 ROOT = Path(__file__).parents[2]
 A2, A5 = "ascend910b1", "ascend950pr"
@@ -185,6 +186,16 @@ def test_pointing_at_a_mark_names_it_and_the_name_stays_text(sweep, tmp_path):
     marks = re.findall(r'left: ([\d.]+)%; top: ([\d.]+)%" aria-label="([^"]*)"', page)
     assert all(0 < float(left) < 100 and 0 < float(top) < 100 for left, top, _ in marks)
     assert sum(f"base_m=16, base_n={name}\n" in html.unescape(x) for *_, x in marks) == 2
+
+
+def test_no_mark_in_a_crowd_is_covered_by_its_neighbours():
+    figure = new_figure(10, 1)
+    axes = figure.subplots()
+    figure.marks += [Mark(axes, 0.5 + step / 1000, 0.5, f"run {step}") for step in range(30)]
+    marks = picture(figure)["marks"]
+    assert sum(each["name"].count("run") for each in marks) == 30
+    pixels = np.diff([each["left"] / 100 * figure.bbox.width for each in marks])
+    assert pixels.min() > 11 / 2  # the radius of a place to point at
 
 
 @pytest.mark.parametrize("kind", ["roofline", "timeline", "ub", "traffic", "balance"])
