@@ -173,8 +173,10 @@ class Preprocessed:
                 strays -= set(IDENTIFIER.findall(read(path)))
         if strays:
             nearest = difflib.get_close_matches(min(strays), own, n=1)
-            fix = f"The nearest name is {nearest[0]}." if nearest else "Check its spelling."
-            raise Error(f"no file of {subject} mentions {min(strays)}. {fix}")
+            hint = f" The nearest name is {nearest[0]}." if nearest else ""
+            raise Error(
+                f"no file of {subject} mentions {min(strays)}.{hint} Respell it, or leave it out."
+            )
 
 
 def unquoted(name: str) -> str:
