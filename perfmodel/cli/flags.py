@@ -80,8 +80,12 @@ def figures(assignments: Sequence[str]) -> dict[str, Any]:
     return {key: _literal(text) for key, text in map(_assignment, assignments)}
 
 
-def parse_program(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+def parse_program(path: Path, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     """Read the flags of a whole C++ program, as the arguments and the keywords of `cpp.run`."""
+    from ..cpp.source import Source, require_mentions
+    from ..cpp.sweepable import files_of
+
+    name = path.name
     arguments, keywords, others = _split_build_flags(words, _OF_A_PROGRAM)
     for flag in {x.partition("=")[0] for x in others} & {"--shape", "--dtype", "--input"}:
         raise Error(
@@ -94,6 +98,9 @@ def parse_program(name: str, words: Sequence[str]) -> tuple[list[str], dict[str,
     kinds |= dict.fromkeys((*macros, *_OF_A_PROGRAM), "text")
     settings = _read(_group(others, kinds, name), kinds, False).arguments
     keywords["defines"] |= {each: settings.pop(each) for each in dict.fromkeys(macros)}
+    if macros:
+        source = Source.of(path, keywords["defines"], keywords["include"])
+        require_mentions(files_of(source.linking(keywords["link"])), macros, name)
     return arguments, settings | keywords
 
 

@@ -101,7 +101,7 @@ def _is_program(subject: str) -> bool:
 def _program(path: str, words: Sequence[str]) -> ProgramRun:
     from .. import cpp
 
-    arguments, settings = parse_program(Path(path).name, words)
+    arguments, settings = parse_program(Path(path), words)
     settings.setdefault("check", "warn")
     return cpp.run(path, *arguments, **settings)
 

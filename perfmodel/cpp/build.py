@@ -105,7 +105,6 @@ def build_program(source: Source, chip: Chip) -> tuple[Path, str]:
     text, own = preprocessed.text, "\n".join(map(read, preprocessed.files))
     if not re.search(r"\bmain\s*\(", own):
         raise Error(f"{source.path.name} has no main. Launch its kernel with cpp.load instead.")
-    preprocessed.require_mentions(dict(source.defines), source.path.name)
     types = {declared_type(text, each) for each in outline.entries(text) if each.end}
     if None in types and "REGIST_MATMUL_OBJ" in own:
         types.add(KernelType.MIX_AIC_1_2)

@@ -23,7 +23,17 @@ from .arguments import Arguments
 from .build import Build, build_kernel, survey, type_of
 from .child import Host, Paused, in_cpp_words
 from .outline import Entry
-from .source import TYPES, Macros, PathLike, Preprocessed, Source, expression, macros_of, read
+from .source import (
+    TYPES,
+    Macros,
+    PathLike,
+    Preprocessed,
+    Source,
+    expression,
+    macros_of,
+    read,
+    require_mentions,
+)
 from .spelling import reworded
 from .tiling import Tiling
 from .toolchain import digest, own_sources
@@ -82,7 +92,7 @@ class CppKernel(Kernel[..., None]):
 
     def with_defines(self, **defines: Any) -> CppKernel:
         """Return the same kernel with further `defines`, such as a host side's knobs."""
-        survey(self.source, self.entry.name)[1].require_mentions(defines, self.entry.name)
+        require_mentions(survey(self.source, self.entry.name)[1].files, defines, self.entry.name)
         kernel = CppKernel(self.source.defining(defines), self.entry.name, self.template)
         kernel.kernel_type = self.kernel_type
         return kernel

@@ -164,19 +164,17 @@ class Preprocessed:
         paths = dict.fromkeys(unquoted(name) for _, name, _ in markers if name not in system)
         return [Path(each) for each in paths if is_users(each) and Path(each).is_file()]
 
-    def require_mentions(self, names: Iterable[str], subject: str) -> None:
-        """Refuse a macro that would change nothing, since that passes for a run with it changed."""
-        own = set(IDENTIFIER.findall("\n".join(map(read, self.files))))
-        if strays := set(names) - own:  # such as NDEBUG, which only a library's header reads
-            paths = {Path(unquoted(name)) for _, name, _ in LINE_MARKER.findall(self.text)}
-            for path in filter(Path.is_file, paths):
-                strays -= set(IDENTIFIER.findall(read(path)))
-        if strays:
-            nearest = difflib.get_close_matches(min(strays), own, n=1)
-            hint = f" The nearest name is {nearest[0]}." if nearest else ""
-            raise Error(
-                f"no file of {subject} mentions {min(strays)}.{hint} Respell it, or leave it out."
-            )
+
+def require_mentions(files: Iterable[Path], knobs: Iterable[str], subject: str) -> None:
+    """Refuse a knob that would change nothing, since that passes for a run with it changed.
+
+    Plain `defines` are not held to this: a build file may set macros that nothing reads.
+    """
+    own = set(IDENTIFIER.findall("\n".join(map(read, files))))
+    if strays := set(knobs) - own:
+        nearest = difflib.get_close_matches(min(strays), own, n=1)
+        fix = f"The nearest name is {nearest[0]}." if nearest else "Check its spelling."
+        raise Error(f"no file of {subject} mentions {min(strays)}. {fix}")
 
 
 def unquoted(name: str) -> str:

@@ -36,7 +36,7 @@ class Program(Operator):
 
     def __getstate__(self) -> dict[str, Any]:
         """It changes with the program's files, so that a sweep's rows do not outlive them."""
-        texts = [read(each) for each in _files(self.source)]
+        texts = [read(each) for each in files_of(self.source)]
         return vars(self) | {"version": digest([own_sources(), *texts])}
 
     def run(self, **settings: Any) -> ProgramRun:
@@ -75,7 +75,7 @@ def load_program(
     `tune` tries the values in `ranges`, and 1 and 2 for ``BUFFER_NUM``. The rest is as for `run`.
     """
     source = Source.of(path, defines, include).linking(link)
-    code = "\n".join(map(code_of, _files(source)))
+    code = "\n".join(map(code_of, files_of(source)))
     if not re.search(r"\bmain\s*\(", code):
         raise Error(
             f"{source.path.name} has no host side. Give an operator's folder, or a program with a "
@@ -107,7 +107,7 @@ def load_program(
     )
 
 
-def _files(source: Source) -> list[Path]:
+def files_of(source: Source) -> list[Path]:
     """Return the user's files that go into a program, on any chip."""
     tools = compiler()
     versions = (preprocess(tools, tools.standards[0], source, each) for each in ARCHITECTURES)

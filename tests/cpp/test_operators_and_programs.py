@@ -11,8 +11,6 @@ from workbench import A2
 import perfmodel
 from perfmodel import cpp, testing
 from perfmodel.cli import main
-from perfmodel.cpp.build import survey
-from perfmodel.cpp.source import Source
 from perfmodel.cpp.template_keys import TemplateArgument, key_of, template_of
 from perfmodel.explore.identity import _kernel_identity
 
@@ -111,18 +109,11 @@ def test_the_command_line_takes_a_program(capsys, tmp_path):
     assert [bool(each["findings"]) for each in document["launches"]] == [False, True]
 
 
-@pytest.mark.parametrize("flags", ["--TILES 8", "--define TILES=8"])
-def test_a_macro_that_would_change_nothing_is_refused(capsys, flags):
-    swish = Path(__file__).parents[2] / "examples" / "swish.asc"
-    assert main(["run", str(swish), *flags.split()]) == 2
+def test_a_knob_that_would_change_nothing_is_refused_and_a_define_is_not(capsys):
+    swish = str(Path(__file__).parents[2] / "examples" / "swish.asc")
+    assert main(["run", swish, "--TILES", "8"]) == 2
     assert "mentions TILES. The nearest name is TILE." in capsys.readouterr().err
-
-
-def test_a_macro_that_only_a_librarys_header_reads_is_taken():
-    source = Source.of(PROGRAM, {}, ())
-    survey(source, None)[1].require_mentions(["_FORTIFY_SOURCE"], "it")
-    with pytest.raises(perfmodel.Error, match="mentions _FORTIFIED"):
-        survey(source, None)[1].require_mentions(["_FORTIFY_SOURCE", "_FORTIFIED"], "it")
+    assert main(["run", swish, "--define", "TILES=8"]) == 0
 
 
 def test_the_command_line_builds_a_folder_with_its_repositorys_headers(capsys, tmp_path):
