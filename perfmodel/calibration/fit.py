@@ -47,6 +47,8 @@ _ONCE_L2_IS_FULL = {
     *("hbm.turnaround", "hbm.write_buffer_ns"),
 }
 """The start of a run, when L2 still has room for every result, says nothing true of these."""
+_LONGEST_PROBED_WHOLE = 20_000
+"""In simulated instructions. The few longer replays would take most of the time."""
 _NEEDS = {
     "copy_out": (
         "mte.out_bytes_per_cycle",
@@ -242,7 +244,7 @@ def _respond(
         idle.add("launch.code_fetch_ns")
     scale = actual / np.where(probe > 0, probe, 1)
     times = {"": actual}
-    if _writes_back(whole) and not _writes_back(replay):
+    if len(names) <= _LONGEST_PROBED_WHOLE and _writes_back(whole) and not _writes_back(replay):
         for name in changes.keys() & _ONCE_L2_IS_FULL:
             times[name] = whole.times_us({name: changes[name]})
     for name in changes.keys() - idle - times.keys():
