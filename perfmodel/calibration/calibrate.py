@@ -34,6 +34,7 @@ _FITTED = {
     published.LAUNCHES: (1.0, 5),
     "profile": (1.0, 80),
 }
+_OF_A_RARE_KIND = 10
 _LONGEST_FITTED_US = 10_000
 """A longer row takes many seconds to simulate, and tells nothing that shorter ones do not."""
 _READ_DIRECTLY = ("copyub_a2_s1", "copyub_950_s1")
@@ -189,5 +190,22 @@ def _chosen(measurements: Sequence[Measurement]) -> dict[Measurement, float]:
     chosen: dict[Measurement, float] = {}
     for (suite, _), group in itertools.groupby(usable, lambda each: (each.suite, each.chip)):
         rows, (weight, most) = list(group), _FITTED[suite]
-        chosen |= {rows[(2 * step + 1) * len(rows) // (2 * most)]: weight for step in range(most)}
+        chosen |= dict.fromkeys(_spread(rows, most), weight)
+        if suite == published.ISOLATED:
+            # These few alone show cores meeting at one address, so chance must not leave them out.
+            for is_of_kind in (_broadcasts, _reduces):
+                kind = list(filter(is_of_kind, rows))
+                chosen |= dict.fromkeys(_spread(kind, _OF_A_RARE_KIND), weight)
     return chosen
+
+
+def _spread(rows: Sequence[Measurement], most: int) -> list[Measurement]:
+    return [rows[(2 * step + 1) * len(rows) // (2 * most)] for step in range(most) if rows]
+
+
+def _broadcasts(row: Measurement) -> bool:
+    return row.case is not None and len({x.shape for x in row.case.inputs if x.size > 1}) > 1
+
+
+def _reduces(row: Measurement) -> bool:
+    return row.case is not None and row.case.kernel.startswith("reduce_")

@@ -44,7 +44,7 @@ SHORT = Schedule(((0.3, True), (0.15, False), (_LAST_REACH, False)), 200_000, (0
 _PAID_ONCE = ("launch.", "cube.start_ns")
 _ONCE_L2_IS_FULL = {
     *("l2.usable_fraction", "hbm.read_efficiency", "hbm.write_efficiency"),
-    *("hbm.turnaround", "hbm.write_buffer_ns"),
+    "hbm.turnaround",
 }
 """The start of a run, when L2 still has room for every result, says nothing true of these."""
 _LONGEST_PROBED_WHOLE = 20_000
@@ -55,7 +55,6 @@ _NEEDS = {
         "mte.store_latency_ns",
         "mte.ragged_store_cycles",
         "hbm.write_efficiency",
-        "hbm.write_buffer_ns",
         "hbm.turnaround",
         "l2.shared_write_ns",
     ),

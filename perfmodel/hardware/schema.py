@@ -136,9 +136,8 @@ class Hbm(Section):
     load_window_ns: float = figure(
         "ns", "how long past traffic counts as load", gt=0, fit=(300, 1500, 4000)
     )
-    write_buffer_ns: float = figure(
-        "ns", "backlog that stores may leave before they stall", fit=(10, 300, 2000)
-    )
+    # Not for the fit: MTE3's time responds to it as a hinge, which a linear model overshoots.
+    write_buffer_ns: float = figure("ns", "backlog that stores may leave before they stall")
     short_burst_bytes: float = figure(
         "B", "time lost on each burst shorter than a line", fit=(1, 16, 128)
     )

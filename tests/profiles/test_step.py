@@ -75,7 +75,7 @@ def test_tasks_in_one_state_are_simulated_once_and_each_state_has_its_own_time(
         return replay(measurement, *arguments, **settings)
 
     monkeypatch.setattr(comparing.Replay, "of", counted)
-    comparison = compare(profile(*[unary("Abs")] * 500))
+    comparison = compare(profile(*[unary("Abs", "4096,1024")] * 500))
     from_hbm, input_held, both_held, *rest = comparison.tasks["predicted_us"]
     assert len(replayed) == 3
     assert from_hbm > 1.3 * input_held > 1.3 * both_held
