@@ -73,7 +73,7 @@ def test_one_calibration_writes_all_that_is_stated(tmp_path, monkeypatch, capsys
         *shortest(published_cube.SERVING, 1),
         *[x for x in shortest(published_cube.SERVING, 30) if not cube.is_held_out(x)][:1],
     ]
-    few = SimpleNamespace(published=lambda: rows)
+    few = SimpleNamespace(published=lambda: rows, ISOLATED=published.ISOLATED)
     monkeypatch.setattr(calibrate, "published", few)
     monkeypatch.setattr(validate, "local_workers", lambda _: 0)
     header = (shipped_folder() / stored.FILE_NAME).read_text().splitlines()[0]
