@@ -59,7 +59,7 @@ lint: .venv/.lint
 
 # `make bench PEER=1` also installs TileSim, in an environment of its own, and compares with it.
 bench: .venv/.base $(if $(PEER),.venv-peer/.ready)
-	$(BIN)/python benchmarks/speed.py $(if $(PEER),--peer .venv-peer/bin/python)
+	$(BIN)/python benchmarks/speed.py $(if $(PEER),--peer .venv-peer/bin/python) $(if $(PROFILE),--profile "$(PROFILE)")
 	$(BIN)/python benchmarks/fidelity.py
 
 # Downloads Ascend C kernels from PyPI into out/corpus, builds them, and runs some.
