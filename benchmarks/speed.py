@@ -72,7 +72,7 @@ def _measure(name: str, rows: int) -> float:
 
         return cpp_speed.measure(name, (rows, SIDE))
     if name in ("exact", "fast"):
-        repeats = 5 if name == "exact" else 15
+        repeats = 5 if name == "exact" else 100  # some seconds each, to outlast a slow spell
         return _least(
             lambda: perfmodel.run("add", shapes=shapes, timing_only=True, engine=name, **YARDSTICK),
             repeats,

@@ -24,7 +24,10 @@ def allowance(dtype: np.dtype[np.generic], epsilons: float | Array, size: Array)
     if not as_dtype(dtype).is_float():
         return np.zeros_like(size)
     ratio = float(np.finfo(np.float32).eps) / float(ml_dtypes.finfo(dtype).eps)
-    return np.nan_to_num(np.asarray(epsilons * ratio * np.abs(size)), nan=0, posinf=0)
+    allowed = np.asarray(epsilons * ratio * size)
+    np.abs(allowed, out=allowed)
+    allowed[~np.isfinite(allowed)] = 0
+    return allowed
 
 
 def sum_epsilons(terms: int) -> float:

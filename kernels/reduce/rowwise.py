@@ -210,8 +210,10 @@ def _scale(core: RowKernel, squares: asc.LocalTensor, rows: int, eps: float) -> 
 
 def _rms_norm_reference(x: Array, weight: Array, eps: float) -> Array:
     wide = np.atleast_1d(x).astype(np.float64)
-    mean = np.square(wide).sum(axis=-1, keepdims=True) / wide.shape[-1]
-    return np.asarray(wide / np.sqrt(mean + eps) * weight.astype(np.float64)).reshape(x.shape)
+    mean = np.einsum("...i,...i", wide, wide)[..., None] / wide.shape[-1]
+    wide /= np.sqrt(mean + eps)  # in place, since at a model's sizes each copy takes a while
+    wide *= weight.astype(np.float64).reshape(-1)
+    return wide.reshape(x.shape)
 
 
 def _rms_norm_magnitude(x: Array, weight: Array, eps: float, tile: int | None) -> Array:

@@ -43,6 +43,8 @@ class Point:
     """Those arrays, as the operator has already adapted them."""
     deadline_us: float | None = None
     """It need not be timed if it is sure to take longer."""
+    is_brief: bool = False
+    """Whether the time is the only figure wanted. A summary can cost as much as a fast run."""
     swept: tuple[str, ...] = ()
     """The settings that its sweep varies."""
 
@@ -67,8 +69,9 @@ class Outcome:
         return self.status == "crashed" or self.is_too_long
 
     @classmethod
-    def of(cls, result: Result) -> Outcome:
-        figures = ({} if result.correct is None else {"correct": result.correct}) | result.summary
+    def of(cls, result: Result, is_brief: bool = False) -> Outcome:
+        figures: dict[str, Any] = {} if result.correct is None else {"correct": result.correct}
+        figures |= {"time_us": result.time_us} if is_brief else result.summary
         figures["inputs"] = result.simulation.inputs_text
         hazards, unused = result.simulation.hazards, unused_in_run(result.simulation.timeline)
         status = "hazard" if hazards else "wrong" if result.mismatch else "ok"
@@ -131,7 +134,7 @@ def _evaluate(point: Point) -> Outcome:
             return Outcome.of_program(request.operator.run(**point.settings))
         request = replace(request, seed=point.seed, arrays=[*point.arrays] or request.arrays)
         device = Device(request.options, deadline_us=point.deadline_us)
-        outcome = Outcome.of(run_with_values_if_needed(request, device))
+        outcome = Outcome.of(run_with_values_if_needed(request, device), point.is_brief)
         if point.swept:
             outcome.figures["is_default"] = _is_default(request, point.swept)
         return outcome

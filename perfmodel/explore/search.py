@@ -44,8 +44,15 @@ class Search:
     """
 
     def __init__(
-        self, request: Request, workers: int | None = None, fixed: Collection[str] = ()
+        self,
+        request: Request,
+        workers: int | None = None,
+        fixed: Collection[str] = (),
+        *,
+        summarises: bool = False,
     ) -> None:
+        """Trials give only their time, except the confirmed ones of a search that `summarises`."""
+        self._summarises = summarises
         self._request, self._workers = request, workers
         self._kernel = portable(request.operator)
         self._space = {name: each for name, each in _space(request).items() if name not in fixed}
@@ -129,7 +136,10 @@ class Search:
         dtypes = [spec.dtype for spec in request.specs]
         arrays = tuple(request.arrays or ()) if self._sends_arrays else ()
         seed = None if request.arrays and not arrays else request.seed
-        return Point(self._kernel, (), shapes, dtypes or None, settings, seed, arrays, deadline_us)
+        is_brief = not (self._summarises and change["check"] == "raise")
+        return Point(
+            self._kernel, (), shapes, dtypes or None, settings, seed, arrays, deadline_us, is_brief
+        )
 
     def _simplified(self, choice: Choice) -> Choice:
         """Drop the knobs that the request already has at that value."""

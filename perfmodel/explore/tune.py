@@ -37,7 +37,7 @@ def tune(
     fixed = [name for name, value in knobs.items() if value is not None]
     if isinstance(request.operator, Program):  # its own code chooses these
         fixed += ["cores", "l2_bypass"]
-    search = Search(request, workers, fixed)
+    search = Search(request, workers, fixed, summarises=True)
     _descend(search)
     finalists = _finalists(search)
     (default,) = search.confirm([{}])

@@ -28,10 +28,6 @@ from perfmodel.hardware.loading import chip_names, load_chip, shipped_folder
 
 SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "reports" / "accuracy_tables.py"))
 STORED = stored.read()
-needs_a_calibration = pytest.mark.skipif(
-    STORED.loc[STORED["suite"] == published.ISOLATED, "predicted_us"].isna().all(),
-    reason="run: make calibrate",
-)
 
 
 def shortest(suite, count, **wanted):
@@ -40,14 +36,12 @@ def shortest(suite, count, **wanted):
     return sorted(rows, key=lambda each: each.time_us)[:count]
 
 
-@needs_a_calibration
 def test_the_manual_and_the_results_state_what_the_stored_predictions_give():
     assert SCRIPT["PAGE"].read_text("utf-8") == SCRIPT["page"](), "run: make tables"
     stated = json.loads((shipped_folder() / accuracy.FILE_NAME).read_text("utf-8"))
     assert stated["chips"] == stored.stated_errors(STORED), "run: make calibrate"
 
 
-@needs_a_calibration
 def test_no_row_is_set_aside():
     expected = {each.name for each in published.published() if each.case and cube.is_checked(each)}
     tried = STORED[~STORED["skipped"].str.contains("last calibration")]
@@ -56,7 +50,6 @@ def test_no_row_is_set_aside():
     assert isolated[["without_shape_us", "without_family_us"]].notna().all(axis=None)
 
 
-@needs_a_calibration
 def test_the_stored_predictions_are_still_the_models():
     suites = (published.ISOLATED, published.IN_MODEL, *published_llm.SUITES, published_cube.SERVING)
     rows = [each for suite in suites for each in shortest(suite, 20)[::5]]
