@@ -212,8 +212,7 @@ def _rms_norm_reference(x: Array, weight: Array, eps: float) -> Array:
     wide = np.atleast_1d(x).astype(np.float64)
     mean = np.einsum("...i,...i", wide, wide)[..., None] / wide.shape[-1]
     wide /= np.sqrt(mean + eps)  # in place, since at a model's sizes each copy takes a while
-    wide *= weight.astype(np.float64).reshape(-1)
-    return wide.reshape(x.shape)
+    return np.asarray(wide * weight.astype(np.float64)).reshape(x.shape)
 
 
 def _rms_norm_magnitude(x: Array, weight: Array, eps: float, tile: int | None) -> Array:

@@ -91,11 +91,11 @@ struct MatmulCallBackFunc {
     static constexpr perfmodel::CopyToL1 CopyA1Ptr = copyA, CopyB1Ptr = copyB;
 };
 
-#define PERFMODEL_MATMUL_TEMPLATE                                                                 \
-    template <typename A, typename B, typename C, typename Bias = C,                              \
-              const auto& config = CFG_NORM, typename Callbacks = MatmulCallBackFunc<>,           \
-              template <const auto&, typename, typename, typename, typename, typename>            \
-              class Policy = Impl::Detail::MatmulPolicy>
+#define PERFMODEL_MATMUL_TEMPLATE                                                       \
+    template <typename A, typename B, typename C, typename Bias = C,                    \
+              const auto& config = CFG_NORM, typename Callbacks = MatmulCallBackFunc<>, \
+              template <const auto&, typename, typename, typename, typename,            \
+                        typename> class Policy = Impl::Detail::MatmulPolicy>
 
 PERFMODEL_MATMUL_TEMPLATE
 class MatmulImpl {
@@ -189,8 +189,9 @@ public:
     template <bool sync = true>
     GlobalTensor<typename C::T> GetBatchTensorC(uint32_t batchA, uint32_t batchB,
                                                 bool packs = false, PERFMODEL_SITE) {
-        auto offset = perfmodel::Ask<int64_t>(site, "batch_result", perfmodel::Object{Created(site)},
-                                              workspace_, batchA, batchB, packs, sync);
+        auto offset =
+            perfmodel::Ask<int64_t>(site, "batch_result", perfmodel::Object{Created(site)},
+                                    workspace_, batchA, batchB, packs, sync);
         return workspace_[offset];
     }
     void WaitIterateBatch(PERFMODEL_SITE) { Tell(site, "wait_iterate_batch"); }

@@ -199,8 +199,8 @@ struct MatmulType {
 
 template <typename T>
 struct GetMmDstType {
-    using Type = std::conditional_t<std::is_same_v<T, int8_t> || std::is_same_v<T, int4b_t>,
-                                    int32_t, float>;
+    using Type =
+        std::conditional_t<std::is_same_v<T, int8_t> || std::is_same_v<T, int4b_t>, int32_t, float>;
 };
 
 namespace Impl {
