@@ -56,7 +56,7 @@ def a_readers_folder(tmp_path, monkeypatch):
         Path(name).write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
 
 
-@pytest.mark.parametrize("page", filter(steps, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(steps, PAGES)), ids=lambda page: page.name)
 def test_the_commands_print_what_is_shown(page, a_readers_folder, capsys):
     for command, shown in steps(page):
         program, *words = shlex.split(command, comments=True)

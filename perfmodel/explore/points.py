@@ -111,10 +111,12 @@ def run_trials(points: Mapping[Key, Point], workers: int | None) -> Iterator[dic
     """Like `run_points`, but built-in kernels start here: most of a search's trials are refused or
     over before a worker would have started.
     """
-    left, deadline = dict(points), time.process_time() + _PATIENCE_SECONDS
-    for key, point in points.items():
-        is_built_in = isinstance(point.kernel, str)
-        if workers is not None or not is_built_in or time.process_time() > deadline:
+    left, began = dict(points), time.process_time()
+    for done, (key, point) in enumerate(points.items()):
+        spent = time.process_time() - began
+        # Each worker takes seconds to start, so they pay only if much is still to come.
+        is_slow = min(spent, spent / max(done, 1) * len(left)) > _PATIENCE_SECONDS
+        if workers is not None or not isinstance(point.kernel, str) or is_slow:
             yield from run_points(left, workers)
             return
         yield {key: _evaluate(left.pop(key))}
