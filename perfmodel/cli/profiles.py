@@ -47,6 +47,13 @@ def compare(
     comparison = comparing.compare(
         profile, hw, l2, workers, operators=_choices(operators), set=flags.figures(figures)
     )
+    try:
+        _print(comparison, as_json)
+    finally:  # also if a reader such as `head` has had enough
+        _write(comparison, outs)
+
+
+def _print(comparison: Comparison, as_json: bool) -> None:
     warn(comparison.warnings)
     if as_json:
         print(_as_json(comparison))
@@ -58,6 +65,9 @@ def compare(
         _print_bounds(comparison.operators)
         _print_unmodelled(comparison)
         _print_shapeless(comparison.operators)
+
+
+def _write(comparison: Comparison, outs: Sequence[Path]) -> None:
     for out in outs:
         if out.suffix.lower() == ".html":
             from ..report.page import write_report  # with matplotlib, which nothing else needs

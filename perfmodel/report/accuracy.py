@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ _BAND = 1.1
 _LONGEST_US = 2e4
 """The few longer timings would squeeze the rest of their panel into a corner."""
 _PANELS_ACROSS = 4
+_TITLE_WIDTH = 36
 
 
 @styled
@@ -29,7 +31,7 @@ def predicted_against_measured(rows: pd.DataFrame) -> Figure:
     panels = figure.subplots(down, across, squeeze=False).reshape(-1)
     for axes, suite in zip(panels, suites, strict=False):
         _panel(axes, shown[shown["suite"] == suite], chips)
-        axes.set_title(suite, loc="left", size=8.5)
+        axes.set_title(textwrap.fill(suite, _TITLE_WIDTH), loc="left", size=8.5)
     for axes in panels[len(suites) :]:
         axes.set_axis_off()
     figure.legend(
@@ -51,7 +53,10 @@ def _panel(axes: Axes, rows: pd.DataFrame, chips: list[str]) -> None:
     ends = np.array([times.min() / 1.5, times.max() * 1.5])
     axes.fill_between(ends, ends / _BAND, ends * _BAND, color="#dddddd", linewidth=0)
     axes.plot(ends, ends, color=GREY, linewidth=0.6)
-    for chip, colour, marker in zip(chips, COLOURS, MARKERS, strict=False):
+    for number, chip in enumerate(chips):
+        # When the colours come round again, each gets another marker.
+        turn, place = divmod(number, len(COLOURS))
+        colour, marker = COLOURS[place], MARKERS[(place + turn) % len(MARKERS)]
         points = rows[rows["chip"] == chip]
         axes.scatter(
             points["measured_us"],

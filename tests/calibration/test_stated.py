@@ -25,6 +25,7 @@ from perfmodel.calibration import (
 )
 from perfmodel.cli import main
 from perfmodel.hardware.loading import chip_names, load_chip, shipped_folder
+from perfmodel.report.accuracy import predicted_against_measured
 
 SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "reports" / "accuracy_tables.py"))
 STORED = stored.read()
@@ -143,3 +144,10 @@ def test_a_result_says_when_scalar_arithmetic_would_matter():
     run = functools.partial(perfmodel.run, "add", shapes=[(1 << 16,)], cores=1, timing_only=True)
     busy, idle = run(set={"scalar.issue_cycles": 2000}), run()
     assert ["scalar arithmetic" in " ".join(each.notes) for each in (busy, idle)] == [True, False]
+
+
+def test_the_picture_leaves_out_no_chip():
+    shown = STORED[STORED["predicted_us"].notna()].groupby("chip").head(1).assign(suite="all")
+    [axes] = predicted_against_measured(shown.assign(measured_us=1.0)).axes
+    marks = [each for each in axes.collections if each.get_label() in set(shown["chip"])]
+    assert [len(each.get_offsets()) for each in marks] == [1] * len(shown) and len(shown) > 7
