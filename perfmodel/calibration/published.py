@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import functools
 import json
+from dataclasses import replace
 from typing import Any
 
 from ..isa.specs import TensorSpec
-from ..profiles.measurements import PIPES, Measurement
+from ..profiles.measurements import Measurement
 from ..profiles.vendor import Case, UnmodelledError, VendorOp, case_of
 from . import published_cube, published_l2, published_llm
-from .tables import Cells, chip_of, clock_of, knobs_of, rows_of, tensors_of
+from .tables import (
+    Cells,
+    chip_of,
+    knobs_of,
+    rows_of,
+    tensors_of,
+    timing_of,
+    vector_pipes_of,
+)
 
 KERNELS = "kernels, quality A"
 OTHER_KERNELS = "kernels, quality B and C"
@@ -51,10 +60,6 @@ def published() -> tuple[Measurement, ...]:
     )
 
 
-def _pipes(row: Cells) -> dict[str, float]:
-    return {pipe: float(row[f"{pipe}_us"]) for pipe in PIPES if row[f"{pipe}_us"]}
-
-
 def _kernel(row: Cells) -> Measurement:
     variant = knobs_of(row)
     family, chip = row["family"], chip_of(row["soc"])
@@ -79,7 +84,7 @@ def _kernel(row: Cells) -> Measurement:
         "its loads to L1 have not been written as a kernel" if is_cube else "",
         "warm" if family in _LAUNCHED_REPEATEDLY else "cold",
         figures,
-        _pipes(row),
+        vector_pipes_of(row),
         family,
         f"{family}, {chip}, {row['shape']}, {variant.get('passes', 1)} passes",
         row["source"],
@@ -97,24 +102,13 @@ def _operator(row: Cells) -> Measurement:
         case = case_of(VendorOp(row["op"], inputs, outputs, json.loads(row["attrs"] or "{}")))
     except UnmodelledError as reason:
         skipped = str(reason)
-    context, _, state = row["context"].partition("-")
     suite = IN_MODEL if row["context"] == "in-model" else UNKNOWN_CONTEXT
-    if context == "isolated":
+    if row["context"].startswith("isolated"):
         suite = ISOLATED
-    return Measurement(
-        row["id"],
-        chip_of(row["soc"]),
-        suite,
-        row["op"],
-        float(row["task_us"]),
-        case,
-        skipped,
-        state if context == "isolated" else "busy",
-        clock_of(row),
-        _pipes(row),
+    return replace(
+        timing_of(row, suite, case, skipped, vector_pipes_of(row)),
         group=row["input_shapes"].partition(";")[0],
         held=published_l2.held_by(row),
-        source=row["source"],
     )
 
 

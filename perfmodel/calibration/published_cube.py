@@ -13,7 +13,7 @@ from ..isa.specs import TensorSpec
 from ..profiles.measurements import CUBE_PIPES, PIPES, Measurement
 from ..profiles.vendor import Case, UnmodelledError, VendorOp
 from ..profiles.vendor_cube import cube_case
-from .tables import Cells, chip_of, clock_of, knobs_of, rows_of, tensors_of
+from .tables import Cells, chip_of, clock_of, knobs_of, rows_of, tensors_of, timing_of
 
 KERNELS = "cube kernels, quality A"
 MIXED_KERNELS = "mixed kernels, quality A"
@@ -202,19 +202,8 @@ def _mapped(row: Cells) -> tuple[Case | None, str]:
 
 
 def _operator(row: Cells, suite: str, case: Case | None, skipped: str) -> Measurement:
-    context, _, l2 = row["context"].partition("-")
-    return Measurement(
-        row["id"],
-        chip_of(row["soc"]),
-        suite,
-        row["op"],
-        float(row["task_us"]),
-        case,
-        skipped,
-        l2 if context == "isolated" else "busy",
-        clock_of(row),
-        _cube_pipes(json.loads(row["attrs"])),
-        source=row["source"],
+    return replace(
+        timing_of(row, suite, case, skipped, _cube_pipes(json.loads(row["attrs"]))),
         # No tensor is known to be in L2, but a workspace stays there as it is written again.
-        held=None if context == "isolated" else frozenset(),
+        held=None if row["context"].startswith("isolated") else frozenset(),
     )

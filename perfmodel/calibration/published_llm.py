@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ..profiles.measurements import PIPES, Measurement
+from ..profiles.measurements import Measurement
 from ..profiles.vendor import UnmodelledError, VendorOp, case_on
-from .tables import Cells, chip_of, clock_of, rows_of, tensors_of
+from .tables import Cells, rows_of, tensors_of, timing_of, vector_pipes_of
 
 BENCHMARK = "language operators, isolated, cann-bench"
 TILE_OPS = "language operators, isolated, TileOPs"
@@ -31,18 +32,9 @@ def _operator(row: Cells) -> Measurement:
         case = case_on(row["core_type"], operator)
     except UnmodelledError as reason:
         skipped = str(reason)
-    return Measurement(
-        row["id"],
-        chip_of(row["soc"]),
-        _SUITE_OF_OWNER[row["source"].partition("/")[0]],
-        row["op"],
-        float(row["task_us"]),
-        case,
-        skipped,
-        "busy" if row["context"] == "in-model" else "cold",
-        clock_of(row),
-        {pipe: float(row[f"{pipe}_us"]) for pipe in PIPES if row[f"{pipe}_us"]},
+    suite = _SUITE_OF_OWNER[row["source"].partition("/")[0]]
+    return replace(
+        timing_of(row, suite, case, skipped, vector_pipes_of(row)),
         group=row["input_shapes"].partition(";")[0],
-        source=row["source"],
         peers_us={"tilesim": float(row["tilesim_us"])} if row["tilesim_us"] else {},
     )

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..isa.specs import TensorSpec
+from ..profiles.measurements import PIPES, Measurement
+from ..profiles.vendor import Case
 
 Cells = dict[str, str]
 
@@ -49,4 +51,28 @@ def tensors_of(shapes: str, dtypes: str) -> tuple[TensorSpec, ...]:
     return tuple(
         TensorSpec([int(size) for size in shape.split(",") if size], dtype)
         for shape, dtype in pairs
+    )
+
+
+def vector_pipes_of(row: Cells) -> dict[str, float]:
+    return {pipe: float(row[f"{pipe}_us"]) for pipe in PIPES if row[f"{pipe}_us"]}
+
+
+def timing_of(
+    row: Cells, suite: str, case: Case | None, skipped: str, pipes_us: dict[str, float]
+) -> Measurement:
+    """Return what every table of the vendor's operators says of a row."""
+    context, _, state = row["context"].partition("-")
+    return Measurement(
+        row["id"],
+        chip_of(row["soc"]),
+        suite,
+        row["op"],
+        float(row["task_us"]),
+        case,
+        skipped,
+        state if context == "isolated" else "busy",
+        clock_of(row),
+        pipes_us,
+        source=row["source"],
     )

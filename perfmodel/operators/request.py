@@ -174,12 +174,12 @@ def _specs_of_arrays(arrays: list[Array], dtype: Any) -> list[TensorSpec]:
 
 
 def _require_count(operator: Operator, names: Sequence[str], count: int) -> None:
-    if count != len(names):
-        hint = f" A knob may add one; see: perfmodel list {operator.name}" * operator.is_built_in
-        raise Error(
-            f"{operator.name} takes {len(names)} inputs ({', '.join(names)}), not {count}."
-            + hint * (count > len(names) and operator.adapt is not None)
-        )
+    if count == len(names):
+        return
+    message = f"{operator.name} takes {len(names)} inputs ({', '.join(names)}), not {count}."
+    if count > len(names) and operator.is_built_in and operator.adapt:
+        message += f" A knob may add one; see: perfmodel list {operator.name}"
+    raise Error(message)
 
 
 def _specs_of_shapes(
