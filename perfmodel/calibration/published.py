@@ -92,21 +92,20 @@ def _kernel(row: Cells) -> Measurement:
     )
 
 
-def _operator(row: Cells) -> Measurement:
+def _case(row: Cells) -> Case:
+    if row["core_type"] == "AI_CPU":
+        raise UnmodelledError("the only AI CPU kernel in the library is Add")
     inputs = tensors_of(row["input_shapes"], row["input_dtypes"])
     outputs = tensors_of(row["output_shapes"], row["output_dtypes"])
-    case, skipped = None, ""
-    try:
-        if row["core_type"] == "AI_CPU":
-            raise UnmodelledError("the only AI CPU kernel in the library is Add")
-        case = case_of(VendorOp(row["op"], inputs, outputs, json.loads(row["attrs"] or "{}")))
-    except UnmodelledError as reason:
-        skipped = str(reason)
+    return case_of(VendorOp(row["op"], inputs, outputs, json.loads(row["attrs"] or "{}")))
+
+
+def _operator(row: Cells) -> Measurement:
     suite = IN_MODEL if row["context"] == "in-model" else UNKNOWN_CONTEXT
     if row["context"].startswith("isolated"):
         suite = ISOLATED
     return replace(
-        timing_of(row, suite, case, skipped, vector_pipes_of(row)),
+        timing_of(row, suite, lambda: _case(row), vector_pipes_of(row)),
         group=row["input_shapes"].partition(";")[0],
         held=published_l2.held_by(row),
     )

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from ..hardware.loading import load_chip
 from ..isa.specs import TensorSpec
 from ..profiles.measurements import CUBE_PIPES, PIPES, Measurement
-from ..profiles.vendor import Case, UnmodelledError, VendorOp
-from ..profiles.vendor_cube import cube_case
+from ..profiles.vendor import Case, VendorOp, case_on
 from .tables import Cells, chip_of, clock_of, knobs_of, rows_of, tensors_of, timing_of
 
 KERNELS = "cube kernels, quality A"
@@ -144,22 +143,21 @@ def _quantised(row: Cells) -> Measurement:
     inputs = _present(row["input_shapes"], row["input_dtypes"])
     # Rows without the result's shape have plain operands.
     plain = ",".join(map(str, (*inputs[0].shape[:-1], inputs[1].shape[-1])))
-    return _operator(
-        row, QUANTISED, *_mapped(row | {"output_shapes": row["output_shapes"] or plain})
-    )
+    filled = row | {"output_shapes": row["output_shapes"] or plain}
+    return _operator(row, QUANTISED, lambda: _mapped(filled))
 
 
 def _attention(row: Cells) -> Measurement:
     """The library's kernel has its heads before its lengths, whatever the board's layout was."""
     if row["context"] == "in-model":
-        return _operator(row, ATTENTION_IN_MODEL, *_mapped(row))
+        return _operator(row, ATTENTION_IN_MODEL, lambda: _mapped(row))
     facts, inputs = json.loads(row["attrs"]), []
     for spec in tensors_of(row["input_shapes"], row["input_dtypes"]):
         *rows, heads, width = spec.shape
         batch, length = (facts["batch"], facts["seq"]) if facts["layout"] == "TND" else rows
         inputs.append(TensorSpec((batch, heads, length, width), spec.dtype))
     case = Case("attention", tuple(inputs), {"causal": facts["is_causal"]})
-    measurement = _operator(row, ATTENTION, case, "")
+    measurement = _operator(row, ATTENTION, lambda: case)
     if facts["layout"] != "TND":
         return measurement
     return replace(measurement, parts=_fewer_heads(case, measurement.chip))
@@ -188,22 +186,17 @@ def _present(shapes: str, dtypes: str) -> tuple[TensorSpec, ...]:
     return tuple(spec for shape, dtype in pairs if shape for spec in tensors_of(shape, dtype))
 
 
-def _mapped(row: Cells) -> tuple[Case | None, str]:
-    """Return the run that a user's profile would get for a row, or why there is none."""
+def _mapped(row: Cells) -> Case:
+    """Return the run that a user's profile would get for a row."""
     inputs, outputs = (
         _present(row[f"{x}_shapes"], row[f"{x}_dtypes"]) for x in ("input", "output")
     )
-    try:
-        return cube_case(
-            "MIX_AIC", VendorOp(row["op"], inputs, outputs, json.loads(row["attrs"]))
-        ), ""
-    except UnmodelledError as reason:
-        return None, str(reason)
+    return case_on("MIX_AIC", VendorOp(row["op"], inputs, outputs, json.loads(row["attrs"])))
 
 
-def _operator(row: Cells, suite: str, case: Case | None, skipped: str) -> Measurement:
+def _operator(row: Cells, suite: str, find_case: Callable[[], Case]) -> Measurement:
     return replace(
-        timing_of(row, suite, case, skipped, _cube_pipes(json.loads(row["attrs"]))),
+        timing_of(row, suite, find_case, _cube_pipes(json.loads(row["attrs"]))),
         # No tensor is known to be in L2, but a workspace stays there as it is written again.
         held=None if row["context"].startswith("isolated") else frozenset(),
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..profiles.measurements import Measurement
-from ..profiles.vendor import UnmodelledError, VendorOp, case_on
+from ..profiles.vendor import VendorOp, case_on
 from .tables import Cells, rows_of, tensors_of, timing_of, vector_pipes_of
 
 BENCHMARK = "language operators, isolated, cann-bench"
@@ -27,14 +27,9 @@ def _operator(row: Cells) -> Measurement:
     inputs = tensors_of(row["input_shapes"], row["input_dtypes"])
     outputs = tensors_of(row["output_shapes"], row["output_dtypes"])
     operator = VendorOp(row["op"], inputs, outputs, json.loads(row["attrs"]))
-    case, skipped = None, ""
-    try:
-        case = case_on(row["core_type"], operator)
-    except UnmodelledError as reason:
-        skipped = str(reason)
     suite = _SUITE_OF_OWNER[row["source"].partition("/")[0]]
     return replace(
-        timing_of(row, suite, case, skipped, vector_pipes_of(row)),
+        timing_of(row, suite, lambda: case_on(row["core_type"], operator), vector_pipes_of(row)),
         group=row["input_shapes"].partition(";")[0],
         peers_us={"tilesim": float(row["tilesim_us"])} if row["tilesim_us"] else {},
     )

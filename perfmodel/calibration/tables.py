@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ..isa.specs import TensorSpec
 from ..profiles.measurements import PIPES, Measurement
-from ..profiles.vendor import Case
+from ..profiles.vendor import Case, UnmodelledError
 
 Cells = dict[str, str]
 
@@ -59,9 +59,16 @@ def vector_pipes_of(row: Cells) -> dict[str, float]:
 
 
 def timing_of(
-    row: Cells, suite: str, case: Case | None, skipped: str, pipes_us: dict[str, float]
+    row: Cells, suite: str, find_case: Callable[[], Case], pipes_us: dict[str, float]
 ) -> Measurement:
-    """Return what every table of the vendor's operators says of a row."""
+    """Return what every table of the vendor's operators says of a row.
+
+    A row that the model has no run for is kept, with the reason that `find_case` raised.
+    """
+    try:
+        case, skipped = find_case(), ""
+    except UnmodelledError as reason:
+        case, skipped = None, str(reason)
     context, _, state = row["context"].partition("-")
     return Measurement(
         row["id"],
