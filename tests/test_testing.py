@@ -78,6 +78,33 @@ def test_the_tolerance_follows_the_dtype(dtype, passes):
         check(**{"tolerance": 0} if passes else {})
 
 
+@pytest.mark.parametrize(
+    ("dtype", "scale", "given", "is_correct"),
+    [
+        ("bfloat16", 1.01, {}, True),
+        ("bfloat16", 1.05, {}, False),
+        ("bfloat16", 1.05, {"tolerance": 16}, True),
+        ("float16", 1.01, {}, True),
+        ("float16", 1.05, {}, False),
+        ("float8_e4m3fn", 1.125, {}, True),
+        ("float8_e4m3fn", 1.5, {}, False),
+    ],
+)
+def test_a_coarse_type_has_fewer_epsilons_by_default(dtype, scale, given, is_correct):
+    @kernels.formula(reference=lambda x: x * scale)
+    def rounded(x):
+        return kernels.cast(x, dtype)
+
+    assert perfmodel.run(rounded, np.ones(8, np.float32), **given).correct is is_correct
+
+
+def test_the_float32_bound_of_a_built_in_excuses_no_error_in_bfloat16():
+    inputs = {"shapes": [(64,), (64,)], "dtype": "bfloat16"}
+    testing.assert_matches("pow", **inputs)
+    with pytest.raises(AssertionError, match="elements differ"):
+        testing.assert_matches("pow", reference=lambda x, y: x**y * 1.05, **inputs)
+
+
 def off_by(steps, scale):
     """Return an operator with an integer and a float output, and a reference that is off."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.specs import TensorSpec
 from ..launch.options import OPTION_NAMES
-from .tolerance import Tolerance, checked_tolerance
+from .tolerance import DEFAULT_TOLERANCE, Capped, Tolerance, checked_tolerance
 
 LIBRARY = "perfmodel.kernels"
 TARGET_KNOBS = ("cores", "ub_bytes")
@@ -138,7 +138,7 @@ def operator(
     name: str | None = None,
     reference: Callable[..., Any] | None = None,
     ranges: Ranges | None = None,
-    tolerance: Tolerance = 16,
+    tolerance: Tolerance = DEFAULT_TOLERANCE,
     magnitude: Callable[..., Any] | None = None,
     dtype: Any = "float16",
     domain: Domain | Sequence[Domain] | None = None,
@@ -158,6 +158,7 @@ def operator(
         tolerance: Floats may differ from the reference by this many epsilons of their type,
             times the expected value plus its magnitude. 0 asks for equality, as integers do.
             A list has a number for each output; an integer one may be off by so many steps.
+            The default is 16, but 2 for bfloat16 and 1 for narrower floats.
         magnitude: The size of the terms behind each output, where they may cancel; by default
             the mean absolute expected value.
         dtype: The type of generated inputs when none is asked for, or one for each input.
@@ -183,6 +184,9 @@ def operator(
             adapt=adapt,
             kind=one_of("kind of core", kind, ("vector", "cube")),
         )
+        if made.is_built_in and isinstance(made.tolerance, float):
+            # The library states float32's bounds, and computes narrower results in float32.
+            made = replace(made, tolerance=Capped(made.tolerance))
         _check_knobs(made)
         DECLARED.append(made)
         return made

@@ -17,6 +17,19 @@ Tolerance = float | Sequence[float]
 """Epsilons for every float output, or a number for each output, which for integers is steps."""
 
 _CHUNK = 1 << 18
+_WIDEST_SHARE = 1 / 64
+"""What 16 epsilons of float16 come to. As many of bfloat16 would pass an error of an eighth."""
+
+
+class Capped(float):
+    """Epsilons that were chosen for no type in particular, and so are fewer for a coarse one."""
+
+    def of(self, dtype: np.dtype[Any]) -> float:
+        # One epsilon always stays: a right result may round to the neighbour of the reference's.
+        return min(float(self), max(_WIDEST_SHARE / float(ml_dtypes.finfo(dtype).eps), 1))
+
+
+DEFAULT_TOLERANCE = Capped(16)
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,8 @@ class Within:
 
 
 def checked_tolerance(tolerance: Any) -> Tolerance:
+    if isinstance(tolerance, Capped):
+        return tolerance
     several = isinstance(tolerance, list | tuple)
     if not all(
         isinstance(x, numbers.Real) and float(x) >= 0
@@ -46,6 +61,8 @@ def checked_tolerance(tolerance: Any) -> Tolerance:
 
 def tolerance_of_each(tolerance: Tolerance, outputs: Sequence[Array]) -> Sequence[float]:
     """A single number is for floats alone, so that integers are exact unless asked otherwise."""
+    if isinstance(tolerance, Capped):
+        return [tolerance.of(each.dtype) if _is_inexact(each) else 0 for each in outputs]
     if not isinstance(tolerance, Sequence):
         return [tolerance if _is_inexact(each) else 0 for each in outputs]
     if len(tolerance) != len(outputs):
