@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from ..findings import Finding, distinct_sites
@@ -67,10 +67,18 @@ def accesses_in_gm(instruction: Instruction) -> list[Access]:
     return accesses
 
 
-def commute(first: Instruction, second: Instruction) -> bool:
+def atomic_kind(write: Access) -> Hashable | None:
+    """Return how an atomic write combines: its operation, its type and where its elements begin."""
+    operation, region = write.instruction.operation, write.region
+    if operation.flow is not Flow.ATOMIC:
+        return None
+    return operation.compute, region.dtype.name, region.address % region.dtype.itemsize
+
+
+def commute(first: Access, second: Access) -> bool:
     """Whether two writes are atomics of one kind, which may land in either order."""
-    one, other = first.operation, second.operation
-    return one.flow is other.flow is Flow.ATOMIC and one.compute is other.compute
+    kind = atomic_kind(first)
+    return kind is not None and kind == atomic_kind(second)
 
 
 def cleans(clean: Instruction, stored: Region, line_bytes: int) -> bool:
@@ -88,6 +96,9 @@ def race(
     """Describe two accesses to the bytes `shared` that nothing puts in order."""
     kind = f"{'write' if later.writes else 'read'}-after-{'write' if earlier.writes else 'read'}"
     buffer, other = later.region.buffer, earlier.region.buffer
+    if earlier.writes and later.writes and atomic_kind(earlier) and atomic_kind(later):
+        cause += f"; they combine {earlier.region.dtype} and {later.region.dtype} elements"
+        remedy = "give atomics on one place the same operation and type, or put them in order."
     if _overlap_by_accident(buffer, other):
         names = " and ".join(sorted((buffer.name, other.name)))
         cause += f"; {names} overlap in {buffer.memory.space}"

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,10 +17,10 @@ from ..arithmetic import round_down
 from ..findings import Finding, FindingLog
 from ..isa.dtypes import Array
 from ..isa.instructions import Instruction
-from ..isa.operations import CLEAN_CACHE, SET_VALUE, Flow
+from ..isa.operations import CLEAN_CACHE, SET_VALUE
 from ..isa.regions import Memory, Region
 from ..isa.signals import Signalling
-from .conflicts import Access, Setup, cleans, commute, race
+from .conflicts import Access, Setup, atomic_kind, cleans, commute, race
 from .intervals import sorted_runs
 from .rivals import Rivals, Run
 
@@ -95,7 +95,7 @@ class CoreRaces:
                     if pair not in reported and _conflict(rival.access, access):
                         reported.add(pair)
                         yield self._race(rival.access, access, (start, min(end, rival.end)))
-            what = instruction.pipe, instruction.operation.name, access.writes
+            what = instruction.pipe, instruction.operation.name, access.writes, atomic_kind(access)
             kinds[instruction.site, what, _is_whole_line(access)].add(run, self._has_flags)
 
     def _done(self, instruction: Instruction) -> float:
@@ -159,21 +159,22 @@ def _contested_runs(accesses: list[Access]) -> Iterator[tuple[int, int, Access]]
         least, most = np.minimum.reduceat(column, firsts), np.maximum.reduceat(column, firsts)
         return np.asarray(least != most)
 
-    kinds = [_commuting_class(access, number) for number, access in enumerate(accesses)]
+    atomics: dict[Hashable, int] = {}
+    kinds = [_commuting_class(access, number, atomics) for number, access in enumerate(accesses)]
     contested = varies([access.instruction.block for access in accesses]) & varies(kinds)
     for run in np.flatnonzero(contested[np.cumsum(opens) - 1]):
         yield int(starts[run]), int(ends[run]), accesses[owners[run]]
 
 
-def _commuting_class(access: Access, number: int) -> int:
+def _commuting_class(access: Access, number: int, atomics: dict[Hashable, int]) -> int:
     """Reads commute with each other, and so do atomics of one kind; plain writes do not."""
     if not access.writes:
         return 0
-    operation = access.instruction.operation
-    return id(operation) if operation.flow is Flow.ATOMIC else -1 - number
+    kind = atomic_kind(access)
+    return -1 - number if kind is None else atomics.setdefault(kind, 1 + len(atomics))
 
 
 def _conflict(first: Access, second: Access) -> bool:
     if first.writes and second.writes:
-        return not commute(first.instruction, second.instruction)
+        return not commute(first, second)
     return (first.writes or second.writes) and not (_is_whole_line(first) or _is_whole_line(second))

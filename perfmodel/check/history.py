@@ -27,7 +27,8 @@ class History:
     def add(self, access: Access) -> None:
         instruction, region, _ = access
         layout = region.axes if region.scatter is None else id(region)
-        key = region.address, region.run, layout, instruction.site, instruction.operation.name
+        what = instruction.operation.name, region.dtype.name  # atomics commute only within a type
+        key = region.address, region.run, layout, instruction.site, what
         if self._accesses.pop(key, None) is None and self._coverage is not None:
             self._coverage.add(region)
         self._accesses[key] = access

@@ -137,7 +137,7 @@ class PipeRaces:
                     self._imply_flag(instruction, history.overlaps(region, finished))
                     continue
             for earlier, shared in history.overlaps(region, finished):
-                if wrote and writes and commute(earlier.instruction, instruction):
+                if wrote and writes and commute(earlier, access):
                     continue
                 if _take_turns(earlier, access):
                     continue

@@ -280,6 +280,31 @@ class TestAtomics:
 
         assert kinds_of(body, ramp(8), -ramp(8) / 2, cores=cores) == ["race"]
 
+    @pytest.mark.parametrize(
+        ("dtypes", "kinds"),
+        [
+            (("float32", "int32"), ["race"]),
+            (("int32", "int16"), ["race"]),
+            (("float16", "bfloat16"), ["race"]),
+            (("int32", "int32", "float32", "int32"), ["race"]),
+            (("int32", "uint32"), []),  # which add alike
+        ],
+    )
+    @pytest.mark.parametrize("cores", [1, 2])
+    def test_commute_only_within_a_type(self, dtypes, kinds, cores):
+        def body(x, y):
+            tile = load(x)
+            for name in dtypes[asc.get_block_idx() :: cores]:
+                dtype = getattr(asc, name)
+                asc.set_atomic_add(asc.int32 if dtype is asc.uint32 else dtype)
+                target, source = y.reinterpret_cast(dtype), tile.reinterpret_cast(dtype)
+                asc.data_copy(target, source, 32 // dtype.sizeof())
+            asc.set_atomic_none()
+
+        findings = findings_of(body, ramp(8), ramp(8), cores=cores)
+        assert sorted({each.kind for each in findings}) == kinds
+        assert all("same operation and type" in each.remedy for each in findings)
+
 
 class TestBetweenCores:
     @staticmethod
