@@ -69,12 +69,12 @@ def check_order(core: Core, earlier: Touch, store: Touch, threads: int) -> None:
     size, is_alike = mine.dtype.itemsize, mine.dtype.itemsize == theirs.dtype.itemsize
     if is_alike and mine.scatter is None and np.array_equal(stored, touched):
         return
-    order = np.argsort(stored, kind="stable")
+    order = _telling_storers(store, stored, threads)
     firsts = np.searchsorted(stored[order], touched - size, side="right")
-    lasts = np.searchsorted(stored[order], touched + theirs.dtype.itemsize) - 1
-    met = np.flatnonzero(firsts <= lasts)
-    items = np.concatenate((met, met))
-    storers = order[np.concatenate((firsts[met], lasts[met]))]
+    counts = np.searchsorted(stored[order], touched + theirs.dtype.itemsize) - firsts
+    # Pair each item with every one of those that stores to any of its bytes.
+    items = np.repeat(np.arange(len(touched)), counts)
+    storers = order[np.arange(len(items)) + (firsts + counts - np.cumsum(counts))[items]]
     is_racy = (storers < items) | ((storers - items) % threads != 0)
     if is_alike and store.values is not None and earlier.values is not None:
         is_racy &= store.bits(storers) != earlier.bits(items)
@@ -94,6 +94,34 @@ def check_order(core: Core, earlier: Touch, store: Touch, threads: int) -> None:
             ),
             "store to another tensor, or call asc.simt.sync_threads between the two.",
         )
+
+
+def _telling_storers(store: Touch, addresses: Array, threads: int) -> Array:
+    """Return, by address, at most five items an element, one of which races if any of its does.
+
+    Pairing them all could take the square of their number. A storer is harmless to an access by
+    sharing its value, or its thread and coming later. So keep an element's first storer, the first
+    with another value and one unlike that in thread; then the same with thread and value swapped.
+    """
+    order = np.argsort(addresses, kind="stable")
+    _, heads, element = np.unique(addresses[order], return_index=True, return_inverse=True)
+    if len(heads) == len(order):
+        return order
+
+    def first_of_each(is_among: Array) -> Array:
+        firsts, places = heads.copy(), np.flatnonzero(is_among)
+        found, earliest = np.unique(element[places], return_index=True)
+        firsts[found] = places[earliest]
+        return firsts
+
+    thread = order % threads
+    value = thread if store.values is None else store.bits(order)
+    kept = [heads]
+    for one, other in ((value, thread), (thread, value)):
+        is_unlike = one != one[heads][element]
+        seconds = first_of_each(is_unlike)
+        kept += seconds, first_of_each(is_unlike & (other != other[seconds][element]))
+    return np.asarray(order[np.unique(np.concatenate(kept))])
 
 
 def _report(core: Core, store: Touch, address: int, message: str, remedy: str) -> None:

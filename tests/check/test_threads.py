@@ -69,6 +69,53 @@ def test_the_last_store_to_an_element_is_compared_with_every_other_threads(value
     assert kinds_of(body, zeros(32), indexes, given) == kinds
 
 
+def races_with_a_load(loaded, stored, values, threads):
+    """Whether item n's store of `values[n]` to `stored[n]` races with the loads from `loaded`."""
+
+    def body(x, sources, targets, given):
+        def move(item):
+            simt.load(x, simt.load(sources, item))
+            simt.store(x, simt.load(targets, item), simt.load(given, item))
+
+        simt.call(move, count=len(loaded), threads=threads)
+
+    arrays = zeros(32, np.int32), *map(np.int32, (loaded, stored, values))
+    return kinds_of(body, *arrays) == ["race"]
+
+
+def test_a_load_is_compared_with_every_store_to_its_element(monkeypatch):
+    monkeypatch.setattr(simt, "check_agreement", lambda *_: None)  # its finding would come first
+    assert races_with_a_load([1, 0, 1, 1, 1], [0, 2, 0, 2, 0], [0, 0, 7, 0, 0], threads=2)
+    generator, answers = np.random.default_rng(0), set()
+    for _ in range(150):
+        loaded = generator.integers(0, 16, 12)
+        stored, values = generator.integers(0, 2, 12), generator.random(12) < 0.2
+        expected = any(
+            stored[n] == loaded[item] and values[n] and (n < item or (n - item) % 2)
+            for item in range(12)
+            for n in range(12)
+        )
+        assert races_with_a_load(loaded, stored, values, threads=2) == expected
+        answers.add(expected)
+    assert answers == {False, True}
+
+
+@pytest.mark.parametrize(("second_byte", "kinds"), [(2, []), (1, ["race"])])
+def test_a_load_is_compared_with_a_store_to_any_of_its_bytes(second_byte, kinds):
+    """Item 0 loads a word whose first and last bytes its own thread stores."""
+
+    def body(x, targets):
+        def move(item):
+            simt.load(x, item * 8)
+            simt.store(x.reinterpret_cast(asc.uint8), simt.load(targets, item), 1)
+
+        simt.call(move, count=5, threads=2)
+
+    targets = np.int32([0, 9, 10, 11, 3])
+    targets[second_byte] = 1
+    assert kinds_of(body, zeros(40, np.int32), targets) == kinds
+
+
 def test_a_barrier_orders_the_loads_before_the_stores():
     x = ramp(32)
     assert launch(moving(lambda i: i, lambda i: 31 - i, 32, simt.sync_threads), x).findings == []
