@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -43,6 +43,8 @@ _WORDS = (
     *("correct", "is_default"),
 )
 _TRUTH = {"true": True, "false": False}
+STATUSES = ("ok", "wrong", "hazard", "infeasible", "crashed")
+_CHOICES = {"status": STATUSES, "correct": tuple(_TRUTH), "is_default": tuple(_TRUTH)}
 _MISSING = ("", "-", "nan", "na", "n/a", "#n/a", "null")
 
 
@@ -65,6 +67,10 @@ def read_stored(path: Path) -> StoredResults:
     stored = _read_parquet(path) if is_parquet(path) else _read_csv(path)
     for version in stored.table["format"].dropna().unique():
         check_format(path, version, FORMAT)
+    knobs = swept_columns(stored.table)
+    for name, words in _CHOICES.items():
+        if name in stored.table and name not in knobs:
+            _require_one_of(path, stored, name, words)
     return stored
 
 
@@ -132,6 +138,22 @@ def _require_numbers(path: Path, cells: pd.Series) -> None:
         raise Error(
             f"{path}, line {others.index[0]}: {cells.name} is {others.iloc[0]!r}, which is no "
             "number. Correct it, or delete the row."
+        )
+
+
+def _require_one_of(path: Path, stored: StoredResults, name: str, words: Sequence[str]) -> None:
+    """Refuse a mistyped word, by which a wrong run would be drawn, or kept, as a right one."""
+    cells = stored.table[name].astype("string").fillna("")
+    # Only a status is never blank, and a spreadsheet may save truth values as 1 and 0.
+    is_known = cells.isin(words)
+    if name != "status":
+        is_known = cells.str.lower().isin([*words, *_MISSING]) | stored.table[name].isin([0, 1])
+    if not is_known.all():
+        row = int(is_known.argmin())
+        place = f"row {row + 1}" if is_parquet(path) else f"line {stored.as_written.index[row]}"
+        raise Error(
+            f"{path}, {place}: {name} is {cells.iloc[row]!r}, which is none of "
+            f"{', '.join(words)}. Correct it, or delete the row."
         )
 
 

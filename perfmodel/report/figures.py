@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..errors import Error, one_of
-from ..explore.results import read_results
+from ..explore.results import STATUSES, read_results
 from ..explore.table import tabulate_results
 from ..launch.result import Result
 from ..launch.sequence import Timetable
@@ -76,6 +76,8 @@ def as_table(runs: Runs) -> pd.DataFrame:
     if isinstance(runs, pd.DataFrame):
         if runs.empty or not {"time_us", "status", "kernel"} <= set(runs.columns):
             raise Error("this table holds no runs. Pass what perfmodel.sweep returned.")
+        for status in runs["status"].unique():
+            one_of("status", status, STATUSES)
         return runs.reset_index(drop=True)
     if isinstance(runs, Timetable):
         runs.require_launches()

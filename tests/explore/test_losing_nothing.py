@@ -102,6 +102,25 @@ def test_text_that_belongs_to_no_row_is_kept_in_a_copy(out, above, below):
     assert out.with_name("out.old1.csv").read_text() == text
 
 
+@pytest.mark.parametrize(
+    ("name", "cell"), [("status", "wrnog"), ("status", ""), ("correct", "Flase")]
+)
+@pytest.mark.parametrize(("suffix", "place"), [(".csv", "line 3"), (".parquet", "row 2")])
+def test_a_mistyped_word_is_refused_and_the_file_is_left(out, name, cell, suffix, place):
+    table, out = read_results(out).assign(correct="True"), out.with_suffix(suffix)
+    table.loc[1, name] = cell
+    (table.to_csv if suffix == ".csv" else table.to_parquet)(out, index=False)
+    before = out.read_bytes()
+    with pytest.raises(perfmodel.Error, match=f"{place}: {name} is '{cell}', which is none of"):
+        sweep(out, [64, 128])
+    assert out.read_bytes() == before
+
+
+def test_a_table_with_a_mistyped_status_is_not_drawn(out):
+    with pytest.raises(perfmodel.Error, match=r"unknown status 'wrnog'\. The nearest is 'wrong'"):
+        perfmodel.roofline(read_results(out).assign(status="wrnog"))
+
+
 def test_a_second_sweep_to_one_file_is_refused_until_the_first_ends(out):
     with locked(out), pytest.raises(perfmodel.Error, match="another sweep is writing"):
         sweep(out, [256])
