@@ -1,5 +1,6 @@
 """The kernel library, and the schedulers and operator graphs that your own kernels can use."""
 
+from .elementwise.builds import Build, Steps
 from .elementwise.declare import formula
 from .graph import Graph, Node, apply, cast, filled, functions, scalar, tensor, where
 from .graph.rows import row_broadcast, row_sum
@@ -21,6 +22,7 @@ __all__ = [
     "BlockConfig",
     "BlockPolicy",
     "BlockSchedule",
+    "Build",
     "BuiltinTemplate",
     "Graph",
     "KernelBuilder",
@@ -28,6 +30,7 @@ __all__ = [
     "KernelSchedule",
     "Node",
     "SegmentPolicy",
+    "Steps",
     "TilePolicy",
     "UniformSegment",
     "VectorScheduler",

@@ -15,6 +15,8 @@ from perfmodel import asc
 
 
 class Steps(enum.Enum):
+    """How a formula is cut into vector functions."""
+
     ONE = enum.auto()
     """One vector function, which also converts."""
     CASTS_APART = enum.auto()
@@ -25,6 +27,8 @@ class Steps(enum.Enum):
 
 @dataclass(frozen=True)
 class Build:
+    """How an operator is put together for the 950, which `formula` takes as `build`."""
+
     source: str
     """The operator's folder. Its kernel is in op_kernel/arch35, its tiling in op_host/arch35."""
     steps: Steps

@@ -16,7 +16,7 @@ from ..graph.graph import Graph
 from ..graph.nodes import Node, cast, scalar, tensor
 from ..graph.precision import in_float32
 from ..schedulers.shapes import Shape, broadcast_shape
-from .builds import Build
+from .builds import Build, Steps
 from .knobs import RANGES, Knobs
 
 _Parameter = inspect.Parameter
@@ -64,6 +64,8 @@ def formula(
     `staged` says, from the inputs' specs, whether to use `Knobs.launch_staged`. `build` is how the
     vendor's own operator of that name is put together.
     """
+    if build is not None and not (isinstance(build, Build) and isinstance(build.steps, Steps)):
+        raise Error(f"build must be like kernels.Build('name', kernels.Steps.EACH), not {build!r}.")
 
     def declare(function: Callable[..., Node | Sequence[Node]]) -> Operator:
         listed = inspect.signature(function, eval_str=True).parameters.values()

@@ -203,3 +203,19 @@ def test_what_is_no_formula_is_refused(text):
 def test_python_cannot_branch_on_a_tensor():
     with pytest.raises(perfmodel.Error, match="where"):
         max(kernels.tensor("x", "float32"), 0)
+
+
+def test_a_build_of_ones_own_decides_the_steps():
+    def timed(build):
+        @kernels.formula(reference=lambda x: (x + 1) * x, dtype="float32", build=build)
+        def mine(x):
+            return (x + 1) * x
+
+        result = perfmodel.run(mine, shapes=[(4096,)], cores=1, hw="ascend950pr")
+        assert result.correct
+        return result.cycles
+
+    one, each = (kernels.Build("mine", kernels.Steps[name]) for name in ("ONE", "EACH"))
+    assert timed(one) < timed(each)
+    with pytest.raises(perfmodel.Error, match="build must be like"):
+        timed("each")
