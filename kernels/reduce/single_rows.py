@@ -9,8 +9,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-
 from perfmodel import Launch, Target, TensorSpec, asc
 from perfmodel.host import BLOCK_BYTES, round_up
 
@@ -83,7 +81,6 @@ def _normalise(dst: asc.LocalTensor, row: asc.LocalTensor, count: int, eps: floa
         asc.add(dst, dst, dst[width:], width)
     asc.whole_reduce_sum(dst, dst, LANES, 1, 1, 1, 0)
     hand_over(asc.HardEvent.V_S)
-    # NumPy's division gives infinity for a row of zeros, as a board's does, where Python's raises.
-    scale = np.float32(1) / (dst.get_value(0) * (1 / count) + eps) ** 0.5
+    scale = 1 / (dst.get_value(0) * (1 / count) + eps) ** 0.5
     hand_over(asc.HardEvent.S_V)
     asc.muls(dst, row, scale, count)

@@ -15,7 +15,7 @@ from ..isa.casts import RoundMode, convert
 from ..isa.dtypes import DataType
 from ..isa.regions import BLOCK_BYTES
 from ..isa.roster import CUBE
-from ..record.scalars import DeviceFloat, DeviceInt, Int32, as_index, as_number, int32, to_device
+from ..record.scalars import DeviceFloat, DeviceInt, Int32, as_index, as_number, from_element, int32
 from ..record.unknown import UNKNOWN, Unknown
 from .core import current
 from .limits import check_type
@@ -118,7 +118,7 @@ def scalar_cast(value_in: Any, dtype: DataType, round_mode: RoundMode) -> Any:
     if isinstance(value_in, Unknown):
         return value_in
     converted = convert(np.array([value_in], np.float32), dtype, round_mode, saturate=False)
-    return to_device(converted[0]) if core.narrow_integers else converted.item()
+    return from_element(converted[0], core.narrow_integers)
 
 
 def printf(desc: str, *params: Any) -> None:

@@ -175,8 +175,8 @@ class Kernel(Generic[P, R]):
         bound = self._bind(args, kwargs)
         for key, value in bound.arguments.items():
             constant = "ConstExpr" in str(self._signature.parameters[key].annotation)
-            if self._dialect.narrow_integers and not constant:
-                bound.arguments[key] = to_device(value)
+            if not constant:
+                bound.arguments[key] = to_device(value, self._dialect.narrow_integers)
         run = functools.partial(self._function, *bound.args, **bound.kwargs)
         start = functools.partial(Core, self._dialect)
         name = name or self._function.__name__

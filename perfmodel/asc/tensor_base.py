@@ -9,7 +9,7 @@ from ..isa.dtypes import Array, DataType
 from ..isa.operations import GET_VALUE, SET_VALUE
 from ..isa.regions import Buffer, Region
 from ..record.autosync import await_other_pipes
-from ..record.scalars import as_address, to_device
+from ..record.scalars import as_address, from_element
 from ..record.unknown import UNKNOWN, Unknown
 from .core import Core, current
 from .elements import ActsAsNumber
@@ -89,7 +89,7 @@ def as_scalar(core: Core, known: Array | None) -> Any:
     """Return an element that was read from memory as the kernel sees it."""
     if known is None:
         return UNKNOWN
-    return to_device(known[0]) if core.narrow_integers else known[0].item()
+    return from_element(known[0], core.narrow_integers)
 
 
 def scalar_operand(core: Core, value: Any, dtype: DataType) -> Any:

@@ -51,6 +51,12 @@ def _run(recorder: Recorder, kernel: Callable[[], object]) -> None:
         recorder.finish()
     except HazardError:
         raise
+    except ZeroDivisionError as error:
+        # Python divides its own floats, such as a literal by an index, without asking our types.
+        raise Error(
+            f"{located(error, 'the kernel', recorder.site)}\n  A board gives inf or NaN for "
+            "floats, as asc.number(x, asc.float32) / y does here. For integers, test y first."
+        ) from error
     except Exception as error:
         raise located(error, "the kernel", recorder.site) from error
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import sys
 from collections.abc import Callable
@@ -26,7 +27,7 @@ def _integer_method(name: str) -> _Method:
     def method(self: DeviceInt, other: Any) -> Any:
         value = compute(self, other)
         if value is NotImplemented:
-            return value
+            return _with_float(self, name, other)
         kinds = type(self), type(other)
         if kinds == _BOTH_NARROW and -_INT32_LIMIT <= value < _INT32_LIMIT:
             return Int32(value)  # the usual case
@@ -39,13 +40,20 @@ def _integer_method(name: str) -> _Method:
     return method
 
 
+def _with_float(number: DeviceInt, name: str, other: Any) -> Any:
+    """Compute as a device does where the other side is a float, which Python would take over."""
+    if not isinstance(other, float) or not hasattr(DeviceFloat, name):
+        return NotImplemented
+    return getattr(DeviceFloat(number), name)(other)
+
+
 def _flooring_method(name: str) -> _Method:
     """Return ``//`` or ``%``, which differ from a board's only if a side is negative."""
     plain, symbol = _integer_method(name), "%" if "mod" in name else "//"
 
     def method(self: DeviceInt, other: Any) -> Any:
         value = plain(self, other)
-        if value is not NotImplemented and (self < 0 or other < 0):
+        if isinstance(other, int) and (self < 0 or other < 0):
             dividend, divisor = (other, self) if name.startswith("__r") else (self, other)
             _compare_with_board(int(dividend), symbol, int(divisor), value)
         return value
@@ -56,7 +64,7 @@ def _flooring_method(name: str) -> _Method:
 def _true_division(name: str) -> _Method:
     def method(self: DeviceInt, other: Any) -> Any:
         if not isinstance(other, int):
-            return NotImplemented
+            return _with_float(self, name, other)
         dividend, divisor = map(int, (other, self) if name.startswith("__r") else (self, other))
         if not dividend % divisor:
             return DeviceInt(dividend // divisor)  # which can serve as an index, as on a board
@@ -189,6 +197,13 @@ class DeviceFloat(float):
     __sub__, __rsub__ = _both_ways(_float_method, "sub")
     __mul__, __rmul__ = _both_ways(_float_method, "mul")
     __truediv__, __rtruediv__ = _both_ways(_float_method, "truediv")
+    __floordiv__, __rfloordiv__ = _both_ways(_float_method, "floordiv")
+    __mod__, __rmod__ = _both_ways(_float_method, "mod")
+    __pow__: Any = _float_method("__pow__")
+    __rpow__: Any = _float_method("__rpow__")
+
+    def __pos__(self) -> float:
+        return self
 
     def __neg__(self) -> Any:
         return self * -1
@@ -200,11 +215,17 @@ class DeviceFloat(float):
         """Round to another float type, or truncate to an integer."""
         if dtype.is_float():
             return DeviceFloat(np.asarray(self).astype(dtype.numpy))
+        if not math.isfinite(self):  # as a vector cast does: 0 for NaN, or else the type's limit
+            limits = np.iinfo(dtype.numpy)
+            limit = 0 if math.isnan(self) else limits.max if self > 0 else limits.min
+            return DeviceInt(limit).cast(dtype)
         return DeviceInt(self).cast(dtype)
 
 
-def to_device(value: Any) -> Any:
+def to_device(value: Any, narrow_integers: bool = True) -> Any:
     """Return a Python or NumPy number as the kernel sees it; anything else is left alone."""
+    if not narrow_integers:  # then only Python's floats differ from a device's, by raising
+        return DeviceFloat(value) if type(value) is float else value
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, np.int64 | np.uint64 | np.uint32):
@@ -215,6 +236,11 @@ def to_device(value: Any) -> Any:
     if isinstance(value, float | np.generic) and not isinstance(value, np.complexfloating | str):
         return DeviceFloat(value)
     return value
+
+
+def from_element(element: Any, narrow_integers: bool) -> Any:
+    """Return an element of an array as the kernel sees it. Wide integers are Python's own."""
+    return to_device(element if narrow_integers else element.item(), narrow_integers)
 
 
 def as_index(value: Any) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from workbench import A2, flag, kinds_of, launch, load, ramp, scratch, store, zeros
+from workbench import A2, flag, global_tensor, kinds_of, launch, load, ramp, scratch, store, zeros
 
 import perfmodel
 import perfmodel.asc.lib.runtime as rt
@@ -130,6 +130,49 @@ def test_a_read_only_array_can_be_read_but_not_written(step):
 )
 def test_int32_overflow_is_reported_when_it_reaches_an_index(index, kinds):
     assert kinds_of(lambda x: x.get_value(index(x.get_value(0))), np.int32([1 << 30] * 8)) == kinds
+
+
+@pytest.mark.parametrize(
+    ("compute", "expected"),
+    [
+        (lambda zero, none: 1 / zero, np.inf),
+        (lambda zero, none: -1 / zero**0.5, -np.inf),
+        (lambda zero, none: zero**-1, np.inf),
+        (lambda zero, none: (zero - 1) ** 0.5, np.nan),
+        (lambda zero, none: 1 // +zero, np.inf),
+        (lambda zero, none: 1 % zero, np.nan),
+        (lambda zero, none: zero / none, np.nan),
+        (lambda zero, none: (none + 1) / 0.0, np.inf),
+        (lambda zero, none: 1 / (none * 0.5), np.inf),
+        (lambda zero, none: asc.number(1.0, asc.float32) / none, np.inf),
+        (lambda zero, none: (1 / zero).cast(asc.int16), 32767),
+        (lambda zero, none: (-1 / zero).cast(asc.int16), -32768),
+        (lambda zero, none: (zero / zero).cast(asc.int32), 0),
+    ],
+)
+def test_scalar_floats_divide_by_zero_as_on_a_board(compute, expected):
+    x = np.zeros(8, np.float32)
+    launch(lambda x: x.set_value(1, compute(x.get_value(0), asc.get_block_idx())), x, check="off")
+    np.testing.assert_equal(x[1], expected)
+
+
+@pytest.mark.parametrize("index_bits", [32, 64])
+def test_floats_are_the_devices_whatever_the_width_of_indexes(index_bits):
+    @asc.jit(index_bits=index_bits)
+    def inverses(address, argument):
+        x = global_tensor(address)
+        x.set_value(1, 1 / x.get_value(0))
+        x.set_value(2, -1 / argument)
+
+    x = np.zeros(8, np.float32)
+    with perfmodel.device(check="off"):
+        inverses[1](x, 0.0)
+    assert x[:3].tolist() == [0, np.inf, -np.inf]
+
+
+def test_a_division_by_zero_that_python_keeps_to_itself_is_explained():
+    with pytest.raises(perfmodel.Error, match=r"(?s)ZeroDivisionError.*1\.0 / asc.*asc\.number"):
+        launch(lambda: 1.0 / asc.get_block_idx())
 
 
 @pytest.mark.parametrize("declare", [lambda function: function, asc.jit], ids=["plain", "kernel"])

@@ -95,7 +95,7 @@ def as_count(core: Core, count: int | None) -> Any:
     """Return a number that the vector unit has counted as the kernel sees it."""
     if count is None:
         return UNKNOWN
-    return to_device(count) if core.narrow_integers else count
+    return to_device(count, core.narrow_integers)
 
 
 def check_listed(

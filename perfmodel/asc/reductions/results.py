@@ -12,7 +12,7 @@ from ...isa.dtypes import Array, DataType, as_dtype
 from ...isa.reductions import Lanes, as_stored_index
 from ...isa.regions import REPEAT_BYTES, Region
 from ...record.ordering import Signal
-from ...record.scalars import to_device
+from ...record.scalars import from_element
 from ...record.unknown import UNKNOWN
 from ..core import Core, current
 from ..limits import check_type
@@ -104,4 +104,4 @@ def _checked(
 def _number(core: Core, value: Any) -> Any:
     if value is UNKNOWN:
         return value
-    return to_device(value) if core.narrow_integers else value.item()
+    return from_element(value, core.narrow_integers)
