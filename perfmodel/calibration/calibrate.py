@@ -25,7 +25,7 @@ _OWN_PULL = 0.05
 """A few rows from the user's own board must outweigh the shipped figures."""
 _FITTED = {
     # suite: the weight of a row, and the most rows taken from one chip
-    published.KERNELS: (1.0, 100),
+    published.KERNELS: (2.0, 100),  # their instructions are known, so a miss is all the model's
     published.ISOLATED: (0.6, 42),
     published.IN_MODEL: (0.4, 30),
     published_llm.BENCHMARK: (0.6, 33),

@@ -63,7 +63,7 @@ _NEEDS = {
     "sync_all": ("launch.sync_all_ns",),
 }
 """Constants that cannot matter to a replay without a certain instruction."""
-_PIPE_WEIGHTS = {"vec": 1.0, "mte2": 0.3, "mte3": 0.3}
+_PIPE_WEIGHTS = {"vec": 0.5, "mte2": 0.15, "mte3": 0.15}
 """Against a known kernel's task time. They tell apart constants that add up to the same total."""
 _SHORTEST_PIPE_US = 1.0
 _PROBE = 0.05

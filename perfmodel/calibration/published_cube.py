@@ -12,7 +12,7 @@ from ..hardware.loading import load_chip
 from ..isa.specs import TensorSpec
 from ..profiles.measurements import CUBE_PIPES, PIPES, Measurement
 from ..profiles.vendor import Case, VendorOp, case_on
-from .tables import Cells, chip_of, clock_of, knobs_of, rows_of, tensors_of, timing_of
+from .tables import Cells, board_of, chip_of, knobs_of, rows_of, tensors_of, timing_of
 
 KERNELS = "cube kernels, quality A"
 MIXED_KERNELS = "mixed kernels, quality A"
@@ -127,7 +127,7 @@ def _product(row: Cells) -> Measurement:
         float(row["task_us"]),
         Case("matmul", (a, b, *bias), {**knobs, "b_format": "nz" if is_nz else "nd"}),
         l2=l2,
-        figures=clock_of(row),
+        figures=board_of(row),
         pipes_us=_cube_pipes(facts),
         group=f"{n}x{k}",
         source=row["source"],

@@ -13,6 +13,10 @@ from ..profiles.vendor import Case, UnmodelledError
 
 Cells = dict[str, str]
 
+_SMALLER_950PR = {"hbm.peak_gb_s": 1426, "l2.bytes": 112 << 20}
+"""The 112 GB part, by its platform file. cann-bench names no part, but its long rows all level
+off at 1.39 TB/s, where the vendor's samples on the full part reach 1.6."""
+
 
 def rows_of(name: str) -> Iterator[Cells]:
     with Path(__file__).with_name(name).open(encoding="utf-8", newline="") as file:
@@ -31,8 +35,10 @@ def chip_of(soc: str) -> str:
     return soc.replace(" ", "").lower().partition("/")[0]
 
 
-def clock_of(row: Cells) -> dict[str, Any]:
-    """Return the figure in which an operator's board differed from its chip file, if any."""
+def board_of(row: Cells) -> dict[str, Any]:
+    """Return the figures in which an operator's board differed from its chip file."""
+    if "hardware=950pr" in row["soc_evidence"]:
+        return dict(_SMALLER_950PR)
     is_faster = "at 1650 MHz" in row["soc_evidence"] or row["soc"] == "Ascend910B4-1"
     return {"core.clock_mhz": 1650} if is_faster else {}
 
@@ -79,7 +85,7 @@ def timing_of(
         case,
         skipped,
         state if context == "isolated" else "busy",
-        clock_of(row),
+        board_of(row),
         pipes_us,
         source=row["source"],
     )
