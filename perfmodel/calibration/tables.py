@@ -76,6 +76,8 @@ def timing_of(
     except UnmodelledError as reason:
         case, skipped = None, str(reason)
     context, _, state = row["context"].partition("-")
+    if case and row.get("block_dim"):
+        case = case.as_launched(row.get("core_type", ""), float(row["block_dim"]))
     return Measurement(
         row["id"],
         chip_of(row["soc"]),

@@ -16,6 +16,7 @@ from ..hardware.figures import quickly_changed, with_figures
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.specs import TensorSpec
+from ..isa.stream import Block, has_signals
 from ..launch.device import Device
 from ..launch.engines import retimed
 from ..launch.held import Slot
@@ -122,6 +123,8 @@ def _request(case: Case, settings: Mapping[str, Any]) -> Request:
     given = {**case.knobs, **settings, "timing_only": True}
     held, kernel = given.pop("held"), case.operator if isinstance(case, OwnCase) else case.kernel
     request = Request.of(kernel, (), shapes, dtypes or None, given)
+    if case.blocks and request.launch.blocks > case.blocks:
+        request = Request.of(kernel, (), shapes, dtypes or None, given | {"cores": case.blocks})
     return replace(request, options=replace(request.options, held=held))
 
 
@@ -132,7 +135,18 @@ def _estimate(case: Case, settings: Mapping[str, Any]) -> float | None:
 
 def _simulate(case: Case, settings: Mapping[str, Any]) -> Simulation:
     run = run_with_values_if_needed if isinstance(case, OwnCase) else run_request
-    return run(_request(case, settings)).simulation
+    return _with_idle_blocks(run(_request(case, settings)).simulation, case.blocks)
+
+
+def _with_idle_blocks(simulation: Simulation, blocks: int) -> Simulation:
+    """Launch as many blocks as the board did. Those that our tiling has no work for do nothing."""
+    program = simulation.program
+    if blocks <= program.block_count or has_signals(program.rows):  # a barrier would wait for them
+        return simulation
+    idle = [Block(index, program.roster.kind, []) for index in range(program.block_count, blocks)]
+    roster = program.roster._replace(blocks=blocks)
+    wider = replace(program, blocks=[*program.blocks, *idle], roster=roster)
+    return retimed(simulation, simulation.options.chip, wider)
 
 
 def _extrapolation(

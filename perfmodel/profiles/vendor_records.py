@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import Error
@@ -17,6 +17,9 @@ Shape = tuple[int, ...]
 NO_SHAPES = "its shapes were not recorded"
 NO_AXES = "its axes cannot be deduced from its shapes"
 OTHER_INPUTS = "its inputs are not those of the library's kernel"
+
+_COUNTS_VECTOR_CORES = ("AI_VECTOR_CORE", "MIX_AIV")
+_MOST_BLOCKS = 65535
 
 
 class UnmodelledError(Error):
@@ -40,10 +43,17 @@ class Case:
     kernel: str
     inputs: tuple[TensorSpec, ...]
     knobs: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    blocks: int = field(default=0, kw_only=True)
+    """How many the board launched, or 0 to leave that to the library's tiling."""
 
     @property
     def is_on_cube(self) -> bool:
         return find(self.kernel).kind == "cube"
+
+    def as_launched(self, unit: str, blocks: float) -> Case:
+        """Return the run with a task's recorded block count, if that counts vector cores."""
+        is_known = unit in _COUNTS_VECTOR_CORES and 1 <= blocks <= _MOST_BLOCKS
+        return replace(self, blocks=int(blocks)) if is_known and not self.is_on_cube else self
 
 
 def tensors_of(shapes: str, dtypes: str) -> tuple[TensorSpec, ...]:

@@ -27,7 +27,7 @@ def compare(path, **settings):
 
 
 def unary(kind, shape=MIB_4, **columns):
-    return task(kind, shape, shape, **columns)
+    return task(kind, shape, shape, blocks=40, **columns)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_what_a_task_finds_in_l2(profile, before, in_l2, producers):
 
 
 def test_a_replayed_step_takes_as_long_as_the_sequence_of_its_kernels(profile):
-    rows = unary("Exp"), task("Mul", f"{MIB_4};{MIB_4}", MIB_4), unary("Neg", MIB_40)
+    rows = unary("Exp"), task("Mul", f"{MIB_4};{MIB_4}", MIB_4, blocks=40), unary("Neg", MIB_40)
     replayed = compare(profile(*rows)).tasks
     with perfmodel.sequence(CHIP, timing_only=True, l2="busy") as step:
         x, y, z = (step.tensor((mib * 256, 1024), "float32") for mib in (4, 4, 40))

@@ -1,0 +1,39 @@
+"""A replay launches as many blocks as the board did."""
+
+import math
+
+import pytest
+
+from perfmodel import TensorSpec
+from perfmodel.launch.options import Options
+from perfmodel.profiles.measurements import Measurement
+from perfmodel.profiles.replay import Replay
+from perfmodel.profiles.vendor import Case
+
+CHIP = Options.of("ascend910b3", None).chip
+
+
+def simulated(elements, blocks, unit="AI_VECTOR_CORE"):
+    case = Case("abs", (TensorSpec(elements, "float32"),)).as_launched(unit, blocks)
+    return Replay.of(Measurement("x", CHIP.name, "", "", 1, case), CHIP).parts[0][1]
+
+
+def test_blocks_without_work_are_launched_and_cost_time():
+    alone, among_idle = simulated(64, math.nan), simulated(64, 40)
+    assert (alone.program.block_count, among_idle.program.block_count) == (1, 40)
+    assert among_idle.program.length == alone.program.length
+    assert among_idle.time_us > alone.time_us + 0.5
+
+
+def test_the_work_is_shared_among_no_more_blocks_than_the_board_had():
+    program = simulated(1 << 16, 3).program
+    assert program.block_count == 3
+    assert all(block.length for block in program.blocks)
+
+
+@pytest.mark.parametrize(
+    ("unit", "blocks"),
+    [("MIX_AIC", 20), ("AI_VECTOR_CORE", 0), ("AI_VECTOR_CORE", -1), ("MIX_AIV", math.inf)],
+)
+def test_a_count_of_other_cores_or_an_impossible_one_is_ignored(unit, blocks):
+    assert simulated(64, blocks, unit).program.block_count == 1
