@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+from typing import Literal
 
 from perfmodel import Error, Launch, Target, TensorSpec, asc
 from perfmodel.host import one_of
@@ -13,7 +13,10 @@ from .gather import plan_gather
 from .move_align import LEAST_ROW_BYTES, plan_move_align
 from .plan import Plan, Planner, Record, Unsuitable
 from .single_cut import plan_single_cut
+from .slices import plan_nddma_boxes, plan_packed_bursts, plan_sparse, plan_stepped_rows
 from .tiled_gather import plan_tiled_gather
+from .transpose_copies import plan_n_last, plan_nddma, plan_small_shape
+from .transpose_gather import plan_with_gather
 from .view import View
 
 _VENDOR_ORDER: dict[str, Planner] = {
@@ -25,15 +28,35 @@ _VENDOR_ORDER: dict[str, Planner] = {
     "dual_cut": plan_dual_cut,
     "single_cut": plan_single_cut,
 }
-_PLANNERS = _VENDOR_ORDER | {"tiled_gather": plan_tiled_gather}
-STRATEGIES = ("auto", *_PLANNERS)
+Kind = Literal["as_strided", "transpose", "slice"]
+_OWN_ORDERS: dict[Kind, dict[str, Planner]] = {
+    "as_strided": {},
+    "transpose": {
+        "with_gather": plan_with_gather,
+        "small_shape": plan_small_shape,
+        "n_last": plan_n_last,
+        "nddma": plan_nddma,
+    },
+    "slice": {
+        "packed_bursts": plan_packed_bursts,
+        "stepped_rows": plan_stepped_rows,
+        "nddma": plan_nddma_boxes,
+        "sparse": plan_sparse,
+    },
+}
+"""On the 950 these operators have strategies of their own."""
+
+
+def _planners(kind: Kind) -> dict[str, Planner]:
+    return _VENDOR_ORDER | {"tiled_gather": plan_tiled_gather} | _OWN_ORDERS[kind]
+
+
+def strategies(kind: Kind) -> tuple[str, ...]:
+    return ("auto", *_planners(kind))
+
 
 _WORKSPACE_BYTES = 16 << 20
 _EMPTY_WORKSPACE_BYTES = 8 << 20
-_STEPPED_ROWS = (
-    "The strategy is tiled_gather, our own choice: NDDMA would move these stepped rows one "
-    "element at a time."
-)
 _BITS = {1: asc.uint8, 2: asc.uint16, 4: asc.uint32, 8: asc.uint64}
 
 
@@ -49,17 +72,16 @@ def move_view(x: asc.GlobalAddress, y: asc.GlobalAddress, plan: Plan) -> None:
 
 
 def launch(
-    target: Target, view: View, output: TensorSpec, strategy: str, *, is_slice: bool = False
+    target: Target, view: View, output: TensorSpec, strategy: str, kind: Kind = "as_strided"
 ) -> Launch:
-    """Move a view into `output` by the strategy named, or by the vendor's choice for AsStrided."""
-    if one_of("strategy", strategy, STRATEGIES) == "auto":
-        strategy, plan, notes = _choose(view, target)
-        if is_slice and strategy == "single_cut" and 1 < view.strides[-1] <= view.block:
-            with contextlib.suppress(Unsuitable):
-                plan = plan_tiled_gather(view, target, forced=True)
-                strategy, notes = "tiled_gather", [_STEPPED_ROWS]
+    """Move a view into `output` by the strategy named, or by the vendor's choice."""
+    if one_of("strategy", strategy, strategies(kind)) == "auto":
+        strategy, plan, notes = _choose(view, target, kind)
     else:
-        plan, notes = _force(strategy, view, target), [f"The strategy is {strategy}, as asked."]
+        plan, notes = (
+            _force(strategy, view, target, kind),
+            [f"The strategy is {strategy}, as asked."],
+        )
 
     def tiling() -> Record:
         return {
@@ -76,28 +98,31 @@ def launch(
     return Launch(move_view, plan.blocks, [output], (plan,), tiling=tiling, notes=notes)
 
 
-def _force(strategy: str, view: View, target: Target) -> Plan:
+def _force(strategy: str, view: View, target: Target, kind: Kind) -> Plan:
     try:
         if not view.elements and strategy != "empty":
             raise Unsuitable("the output has no elements")
-        return _PLANNERS[strategy](view, target, forced=True)
+        return _planners(kind)[strategy](view, target, forced=True)
     except Unsuitable as reason:
         raise Error(
             f"strategy {strategy} cannot move this view: {reason}. Leave strategy at auto."
         ) from None
 
 
-def _choose(view: View, target: Target) -> tuple[str, Plan, list[str]]:
+def _choose(view: View, target: Target, kind: Kind) -> tuple[str, Plan, list[str]]:
     """Return the first strategy that takes the view, its plan, and why no earlier one did."""
+    order = [*_VENDOR_ORDER]
+    if _OWN_ORDERS[kind] and target.chip.features.nddma and view.elements:
+        order = [*_OWN_ORDERS[kind], "single_cut"]
     # The vendor's list ends with NDDMA. Without that, take whatever can do the job.
     fallbacks = ["move_align", "tiled_gather"]
     if view.sizes[-1] * view.itemsize < LEAST_ROW_BYTES:
         fallbacks.reverse()
     reasons: dict[str, str] = {}
-    for names, forced in ((_VENDOR_ORDER, False), (fallbacks, True)):
+    for names, forced in ((order, False), (fallbacks, True)):
         for name in names:
             try:
-                plan = _PLANNERS[name](view, target, forced)
+                plan = _planners(kind)[name](view, target, forced)
             except Unsuitable as reason:
                 reasons[name] = str(reason)
                 continue

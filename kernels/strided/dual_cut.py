@@ -65,7 +65,7 @@ class DualCut(SharedInRuns):
 
     def run(self, source: asc.GlobalTensor, output: asc.GlobalTensor) -> None:
         room = padded_elements(self.grid.largest, self.view.block)
-        relay(self, source, output, self.own_numbers(), room)
+        relay(self, source, output, self.grid.tiles(self.own_numbers()), room)
 
     def load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None:
         box = self._in_tile(extents)

@@ -11,7 +11,6 @@ from .copies import copy_run
 from .plan import Record, Unsuitable, left_aligned, useful_cores
 from .view import View
 
-_SIMT_THREADS = 512
 _MOST_SIMT_BYTES = 1 << 20
 
 
@@ -112,6 +111,7 @@ class Simt(_FlatSplit):
     """Each thread works out where its element comes from, and moves it from GM to GM."""
 
     key = 400
+    threads = 512
 
     def record(self) -> Record:
         view = self.view
@@ -134,7 +134,7 @@ class Simt(_FlatSplit):
             position = sum(terms, rest * view.strides[-1])
             asc.simt.store(output[first:], item, asc.simt.load(source, position))
 
-        asc.simt.call(move, count=count, threads=_SIMT_THREADS)
+        asc.simt.call(move, count=count, threads=self.threads)
 
 
 def plan_simt(view: View, target: Target, forced: bool) -> Simt:

@@ -60,7 +60,7 @@ class MoveAlign:
 
     def run(self, source: asc.GlobalTensor, output: asc.GlobalTensor) -> None:
         room = padded_elements(self.grid.largest, self.view.block)
-        relay(self, source, output, self.grid.dealt(), room)
+        relay(self, source, output, self.grid.tiles(self.grid.dealt()), room)
 
     def load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None:
         copy_padded_box(dst, src, extents, self.view.strides, self.loop_mode)

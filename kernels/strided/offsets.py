@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from perfmodel import asc
 from perfmodel.host import MOST_REPEATS, REPEAT_BYTES, ceil_div, round_down
@@ -68,20 +68,43 @@ def gather_by_bytes(
         asc.gather(dst[first:], src, table[first:], base * itemsize, min(most, count - first))
 
 
+class RegisterGather:
+    """The steps of a gather into registers, whose lanes have at least 16 bits."""
+
+    def __init__(self, dtype: asc.DataType) -> None:
+        self._lane_type = asc.uint16 if dtype.itemsize == 1 else dtype
+        self.lanes = REPEAT_BYTES // self._lane_type.itemsize
+        is_narrow = dtype.itemsize <= 2
+        self.signed = asc.int16 if is_narrow else asc.int32
+        self.unsigned = asc.uint16 if is_narrow else asc.uint32
+
+    def along(self, count: int) -> Iterator[tuple[asc.reg.Index, asc.RegTensor]]:
+        """Yield the first element and the mask of each register of a run."""
+        for step in asc.reg.loop(ceil_div(count, self.lanes)):
+            yield step * self.lanes, asc.reg.update_mask(count - step * self.lanes, self._lane_type)
+
+    def move(
+        self,
+        dst: asc.LocalTensor,
+        offset: asc.reg.Index | int,
+        src: asc.LocalTensor,
+        indexes: asc.RegTensor,
+        mask: asc.RegTensor,
+    ) -> None:
+        dists = asc.reg.StoreDist
+        packing = dists.DIST_PACK_B16 if dst.dtype.itemsize == 1 else dists.DIST_NORM
+        picked = asc.reg.reinterpret(asc.reg.gather(src, indexes, mask=mask), dst.dtype)
+        asc.reg.store_align(dst, picked, offset, mask=mask, dist=packing)
+
+
 def gather_by_indexes(
     dst: asc.LocalTensor, src: asc.LocalTensor, table: asc.LocalTensor, base: int, count: int
 ) -> None:
     """The same by 16-bit element numbers, which only a gather into registers takes."""
-    lanes = REPEAT_BYTES // asc.uint16.itemsize
-    packing = (
-        asc.reg.StoreDist.DIST_PACK_B16 if dst.dtype.itemsize == 1 else asc.reg.StoreDist.DIST_NORM
-    )
+    gather = RegisterGather(dst.dtype)
 
     def function() -> None:
-        for step in asc.reg.loop(ceil_div(count, lanes)):
-            mask = asc.reg.update_mask(count - step * lanes, asc.uint16)
-            indexes = asc.reg.adds(asc.reg.load_align(table, step * lanes), base)
-            picked = asc.reg.reinterpret(asc.reg.gather(src, indexes, mask=mask), dst.dtype)
-            asc.reg.store_align(dst, picked, step * lanes, mask=mask, dist=packing)
+        for first, mask in gather.along(count):
+            gather.move(dst, first, src, asc.reg.adds(asc.reg.load_align(table, first), base), mask)
 
     asc.vf_call(function)

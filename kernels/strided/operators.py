@@ -12,10 +12,12 @@ from perfmodel.host import Array, ceil_div, whole_number
 
 from ..common.buffers import dense_strides
 from .arrays import describe_view, viewed
-from .choose import STRATEGIES, launch
+from .choose import Kind, launch, strategies
 from .view import View
 
-_RANGES = {"strategy": STRATEGIES}
+
+def _ranges(kind: Kind) -> dict[str, Sequence[str]]:
+    return {"strategy": strategies(kind)}
 
 
 def _as_strided_reference(
@@ -24,7 +26,9 @@ def _as_strided_reference(
     return viewed(x, _integers("size", size), _integers("stride", stride), storage_offset)
 
 
-@operator(reference=_as_strided_reference, ranges=_RANGES, tolerance=0, adapt=describe_view)
+@operator(
+    reference=_as_strided_reference, ranges=_ranges("as_strided"), tolerance=0, adapt=describe_view
+)
 def as_strided(
     target: Target,
     x: TensorSpec,
@@ -47,7 +51,7 @@ def _transpose_reference(x: Array, perm: Sequence[int] | None) -> Array:
     return x.transpose(perm)
 
 
-@operator(reference=_transpose_reference, ranges=_RANGES, tolerance=0)
+@operator(reference=_transpose_reference, ranges=_ranges("transpose"), tolerance=0)
 def transpose(
     target: Target, x: TensorSpec, *, perm: Sequence[int] | None = None, strategy: str = "auto"
 ) -> Launch:
@@ -59,7 +63,7 @@ def transpose(
         raise Error(f"perm {list(given)} must name each of the {rank} axes of {x} once.")
     dense = dense_strides(x.shape)
     sizes, strides = [x.shape[axis] for axis in axes], [dense[axis] for axis in axes]
-    return _move(target, x, sizes, strides, 0, strategy)
+    return _move(target, x, sizes, strides, 0, strategy, "transpose")
 
 
 def _slice_reference(
@@ -71,7 +75,7 @@ def _slice_reference(
     return np.asarray(rest[tuple(slice(None if count == -1 else count) for count in counts)])
 
 
-@operator(name="slice", reference=_slice_reference, ranges=_RANGES, tolerance=0)
+@operator(name="slice", reference=_slice_reference, ranges=_ranges("slice"), tolerance=0)
 def slice_(
     target: Target,
     x: TensorSpec,
@@ -88,7 +92,7 @@ def slice_(
         sizes.append(count)
         strides.append(pace * stride)
         offset += first * stride
-    return _move(target, x, sizes, strides, offset, strategy, is_slice=True)
+    return _move(target, x, sizes, strides, offset, strategy, "slice")
 
 
 def _slice_axes(
@@ -127,11 +131,10 @@ def _move(
     strides: Sequence[int],
     offset: int,
     strategy: str,
-    *,
-    is_slice: bool = False,
+    kind: Kind,
 ) -> Launch:
     view = View.of(x, sizes or [1], strides or [1], offset)  # a view has at least one axis
-    return launch(target, view, TensorSpec(sizes, x.dtype), strategy, is_slice=is_slice)
+    return launch(target, view, TensorSpec(sizes, x.dtype), strategy, kind)
 
 
 def _integers(name: str, values: Sequence[int] | int) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ Record = dict[str, Any]
 
 _RECORD_AXES = 10
 """The length of the vendor's arrays that have an entry for each axis."""
-_LEAST_BYTES_A_CORE = 256
+CACHE_LINE_BYTES = 256
 
 
 class Unsuitable(Exception):
@@ -48,7 +48,7 @@ class Planner(Protocol):
 
 def useful_cores(view: View, target: Target) -> int:
     """Return how many cores can each be given a cache line of output."""
-    return min(target.cores, ceil_div(view.nbytes, _LEAST_BYTES_A_CORE))
+    return min(target.cores, ceil_div(view.nbytes, CACHE_LINE_BYTES))
 
 
 def buffer_elements(view: View, target: Target) -> int:

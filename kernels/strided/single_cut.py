@@ -113,7 +113,9 @@ class SingleCut:
         }
 
     def run(self, source: asc.GlobalTensor, output: asc.GlobalTensor) -> None:
-        relay(self, source, output, self.grid.dealt(), math.prod(self.grid.largest))
+        relay(
+            self, source, output, self.grid.tiles(self.grid.dealt()), math.prod(self.grid.largest)
+        )
 
     def load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None:
         box = extents[-NDDMA_AXES:]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -106,10 +106,7 @@ def last_piece(total: int, step: int) -> int:
 
 
 class Mover(Protocol):
-    """A grid, and the two copies of a tile. Their GM tensor starts at its first element."""
-
-    @property
-    def grid(self) -> Grid: ...
+    """The two copies of a tile. Their GM tensor starts at its first element."""
 
     def load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None: ...
 
@@ -122,14 +119,15 @@ def relay(
     mover: Mover,
     source: asc.GlobalTensor,
     output: asc.GlobalTensor,
-    numbers: range,
+    tiles: Iterable[Tile],
     room: int,
+    buffers: int = 2,
 ) -> None:
-    """Pass tiles through two alternating buffers of `room` elements, with no vector work."""
+    """Pass tiles through alternating buffers of `room` elements, with no vector work."""
     dtype = source.dtype
     queue = asc.TQueBind(asc.TPosition.VECIN, asc.TPosition.VECOUT)
-    asc.TPipe().init_buffer(queue, 2, room * dtype.sizeof())
-    for tile in mover.grid.tiles(numbers):
+    asc.TPipe().init_buffer(queue, buffers, room * dtype.sizeof())
+    for tile in tiles:
         buffer = queue.alloc_tensor(dtype)
         mover.load(buffer, source[tile.source :], tile.extents)
         queue.enque(buffer)

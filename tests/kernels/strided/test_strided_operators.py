@@ -95,9 +95,3 @@ def test_slice(knobs, expected):
 def test_bad_knobs_are_refused(kernel, knobs, words):
     with pytest.raises(perfmodel.Error, match=words):
         perfmodel.run(kernel, CUBE, **knobs)
-
-
-def test_a_large_slice_gathers_stepped_rows_instead_of_using_nddma():
-    request = {"shapes": [(2048, 2048)], "offsets": (0, 0), "size": (-1, -1), "step": (2, 2)}
-    assert perfmodel.tiling("slice", **request)["strategy"] == "tiled_gather"
-    assert perfmodel.tiling("slice", strategy="single_cut", **request)["strategy"] == "single_cut"
