@@ -77,18 +77,18 @@ class Checker:
                     self._follow_lines(instruction, in_gm)
                 return
             for earlier in progress.unchecked:  # to bring the state of its spaces up to date
-                self._unwritten.define_locally(earlier)
+                self._unwritten.follow_locally(earlier)
                 self._pipes.check_locally(earlier)
             progress.unchecked = None
         found = self._findings.total
-        is_defined = self._unwritten.follow(instruction)
+        is_repeatable = self._unwritten.follow(instruction)
         self._pipes.check(instruction)
         if self._partners:
             self._partners.check(instruction)
         if in_gm or instruction.pipe == PROGRAM:
             self._follow_lines(instruction, in_gm)
         if progress.node is not None:
-            is_sure = is_defined and not self._overwrites.noted and self._findings.total == found
+            is_sure = is_repeatable and not self._overwrites.noted and self._findings.total == found
             progress.node = progress.node.setdefault(instruction.row, {}) if is_sure else None
 
     def _follow_lines(self, instruction: Instruction, in_gm: list[Access]) -> None:

@@ -45,7 +45,7 @@ class UnwrittenReads:
     def follow(self, instruction: Instruction) -> bool:
         """Carry undefined lanes from what an instruction reads to what it writes.
 
-        Return whether it had to do with none.
+        Return whether the same row after the same rows is sure to do the same, in any block.
         """
         block, reads, flow = instruction.block, instruction.reads, instruction.operation.flow
         if flow is Flow.ATOMIC:
@@ -70,7 +70,9 @@ class UnwrittenReads:
         for region in instruction.writes:
             if region.buffer.blank:
                 self._gm_writes[region.buffer.memory].append(region)
-        return undefined is None and not _pads_with_junk(instruction)
+        if undefined:
+            return _spreads_by_its_row(instruction)
+        return not _pads_with_junk(instruction)
 
     def follow_in_gm(self, instruction: Instruction) -> bool:
         """The same, in GM only, for one whose local operands are defined.
@@ -95,8 +97,11 @@ class UnwrittenReads:
                 self._gm_writes[buffer.memory].append(region)
         return True
 
-    def define_locally(self, instruction: Instruction) -> None:
-        """Do the part that `follow_in_gm` has left out."""
+    def follow_locally(self, instruction: Instruction) -> None:
+        """Do what was left out of an instruction of a faultless sequence."""
+        if _spreads_by_its_row(instruction):
+            self.follow(instruction)
+            return
         for region in instruction.writes:
             if not region.buffer.memory.is_global:
                 self._shadow(instruction.block, region).define(region)
@@ -239,6 +244,16 @@ class UnwrittenReads:
 def _pads_with_junk(instruction: Instruction) -> bool:
     is_padded = instruction.operation.flow is Flow.COPY and len(instruction.writes) > 1
     return is_padded and instruction.operands[1] is Padding.JUNK
+
+
+def _spreads_by_its_row(instruction: Instruction) -> bool:
+    """Whether it stays in its core, and neither a value nor a scalar can steer undefined lanes."""
+    operation = instruction.operation
+    return (
+        type(operation) is Operation
+        and operation.flow in (Flow.LANES, Flow.MOVE)
+        and not any(x.buffer.memory.is_global for x in instruction.reads + instruction.writes)
+    )
 
 
 def _computes_in_gm(instruction: Instruction) -> bool:

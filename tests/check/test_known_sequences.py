@@ -35,3 +35,16 @@ def test_alike_blocks_are_clean():
 )
 def test_a_fault_of_the_last_block_alone_is_found(fault, kind):
     assert [each.kind for each in copying(fault)] == [kind]
+
+
+@pytest.mark.parametrize(("stored", "kinds"), [(32, []), (64, ["uninitialized"])])
+def test_unwritten_lanes_that_alike_blocks_only_computed_on_are_still_known(stored, kinds):
+    def body(x, y):
+        block, tile, sums = asc.get_block_idx(), scratch(x.dtype, 64), scratch(x.dtype, 64, "sums")
+        asc.data_copy(tile, x[block * 64 :], 32)
+        drain()
+        asc.add(sums, tile, tile, 64)
+        drain()
+        asc.data_copy(y[block * 64 :], sums, stored if block == 2 else 32)
+
+    assert [each.kind for each in findings_of(body, ramp(192), zeros(192), cores=3)] == kinds
