@@ -29,7 +29,7 @@ def first_mismatch(
     buffers = [buffer for buffer in program.arguments if buffer.role == "output"]
     if len(expected) != len(outputs):
         return f"there are {len(outputs)} outputs, but the reference gives {len(expected)}."
-    magnitudes = request.evaluate(operator.magnitude, inputs) if operator.magnitude else None
+    magnitudes = None
     tolerances = tolerance_of_each(operator.tolerance, outputs)
     for position, (buffer, actual, wanted) in enumerate(
         zip(buffers, outputs, expected, strict=True)
@@ -41,9 +41,13 @@ def first_mismatch(
             return (
                 f"{buffer.name} has shape {actual.shape}, but the reference gives {wanted.shape}."
             )
-        magnitude = magnitudes[position] if magnitudes else None
+        tolerance, magnitude = tolerances[position], np.zeros(()) if operator.magnitude else None
         with np.errstate(all="ignore"):
-            wrong = wrong_elements(actual, wanted, tolerances[position], magnitude, allowed)
+            wrong = wrong_elements(actual, wanted, tolerance, magnitude, allowed)
+            # A magnitude only excuses errors, and may cost as much as the reference itself.
+            if wrong.size and operator.magnitude:
+                magnitudes = magnitudes or request.evaluate(operator.magnitude, inputs)
+                wrong = wrong_elements(actual, wanted, tolerance, magnitudes[position], allowed)
             if wrong.size:
                 lenient = ", ".join(
                     "1" if other == position else f"{each:g}"

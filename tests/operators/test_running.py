@@ -35,3 +35,10 @@ def test_the_reference_lists_exactly_the_public_attributes_of_a_result():
     result = perfmodel.run("add", shapes=[(8,)])
     internal = {"simulation", "request"}
     assert set(listed) | internal == {name for name in dir(result) if not name.startswith("_")}
+
+
+def test_a_magnitude_is_worked_out_only_for_an_error_that_needs_it():
+    asked = []
+    counting = replace(users_kernel.double, magnitude=lambda x: asked.append(x) or x)
+    assert perfmodel.run(counting, shapes=[(256,)]).correct and not asked
+    assert not perfmodel.run(counting, shapes=[(256,)], fate="wrong").correct and asked
