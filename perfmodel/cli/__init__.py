@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -13,6 +15,7 @@ from ..errors import Error, HazardError
 def main(arguments: Sequence[str] | None = None) -> int:
     from .app import app
 
+    atexit.register(gc.freeze)  # or Python spends tenths of a second on garbage, and then exits
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects it in a legacy code page
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

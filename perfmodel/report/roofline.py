@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from scipy.spatial import KDTree
 
 from ..digits import counted, duration
 from ..errors import Error
@@ -184,6 +183,8 @@ def _standing_out(axes: Axes, marks: pd.DataFrame) -> pd.Series:
     if "total_us" in marks:  # of the costliest task of each operator; the list has the shapes
         labels = marks.sort_values("total_us", ascending=False)["label"]
         return labels.str.replace(r" \S*\d.*", "", regex=True).drop_duplicates()[:_MOST_LABELS]
+    from scipy.spatial import KDTree  # slow to import, and rarely needed
+
     pixels = axes.transData.transform(marks[["x", "y"]].to_numpy(float))
     third_nearest = np.ravel(KDTree(pixels).query(pixels, k=[4])[0])
     return marks["label"].iloc[np.argsort(-third_nearest, kind="stable")[:_MOST_LABELS]]
