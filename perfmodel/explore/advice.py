@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -155,18 +155,26 @@ def _best_step(search: Search, here: _Stop, engine: str) -> _Stop | None:
     return None
 
 
-def _candidates(search: Search, here: Choice) -> list[Trial]:
-    """Return the neighbours that screen faster than `here`, in the order to confirm them."""
+def _candidates(search: Search, here: Choice) -> Iterator[Trial]:
+    """Yield the neighbours that screen faster than `here`, in the order to confirm them."""
     (own,) = search.run([here])
-    ranked = search.screen(search.neighbours(here), deadline_us=own.time_us)
-    faster = [each for each in ranked if each.time_us < own.time_us * (1 - _POLISH)]
-    simple = [
-        each
-        for each in faster
-        if len(_newly_set(here, each.choice)) == 1
-        and each.time_us < faster[0].time_us * _SIMPLER_WITHIN
-    ]
-    return simple[:1] + faster[:_CANDIDATES]
+    left, deadline_us = search.neighbours(here), own.time_us * (1 - _POLISH)
+    for turn in range(_CANDIDATES):
+        # Only the leaders are timed. The first nearly always holds, and the rest are not needed.
+        ranked = search.screen(left, deadline_us, _SIMPLER_WITHIN)
+        faster = [each for each in ranked if each.time_us < deadline_us]
+        if not faster:
+            return
+        simple = [
+            each
+            for each in faster
+            if len(_newly_set(here, each.choice)) == 1
+            and each.time_us < faster[0].time_us * _SIMPLER_WITHIN
+        ]
+        if simple and not turn:
+            yield simple[0]
+        yield faster[0]
+        left.remove(faster[0].choice)
 
 
 def _newly_set(before: Choice, after: Choice) -> Choice:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -13,7 +14,8 @@ from ..cpp.sweepable import Program
 from ..errors import Error, HazardError
 from ..findings import Finding
 from ..isa.dtypes import Array
-from ..launch.device import Device
+from ..launch.device import Device, TooSlowError
+from ..launch.engines import collector_paused
 from ..launch.result import Result
 from ..launch.unused import unused_in_run
 from ..operators.inputs import TooLargeError
@@ -41,7 +43,7 @@ class Point:
     """None where `shapes` stand for arrays that are sent only if the kernel reads them."""
     arrays: tuple[Array, ...] = ()
     """Those arrays, as the operator has already adapted them."""
-    deadline_us: float | None = None
+    deadline_us: float = math.inf
     """It need not be timed if it is sure to take longer."""
     is_brief: bool = False
     """Whether the time is the only figure wanted. A summary can cost as much as a fast run."""
@@ -62,6 +64,8 @@ class Outcome:
     needs_arrays: bool = False
     unused_entries: Sequence[str] = ()
     """What the chip says about operations or types that nothing uses."""
+    least_us: float | None = None
+    """If it was not timed for its deadline, the time that it cannot beat."""
 
     @property
     def is_unknown(self) -> bool:
@@ -107,9 +111,12 @@ def run_points(
     return run_all(_evaluate, points, _worker_died, count, cluster)
 
 
-def run_trials(points: Mapping[Key, Point], workers: int | None) -> Iterator[dict[Key, Outcome]]:
+def run_trials(
+    points: Mapping[Key, Point], workers: int | None, within: float = math.inf
+) -> Iterator[dict[Key, Outcome]]:
     """Like `run_points`, but built-in kernels start here: most of a search's trials are refused or
-    over before a worker would have started.
+    over before a worker would have started. Each that runs here brings the deadline of the rest
+    down to `within` times its own time.
     """
     left, began = dict(points), time.process_time()
     for done, (key, point) in enumerate(points.items()):
@@ -119,7 +126,11 @@ def run_trials(points: Mapping[Key, Point], workers: int | None) -> Iterator[dic
         if workers is not None or not isinstance(point.kernel, str) or is_slow:
             yield from run_points(left, workers)
             return
-        yield {key: _evaluate(left.pop(key))}
+        outcome = _evaluate(left.pop(key))
+        yield {key: outcome}
+        if outcome.status == "ok":
+            limit = within * outcome.figures["time_us"]
+            left = {x: replace(y, deadline_us=min(y.deadline_us, limit)) for x, y in left.items()}
 
 
 def _evaluate(point: Point) -> Outcome:
@@ -136,7 +147,8 @@ def _evaluate(point: Point) -> Outcome:
             return Outcome.of_program(request.operator.run(**point.settings))
         request = replace(request, seed=point.seed, arrays=[*point.arrays] or request.arrays)
         device = Device(request.options, deadline_us=point.deadline_us)
-        outcome = Outcome.of(run_with_values_if_needed(request, device), point.is_brief)
+        with collector_paused():  # until the result is gone, so that it is never walked
+            outcome = Outcome.of(run_with_values_if_needed(request, device), point.is_brief)
         if point.swept:
             outcome.figures["is_default"] = _is_default(request, point.swept)
         return outcome
@@ -144,6 +156,8 @@ def _evaluate(point: Point) -> Outcome:
         return Outcome("crashed", _one_line(error), needs_arrays=True)
     except TooLargeError as error:  # it may fit another time, so a resumed sweep tries again
         return Outcome("crashed", _one_line(error))
+    except TooSlowError as error:
+        return Outcome("infeasible", _one_line(error), least_us=error.least_us)
     except InstructionLimitError as error:
         return Outcome("infeasible", _one_line(error), is_too_long=True)
     except HazardError as error:

@@ -86,13 +86,18 @@ class Search:
         choices = [self._simplified(choice | change) for change in changes]
         return list({_key(each): each for each in choices}.values())
 
-    def screen(self, choices: Sequence[Choice], deadline_us: float | None = None) -> list[Trial]:
+    def screen(
+        self, choices: Sequence[Choice], deadline_us: float = math.inf, within: float = math.inf
+    ) -> list[Trial]:
         """Time some choices quickly, and return those that run: fastest, then simplest, first.
 
-        Any that is sure to miss the deadline is left out, now and from later screenings.
+        Any may be left out that is sure to miss the deadline, or to take more than `within` times
+        as long as another.
         """
         self._screened |= {_key(choice): choice for choice in choices}
-        clean = [trial for trial in self.run(choices, deadline_us=deadline_us) if trial.is_clean]
+        # Ranges ascend and more is mostly faster, so backwards the time to beat is soon known.
+        trials = self.run(choices[::-1], deadline_us=deadline_us, within=within)
+        clean = [trial for trial in reversed(trials) if trial.is_clean]
         return sorted(clean, key=lambda trial: (trial.time_us, len(trial.choice)))
 
     def confirm(self, choices: Sequence[Choice]) -> list[Trial]:
@@ -105,15 +110,20 @@ class Search:
         *,
         engine: str = "auto",
         check: str = "auto",
-        deadline_us: float | None = None,
+        deadline_us: float = math.inf,
+        within: float = math.inf,
     ) -> list[Trial]:
         changes = [choice | {"engine": engine, "check": check} for choice in choices]
+        for key in self._outcomes.keys() & map(_key, changes):
+            least_us = self._outcomes[key].least_us
+            if least_us is not None and least_us <= deadline_us:  # it missed an earlier one
+                del self._outcomes[key]
         while todo := {
             _key(each): self._point(each, deadline_us)
             for each in changes
             if _key(each) not in self._outcomes
         }:
-            for outcomes in run_trials(todo, self._workers):
+            for outcomes in run_trials(todo, self._workers, within):
                 for key, outcome in outcomes.items():
                     if outcome.needs_arrays and todo[key].seed is None:
                         self._sends_arrays = True
@@ -124,13 +134,12 @@ class Search:
             for choice, change in zip(choices, changes, strict=True)
         ]
 
-    def _point(self, change: Choice, deadline_us: float | None) -> Point:
+    def _point(self, change: Choice, deadline_us: float) -> Point:
         request = self._request
         options = {
             each.name: getattr(request.options, each.name) for each in fields(request.options)
         }
         options["hw"] = options.pop("chip")
-        del options["held"]  # which is no setting, and which only a profile's tasks have
         settings = request.knobs | options | {"timing_only": True} | change
         shapes = [spec.shape for spec in request.specs]
         dtypes = [spec.dtype for spec in request.specs]

@@ -2,30 +2,42 @@
 
 from __future__ import annotations
 
+import math
+
 from ..errors import Error
 from ..isa.regions import Allocation
 from ..isa.stream import Program
 from ..sample.engine import time_sampled
-from ..timing.bound import least_time_us
+from ..timing.bound import least_time_us, time_alone_us
 from ..timing.cache import Cache
 from ..timing.engine import Engine
 from ..timing.timeline import Timeline
 from .gm import GlobalMemory
-from .held import InheritedCache
+from .held import Held, InheritedCache
 from .options import Options
 
 
 class TooSlowError(Error):
     """A launch is sure to miss its device's deadline, and so was not timed."""
 
+    def __init__(self, least_us: float) -> None:
+        super().__init__("one of its blocks alone needs longer than the time to beat.")
+        self.least_us = least_us
+
 
 class Device:
     """Starts in the state that `options` name. A lone launch has one to itself."""
 
     def __init__(
-        self, options: Options, *, is_lasting: bool = False, deadline_us: float | None = None
+        self,
+        options: Options,
+        *,
+        is_lasting: bool = False,
+        deadline_us: float = math.inf,
+        held: Held | None = None,
     ) -> None:
-        self._options, self._deadline_us = options, deadline_us
+        """For a task of a profile, `held` is what earlier tasks have left it in a busy L2."""
+        self._options, self._deadline_us, self.held = options, deadline_us, held
         self.gm = GlobalMemory(is_lasting)
         self.cache = Cache(options.chip.l2, is_busy=options.l2 == "busy")
         self._used: set[Allocation] = set()
@@ -33,10 +45,11 @@ class Device:
 
     def time(self, name: str, program: Program, options: Options, samples: bool) -> Timeline:
         """Time the launch of a kernel, and keep the state in which it leaves the chip."""
-        if self._deadline_us and least_time_us(program, self._options.chip) > self._deadline_us:
-            raise TooSlowError("one of its pipes alone needs longer than the time to beat.")
-        if self._options.held is not None:
-            self.cache = InheritedCache(options.chip.l2, self._options.held, program.arguments)
+        for bound in (least_time_us, time_alone_us) if self._deadline_us < math.inf else ():
+            if (least_us := bound(program, self._options.chip)) > self._deadline_us:
+                raise TooSlowError(least_us)
+        if self.held is not None:
+            self.cache = InheritedCache(options.chip.l2, self.held, program.arguments)
         elif self._options.l2 == "warm":
             # Nobody knows a sequence's inputs at its start, so each is warmed when it first shows.
             self.cache.warm(

@@ -35,7 +35,7 @@ def simulate(job: Job, options: Options, device: Device) -> Simulation:
         "fast": 0,
         "auto": _FEW_INSTRUCTIONS if is_bare else _FEW_IF_ALL_ARE_RUN,
     }[options.engine]
-    with _collector_paused():
+    with collector_paused():
         recording = _recorded(job, options)
         # Before the timing, so that a refused launch leaves the device as it was.
         findings = _reported(recording.findings, options)
@@ -47,7 +47,7 @@ def simulate(job: Job, options: Options, device: Device) -> Simulation:
     simulation = Simulation(job.name, options, timeline, findings, engine, recording.assumed)
     simulation.notes += [*_note_on_sampling(timeline, samples), *recording.notes]
     simulation.notes += _note_on_library_ub(recording.program, options.chip)
-    simulation.in_sequence = device.gm.is_lasting
+    simulation.in_sequence, simulation.held = device.gm.is_lasting, device.held
     return simulation
 
 
@@ -64,8 +64,9 @@ def retimed(simulation: Simulation, chip: Chip, program: Program | None = None) 
     """Time the same instructions, or others, on a chip that differs only in speed."""
     options = replace(simulation.options, chip=chip)
     program, samples = program or simulation.program, not simulation.timeline.is_whole
-    with _collector_paused():
-        timeline = Device(options).time(simulation.name, program, options, samples)
+    with collector_paused():
+        device = Device(options, held=simulation.held)
+        timeline = device.time(simulation.name, program, options, samples)
     return replace(simulation, options=options, timeline=timeline)
 
 
@@ -104,7 +105,7 @@ def _note_on_sampling(timeline: Timeline, was_tried: bool) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Keep the garbage collector from walking a growing stream that holds no garbage."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -12,7 +12,6 @@ from ..hardware.loading import DEFAULT_CHIP, ChipLike, load_chip
 from ..hardware.schema import Chip
 from ..isa.casts import Saturation
 from ..isa.dtypes import as_dtype
-from .held import Held
 
 CHOICES = {
     "l2": ("cold", "warm", "busy"),
@@ -37,8 +36,6 @@ class Options:
     max_instructions: int = 2_000_000
     saturate_integers: bool | None = None
     """The same for casts to integers alone, where that differs from `saturate`."""
-    held: Held | None = None
-    """For a task of a profile, what earlier tasks left it in a busy L2. It is no setting."""
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -90,6 +87,4 @@ def _check_cost_types(figures: Iterable[str]) -> None:
                 raise Error(f"{figure} would change nothing. Write {dtype} for {name}.")
 
 
-OPTION_NAMES = frozenset(
-    {"hw", "set"} | {field.name for field in fields(Options)} - {"chip", "held"}
-)
+OPTION_NAMES = frozenset({"hw", "set"} | {field.name for field in fields(Options)} - {"chip"})

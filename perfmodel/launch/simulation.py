@@ -12,6 +12,7 @@ from ..isa.roster import CUBE
 from ..isa.specs import TensorSpec
 from ..isa.stream import Program
 from ..timing.timeline import Timeline
+from .held import Held
 from .options import Options
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ class Simulation:
     inputs: Sequence[TensorSpec] = ()
     """An operator's inputs, or the tensors of a bare launch."""
     is_built_in: bool = False
+    held: Held | None = None
+    """What its device's L2 began with, for timing it again."""
 
     @property
     def title(self) -> str:

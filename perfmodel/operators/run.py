@@ -86,7 +86,8 @@ def run_with_values_if_needed(request: Request, device: Device | None = None) ->
     except ValuesNeededError:
         if request.seed is None:
             raise
-    result = run_request(replace(request, options=replace(request.options, timing_only=False)))
+    options = replace(request.options, timing_only=False)
+    result = run_request(replace(request, options=options), device)  # which has timed nothing yet
     result.simulation.notes.append("Values were computed, because the kernel's course needs them.")
     return result
 

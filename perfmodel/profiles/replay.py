@@ -121,11 +121,12 @@ def _times_us(simulation: Simulation) -> Array:
 def _request(case: Case, settings: Mapping[str, Any]) -> Request:
     shapes, dtypes = [spec.shape for spec in case.inputs], [spec.dtype for spec in case.inputs]
     given = {**case.knobs, **settings, "timing_only": True}
-    held, kernel = given.pop("held"), case.operator if isinstance(case, OwnCase) else case.kernel
+    del given["held"]  # which is a state of the device
+    kernel = case.operator if isinstance(case, OwnCase) else case.kernel
     request = Request.of(kernel, (), shapes, dtypes or None, given)
     if case.blocks and request.launch.blocks > case.blocks:
         request = Request.of(kernel, (), shapes, dtypes or None, given | {"cores": case.blocks})
-    return replace(request, options=replace(request.options, held=held))
+    return request
 
 
 def _estimate(case: Case, settings: Mapping[str, Any]) -> float | None:
@@ -135,7 +136,9 @@ def _estimate(case: Case, settings: Mapping[str, Any]) -> float | None:
 
 def _simulate(case: Case, settings: Mapping[str, Any]) -> Simulation:
     run = run_with_values_if_needed if isinstance(case, OwnCase) else run_request
-    return _with_idle_blocks(run(_request(case, settings)).simulation, case.blocks)
+    request = _request(case, settings)
+    simulation = run(request, Device(request.options, held=settings["held"])).simulation
+    return _with_idle_blocks(simulation, case.blocks)
 
 
 def _with_idle_blocks(simulation: Simulation, blocks: int) -> Simulation:

@@ -1,15 +1,30 @@
-"""A time that a launch cannot beat, found without simulating it."""
+"""Times that a launch cannot beat, found without simulating all of it."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 
 from ..hardware.kinds import PROGRAM
 from ..hardware.schema import Chip
-from ..isa.stream import Program
+from ..isa.regions import Region
+from ..isa.stream import Program, has_signals
 from .cache import Cache
+from .engine import Engine
 from .memory import MemorySystem
 from .plans import Plans
+
+_FEWEST_BLOCKS, _LONGEST_BLOCK = 8, 4000
+"""Otherwise one block by itself may cost nearly as much as the launch on the fast engine."""
+
+
+class _Flawless(Cache):
+    """An L2 that holds everything, and never has to write back."""
+
+    def access(
+        self, region: Region, shift: int, allocate: bool, writing: bool
+    ) -> tuple[int, int, float]:
+        return super().access(region, shift, False, writing)[0], 0, 0.0
 
 
 def least_time_us(program: Program, chip: Chip) -> float:
@@ -26,3 +41,15 @@ def least_time_us(program: Program, chip: Chip) -> float:
                 cycles[plan.pipe] += count * (plan.fixed.cycles + min(plan.fixed.gap, 0))
         most = max([most, *cycles.values()])
     return most / chip.core.clock_mhz
+
+
+def time_alone_us(program: Program, chip: Chip) -> float:
+    """Return the time of the first block with the chip to itself and no misses; 0 if that is dear.
+
+    Unlike `least_time_us`, it counts the time in which the pipes wait for each other.
+    """
+    first = program.blocks[0]
+    is_cheap = len(program.blocks) >= _FEWEST_BLOCKS and first.length <= _LONGEST_BLOCK
+    if not is_cheap or has_signals(program.rows):
+        return 0.0
+    return Engine(replace(program, blocks=[first]), chip, _Flawless(chip.l2), None).finish().time_us
