@@ -1,4 +1,8 @@
-"""L2's contents: a write-back cache that evicts the address ranges it has held longest."""
+"""L2's contents: a write-back cache that evicts the address ranges it has held longest.
+
+What has been written again meanwhile gets a second chance, so a workspace in constant use stays.
+A load renews nothing: that would slow every hit, and moved no published row that was tried.
+"""
 
 from __future__ import annotations
 
@@ -16,8 +20,11 @@ from ..hardware.schema import L2
 from ..isa.dtypes import Array
 from ..isa.regions import Allocation, Buffer, Region
 
-_ABSENT, _CLEAN, _DIRTY = 0, 1, 2
-_ALL_CLEAN, _ALL_DIRTY = bytes([_CLEAN]), bytes([_DIRTY])
+_ABSENT, _CLEAN, _DIRTY, _PAID = 0, 1, 2, 3
+"""A sector is `_PAID` if it was written into a busy L2, and so owes no write-back."""
+_REWRITTEN = 4
+"""Added to the state of a sector that has been written twice in its turn."""
+_ALL_CLEAN = bytes([_CLEAN])
 _MOST_REMEMBERED_RUNS = 4096
 _WARM_RANGE_BYTES = 1 << 17
 
@@ -44,6 +51,10 @@ class Cache:
     def __init__(self, figures: L2, is_busy: bool = False) -> None:
         """It starts empty or, if it `is_busy`, full of the results of other kernels."""
         self.is_busy = is_busy
+        written = _PAID if is_busy else _DIRTY
+        self._after_store = bytes(
+            written + _REWRITTEN * (state % _REWRITTEN == written) for state in range(256)
+        )
         self._sector = figures.sector_bytes
         self.capacity = figures.bytes * figures.usable_fraction
         self._room = self.capacity
@@ -74,17 +85,15 @@ class Cache:
 
     def dirty_bytes(self) -> int:
         """Return how much is still to be written back."""
-        dirty = sum(np.count_nonzero(each.array == _DIRTY) for each in self._memories.values())
-        return int(dirty) * self._sector
+        states = (each.array % _REWRITTEN for each in self._memories.values())
+        return int(sum(np.count_nonzero(each == _DIRTY) for each in states)) * self._sector
 
     def access(
         self, region: Region, shift: int, allocate: bool, writing: bool
     ) -> tuple[int, int, float]:
         """Return the bytes touched, the bytes missing, and the dirty bytes evicted."""
-        if writing and self.is_busy:
-            # Each byte written pushes out one of those results, which pays for its own write-back.
-            nbytes, missing, _ = self.access(region, shift, allocate, False)
-            return nbytes, missing, nbytes
+        # In a busy L2 each byte written pushes out a result, which pays for its own write-back.
+        pays = writing and self.is_busy
         size, allocation = self._sector, region.buffer.memory.allocation
         sectors = self._memories.get(allocation) or self._sectors_of(allocation)
         first, last = (region.low + shift) // size, -(-(region.high + shift) // size)
@@ -97,32 +106,34 @@ class Cache:
                 absent = slice(first + states.find(_ABSENT), first + states.rfind(_ABSENT) + 1)
             if absent is stretch or absent.stop - absent.start == missing:
                 if not allocate or not (missing or writing):
-                    return count * size, missing * size, 0.0
+                    return count * size, missing * size, count * size if pays else 0.0
                 if self._undo is not None:
                     self._undo.append((sectors, stretch, states))
                 if writing:
-                    sectors.states[stretch] = _ALL_DIRTY * count
+                    sectors.states[stretch] = states.translate(self._after_store)
                 else:
                     sectors.states[absent] = _ALL_CLEAN * missing
                 missing *= size
-                return (
-                    count * size,
-                    missing,
-                    self._admit(sectors, absent, missing) if missing else 0.0,
-                )
+                evicted = self._admit(sectors, absent, missing) if missing else 0.0
+                return count * size, missing, count * size if pays else evicted
         touched = self._touched(region, shift)
         inside = touched
         if first < 0 or last > sectors.count:
             inside = touched[(touched >= 0) & (touched < sectors.count)]
-        absent = inside[sectors.array[inside] == _ABSENT]
+        found = sectors.array[inside]
+        absent = inside[found == _ABSENT]
         evicted = 0.0
         if allocate:
             if self._undo is not None:
-                self._undo.append((sectors, inside, sectors.array[inside]))
-            sectors.array[inside if writing else absent] = _DIRTY if writing else _CLEAN
+                self._undo.append((sectors, inside, found))
+            if writing:
+                stored = found.tobytes().translate(self._after_store)
+                sectors.array[inside] = np.frombuffer(stored, np.uint8)
+            elif absent.size:
+                sectors.array[absent] = _CLEAN
             if absent.size:
                 evicted = self._admit(sectors, absent, absent.size * size)
-        return touched.size * size, absent.size * size, evicted
+        return touched.size * size, absent.size * size, touched.size * size if pays else evicted
 
     def pass_through(self, clean: float, dirty: float) -> float:
         """Admit bytes that nobody will ask for again. Return the dirty bytes that they evict."""
@@ -194,7 +205,20 @@ class Cache:
             sectors.array[which] = _ABSENT
         if self._undo is not None:
             self._undo.append((sectors, which, states))
-        self._leaving_dirty_share = states.count(_DIRTY) / len(states)
+        leaving = len(states)
+        if _DIRTY + _REWRITTEN in states or _PAID + _REWRITTEN in states:
+            leaving -= self._renew(sectors, which, np.frombuffer(states, np.uint8))
+            self._leaving = leaving * self._sector
+        self._leaving_dirty_share = states.count(_DIRTY) / leaving if leaving else 0.0
+
+    def _renew(self, sectors: _Sectors, which: Any, states: Array) -> int:
+        """Send the rewritten sectors of a range to the back of the queue. Return how many."""
+        places = np.flatnonzero(states >= _REWRITTEN)
+        if len(places) < len(states):
+            which = places + which.start if type(which) is slice else which[places]
+        sectors.array[which] = states[places] - _REWRITTEN
+        self._ranges.append((sectors, which, len(places) * self._sector))
+        return len(places)
 
 
 def _sectors_under(starts: Array, run: int, size: int) -> Array:
