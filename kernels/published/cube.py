@@ -34,9 +34,9 @@ class Sample(NamedTuple):
         buffers = variant["l1_buffers"]
         # The Matmul object's slots in L0 are unpublished, and taken to be two.
         l0_buffers = 2 if variant["kernel"] == "matmul_object" else buffers
-        tiling = Tiling(
-            **sizes, l1_buffers=buffers, l0_buffers=l0_buffers, unit_flag=bool(variant["unit_flag"])
-        )
+        # Its Norm template has the unit flag on, whatever the sample says of its last case.
+        unit_flag = bool(variant["unit_flag"]) or variant.get("template") == "norm"
+        tiling = Tiling(**sizes, l1_buffers=buffers, l0_buffers=l0_buffers, unit_flag=unit_flag)
         problem = Problem(Matrix(a.dtype, m, k, True), right, as_dtype(variant["out_dtype"]))
         return cls(problem, tiling, variant, target.chip, target.cores)
 

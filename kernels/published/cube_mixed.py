@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from perfmodel import Launch, Target, TensorSpec, asc, operator
@@ -124,24 +125,42 @@ def _slot(sample: Sample, ring: asc.GlobalTensor, number: int) -> asc.GlobalTens
     return ring[number % sample.variant["workspace_slots"] * sample.cores * size :]
 
 
+def _object_for(sample: Sample) -> asc.adv.Matmul:
+    """Return the sample's Matmul object. A slot of L1 that has all of K stays for the share."""
+    problem, given, variant = sample.problem, sample.tiling, sample.variant
+    in_gm, nd, nz = (
+        partial(asc.adv.MatmulType, asc.TPosition.GM),
+        asc.CubeFormat.ND,
+        asc.CubeFormat.NZ,
+    )
+    types = in_gm(nd, asc.int8), in_gm(nz, asc.int8), in_gm(nd, asc.int32)
+    matmul = asc.adv.Matmul(*types, matmul_config=asc.adv.get_mdl_config(en_unit_flag=True))
+    m, n, k = variant["single_m"], variant["single_n"], problem.k
+    tiling = asc.adv.TCubeTiling(m=problem.m, n=problem.n, k_a=k, k_b=k, step_m=1, step_n=1)
+    tiling.single_core_m, tiling.single_core_n, tiling.single_core_k = m, n, k
+    tiling.base_m, tiling.base_n, tiling.base_k = given.base_m, given.base_n, given.base_k
+    tiling.step_k_a, tiling.depth_a1 = given.step_ka, given.l1_buffers * given.step_ka
+    tiling.step_k_b, tiling.depth_b1 = given.step_kb, given.l1_buffers * given.step_kb
+    tiling.db_l0a = tiling.db_l0b = given.l0_buffers
+    tiling.iterate_order = 1  # the tiles of a share lie side by side
+    matmul.init(tiling)
+    return matmul
+
+
 def _fill_ring(sample: Sample, ring: asc.GlobalTensor, operands: Sequence[tuple[Any, Any]]) -> None:
-    problem, tiling, depth = sample.problem, sample.tiling, sample.variant["workspace_slots"]
-    pipeline = Pipeline(problem, tiling, sample.chip)
-    extent = Extent(tiling.base_m, tiling.base_n, problem.k)
-
-    def share(left: Any, right: Any, own: Any, is_first: bool) -> None:
-        for number, column in enumerate(range(0, sample.variant["single_n"], extent.n)):
-            pipeline.multiply(left, right[problem.b.offset(column, 0) :], None, extent, number % 2)
-            if number >= depth or not is_first:
+    matmul, depth = _object_for(sample), sample.variant["workspace_slots"]
+    tiles = itertools.count()
+    for left, right in operands:
+        matmul.set_tensor_a(left)
+        matmul.set_tensor_b(right)
+        while matmul.iterate():
+            if (number := next(tiles)) >= depth:
                 asc.cross_core_wait_flag(_SLOT_FREE, WITHIN_BLOCK, _S)
-            pipeline.store(_slot(sample, own, number), extent.m, extent.n, extent.n)
+            matmul.get_tensor_c(_slot(sample, ring, number), en_sequential_write=True)
             asc.cross_core_set_flag(_SLOT_FILLED, WITHIN_BLOCK, _FIX)
-
-    calls = [(*each, ring, not number) for number, each in enumerate(operands)]
-    asc.call_each(share, calls, reach=2)
     for _ in range(depth):
         asc.cross_core_wait_flag(_SLOT_FREE, WITHIN_BLOCK, _S)
-    pipeline.finish()
+    matmul.end()
 
 
 def _empty_ring(
@@ -168,15 +187,15 @@ def _empty_ring(
 
     by_column, by_row, sums_in = (queue(asc.TPosition.VECIN, 4 * x) for x in (width, height, size))
     out = queue(asc.TPosition.VECOUT, 2 * size)
-    first, second, third, spare = (
-        scratch(pipe, name, asc.float32, size) for name in ("first", "second", "third", "spare")
-    )
+    first, second = (scratch(pipe, name, asc.float32, size) for name in ("first", "second"))
+    third = scratch(pipe, "third", asc.float32, 2 * size)  # the library's calls use both halves
+    spare = third[size:]
 
     def strip(source: Any, columns: Any, row_scales: Any, target: Any, rows: int) -> None:
         sums, scales = loaded(sums_in, source, rows, width), loaded(by_row, row_scales, 1, rows)
-        asc.adv.broadcast(second, scales, (rows, width), (rows, 1), spare)
+        asc.adv.broadcast(second, scales, (rows, width), (rows, 1), third)
         by_row.free_tensor(scales)
-        _dequantise(sample.chip, first, sums, columns, rows, width)
+        _dequantise(sample.chip, first, sums, columns, third, rows)
         asc.pipe_barrier(_V)
         sums_in.free_tensor(sums)
         asc.mul(third, first, second, rows * width)
@@ -209,8 +228,12 @@ def _empty_ring(
     asc.call_each(share, [(*each, ring, helper) for each in places], reach=1, is_last=True)
 
 
-def _dequantise(chip: Chip, result: Any, sums: Any, scales: Any, rows: int, width: int) -> None:
-    """AscendDequant: one vector function, or a cast and then a Mul down each register's columns."""
+def _dequantise(chip: Chip, result: Any, sums: Any, scales: Any, spare: Any, rows: int) -> None:
+    """AscendDequant: one vector function, or calls that work in scratch and then copy the result.
+
+    The 910B's are those of asc-devkit@82b89a15f2, ascend_dequant_common_impl.h.
+    """
+    width = scales.get_size()
     reg, lanes, pitch = asc.reg, REPEAT_BYTES // 4, width * 4 // BLOCK_BYTES
 
     def in_registers() -> None:
@@ -223,11 +246,16 @@ def _dequantise(chip: Chip, result: Any, sums: Any, scales: Any, rows: int, widt
     if chip.features.register_vectors:
         asc.vf_call(in_registers)
         return
-    asc.cast(result, sums, asc.RoundMode.CAST_NONE, rows * width)
+    own_scales, wide = spare, spare[width:]
+    asc.adds(own_scales, scales, 0, width)
+    asc.pipe_barrier(_V)
+    asc.cast(wide, sums, asc.RoundMode.CAST_NONE, rows * width)
     asc.pipe_barrier(_V)
     strides = asc.BinaryRepeatParams(1, 1, 1, pitch, pitch, 0)
     for column in range(0, width, lanes):
-        asc.mul(result[column:], result[column:], scales[column:], lanes, rows, strides)
+        asc.mul(wide[column:], wide[column:], own_scales[column:], lanes, rows, strides)
+    asc.pipe_barrier(_V)
+    asc.adds(result, wide, 0, rows * width)
 
 
 @operator(name="_cube_sample_in_groups", kind="cube")

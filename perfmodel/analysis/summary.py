@@ -9,12 +9,13 @@ from ..digits import size
 from ..hardware.kinds import PROGRAM, CoreKind, Pipe
 from ..hardware.schema import Chip
 from ..isa import dtypes
+from ..isa.cube import Fixpipe
 from ..isa.dtypes import DataType
 from ..isa.fused import FusedFunction
 from ..isa.operations import Flow
 from ..isa.regions import REPEAT_BYTES
 from ..isa.roster import CUBE
-from ..timing.timeline import BlockTimeline, Timeline
+from ..timing.timeline import BlockTimeline, Timed, Timeline
 from .cube_roof import cube_work, is_product
 from .roofs import binding_roof, cores_in_use
 
@@ -126,12 +127,20 @@ def pipe_times_us(timeline: Timeline, prefix: str = "aiv") -> dict[str, float]:
             operation, weight = step.row.first.operation, step.weight
             cycles[PROGRAM] += step.issue * weight
             if operation.flow is not Flow.SIGNAL:
-                cycles[step.row.first.pipe] += step.busy * weight
+                cycles[step.row.first.pipe] += _counted(step) * weight
         for pipe, own in zip(block.kind.pipes, cycles, strict=True):
             if pipe.profiler:
                 busy[pipe.profiler] = busy.get(pipe.profiler, 0.0) + own * block.stands_for
     per_block_us = 1 / (launched * timeline.chip.core.clock_mhz)
     return {name: cycles * per_block_us for name, cycles in busy.items()}
+
+
+def _counted(step: Timed) -> float:
+    """Return the time that a profiler counts. Under the unit flag a Fixpipe waits in its pipe."""
+    operation = step.row.first.operation
+    if type(operation) is Fixpipe and operation.trails:
+        return step.end - max(step.issued, step.idle_since)
+    return step.busy
 
 
 def pipes_in(summary: Mapping[str, Any]) -> dict[str, list[str]]:

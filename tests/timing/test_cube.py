@@ -10,6 +10,7 @@ from perfmodel import asc
 from perfmodel.calibration import published_cube
 from perfmodel.hardware.figures import with_figures
 from perfmodel.hardware.loading import load_chip
+from perfmodel.kernels.common.buffers import global_tensor
 
 
 def timed(matmul, cores=1, **settings):
@@ -137,3 +138,34 @@ def test_a_full_queue_delays_the_loads_of_the_next_tile():
         return perfmodel.run("matmul", shapes=[(512, 1024), (1024, 256)], **settings).time_us
 
     assert time_us(2) > 1.03 * time_us(32)
+
+
+def test_the_profiler_counts_a_fixpipes_wait_under_the_unit_flag():
+    def fixpipe_us(unit_flag):
+        settings = {"hw": A2, "cores": 1, "timing_only": True, "unit_flag": unit_flag}
+        result = perfmodel.run("matmul", shapes=[(128, 1024), (1024, 256)], **settings)
+        return result.summary["aic_fixpipe_time_us"]
+
+    four_steps_us = 4 * 512 / 1850
+    assert fixpipe_us(True) > fixpipe_us(False) + 0.7 * four_steps_us
+
+
+@pytest.mark.parametrize("pitch", [256, 512])
+@pytest.mark.parametrize("is_rewritten", [False, True])
+def test_l2_keeps_a_workspace_that_is_written_again(pitch, is_rewritten):
+    @asc.jit
+    def kernel(ring, stream):
+        tile = asc.LocalTensor(asc.float16, asc.TPosition.VECIN, 0, 4096)
+        ring, stream = map(global_tensor, (ring, stream))
+        rows = asc.DataCopyParams(16, 16, 0, (pitch - 256) // 16)
+        for turn in range(32):
+            if turn < 1 or is_rewritten:
+                asc.data_copy(ring, tile, rows)
+            asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+            asc.data_copy(tile, stream[turn * 4096 :], 4096)
+            asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+
+    arrays = np.zeros(16 * pitch, np.float16), np.zeros(32 * 4096, np.float16)
+    with perfmodel.device(A2, timing_only=True, set={"l2.bytes": 65536}):
+        result = kernel[1](*arrays)
+    assert result.summary["hbm_write_bytes"] == (0 if is_rewritten else 8192)
