@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from perfmodel import Error, Target, TensorSpec
@@ -20,6 +20,7 @@ from perfmodel.host import (
 )
 
 from ..common.wide import FLOATS, WIDE, WIDE_BLOCK
+from .fold import floor_power_of_two
 from .matrix import BLOCKS_PER_REPEAT
 from .passes import Extent
 from .whole_tiles import MOST_COLUMNS
@@ -50,6 +51,8 @@ class RowPlan:
     largest: Extent
     buffer_num: int
     fused: bool
+    is_lean: bool = False
+    """Whether UB has no float32 copy of a tile, and a single row of weights."""
 
     @property
     def blocks(self) -> int:
@@ -109,6 +112,25 @@ def plan_rows(
     else:
         largest = Extent(1, tile, tile)
     return RowPlan(rows, columns, rows_per_core, largest, buffer_num, fused)
+
+
+def as_rms_norm_is_tiled(
+    plan: RowPlan, ub_bytes: int, x: TensorSpec, weight: TensorSpec
+) -> RowPlan:
+    """Return a fused plan with the tiles of the vendor's RmsNorm for the 950.
+
+    After hicann/ops-nn@e5c3fa9, norm/rms_norm/op_host/rms_norm_tiling_arch35.cpp.
+    """
+    pitch = round_up(plan.columns, BLOCK_BYTES // min(x.dtype.itemsize, weight.dtype.itemsize))
+    room = ub_bytes - _RESERVED_BYTES - pitch * weight.dtype.itemsize
+    rows = room // (2 * plan.buffer_num * pitch * x.dtype.itemsize) if plan.rows else 0
+    if rows > 0 and pitch <= MOST_COLUMNS:
+        largest = Extent(min(rows, plan.rows_per_core, _MOST_ROWS), plan.columns, pitch)
+        return replace(plan, largest=largest, is_lean=True)
+    if not plan.splits_rows:
+        return plan
+    part = floor_power_of_two(plan.largest.columns)
+    return replace(plan, largest=Extent(1, part, part))
 
 
 def _should_fuse(target: Target, fuse: Any) -> bool:

@@ -75,8 +75,10 @@ class RowKernel:
         self.x = Stream(pipe, plan, x, asc.TPosition.VECIN, "x")
         self.y = Stream(pipe, plan, y, asc.TPosition.VECOUT, "y")
         self.runner: PassRunner = InRegisters() if plan.fused else ThroughUb(pipe, plan.largest)
-        self.wide = self.wide_buffer("wide")
+        wide = None if plan.is_lean else self.wide_buffer("wide")
         statistics = scratch(pipe, "statistics", WIDE, STATISTICS * STATISTIC_SIZE)
+        self.wide = statistics if wide is None else wide
+        """Room for a tile in float32, which the kernel of a lean plan never touches."""
         self.statistics = [statistics[each * STATISTIC_SIZE :] for each in range(STATISTICS)]
         """Room for values that each row of a tile has one of."""
         sums = plan.largest.rows * partial_pitch(plan.columns) if plan.loops_over_rows else 0

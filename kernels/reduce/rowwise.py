@@ -5,22 +5,25 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
-from perfmodel.host import Array
+from perfmodel.host import Array, ceil_div
 
-from ..common.wide import WIDE, inverse_root
+from ..common.buffers import scratch
+from ..common.wide import WIDE, WIDE_BLOCK, inverse_root
 from . import single_rows, whole_tiles
 from .bounds import TOLERANCE, allowance, sum_epsilons
 from .matrix import Matrix
 from .passes import Extent, RowStep, Total
-from .row_tiling import RANGES, RowPlan, plan_rows
-from .rows import RowKernel, Stream
+from .row_tiling import RANGES, RowPlan, as_rms_norm_is_tiled, plan_rows
+from .rows import RowKernel, Stream, row_tiles
 
 _LEAST_FINITE = float(np.finfo(WIDE.numpy).min)
 _SMALL_TILE = 1024
+_BATCH_ROWS = 64
 _EXP = RowStep("exp")
 _SQUARE = RowStep("square")
 
@@ -113,19 +116,22 @@ class _Weights:
 
     def __init__(self, core: RowKernel, address: asc.GlobalAddress, shared: bool) -> None:
         self._core, self._shared = core, shared
-        self._stream = Stream(core.pipe, core.plan, address, asc.TPosition.VECIN, "weight")
+        plan = core.plan
+        if plan.is_lean:
+            plan = replace(plan, largest=plan.largest._replace(rows=1), buffer_num=1)
+        self._stream = Stream(core.pipe, plan, address, asc.TPosition.VECIN, "weight")
         # A fused function widens as it loads, and so never writes to this buffer.
-        self._room = core.wide if core.plan.fused else core.wide_buffer("wide weight")
+        self._room = core.wide if plan.fused else core.wide_buffer("wide weight")
         self._resident: Matrix | None = None
 
     @contextlib.contextmanager
-    def staying(self) -> Iterator[None]:
-        """Keep the weights in UB throughout the block, if they can stay."""
-        plan = self._core.plan
+    def staying(self, column: int, extent: Extent) -> Iterator[None]:
+        """Keep the weights from `column` on in UB throughout the block, if rows share them."""
         with contextlib.ExitStack() as held:
-            if self._shared and plan.rows and not plan.splits_rows:
-                self._resident = held.enter_context(self.reading(0, 0, plan.largest))
+            if self._shared and self._core.plan.rows:
+                self._resident = held.enter_context(self.reading(0, column, extent))
             yield
+            self._resident = None
 
     @contextlib.contextmanager
     def reading(self, offset: int, column: int, extent: Extent) -> Iterator[Matrix]:
@@ -151,11 +157,12 @@ def rms_norm_kernel(
 ) -> None:
     core = RowKernel(plan, x, y)
     weights = _Weights(core, weight, shared)
-    with weights.staying():
+    if plan.splits_rows:
+        _rms_norm_of_long_rows(core, weights, eps)
+        return
+    with weights.staying(0, plan.largest):
         for offset, extent in core.row_tiles():
-            if plan.splits_rows:
-                _rms_norm_of_long_row(core, weights, offset, eps)
-            elif plan.loops_over_rows:
+            if plan.loops_over_rows:
                 _rms_norm_of_tile(core, weights, offset, extent, eps)
             else:
                 _rms_norm_of_rows(core, weights, offset, extent, eps)
@@ -183,21 +190,37 @@ def _rms_norm_of_rows(
             core.run_pass(extent, x, RowStep("mul", scale), RowStep("mul", weight), store=y)
 
 
-def _rms_norm_of_long_row(core: RowKernel, weights: _Weights, offset: int, eps: float) -> None:
-    total, part, _ = core.statistics
-    asc.duplicate(total, 0, 1)
-    for column, extent in core.row_parts():
-        with core.reading_x(offset + column, extent) as x:
-            core.run_pass(extent, x, _SQUARE, total=Total("sum", part))
-        asc.add(total, total, part, 1)
-    scale = _scale(core, total, 1, eps)
-    for column, extent in core.row_parts():
-        with (
-            core.reading_x(offset + column, extent) as x,
-            weights.reading(offset, column, extent) as weight,
-            core.y.writing(offset + column, extent) as y,
-        ):
-            core.run_pass(extent, x, RowStep("mul", scale), RowStep("mul", weight), store=y)
+def _rms_norm_of_long_rows(core: RowKernel, weights: _Weights, eps: float) -> None:
+    """Sum a batch of rows before scaling any, so that each part of the weights is loaded once.
+
+    The second read of a row may then miss L2. The vendor's kernels for both chips do the same
+    (hicann/ops-nn@e5c3fa9, norm/rms_norm/op_kernel: rms_norm_split_d.h and its like in arch35).
+    """
+    plan, (total, part, _) = core.plan, core.statistics
+    spread = scratch(core.pipe, "scales", WIDE, _BATCH_ROWS * WIDE_BLOCK)
+    for offset, batch in row_tiles(replace(plan, largest=Extent(_BATCH_ROWS, 0, 0))):
+        starts = [offset + row * plan.columns for row in range(batch.rows)]
+        asc.duplicate(total, 0, batch.rows)
+        for column, extent in core.row_parts():
+            for row, start in enumerate(starts):
+                with core.reading_x(start + column, extent) as x:
+                    core.run_pass(extent, x, _SQUARE, total=Total("sum", part[row:]))
+            asc.add(total, total, part, batch.rows)
+        scale = _scale(core, total, batch.rows, eps)
+        scales: list[Matrix | asc.LocalTensor] = [scale[row:] for row in range(batch.rows)]
+        if not plan.fused:
+            asc.brcb(spread, scale, ceil_div(batch.rows, WIDE_BLOCK), asc.BrcbRepeatParams())
+            scales = [Matrix(spread[x * WIDE_BLOCK :], WIDE_BLOCK, True) for x in range(batch.rows)]
+        for column, extent in core.row_parts():
+            with weights.staying(column, extent):
+                for start, factor in zip(starts, scales, strict=True):
+                    with (
+                        core.reading_x(start + column, extent) as x,
+                        weights.reading(start, column, extent) as weight,
+                        core.y.writing(start + column, extent) as y,
+                    ):
+                        steps = RowStep("mul", factor), RowStep("mul", weight)
+                        core.run_pass(extent, x, *steps, store=y)
 
 
 def _scale(core: RowKernel, squares: asc.LocalTensor, rows: int, eps: float) -> asc.LocalTensor:
@@ -212,7 +235,8 @@ def _rms_norm_reference(x: Array, weight: Array, eps: float) -> Array:
     wide = np.atleast_1d(x).astype(np.float64)
     mean = np.einsum("...i,...i", wide, wide)[..., None] / wide.shape[-1]
     wide /= np.sqrt(mean + eps)  # in place, since at a model's sizes each copy takes a while
-    return np.asarray(wide * weight.astype(np.float64)).reshape(x.shape)
+    wide *= weight.astype(np.float64).reshape(x.shape if weight.size == x.size else -1)
+    return wide.reshape(x.shape)
 
 
 def _rms_norm_magnitude(x: Array, weight: Array, eps: float, tile: int | None) -> Array:
@@ -247,6 +271,8 @@ def rms_norm(
     may_go_by_rows = shared and tile is None and not has_registers
     if may_go_by_rows and (launch := single_rows.launch(target, x, weight, plan, float(eps))):
         return launch
+    if shared and tile is None and plan.fused:
+        plan = as_rms_norm_is_tiled(plan, target.ub_bytes, x, weight)
     note = f"Each row has weights of its own. The usual weight has the shape {x.shape[-1:]}."
     return Launch(
         rms_norm_kernel,
