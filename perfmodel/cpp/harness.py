@@ -90,13 +90,15 @@ def _plain(text: str, insertions: list[tuple[int, str]], struct: Struct, *, laun
     if entries and "<<<" in text:
         names = "|".join({each.name for each in entries})
         pattern = rf"((?:\w*::)*\b(?:{names}))\s*(<(?!<<)[^;{{}}]*?>)?\s*<<<([^;]*?)>>>\s*\("
-        for match in reversed(list(re.finditer(pattern, text))):
+        # The pattern is slow, and megabytes of headers come before the first launch.
+        first = text.rfind(";", 0, text.index("<<<")) + 1
+        for match in reversed(list(re.compile(pattern).finditer(text, first))):
             end = match.end() if launches else outline.closing(text, match.end() - 1)
             # Where Python launches, not even the arguments are kept: some files' do not compile.
             launch = _requested_launch(match) if launches else "void()"
             launch = _on_as_many_lines(text[match.start() : end], launch)
             text = text[: match.start()] + launch + text[end:]
-        if launches and _THROUGH_A_POINTER.search(text):
+        if launches and _THROUGH_A_POINTER.search(text, first):
             text = _with_pointers_to(names, text)
     return _in_users_files(text, _with_our_library)
 
