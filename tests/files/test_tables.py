@@ -15,7 +15,7 @@ from perfmodel.files.text import read_text
 RESULTS = (
     "tile,time_us,status,reason,correct,hbm_bytes,format\n"
     "1024,6.25,ok,,True,4194304,1\n"
-    "4096,,invalid,内存不足,,,1\n"
+    "4096,,infeasible,内存不足,,,1\n"
 )
 SWEEP = 'kernel = "add"\nshapes = [[64]]\n[knobs]\nhw = "mine.toml"\n[grid]\nbuffer_num = [1, 2]\n'
 
@@ -112,7 +112,7 @@ def test_results_are_the_same_however_saved(saved, content):
     assert knob_columns(table) == ["tile"]
     assert table["tile"].tolist() == [1024, 4096]
     assert table.loc[0, ["time_us", "correct", "hbm_bytes"]].tolist() == [6.25, True, 4194304]
-    assert table.loc[1, ["status", "reason"]].tolist() == ["invalid", "内存不足"]
+    assert table.loc[1, ["status", "reason"]].tolist() == ["infeasible", "内存不足"]
 
 
 @pytest.mark.parametrize(
