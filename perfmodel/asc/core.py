@@ -21,6 +21,8 @@ from .state.flags import Flags
 from .state.inserted import InsertedSync
 from .state.mutexes import Mutexes
 
+_POSITIONS = tuple(TPosition)
+
 
 class Dialect(NamedTuple):
     """What `jit` has said about a kernel."""
@@ -121,7 +123,7 @@ class Core(Recorder):
 
     def space_at(self, position: Any) -> str:
         """Return the local space that a position lies in."""
-        name = TPosition(position).name if position in list(TPosition) else position
+        name = TPosition(position).name if position in _POSITIONS else position
         for space in self.kind.spaces:
             if name in space.positions:
                 return space.name

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import deque
 
 from ...errors import Error
 from ...findings import Site, distinct_sites
 from ...hardware.kinds import PROGRAM
 from ...record.ordering import Signal
 from ...record.recorder import Recorder
+from ...record.sites import calling_site
 from ..enums import HardEvent
 
 # A flag that points against the flow of data tells its waiter that a buffer is free.
@@ -18,6 +19,7 @@ _ONE_SIDED = (
     *("MTE2_V", "V_MTE2", "MTE3_V", "V_MTE3"),
 )
 """The library drops these on a core without their pipes, so that one source can serve both."""
+_EVENTS = frozenset(HardEvent)
 
 
 def hold(core: Recorder, pipe: int, signal: Signal) -> None:
@@ -84,20 +86,21 @@ class FlagIds:
         )
 
 
-class _Kind:
-    """The hand-written flags of one kind."""
+class _Flag:
+    """One id of one kind, as a kernel uses it by hand."""
 
-    def __init__(self, core: Recorder, event: HardEvent, ids: FlagIds) -> None:
-        self.ids = ids
-        self.pipes: list[int] = []
-        """The pipe that sets them and the pipe that waits, unless they do nothing."""
-        names = event.name.split("_")
-        if event.name not in _ONE_SIDED or set(names) <= set(core.kind.pipe_names):
-            self.pipes = [core.kind.pipe_named(name) for name in names]
-        reason = "buffer" if event.name in _BACKWARD else "data"
-        self.labels = {each: (f"flag {event.name} {each}", reason) for each in range(ids.count)}
-        self.raised: dict[int, deque[tuple[Signal, Site]]] = defaultdict(deque)
-        self.early_waits: dict[int, deque[Signal]] = defaultdict(deque)
+    def __init__(self, core: Recorder, ids: FlagIds, number: int) -> None:
+        if not 0 <= number < ids.count:
+            raise Error(f"flag {ids.name} has no id {number}. Use an id from 0 to {ids.count - 1}.")
+        self.ids, self.bit = ids, 1 << number
+        self.name = f"flag {ids.name} {number}"
+        self.reason = "buffer" if ids.name in _BACKWARD else "data"
+        names = ids.name.split("_")
+        self.exists = ids.name not in _ONE_SIDED or set(names) <= set(core.kind.pipe_names)
+        if self.exists:
+            self.setter, self.waiter = map(core.kind.pipe_named, names)
+        self.raised: deque[tuple[Signal, Site]] = deque()
+        self.early_waits: deque[Signal] = deque()
 
 
 class Flags:
@@ -106,43 +109,36 @@ class Flags:
     def __init__(self, core: Recorder) -> None:
         self._core = core
         self._ids: dict[HardEvent, FlagIds] = {}
-        self._kinds: dict[HardEvent, _Kind] = {}
+        self._flags: dict[tuple[HardEvent, int], _Flag] = {}
 
     def ids(self, event: HardEvent) -> FlagIds:
         if event not in self._ids:
-            if not isinstance(event, int) or event not in list(HardEvent):
+            if not isinstance(event, int) or event not in _EVENTS:
                 raise Error(
                     f"a flag's event is a HardEvent, such as HardEvent.MTE2_V, not {event!r}."
                 )
             self._ids[event] = FlagIds(self._core, HardEvent(event))
         return self._ids[event]
 
-    def _checked(self, event: HardEvent, number: int) -> _Kind:
-        kind = self._kinds.get(event)
-        if kind is None:
-            ids = self.ids(event)
-            kind = self._kinds[event] = _Kind(self._core, HardEvent(event), ids)
-        if number not in kind.labels:
-            ids = kind.ids
-            raise Error(f"flag {ids.name} has no id {number}. Use an id from 0 to {ids.count - 1}.")
-        return kind
+    def _first_use(self, event: HardEvent, number: int) -> _Flag:
+        flag = self._flags[event, number] = _Flag(self._core, self.ids(event), number)
+        return flag
 
     def set(self, event: HardEvent, number: int) -> None:
-        core, kind = self._core, self._checked(event, number)
-        if not kind.pipes:
+        core, flag = self._core, self._flags.get((event, number)) or self._first_use(event, number)
+        if not flag.exists:
             return
         core.count_call()
-        pipe, waiter = kind.pipes
-        if pipe == waiter:  # the library makes a barrier of it, and nothing of its wait
-            core.ordering.barrier(pipe)
+        if flag.setter == flag.waiter:  # the library makes a barrier of it, and nothing of its wait
+            core.ordering.barrier(flag.setter)
             return
-        ids, bit = kind.ids, 1 << number
-        if bit & ids.taken & ~ids.reserved:
+        ids, raised = flag.ids, flag.raised
+        if ids.taken and flag.bit & ids.taken & ~ids.reserved:
             ids.report_shared(number)
-        if early_waits := kind.early_waits.get(number):
-            signal = early_waits.popleft()
+        if flag.early_waits:
+            signal = flag.early_waits.popleft()
         else:
-            signal, site, raised = Signal(*kind.labels[number]), core.where(), kind.raised[number]
+            signal, site = Signal(flag.name, flag.reason), core.site or calling_site()
             if raised:
                 core.report(
                     "sync",
@@ -151,22 +147,22 @@ class Flags:
                     sites=distinct_sites(raised[-1][1], site),
                 )
             raised.append((signal, site))
-            ids.raised |= bit
-        core.ordering.signal(pipe, signal)
+            ids.raised |= flag.bit
+        core.ordering.signal(flag.setter, signal)
 
     def wait(self, event: HardEvent, number: int) -> None:
-        core, kind = self._core, self._checked(event, number)
-        if not kind.pipes or kind.pipes[0] == kind.pipes[1]:
+        core, flag = self._core, self._flags.get((event, number)) or self._first_use(event, number)
+        if not flag.exists or flag.setter == flag.waiter:
             return
         core.count_call()
-        if raised := kind.raised.get(number):
+        if raised := flag.raised:
             signal = raised.popleft()[0]
             if not raised:
-                kind.ids.raised &= ~(1 << number)
+                flag.ids.raised &= ~flag.bit
         else:
-            signal = Signal(*kind.labels[number])
-            kind.early_waits[number].append(signal)
-        hold(core, kind.pipes[1], signal)
+            signal = Signal(flag.name, flag.reason)
+            flag.early_waits.append(signal)
+        hold(core, flag.waiter, signal)
 
     def set_and_wait(self, event: HardEvent) -> None:
         """Order two pipes as a library call does, with the lowest id that is free."""
@@ -203,20 +199,14 @@ class Flags:
     def state(self) -> object:
         # Which buffer has which id may take many iterations to come round, and decides no time.
         taken = {event: ids.taken.bit_count() for event, ids in self._ids.items() if ids.taken}
-        return taken, {
-            (event, number): len(raised)
-            for event, kind in self._kinds.items()
-            for number, raised in kind.raised.items()
-            if raised
-        }
+        return taken, {key: len(flag.raised) for key, flag in self._flags.items() if flag.raised}
 
     def report_leftovers(self) -> None:
-        for kind in self._kinds.values():
-            for raised in kind.raised.values():
-                for signal, site in raised:
-                    self._core.report(
-                        "sync",
-                        f"{signal.name} is left set, and would leak into the next kernel.",
-                        "wait for it once more before the kernel returns.",
-                        sites=(site,),
-                    )
+        for flag in self._flags.values():
+            for signal, site in flag.raised:
+                self._core.report(
+                    "sync",
+                    f"{signal.name} is left set, and would leak into the next kernel.",
+                    "wait for it once more before the kernel returns.",
+                    sites=(site,),
+                )
