@@ -69,7 +69,8 @@ class Checker:
             following = progress.node.get(instruction.row)
             if in_gm and instruction.pipe == PROGRAM and self._pipes.may_race(in_gm[0]):
                 following = None  # that depends on the flags that its local accesses implied
-            if following is not None and (not in_gm or self._unwritten.follow_in_gm(instruction)):
+            is_settled = not in_gm and len(instruction.writes) < 2  # a second may be junk padding
+            if following is not None and (is_settled or self._unwritten.follow_in_gm(instruction)):
                 progress.node = following
                 progress.unchecked.append(instruction)
                 if in_gm or instruction.pipe == PROGRAM:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from ..findings import Finding, distinct_sites
-from ..hardware.kinds import CoreKind
+from ..hardware.kinds import PROGRAM, CoreKind
 from ..isa.casts import Saturation
 from ..isa.instructions import Instruction
 from ..isa.operations import Flow
@@ -57,9 +57,14 @@ _new = tuple.__new__
 
 
 def accesses_in_gm(instruction: Instruction) -> list[Access]:
+    """Return them all, but for a pipe's reads of what nothing may write, which race with nothing.
+
+    The program's own are kept, because they push other lines out of the scalar cache.
+    """
     accesses = []
     for region in instruction.reads:
-        if region.buffer.memory.is_global:
+        memory = region.buffer.memory
+        if memory.is_global and (not memory.is_read_only or instruction.pipe == PROGRAM):
             accesses.append(_new(Access, (instruction, region, False)))
     for region in instruction.writes:
         if region.buffer.memory.is_global:

@@ -48,3 +48,17 @@ def test_unwritten_lanes_that_alike_blocks_only_computed_on_are_still_known(stor
         asc.data_copy(y[block * 64 :], sums, stored if block == 2 else 32)
 
     assert [each.kind for each in findings_of(body, ramp(192), zeros(192), cores=3)] == kinds
+
+
+def test_reads_of_a_read_only_array_still_bring_junk_padding():
+    def body(x, y):
+        block, tile = asc.get_block_idx(), scratch(x.dtype, 8)
+        padding = asc.DataCopyPadExtParams(block != 2, 0, 4, 0)
+        asc.data_copy_pad(tile, x, asc.DataCopyExtParams(1, 16), padding)
+        drain()
+        asc.data_copy(y[block * 8 :], tile, 8)
+
+    source = ramp(8)
+    source.flags.writeable = False
+    found = findings_of(body, source, zeros(24), cores=3)
+    assert [(each.kind, each.core) for each in found] == [("uninitialized", 2)]
