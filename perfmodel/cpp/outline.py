@@ -114,7 +114,9 @@ def short_name(struct: str) -> str:
 
 def _definitions(text: str, struct: str) -> list[re.Match[str]]:
     name = re.escape(short_name(struct))
-    return list(re.finditer(rf"\b(?:struct|class)\s+{_ATTRIBUTE}{name}\b[^;{{()]*\{{", text))
+    # A pattern that starts with \b is tried at every character, and the text is all the headers.
+    keyword = r"(?:struct(?<!\wstruct)|class(?<!\wclass))"
+    return list(re.finditer(rf"{keyword}\s+{_ATTRIBUTE}{name}\b[^;{{()]*\{{", text))
 
 
 def struct_body(text: str, struct: str) -> str | None:

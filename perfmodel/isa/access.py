@@ -73,6 +73,34 @@ def write_lanes(data: Array, region: Region, values: Any) -> None:
     write(data, region, values)
 
 
+def load_lanes(region: Region, count: int) -> Array:
+    """`read_lanes` of a region's own memory."""
+    view = region.buffer.memory.views.get(region.form)
+    if view is None:
+        _keep_view(region)
+        return read_lanes(bytes_of(region), region, count)
+    return view
+
+
+def store_lanes(region: Region, values: Array) -> None:
+    """`write_lanes` to a region's own memory."""
+    view = region.buffer.memory.views.get(region.form)
+    if view is None or values.ndim > 1:
+        _keep_view(region)
+        write_lanes(bytes_of(region), region, values)
+    else:
+        view[...] = values
+
+
+def _keep_view(region: Region) -> None:
+    """Every tile uses the same local regions, and a view takes as long to make as to compute on."""
+    is_flat = region.run == region.nbytes and region.dtype is not dtypes.bit
+    if is_flat and region.form is not None:
+        view = _view(bytes_of(region), region)
+        if view is not None:
+            region.buffer.memory.views[region.form] = view.reshape(-1)
+
+
 def _storage(region: Region) -> np.dtype[Any]:
     return dtypes.uint8.numpy if region.dtype is dtypes.bit else region.dtype.numpy
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import ml_dtypes
@@ -97,12 +98,18 @@ def _named(name: str) -> DataType:
     return bit if name == bit.name else _BY_NAME[name]
 
 
+@functools.lru_cache(maxsize=256)
+def _numpy_name(dtype: np.dtype[Any]) -> str:
+    """NumPy works a name out anew each time, in Python, and every cast asks for one."""
+    return dtype.name
+
+
 def as_dtype(value: Any) -> DataType:
     """Return the type named by a string, or by a NumPy or torch dtype."""
     if isinstance(value, DataType):
         return value
-    is_numpy = isinstance(value, np.dtype | type)
-    name = np.dtype(value).name if is_numpy else str(value).lower().removeprefix("torch.")
+    is_numpy = isinstance(value, (np.dtype, type))
+    name = _numpy_name(np.dtype(value)) if is_numpy else str(value).lower().removeprefix("torch.")
     found = _BY_NAME.get(name) or _ALIASES.get(name)
     if found is None:
         raise unknown("dtype", name, _BY_NAME)

@@ -38,7 +38,7 @@ class Allocation:
 class Memory:
     """A local space of one core, or an allocation in GM as one launch sees it."""
 
-    __slots__ = ("allocation", "data", "is_global", "size", "space")
+    __slots__ = ("allocation", "data", "is_global", "is_read_only", "size", "space", "views")
 
     def __init__(
         self, space: str, size: int, data: Array | None = None, allocation: Allocation | None = None
@@ -48,6 +48,9 @@ class Memory:
         self.size = size
         self.data = data
         """Its bytes, or None when values are not computed."""
+        self.is_read_only = data is not None and not data.flags.writeable
+        self.views: dict[object, Array] = {}
+        """Locally: the lanes of the regions used so far, by their forms, as views of `data`."""
         self.allocation = allocation or Allocation(size)
 
 

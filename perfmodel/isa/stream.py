@@ -17,7 +17,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arithmetic import ceil_div
 from .dtypes import Array
 from .instructions import Instruction
 from .operations import Flow
@@ -93,8 +92,10 @@ class Part(NamedTuple):
     def rows_between(self, start: int, stop: int) -> tuple[Row, ...]:
         period, first = len(self.rows), start % len(self.rows)
         end = first + stop - start
-        rows = self.rows if end <= period else self.rows * ceil_div(end, period)
-        return rows[first:end]
+        if end <= period:
+            return self.rows[first:end]
+        turns, rest = divmod(end, period)
+        return self.rows[first:] + self.rows * (turns - 1) + self.rows[:rest]
 
 
 def has_signals(rows: Iterable[Row]) -> bool:
@@ -168,9 +169,12 @@ class Block:
         return Part.once(rows, np.concatenate(addresses))
 
     def addresses_at(self, positions: Array) -> Array:
-        addresses = np.empty(positions.shape, np.int64)
         numbers = self._start_column.searchsorted(positions, side="right") - 1
-        for number in range(numbers.min(initial=len(self.parts)), numbers.max(initial=-1) + 1):
+        first, last = int(numbers.min(initial=len(self.parts))), int(numbers.max(initial=-1))
+        if first == last:
+            return self.parts[first].addresses_at(positions - self.starts[first])
+        addresses = np.empty(positions.shape, np.int64)
+        for number in range(first, last + 1):
             chosen = numbers == number
             offsets = positions[chosen] - self.starts[number]
             addresses[chosen] = self.parts[number].addresses_at(offsets)

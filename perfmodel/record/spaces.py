@@ -91,7 +91,7 @@ class LocalSpaces:
     def discard_values(self) -> None:
         """The stream outlives the block, and must not keep its bytes."""
         for memory in self.memories.values():
-            memory.data = None
+            memory.data, memory.views = None, {}
 
     def _add(self, space: str, name: str, start: int, size: int, site: Site) -> Buffer:
         buffer = Buffer(name, self.memories[space], start, start + size)

@@ -109,7 +109,6 @@ class Window:
         if is_patient and not is_steady:
             return None
         steps = [track.steps(count) for track, count in zip(tracks, measured, strict=True)]
-        costs, traffic = zip(*map(warmer.costs_of, steps), strict=True)
         periods = times[:, 0].copy()
         for members in kinds:
             if tracks[0].signals or not _differ_for_good(times[members]):
@@ -117,6 +116,7 @@ class Window:
         is_plain = periods.min() == periods.max() and not any(map(warmer.reuses, steps))
         if not is_plain and sum(map(len, steps)) < _FEWEST_IF_MIXED:
             return None
+        costs, traffic = zip(*map(warmer.costs_of, steps), strict=True)
         # Cores that differ or share data drift into other states, so their pace is measured again.
         reach = np.inf if is_plain else max(_STEADY_REACH * span, now)
         if last and np.allclose(periods, last.periods, rtol=_STEADY / 4):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..errors import Error
-from ..isa.access import POISON, bytes_of, read, read_lanes, write, write_lanes
+from ..isa.access import POISON, bytes_of, load_lanes, read, store_lanes, write
 from ..isa.casts import Saturation
 from ..isa.cube import CubeOperation
 from ..isa.instructions import Instruction
@@ -14,7 +14,8 @@ from ..isa.operations import Flow, Operation, Padding
 from ..isa.regions import Region
 from ..isa.registers.function import VectorFunction
 
-_COPY = Flow.COPY  # looking up a member of an enum is slow
+# Looking up a member of an enum is slow.
+_COPY, _ATOMIC, _THREADS = Flow.COPY, Flow.ATOMIC, Flow.THREADS
 _COMMUTATIVE = (np.add, np.multiply, np.maximum, np.minimum)
 
 
@@ -25,7 +26,7 @@ def execute(saturate: Saturation, instruction: Instruction) -> None:
     if not instruction.writes:
         return
     for target in instruction.writes:
-        if target.buffer.memory.is_global and not bytes_of(target).flags.writeable:
+        if target.buffer.memory.is_read_only:
             raise Error(
                 f"the kernel writes to {target.buffer.name}, which is read-only. "
                 "Pass a writeable array; "
@@ -36,9 +37,9 @@ def execute(saturate: Saturation, instruction: Instruction) -> None:
         operation.apply(instruction, saturate)
     elif flow is _COPY:
         _copy(instruction)
-    elif flow is Flow.ATOMIC:
+    elif flow is _ATOMIC:
         _accumulate(operation, target, instruction.reads[0])
-    elif flow is Flow.THREADS:
+    elif flow is _THREADS:
         # Addresses may depend on loaded values, so those were worked out while recording.
         for region, values in zip(instruction.writes, instruction.operands, strict=True):
             write(bytes_of(region), region, values)
@@ -50,15 +51,10 @@ def execute(saturate: Saturation, instruction: Instruction) -> None:
         if instruction.repeats > 1 and not saturate.floats and _totals_repeats(instruction):
             return
         for writes, operands, count in passes(instruction):
-            arguments = [
-                read_lanes(bytes_of(operand), operand, count)
-                if type(operand) is Region
-                else operand
-                for operand in operands
-            ]
+            arguments = [load_lanes(x, count) if type(x) is Region else x for x in operands]
             results = results_of(operation, arguments, target.dtype, saturate)
             for region, values in zip(writes, results, strict=True):
-                write_lanes(bytes_of(region), region, values)
+                store_lanes(region, values)
 
 
 def _totals_repeats(instruction: Instruction) -> bool:
