@@ -53,7 +53,7 @@ def test_unwritten_lanes_that_alike_blocks_only_computed_on_are_still_known(stor
 def test_reads_of_a_read_only_array_still_bring_junk_padding():
     def body(x, y):
         block, tile = asc.get_block_idx(), scratch(x.dtype, 8)
-        padding = asc.DataCopyPadExtParams(block != 2, 0, 4, 0)
+        padding = asc.DataCopyPadExtParams(x.dtype, is_pad=block != 2, right_padding=4)
         asc.data_copy_pad(tile, x, asc.DataCopyExtParams(1, 16), padding)
         drain()
         asc.data_copy(y[block * 8 :], tile, 8)
