@@ -123,7 +123,7 @@ def _read_csv(path: Path) -> StoredResults:
     table = pd.DataFrame({name: _typed(cells[name]) for name in cells.columns})
     knobs = swept_columns(table)
     for name in filter(is_outcome, cells.columns):
-        if name not in (*_WORDS, *knobs):
+        if name not in (*_WORDS, *knobs) and table[name].dtype.kind not in "if":
             _require_numbers(path, cells[name])
     return StoredResults(
         table.assign(status=table["status"].str.lower()).reset_index(drop=True),
@@ -163,13 +163,14 @@ def _is_missing(cells: pd.Series) -> pd.Series:
 
 def _typed(cells: pd.Series) -> pd.Series:
     """Return a column as numbers or truth values if all of it is such, and else as text."""
-    text, is_missing = cells.astype(str).str.strip(), _is_missing(cells)
     if cells.name not in _TEXT:
         with suppress(Error):  # an unclear 1,234 is refused only among the figures
             numbers = numbers_in(cells)
-            if (numbers.notna() | is_missing).all():
-                is_whole = numbers.abs().lt(2**53).all() and numbers.eq(numbers.round()).all()
+            values = numbers.to_numpy()
+            if not numbers.hasnans or (numbers.notna() | _is_missing(cells)).all():
+                is_whole = ((abs(values) < 2**53) & (values == values.round())).all()
                 return numbers.astype(int) if is_whole else numbers
-        if (text.str.lower().isin(_TRUTH) | is_missing).all():
-            return text.str.lower().map(_TRUTH.get)
+    text = cells.astype(str).str.strip()
+    if cells.name not in _TEXT and (text.str.lower().isin(_TRUTH) | _is_missing(cells)).all():
+        return text.str.lower().map(_TRUTH.get)
     return text.str.removeprefix("'")
