@@ -16,6 +16,14 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _no_workers_unless_a_test_asks():
+    """Each takes seconds to start, and the tests already use every core."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("loky.cpu_count", lambda: 0)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _one_cache_of_builds_that_starts_empty(tmp_path_factory, worker_id):
     home = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:

@@ -68,8 +68,7 @@ def test_the_commands_print_what_is_shown(page, a_readers_folder, capsys):
                 compiler()
             except perfmodel.Error as error:
                 pytest.skip(str(error))
-        in_one_process = ["--workers", "1"] * (words[0] in ("sweep", "tune"))
-        assert main([*words, *in_one_process]) == ("race:" in shown), command
+        assert main(words) == ("race:" in shown), command
         printed = capsys.readouterr().out
         assert [x for x in shown.splitlines() if not is_printed(x, printed)] == [], printed
 

@@ -111,8 +111,7 @@ def test_validate_reports_and_draws(tmp_path, capsys):
     assert {path.name for path in tmp_path.iterdir()} == {"validation.csv", "accuracy.png"}
 
 
-def test_calibration_recovers_a_changed_board(tmp_path, monkeypatch):
-    monkeypatch.setattr(validate, "local_workers", lambda _: 0)
+def test_calibration_recovers_a_changed_board(tmp_path):
     chip = load_chip("ascend910b4")
     board = with_figures(chip, {"hbm.read_efficiency": 0.65, "launch.fixed_ns": 1700})
     rows = []
@@ -123,7 +122,7 @@ def test_calibration_recovers_a_changed_board(tmp_path, monkeypatch):
                 f"{kernel} {length}", chip.name, "profile", kernel, 0, case, group=str(length)
             )
             rows.append(replace(row, time_us=Replay.of(row, board).time_us()))
-    result = calibrate.calibrate_chip(rows, chip, None)
+    result = calibrate.calibrate_chip(rows, chip, workers=1)  # so that its tasks must pickle
     assert validate.errors_of(result.rows, "without_family_us").max() < 5
     assert any(name.startswith("launch.sync_all_ns") for name in result.undetermined())
 

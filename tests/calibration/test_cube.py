@@ -59,7 +59,6 @@ def test_a_published_loop_computes_its_product(name):
 
 
 def test_the_cubes_stage_recovers_a_board_and_moves_nothing_else(monkeypatch, tmp_path):
-    monkeypatch.setattr(validate, "local_workers", lambda _: 0)
     chip = load_chip("ascend910b1")
     board = with_figures(chip, {"cube.start_ns": chip.cube.start_ns + 1500})
     rows = []

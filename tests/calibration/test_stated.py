@@ -69,7 +69,6 @@ def test_one_calibration_writes_all_that_is_stated(tmp_path, monkeypatch, capsys
     ]
     few = SimpleNamespace(published=lambda: rows, ISOLATED=published.ISOLATED)
     monkeypatch.setattr(calibrate, "published", few)
-    monkeypatch.setattr(validate, "local_workers", lambda _: 0)
     header = (shipped_folder() / stored.FILE_NAME).read_text().splitlines()[0]
     (tmp_path / stored.FILE_NAME).write_text(header)
     assert main(["calibrate", "--shipped", "--out", str(tmp_path)]) == 0

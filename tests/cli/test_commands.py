@@ -224,8 +224,7 @@ def test_a_race_is_the_last_thing_printed(command, line):
     assert "fix: set_flag" in out.strip().split("\n\n")[-1]
 
 
-def test_tuning_a_racy_kernel_says_so(command, monkeypatch):
-    monkeypatch.setattr("perfmodel.explore.points.local_workers", lambda _: 0)
+def test_tuning_a_racy_kernel_says_so(command):
     source = Path("mine.py").read_text().replace('fate: str = "fine"', 'fate: str = "racy"')
     Path("racy.py").write_text(source)
     status, out, _ = command("tune racy.py:double --shape 4096 --cores 1 --l2-bypass none")
@@ -234,7 +233,6 @@ def test_tuning_a_racy_kernel_says_so(command, monkeypatch):
 
 
 @pytest.mark.parametrize(("flags", "is_said"), [("", True), ("--check raise", False)])
-def test_a_sweep_says_when_it_looked_for_no_races(command, monkeypatch, flags, is_said):
-    monkeypatch.setattr("perfmodel.explore.points.local_workers", lambda _: 0)
+def test_a_sweep_says_when_it_looked_for_no_races(command, flags, is_said):
     _, out, _ = command(f"sweep mine.py:double --shape 1024 --tile 256,1024 {flags}")
     assert ("Races were not looked for" in out) == is_said

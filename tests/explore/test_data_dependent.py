@@ -14,11 +14,6 @@ from perfmodel.cli import main
 SCATTER = {"shapes": [(512, 512), (512,), (1024, 512)], "cores": 8}
 
 
-@pytest.fixture(autouse=True)
-def in_process(monkeypatch):
-    monkeypatch.setattr("perfmodel.explore.points.local_workers", lambda _: 0)
-
-
 @asc.jit
 def _work_as_told(counts, out, computes, width):
     told, tile = load(global_tensor(counts), 8), scratch(asc.int32, 4096)

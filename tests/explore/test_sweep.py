@@ -13,6 +13,7 @@ import users_kernel
 
 import perfmodel
 from perfmodel.explore.results import read_results
+from perfmodel.explore.workers import run_all
 
 SMALL = {"shapes": [(8192,)]}
 TILES = {"tile": [256, 512, 1024, 2048]}
@@ -23,12 +24,7 @@ def kernel(tmp_path):
     return f"{shutil.copy(users_kernel.__file__, tmp_path / 'mine.py')}:double"
 
 
-@pytest.fixture
-def in_process(monkeypatch):
-    monkeypatch.setattr("perfmodel.explore.points.local_workers", lambda _: 0)
-
-
-def test_rows_equal_single_runs_over_knobs_shapes_types_chips_and_figures(in_process):
+def test_rows_equal_single_runs_over_knobs_shapes_types_chips_and_figures():
     grid = {
         "shape": [(64, 64), (100_000,)],
         "dtype": ["float16", "int32"],
@@ -46,13 +42,20 @@ def test_rows_equal_single_runs_over_knobs_shapes_types_chips_and_figures(in_pro
 
 def test_every_kind_of_failure_stays_as_a_row(kernel):
     fates = ["fine", "dies", "wrong", "racy", "raises", "fine"]
-    table = perfmodel.sweep(kernel, grid={"fate": fates}, timing_only=False, workers=2, **SMALL)
+    table = perfmodel.sweep(kernel, grid={"fate": fates}, timing_only=False, workers=1, **SMALL)
     assert list(table["status"]) == ["ok", "crashed", "wrong", "hazard", "crashed", "ok"]
     for reason, expected in zip(
         table["reason"][1:5], ["died", "reference gives", "race", "no such fate"], strict=True
     ):
         assert expected in reason
     assert re.search(r"mine.py:\d+: asc.muls\(local", table["reason"][3])
+
+
+def test_a_dying_worker_takes_no_task_of_another_with_it():
+    tasks = {"first": "1", "dies": "__import__('os')._exit(1)", "third": "3", "fourth": "4"}
+    batches = run_all(eval, tasks, lambda _: "died", workers=2)
+    outcomes = {key: outcome for batch in batches for key, outcome in batch.items()}
+    assert outcomes == {"first": 1, "dies": "died", "third": 3, "fourth": 4}
 
 
 def test_an_infeasible_point_says_why():
@@ -62,7 +65,7 @@ def test_an_infeasible_point_says_why():
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
-def test_an_interrupted_sweep_resumes(kernel, tmp_path, in_process, suffix):
+def test_an_interrupted_sweep_resumes(kernel, tmp_path, suffix):
     out, log = tmp_path / f"out.{suffix}", tmp_path / "log"
     arguments = {"grid": TILES, "fate": "interrupted", "log": str(log), **SMALL}
     with pytest.raises(KeyboardInterrupt):
@@ -94,9 +97,7 @@ def test_a_killed_sweep_keeps_its_rows_and_resumes(tmp_path):
 
 
 @pytest.mark.parametrize("change", ["kernel", "chip", "model"])
-def test_rows_from_something_else_are_never_reused_nor_lost(
-    kernel, tmp_path, in_process, monkeypatch, change
-):
+def test_rows_from_something_else_are_never_reused_nor_lost(kernel, tmp_path, monkeypatch, change):
     out, log, chip = tmp_path / "out.csv", tmp_path / "log", tmp_path / "chip.toml"
     chip.write_text('inherits = "ascend910b1"\n')
     arguments = {"grid": {"tile": [256]}, "log": str(log), "out": out, "hw": chip, **SMALL}
@@ -116,9 +117,7 @@ def test_rows_from_something_else_are_never_reused_nor_lost(
     assert (tmp_path / "out.old1.csv").read_text() == before
 
 
-def test_a_package_installed_outside_this_environment_is_not_sent_along(
-    tmp_path, in_process, monkeypatch
-):
+def test_a_package_installed_outside_this_environment_is_not_sent_along(tmp_path, monkeypatch):
     folder = tmp_path / "base" / "site-packages"
     folder.mkdir(parents=True)
     (folder / "locked.py").write_text("import threading\n\nLOCK = threading.Lock()\n")
@@ -153,7 +152,7 @@ def test_a_bad_grid_is_refused_before_it_starts(grid, message):
         perfmodel.sweep("add", grid=grid, **SMALL)
 
 
-def test_a_dask_cluster_gives_the_same_rows(kernel, in_process):
+def test_a_dask_cluster_gives_the_same_rows(kernel):
     from distributed import LocalCluster
 
     local = perfmodel.sweep(kernel, grid=TILES, **SMALL)

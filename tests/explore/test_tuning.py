@@ -11,11 +11,6 @@ from perfmodel.operators.lookup import find
 SMALL = {"shapes": [(1 << 15,)], "timing_only": True}
 
 
-@pytest.fixture(autouse=True)
-def in_process(monkeypatch):
-    monkeypatch.setattr("perfmodel.explore.points.local_workers", lambda _: 0)
-
-
 def test_the_tuner_passes_over_a_faster_setting_that_races():
     table = perfmodel.tune(users_kernel.double, shapes=SMALL["shapes"], cores=1).set_index("role")
     best = perfmodel.run(users_kernel.double, **SMALL, **table["knobs"]["best"])

@@ -4,7 +4,6 @@ import pytest
 from made_profiles import task
 
 import perfmodel
-from perfmodel.calibration import validate
 from perfmodel.hardware.loading import load_chip
 from perfmodel.silicon.compare import compare
 
@@ -15,15 +14,13 @@ def test_compare_is_the_released_function():
     assert perfmodel.compare is compare
 
 
-def test_validate_returns_rows_and_tables(monkeypatch):
-    monkeypatch.setattr(validate, "local_workers", lambda _: 0)
+def test_validate_returns_rows_and_tables():
     result = perfmodel.validate(["ascend950pr"], ["launch"])
     assert set(result.rows["family"]) == {"launch"}
     assert result.tables["by suite"]["rows"].tolist() == [len(result.rows)]
 
 
-def test_a_calibrated_chip_predicts_its_board(profile, tmp_path, monkeypatch):
-    monkeypatch.setattr(validate, "local_workers", lambda _: 0)
+def test_a_calibrated_chip_predicts_its_board(profile, tmp_path):
     shapes = ("64", "128", "256")
     slow = {"launch.fixed_ns": load_chip(CHIP).launch.fixed_ns + 400}
     board = compare(profile(*(task("Abs", x, x) for x in shapes)), CHIP, workers=1, set=slow)

@@ -101,7 +101,6 @@ def test_a_name_is_no_formula_in_a_table(tmp_path):
         shapes=[(1024,)],
         grid={"fate": ["@x"]},
         out=out,
-        workers=1,
     )
     (row,) = csv.DictReader(out.read_text().splitlines())
     assert (row["kernel"], row["fate"]) == ("'=1+1", "'@x")

@@ -296,15 +296,16 @@ def test_an_input_that_predicted_iterations_overwrite_is_not_read_as_it_was():
 
 
 LIBRARY = [
-    ("add", [(300_777,)], {"tile": 256, "buffer_num": 3}),
-    ("gelu", [(400_001,)], {"tile": 512, "scheduler": "uniform"}),
-    ("mul", [(3, 200, 640), (1, 200, 640)], {"tile": 512}),
-    ("add", [(500, 1, 300), (1, 4, 300)], {"tile": 1024}),
+    ("add", [(150_777,)], {"tile": 256, "buffer_num": 3}),
+    ("gelu", [(200_001,)], {"tile": 512, "scheduler": "uniform"}),
+    ("mul", [(3, 110, 640), (1, 110, 640)], {"tile": 512}),
+    ("add", [(250, 1, 300), (1, 4, 300)], {"tile": 1024}),
     ("reduce_sum", [(700, 2000)], {"axes": (0,), "ub_bytes": 32768}),
     ("reduce_max", [(2000, 700)], {"axes": (1,), "ub_bytes": 32768}),
     ("reduce_sum", [(1_000_003,)], {"ub_bytes": 32768}),
-    ("softmax", [(150, 5000)], {"tile": 512}),
-    ("rms_norm", [(403, 1024), (1024,)], {"tile": 1024}),
+    ("softmax", [(35, 5000)], {"tile": 512}),
+    ("softmax", [(150, 1100)], {"tile": 512}),
+    ("rms_norm", [(203, 1024), (1024,)], {"tile": 1024}),
     ("transpose", [(1500, 2100)], {}),
     ("slice", [(3000, 4000)], {"offsets": (3, 5), "size": (2900, 3000)}),
 ]

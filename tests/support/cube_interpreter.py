@@ -29,6 +29,8 @@ class _BlockCore(Core):
         return CUBE_PIPE_OF.get(step.call) or super().pipe_of(step)
 
     def may_start(self, pipe, step):
+        if step.call not in CUBE_PIPE_OF:
+            return super().may_start(pipe, step)
         earlier = [work for work in self.running[pipe] if work.step.moves_data]
         if step.call == "feed":
             return not earlier

@@ -15,6 +15,7 @@ QUEUE_BUFFERS = 2
 HANG = "hang"
 _VECTOR_WORK = ("load", "store", "accumulate", "add", "get", "adds")
 CUBE_PIPE_OF = {"feed": "MTE1", "mmad": "M", "fixpipe": "FIX", "to_ub": "FIX"}
+_MOVING_DATA = {*_VECTOR_WORK, *CUBE_PIPE_OF}
 
 
 class Step(NamedTuple):
@@ -31,7 +32,7 @@ class Step(NamedTuple):
 
     @property
     def moves_data(self):
-        return self.call in (*_VECTOR_WORK, *CUBE_PIPE_OF)
+        return self.call in _MOVING_DATA
 
 
 def steps(text):
