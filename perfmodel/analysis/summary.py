@@ -1,4 +1,4 @@
-"""Totals over a whole run, from its trace. Every sum counts each row `weight` times."""
+"""Totals over a whole run. Every sum counts each instruction `weight` times."""
 
 from __future__ import annotations
 
@@ -22,25 +22,23 @@ from .roofs import binding_roof, cores_in_use
 if TYPE_CHECKING:
     import pandas as pd
 
+    from .trace import Totals
     from .verdict import Verdict
 
 _ALWAYS_REPORTED = ("vec", "scalar", "mte2", "mte3")
 """Tables of runs have these columns under ``aiv_``, whatever kind of core ran."""
-_SUMMED = ["bytes", "l2_bytes", "hbm_read_bytes", "hbm_write_bytes", "flops"]
 _MULTIPLY_ADD = 2
 _NOTABLE_SHARE = 0.15
 
 
-def summarise(timeline: Timeline, trace: pd.DataFrame, verdict: Verdict) -> dict[str, Any]:
+def summarise(timeline: Timeline, totals: Totals, verdict: Verdict) -> dict[str, Any]:
     """Return the figures of a run.
 
     Pipe times are means over blocks; the profiler multiplies those by the number of waves.
     """
     chip, time_us = timeline.chip, timeline.time_us
-    blocks, weights = timeline.program.block_count, trace["weight"].to_numpy()
-    totals = {name: float(trace[name].to_numpy() @ weights) for name in _SUMMED}
-    requested = float((trace["bytes"].to_numpy() * (trace["l2_bytes"].to_numpy() > 0)) @ weights)
-    hbm_bytes = totals["hbm_read_bytes"] + totals["hbm_write_bytes"]
+    blocks = timeline.program.block_count
+    hbm_bytes = totals.hbm_read_bytes + totals.hbm_write_bytes
     figures: dict[str, Any] = {"blocks": blocks} | _core_times(timeline, "aiv")
     dtype = _narrowest_type(timeline)
     peak_dtype = dtype.name
@@ -49,7 +47,7 @@ def summarise(timeline: Timeline, trace: pd.DataFrame, verdict: Verdict) -> dict
         "L2": chip.l2.peak_gb_s + chip.l2.write_peak_gb_s,
         "vector": _peak_gflops(chip, dtype),
     }
-    amounts = {"HBM": hbm_bytes, "L2": totals["l2_bytes"], "vector": totals["flops"]}
+    amounts = {"HBM": hbm_bytes, "L2": totals.l2_bytes, "vector": totals.flops}
     if timeline.program.roster.kind == CUBE:
         products = cube_work(timeline)
         figures |= _core_times(timeline, "aic") | {"cube_flops": round(products.flops)}
@@ -63,13 +61,13 @@ def summarise(timeline: Timeline, trace: pd.DataFrame, verdict: Verdict) -> dict
     roof = binding_roof(roofs, verdict.bound)
     return figures | {
         "balance": _balance(timeline),
-        "instructions": round(float(weights.sum())),
-        "flops": round(totals["flops"]),
-        "requested_bytes": round(requested),
-        "l2_bytes": round(totals["l2_bytes"]),
+        "instructions": round(totals.instructions),
+        "flops": round(totals.flops),
+        "requested_bytes": round(totals.requested_bytes),
+        "l2_bytes": round(totals.l2_bytes),
         "hbm_bytes": round(hbm_bytes),
-        "hbm_read_bytes": round(totals["hbm_read_bytes"]),
-        "hbm_write_bytes": round(totals["hbm_write_bytes"]),
+        "hbm_read_bytes": round(totals.hbm_read_bytes),
+        "hbm_write_bytes": round(totals.hbm_write_bytes),
         "gflops": rates["vector"] + rates.get("cube", 0),
         "l2_gb_s": rates["L2"],
         "hbm_gb_s": rates["HBM"],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -57,6 +58,37 @@ def trace_of(timeline: Timeline) -> pd.DataFrame:
     return trace.assign(kind=pd.Series(kinds, dtype=str)) if roster.kind == CUBE else trace
 
 
+class Totals(NamedTuple):
+    """What the trace adds up to, with each row counted `weight` times."""
+
+    instructions: float
+    flops: float
+    requested_bytes: float
+    """Of the instructions that reach GM."""
+    l2_bytes: float
+    hbm_read_bytes: float
+    hbm_write_bytes: float
+
+
+def totals_of(timeline: Timeline) -> Totals:
+    """Sum the trace without making it, which would take a sweep as long as its simulations."""
+    counts: dict[Row, float] = defaultdict(float)
+    in_gm: dict[Row, float] = defaultdict(float)
+    l2 = read = written = 0.0
+    for block in timeline.blocks:
+        for step in block.steps:
+            weight = step.weight * block.stands_for
+            counts[step.row] += weight
+            if transfer := step.transfer:
+                in_gm[step.row] += weight * (transfer.l2_bytes > 0)
+                l2 += weight * transfer.l2_bytes
+                read += weight * transfer.hbm_read_bytes
+                written += weight * transfer.hbm_write_bytes
+    flops = sum(count * _flops(row) for row, count in counts.items())
+    requested = sum(count * _nbytes(row) for row, count in in_gm.items())
+    return Totals(sum(counts.values()), flops, requested, l2, read, written)
+
+
 def rows_of_kind(trace: pd.DataFrame, kind: str) -> pd.DataFrame:
     """Return the rows of one kind of core. Only a launch with cube cores needs to name them."""
     return trace[trace["kind"] == kind] if "kind" in trace else trace
@@ -96,14 +128,17 @@ class _Facts(NamedTuple):
 
 
 def _facts(row: Row) -> _Facts:
-    instruction = row.first
-    regions = instruction.reads + instruction.writes
+    return _Facts(_nbytes(row), _flops(row), describe_site(row.first.site))
+
+
+def _flops(row: Row) -> int:
+    return row.first.operation.flops * row.first.count
+
+
+def _nbytes(row: Row) -> int:
+    regions = row.first.reads + row.first.writes
     counted = [each for each in regions if each.buffer.memory.is_global] or regions[-1:]
-    return _Facts(
-        sum(each.nbytes for each in counted),
-        instruction.operation.flops * instruction.count,
-        describe_site(instruction.site),
-    )
+    return sum(each.nbytes for each in counted)
 
 
 def _stall_cause(step: Timed, names: Sequence[str]) -> tuple[str, str]:

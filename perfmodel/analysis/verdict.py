@@ -13,8 +13,7 @@ from ..findings import Site, describe_site, source_text
 from ..hardware.kinds import PROGRAM
 from ..isa.fused import FusedFunction
 from ..isa.instructions import Instruction
-from ..isa.operations import GET_VALUE, Flow
-from ..isa.stream import Row
+from ..isa.operations import COPYING, GET_VALUE
 from ..timing.copies import CopyUnit
 from ..timing.timeline import Timeline
 from . import roofs
@@ -113,7 +112,7 @@ class Verdict:
             if each.row
             and each.row.first.pipe != PROGRAM
             and each.limit != ISSUE
-            and not _is_copy(each.row)
+            and each.row.first.operation.flow not in COPYING
         )
         overlappable = min(loading, computing)
         repeated = (site for site, count in reads.items() if count >= _REPEATED_READS)
@@ -139,10 +138,6 @@ def _totals(amounts: Iterable[tuple[Key, float]]) -> dict[Key, float]:
     for key, amount in amounts:
         totals[key] += amount
     return dict(sorted(totals.items(), key=lambda item: -item[1]))
-
-
-def _is_copy(row: Row) -> bool:
-    return row.first.operation.flow in (Flow.COPY, Flow.ATOMIC)
 
 
 def _operation(instruction: Instruction) -> str:

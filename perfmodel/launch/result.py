@@ -57,12 +57,12 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """The run in figures: pipe times, traffic, rates, the roof and the limit."""
         from ..analysis.summary import summarise
+        from ..analysis.trace import totals_of
 
         head = {"time_us": self.time_us, "cycles": self.cycles, "engine": self.engine}
         limit = {"bound": self.bound, "limit": self.simulation.verdict.limit}
-        return (
-            head | limit | summarise(self.simulation.timeline, self.trace, self.simulation.verdict)
-        )
+        timeline = self.simulation.timeline
+        return head | limit | summarise(timeline, totals_of(timeline), self.simulation.verdict)
 
     @cached_property
     def stalls(self) -> pd.DataFrame:

@@ -177,3 +177,15 @@ def test_a_verdict_that_differs_from_the_binding_roof_says_why():
     assert "take turns" not in result.verdict
     result.simulation.verdict.roofs[roofs.HBM] = 2 * result.time_us
     assert "Its stages take turns; overlapped, it would be memory bound." in result.verdict
+
+
+@pytest.mark.parametrize("engine", ["exact", "fast"])
+def test_the_summary_is_the_sum_of_the_trace(engine):
+    settings = {"cores": 4, "tile": 256, "timing_only": True, "set": {"l2.bytes": 1 << 17}}
+    result = perfmodel.run("add", shapes=[(150_000,)], engine=engine, **settings)
+    trace = result.trace.assign(instructions=1)
+    trace["requested_bytes"] = trace["bytes"].where(trace["l2_bytes"] > 0, 0)
+    assert (trace["weight"] > 1).any() == (engine == "fast")
+    levels = ("requested", "l2", "hbm_read", "hbm_write")
+    for name in ("instructions", "flops", *(f"{each}_bytes" for each in levels)):
+        assert 0 < result.summary[name] == pytest.approx(trace[name] @ trace["weight"], abs=1)

@@ -28,7 +28,7 @@ def library():
     cases = runpy.run_path(str(ROOT / "reports" / "library_cases.py"))["library_cases"](1024, 4096)
     return as_table(
         [
-            perfmodel.run(name, hw=hw, timing_only=True, **arguments)
+            perfmodel.run(name, hw=hw, timing_only=True, engine="fast", **arguments)
             for hw in (A2, A5)
             for name, arguments in cases.items()
         ]
