@@ -104,9 +104,8 @@ class CppKernel(Kernel[..., None]):
         kwargs: Mapping[str, Any],
         layout: Layout,
         name: str = "",
-        dialect: Dialect | None = None,
     ) -> Job:
-        if dialect and dialect.insert_sync:
+        if self._dialect.insert_sync:
             raise Error("insert_sync is an option of pyasc's compiler. Drop it for a C++ kernel.")
         values = dict(self._bind(args, kwargs).arguments)
         chip = layout.options.chip

@@ -66,7 +66,8 @@ LINE_MARKER = re.compile(r'^# (\d+) "((?:[^"\\\n]|\\.)*)"([ \d]*)$', re.MULTILIN
 # Names, numbers and arithmetic: nothing that could end a declaration, or begin a comment.
 _EXPRESSION = re.compile(r"(?!.*/[/*])[\w:<>,.+\-*/%|&~!() ]*", re.ASCII)
 _DEFINITION = r"^([ \t]*#[ \t]*define[ \t]+{}\b)(?!\()(?:.*\\\n)*.*"
-_CONSTANT = r"(\bconst(?:expr)?\s[\w: \t]*\b{}\s*=)[^;]*"
+# A constant may be one of several in its declaration, as in `constexpr int ROWS = 8, WIDTH = 64;`.
+_CONSTANT = r"(\bconst(?:expr)?\s[\w: \t]*(?:=[^;]*,\s*)?\b{}\s*=(?!=))(?:(?!,\s*\w+\s*=[^=])[^;])*"
 _TYPE_NAME = r"(\busing\s+{}\s*=)[^;]*"
 
 

@@ -115,3 +115,22 @@ def test_a_compiler_that_cannot_run_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", str(tmp_path / "absent++"))
     with pytest.raises(perfmodel.Error, match=r"cannot run the compiler .*absent\+\+"):
         cpp.load(written(tmp_path, ""))
+
+
+@pytest.mark.parametrize(
+    ("name", "changed"),
+    [
+        ("A", "constexpr int A = 9, B = Max<1, 2>(A == 1, 0), C = 3;"),
+        ("B", "constexpr int A = 1, B = 9, C = 3;"),
+        ("C", "constexpr int A = 1, B = Max<1, 2>(A == 1, 0), C = 9;"),
+    ],
+)
+def test_one_of_several_constants_in_a_declaration_is_redefined(tmp_path, name, changed):
+    path = written(tmp_path, "constexpr int A = 1, B = Max<1, 2>(A == 1, 0), C = 3;")
+    assert list(source._redefined([path], ((name, "9"),))) == [(path, changed)]
+
+
+def test_pyascs_insert_sync_is_refused(tmp_path):
+    kernel = cpp.load(written(tmp_path, "__global__ void idle(int32_t* y) {}"))
+    with pytest.raises(perfmodel.Error, match="insert_sync is an option of pyasc"):
+        kernel[1](np.zeros(4, np.int32), insert_sync=True)
