@@ -7,6 +7,7 @@ import gc
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 
 from ..errors import Error, HazardError
@@ -33,4 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except BrokenPipeError:  # a reader such as `head` has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception:  # Python's own status would be 1, which says that the kernel is wrong
+        traceback.print_exc()
+        return 2
     return 0

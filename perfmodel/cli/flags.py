@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import inspect
 import re
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -143,8 +144,11 @@ def _read(given: dict[str, list[str]], kinds: dict[str, str], sweeping: bool) ->
     for name, texts in given.items():
         if name == "set":
             figures = flags.arguments["set"] = {}
-            for key, text in map(_assignment, texts):
-                take(key, [_literal(each) for each in split(text)], figures)
+            values: dict[str, list[Any]] = {}
+            for key, text in map(_assignment, texts):  # a repeated figure adds up, as a knob does
+                values.setdefault(key, []).extend(map(_literal, split(text)))
+            for key, listed in values.items():
+                take(key, listed, figures)
         elif name == "shape":
             cases = _per_input([[_shape(each) for each in split(text)] for text in texts], name)
             if len(texts) == 1 and len(cases) > 1:
@@ -316,7 +320,7 @@ def _load(path: Path, dtype: str | None) -> Array:
         array = np.load(path, allow_pickle=False)
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror or error}. Check the path.") from None
-    except (ValueError, EOFError):
+    except (ValueError, EOFError, zipfile.BadZipFile):
         array = None
     if not isinstance(array, np.ndarray):
         raise Error(f"{path} is not one NumPy array. Save each input with np.save.")

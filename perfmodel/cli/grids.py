@@ -75,7 +75,9 @@ def sweep(
         print(as_json({"rows": table.to_dict("records")}))
     else:
         _print_sweep(table)
-        is_checked = "check" in flags.arguments | flags.grid or "correct" in table
+        checks = flags.grid.get("check") or [flags.arguments.get("check", "auto")]
+        has_values = "correct" in table or flags.arguments.get("timing_only") is False
+        is_checked = any(x in ("raise", "warn") or (x == "auto" and has_values) for x in checks)
         if not (is_checked or operator.is_built_in or isinstance(operator, Program)):
             print("Races were not looked for. Add --check raise, or --values.")
     if out:
@@ -119,7 +121,6 @@ def tune(kernel: str, words: Sequence[str], workers: int | None, json_out: bool)
         raise Error(f"tune varies only macros, not {min(strays)}. Give it one value, or use sweep.")
     if flags.grid:
         operator = replace(operator, ranges={**operator.ranges, **flags.grid})
-    flags.arguments.pop("seed", None)
     table = run_tuner(operator, *flags.inputs, workers=workers, **flags.arguments)
     rows, tried, findings = table.to_dict("records"), table.attrs["tried"], table.attrs["findings"]
     warn(table.attrs["warnings"])

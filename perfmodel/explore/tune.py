@@ -24,6 +24,7 @@ def tune(
     *inputs: Any,
     shapes: Shapes | None = None,
     dtype: Any = None,
+    seed: int = 0,
     workers: int | None = None,
     **knobs: Any,
 ) -> pd.DataFrame:
@@ -33,7 +34,7 @@ def tune(
     under the hazard checker. `role` says which is which, and `knobs` holds what to pass to `run`.
     ``attrs["findings"]`` has the default's hazards, which other settings may only hide.
     """
-    request = Request.of(kernel, inputs, shapes, dtype, knobs)
+    request = Request.of(kernel, inputs, shapes, dtype, knobs, seed)
     fixed = [name for name, value in knobs.items() if value is not None]
     if isinstance(request.operator, Program):  # its own code chooses these
         fixed += ["cores", "l2_bypass"]

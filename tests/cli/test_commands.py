@@ -13,6 +13,7 @@ import users_kernel
 import perfmodel
 from perfmodel.cli import main
 from perfmodel.cli.flags import parse
+from perfmodel.cli.printing import as_json
 from perfmodel.operators.lookup import find
 
 
@@ -232,7 +233,41 @@ def test_tuning_a_racy_kernel_says_so(command):
     assert "may only hide" in out and "fix: set_flag" in out
 
 
-@pytest.mark.parametrize(("flags", "is_said"), [("", True), ("--check raise", False)])
+@pytest.mark.parametrize(
+    ("flags", "is_said"),
+    [
+        ("", True),
+        ("--check raise", False),
+        ("--values", False),
+        ("--check auto", True),
+        ("--values --check off", True),
+    ],
+)
 def test_a_sweep_says_when_it_looked_for_no_races(command, flags, is_said):
     _, out, _ = command(f"sweep mine.py:double --shape 1024 --tile 256,1024 {flags}")
     assert ("Races were not looked for" in out) == is_said
+
+
+def test_a_figure_that_is_set_twice_is_swept_as_a_knob_is():
+    words = "--set core.count=2,4 --set core.count=8 --tile 256 --tile 512"
+    flags = parse(find("add"), words.split(), sweeping=True)
+    assert flags.grid == {"core.count": [2, 4, 8], "tile": [256, 512]}
+    assert flags.arguments == {"set": {}}
+
+
+def test_json_holds_the_arrays_of_a_tiling():
+    tiling = {"starts": np.array([0.0, np.nan]), "one": np.int64([7]), "count": np.int32(2)}
+    expected = {"format": 1, "starts": [0, None], "one": [7], "count": 2}
+    assert json.loads(as_json(tiling)) == expected
+
+
+def test_an_input_that_only_begins_like_an_archive_is_refused(command):
+    Path("x.npy").write_bytes(b"PK\x03\x04 and no more")
+    status, _, err = command("run abs --input x.npy")
+    assert (status, "not one NumPy array" in err) == (2, True)
+
+
+def test_a_crash_has_not_the_status_of_a_wrong_kernel(command, monkeypatch):
+    monkeypatch.setattr("perfmodel.cli.catalogue.library", lambda: 1 / 0)
+    status, _, err = command("list")
+    assert (status, "ZeroDivisionError" in err) == (2, True)

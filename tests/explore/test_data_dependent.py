@@ -82,6 +82,16 @@ def test_advice_and_tuning_run_on_the_callers_arrays(computes):
     assert perfmodel.tune(as_told, counts, computes=computes)["time_us"][0] == best.time_us
 
 
+def test_tuning_draws_its_inputs_from_the_seed():
+    drawn = replace(as_told, domain=(1, 9))
+    times = []
+    for seed in (0, 1):
+        best = perfmodel.run(drawn, shapes=[(8,)], width=4096, seed=seed).time_us
+        times.append(perfmodel.tune(drawn, shapes=[(8,)], seed=seed)["time_us"][0])
+        assert times[-1] == best
+    assert times[0] != times[1]
+
+
 def test_a_sweep_computes_values_where_it_must():
     table = perfmodel.sweep(as_told, shapes=[(8,)], grid={"computes": [False, True]})
     assert list(table["status"]) == ["ok", "ok"]
