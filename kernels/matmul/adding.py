@@ -13,11 +13,15 @@ _GRAIN = 256
 
 
 def add_parts(
-    output: asc.GlobalTensor, parts: asc.GlobalTensor, count: int, size: int, cores: int
+    pipe: asc.TPipe,
+    output: asc.GlobalTensor,
+    parts: asc.GlobalTensor,
+    count: int,
+    size: int,
+    cores: int,
 ) -> None:
     """Sum `count` tensors of `size` elements, which lie one after another."""
     tile = min(round_up(ceil_div(size, cores), _GRAIN), _MOST_ELEMENTS)
-    pipe = asc.TPipe()
     loaded = asc.TQue(asc.TPosition.VECIN, 1)
     finished = asc.TQue(asc.TPosition.VECOUT, 1)
     pipe.init_buffer(loaded, 2, tile * parts.dtype.itemsize)

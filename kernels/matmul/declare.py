@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -40,6 +40,7 @@ _RANGES = {
     "order": ORDERS,
 }
 _FLOAT_RESULTS = (asc.float16, asc.bfloat16, asc.float32)
+_CONVERSIONS = ("long", "unaligned", "none")
 _MOST_GAP_BLOCKS = 65535
 
 
@@ -89,15 +90,19 @@ def matmul(
     buffer_num: int = 2,
     unit_flag: bool = True,
     order: str | None = None,
+    a_format: str = "nd",
+    convert: str = "long",
 ) -> Launch:
     """Multiply matrices on the cube cores, and add any bias. Leading axes are batches."""
+    one_of("a_format", a_format, ("nd", "nz"))
     one_of("b_format", b_format, ("nd", "nz"))
+    one_of("convert", convert, _CONVERSIONS)
     problem, shape = _problem(
         target.chip,
         inputs,
         trans_a=truth_value("trans_a", trans_a),
         trans_b=truth_value("trans_b", trans_b),
-        is_nz=b_format == "nz",
+        in_nz=(a_format == "nz", b_format == "nz"),
         out_dtype=out_dtype,
         hf32=truth_value("hf32", hf32),
     )
@@ -112,19 +117,40 @@ def matmul(
     )
     order = order or ("bands" if room.holds_square_tiles else "diagonals")
     one_of("order", order, ORDERS)
-    plan, is_split = kernel.Plan(problem, tiling, room, order), tiling.split_k > 1
+    plan = _plan(problem, tiling, room, order, convert)
     tiles = problem.tiles(tiling.base_m, tiling.base_n)
     return Launch(
-        kernel.split_k if is_split else kernel.whole_k,
+        kernel.mixed if plan.workspace_bytes else kernel.whole_k,
         plan.blocks,
         [TensorSpec(shape, problem.out_dtype)],
         (plan,),
-        workspace=is_split * tiling.split_k * math.prod(shape) * SUM_BYTES,
+        workspace=plan.workspace_bytes,
         tiling={"cores": plan.blocks, "tiles": tiles, **asdict(tiling), "order": order},
-        stored={1: stored_in_nz(problem.b, math.prod(inputs[1].shape[:-2]))}
-        if problem.b.is_nz
-        else {},
+        stored={
+            index: stored_in_nz(matrix, inputs[index].size // (matrix.side * matrix.k))
+            for index, matrix in enumerate((problem.a, problem.b))
+            if matrix.is_nz
+        },
     )
+
+
+def _plan(
+    problem: Problem, tiling: Tiling, room: defaults.Room, order: str, convert: str
+) -> kernel.Plan:
+    """Decide which operands the vector cores convert, and check that the others can be loaded."""
+    matrices, conversions = [problem.a, problem.b], []
+    for index, numbers in enumerate((problem.a_batches, problem.b_batches)):
+        matrix = matrices[index]
+        is_long = matrix.stored_shape[1] > room.chip.limits["nz_pitch"].most
+        is_unaligned = convert == "unaligned" and defaults.is_unaligned(matrix, problem.hf32, room)
+        # An NZ matrix has a limit on its rows, where an ND one has it on its columns.
+        is_possible = not matrix.is_nz and matrix.stored_shape[0] <= _MOST_GAP_BLOCKS
+        if convert != "none" and is_possible and (is_long or is_unaligned):
+            conversions.append(kernel.Conversion(index, matrix, max(numbers) + 1))
+            matrices[index] = matrix._replace(is_nz=True)
+        require_pitch(room.chip, "ab"[index], matrices[index])
+    converted = replace(problem, a=matrices[0], b=matrices[1])
+    return kernel.Plan(converted, tiling, room, order, tuple(conversions))
 
 
 def stored_in_nz(matrix: Matrix, count: int = 1) -> Stored:
@@ -146,7 +172,7 @@ def _problem(
     *,
     trans_a: bool,
     trans_b: bool,
-    is_nz: bool,
+    in_nz: tuple[bool, bool],
     out_dtype: Any,
     hf32: bool,
 ) -> tuple[Problem, tuple[int, ...]]:
@@ -183,9 +209,8 @@ def _problem(
         m, a_batches, b_batches = m * math.prod(batches), (0,), (0,)
     else:
         a_batches, b_batches = (_numbers(spec.shape[:-2], batches) for spec in (a, b))
-    left, right = Matrix(a.dtype, m, k, not trans_a), Matrix(b.dtype, n, k, trans_b, is_nz)
-    require_pitch(chip, "a", left)
-    require_pitch(chip, "b", right)
+    left = Matrix(a.dtype, m, k, not trans_a, in_nz[0])
+    right = Matrix(b.dtype, n, k, trans_b, in_nz[1])
     bias_dtype = bias[0].dtype if bias else None
     return Problem(left, right, result, bias_dtype, a_batches, b_batches, hf32), shape
 
@@ -230,7 +255,7 @@ def require_pitch(chip: Chip, name: str, matrix: Matrix) -> None:
     if matrix.is_nz and rows > _MOST_GAP_BLOCKS:
         raise Error(
             f"{name} has {rows} rows, but the gap between the columns of an NZ matrix is at most "
-            f'{_MOST_GAP_BLOCKS} rows. Store it transposed, or use b_format="nd".'
+            f'{_MOST_GAP_BLOCKS} rows. Store it transposed, or use {name}_format="nd".'
         )
     most = chip.limits["nz_pitch"].most
     if not matrix.is_nz and columns > most:

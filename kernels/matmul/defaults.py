@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 from perfmodel.host import Chip, ceil_div, round_down, round_up
 
-from .problem import FRACTAL_ROWS, SUM_BYTES, Problem
+from .problem import FRACTAL_ROWS, SUM_BYTES, Matrix, Problem
 
 _FULL_SIDE = 256
 _LINE_BYTES = 512
+_QUICK_ROW_BYTES = (32, 64, 96, 128, 160, 192, 224, 384)
+"""Rows that a copy converts well, although they are no multiple of 256 B."""
 
 
 class Base(NamedTuple):
@@ -42,6 +44,14 @@ class Room(NamedTuple):
     def holds_square_tiles(self) -> bool:
         """Whether L0C holds 256 x 256 sums. The vendor has one set of rules for each answer."""
         return self.l0c >= _FULL_SIDE**2 * SUM_BYTES
+
+
+def is_unaligned(matrix: Matrix, hf32: bool, room: Room) -> bool:
+    """Return whether MatMulV3 has the vector cores convert an ND operand, for its rows' length."""
+    nbytes = matrix.stored_shape[1] * matrix.dtype.itemsize
+    if room.holds_square_tiles or nbytes % 256 == 0 or nbytes in _QUICK_ROW_BYTES:
+        return False
+    return matrix.dtype.itemsize < 4 or (hf32 and nbytes >= _LINE_BYTES)
 
 
 def split_k(problem: Problem, room: Room) -> int:

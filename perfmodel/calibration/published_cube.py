@@ -10,8 +10,10 @@ from typing import Any
 
 from ..hardware.loading import load_chip
 from ..isa.specs import TensorSpec
+from ..launch.held import Held, Slot
 from ..profiles.measurements import CUBE_PIPES, PIPES, Measurement
 from ..profiles.vendor import Case, VendorOp, case_on
+from .published_l2 import held_by
 from .tables import Cells, board_of, chip_of, knobs_of, rows_of, tensors_of, timing_of
 
 KERNELS = "cube kernels, quality A"
@@ -107,11 +109,12 @@ def _product(row: Cells) -> Measurement:
     a, b, *bias = tensors_of(row["input_shapes"], row["input_dtypes"])
     batch, m, n, k = (facts[name] for name in ("batch", "m", "n", "k"))
     # Where a square operand hides a transpose, there is taken to be none.
-    knobs = {name: bool(facts.get(name)) for name in ("trans_a", "trans_b", "hf32")}
+    knobs: dict[str, Any] = {name: bool(facts.get(name)) for name in ("trans_a", "trans_b", "hf32")}
     knobs["bias"] = bool(bias)
     a = TensorSpec((batch, k, m) if knobs["trans_a"] else (batch, m, k), a.dtype)
     b = TensorSpec((batch, n, k) if knobs["trans_b"] else (batch, k, n), b.dtype)
-    is_nz = facts.get("formats", "").split(";")[1:2] == ["FRACTAL_NZ"]
+    for name, form in zip("ab", facts.get("formats", "").split(";"), strict=False):
+        knobs[f"{name}_format"] = "nz" if form == "FRACTAL_NZ" else "nd"
     context, _, l2 = row["context"].partition("-")
     if context == "loop":
         held = a.nbytes + _LAYERS * b.nbytes + m * n * a.dtype.itemsize
@@ -125,14 +128,20 @@ def _product(row: Cells) -> Measurement:
         suite,
         row["op"],
         float(row["task_us"]),
-        Case("matmul", (a, b, *bias), {**knobs, "b_format": "nz" if is_nz else "nd"}),
+        Case("matmul", (a, b, *bias), knobs),
         l2=l2,
         figures=board_of(row),
         pipes_us=_cube_pipes(facts),
         group=f"{n}x{k}",
         source=row["source"],
+        held=_held(row, suite, a) if l2 == "busy" else None,
         peers_us={x: float(row[f"{x}_us"]) for x in ("tilesim", "roofline") if row[f"{x}_us"]},
     )
+
+
+def _held(row: Cells, suite: str, left: TensorSpec) -> Held | None:
+    """In a served model the left operand is an activation, which the task before has written."""
+    return frozenset({Slot("input", left.nbytes, 0)}) if suite == SERVING else held_by(row)
 
 
 def _cube_pipes(facts: dict[str, Any]) -> dict[str, float]:

@@ -1,13 +1,14 @@
 """What the published operators inside a model found in L2, where their neighbours are known.
 
-``operators_l2.csv`` is inferred, not measured. It holds the ``in_l2`` column of `compare` for two
+``operators_l2.csv`` is inferred, not measured. It holds the ``in_l2`` column of `compare` for three
 of the rows' source profiles, which depends on the order and shapes of tasks and on no time:
 
 - Ascend/msinsight, ``test/st/level2/rank_0_ascend_pt``. Rank 2 runs the same layers, so a row
   of it takes the state of the same case on rank 0.
 - Ascend/msprof-analyze, ``test/ut/advisor/advisor_backend/compute_advice``.
+- For products only, Ascend/msinsight, ``test/data/pytorch/text/level1/rank0_ascend_pt``.
 
-Every other row finds none of its tensors in a busy L2, which is the commonest state in both.
+Every other row finds none of its tensors in a busy L2, which is the commonest state in them.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ from .tables import Cells, rows_of, tensors_of
 
 
 def held_by(row: Cells) -> Held | None:
-    """Return the tensors that a row of ``operators.csv`` found in L2, if it found any."""
+    """Return the tensors that an operator's row found in L2, if it found any."""
     if row["id"] not in _states():
         return None
     inputs = tensors_of(row["input_shapes"], row["input_dtypes"])

@@ -30,7 +30,10 @@ def cube_case(unit: str, op: VendorOp) -> Case | None:
         return None
     if len(op.inputs) < 2 or not op.outputs:
         raise UnmodelledError(NO_SHAPES)
-    return mapping(op)
+    case = mapping(op)
+    if case.kernel == "matmul" and unit.startswith("MIX"):  # its vector cores have had work
+        return replace(case, knobs={**case.knobs, "convert": "unaligned"})
+    return case
 
 
 def _is_nz(op: VendorOp, index: int) -> bool:

@@ -219,7 +219,8 @@ def test_a_boards_own_clock_can_be_set(profile, capsys):
 
 
 def test_only_published_rows_inside_a_model_have_an_inferred_state():
-    contexts = [row["context"] for row in rows_of("operators.csv") if held_by(row)]
+    rows = [*rows_of("operators.csv"), *rows_of("cube_operators.csv")]
+    contexts = [row["context"] for row in rows if held_by(row)]
     assert contexts == ["in-model"] * len(list(rows_of("operators_l2.csv")))
 
 

@@ -46,6 +46,8 @@ def random_case(seed, hw):
         "buffer_num": pick(1, 2, 2),
         "unit_flag": pick(True, False),
         "order": pick(None, "diagonals", "bands", "rows"),
+        "a_format": pick("nd", "nd", "nz"),
+        "convert": pick("long", "unaligned"),
     }
     expected = a.astype(np.int64) @ b.astype(np.int64) + sum(x.astype(np.int64) for x in bias)
     stored = [
@@ -80,6 +82,15 @@ def test_random_values_meet_the_reference(hw, dtype, knobs, returned):
     assert result.outputs[0].dtype.name == returned
 
 
+def test_rows_too_long_for_a_copy_are_converted_by_the_vector_cores():
+    generator = np.random.default_rng(0)
+    a, b = (whole_numbers(generator, (rows, 65570), np.int8) for rows in (3, 2))
+    result = perfmodel.run("matmul", a, b, trans_b=True, hw="ascend910b1", cores=2)
+    np.testing.assert_array_equal(result.outputs[0], a.astype(np.int32) @ b.T)
+    assert not result.findings
+    assert result.summary["aiv_mte3_time_us"] > 0
+
+
 @pytest.mark.parametrize(
     ("hw", "shape", "expected"),
     [
@@ -101,7 +112,8 @@ def test_default_tilings_are_the_vendors(hw, shape, expected):
     [
         ([(256, 256)], {"base_m": 256, "base_k": 128}, r"L0A is 65536 B:\s+a_step: 2 x 65536 B"),
         ([(512, 512)], {"base_m": 128, "step_k": 32}, r"L1 is 524288 B:\s+a_chunk.*\s+b_chunk"),
-        ([(16, 70000), (70000, 16)], {}, "pitch .* at most 65535"),
+        ([(16, 70000), (70000, 16)], {"convert": "none"}, "pitch .* at most 65535"),
+        ([(70000, 70000), (70000, 16)], {}, "pitch .* at most 65535"),
         ([(64, 64)], {"base_n": 24}, "multiples of 16. Use 32"),
         ([(64, 32), (64, 32)], {}, "K is 32 for one and 64"),
         ([(2, 8, 8), (3, 8, 8)], {}, "do not broadcast"),
