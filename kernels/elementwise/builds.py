@@ -23,6 +23,8 @@ class Steps(enum.Enum):
     """One vector function, and a step for each cast before and after it."""
     EACH = enum.auto()
     """A step for each instruction."""
+    THREADS = enum.auto()
+    """A SIMT function of one float32 input, and a step for each cast before and after it."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def _activation(name: str) -> str:
     return f"hicann/ops-nn:activation/{name}"
 
 
-_ONE, _CASTS_APART, _EACH = Steps
+_ONE, _CASTS_APART, _EACH, _THREADS = Steps
 _BFLOAT16 = (asc.bfloat16,)
 
 ABS = Build(_math("abs"), _EACH, is_fused=True, widens=_BFLOAT16)
@@ -56,13 +58,7 @@ ADDCDIV = Build(_math("addcdiv"), _CASTS_APART)
 DIV = Build(_math("real_div"), _CASTS_APART)
 ELU = Build(_activation("elu"), _ONE)
 EXP = Build(_math("exp"), _ONE)
-EXPM1 = Build(
-    _math("expm1"),
-    _CASTS_APART,  # its threads are no vector function for the casts to be fused with
-    reserved_ub=(120 + 32) << 10,
-    note="The vendor's Expm1 runs this sequence in SIMT threads, whose arithmetic is not "
-    "modelled. It is timed as a vector function, which is faster.",
-)
+EXPM1 = Build(_math("expm1"), _THREADS, reserved_ub=(120 + 32) << 10)
 FAST_GELU = Build(_activation("fast_gelu"), _CASTS_APART, is_fused=True)
 FLOOR_DIV = Build(_math("floor_div"), _CASTS_APART)
 GELU = Build(_activation("gelu"), _CASTS_APART)

@@ -15,6 +15,7 @@ from perfmodel.host import Operator, truth_value
 from ..graph.graph import Graph
 from ..graph.nodes import Node, cast, scalar, tensor
 from ..graph.precision import in_float32
+from ..graph.threads import in_threads
 from ..schedulers.shapes import Shape, broadcast_shape
 from .builds import Build, Steps
 from .knobs import RANGES, Knobs
@@ -82,7 +83,11 @@ def formula(
             results = function(*inputs, **settings)
             is_refined = False
             if refined and refines and isinstance(results, Node) and results.dtype in _REFINABLE:
-                results = refined(*[cast(each, results.dtype) for each in inputs], **settings)
+                longer, dtype = functools.partial(refined, **settings), results.dtype
+                if build and build.steps is Steps.THREADS and knobs.leaves_threads(target):
+                    results = cast(in_threads(longer, cast(inputs[0], asc.float32)), dtype)
+                else:
+                    results = longer(*[cast(each, dtype) for each in inputs])
                 is_refined = True
             graph = Graph(inputs, results if isinstance(results, Sequence) else [results])
             if build and is_refined and knobs.follows_vendor(target):

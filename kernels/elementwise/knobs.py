@@ -87,7 +87,7 @@ class Knobs:
         policy = dataclasses.replace(
             self._policy(target),
             fuse=self.fuse is None and build.steps is not Steps.EACH,
-            casts_apart=build.steps is Steps.CASTS_APART,
+            casts_apart=build.steps in (Steps.CASTS_APART, Steps.THREADS),
         )
         # The reserve decides the vendor's tile, and is no reason to refuse a user's.
         room = target.ub_bytes - build.reserved_ub
@@ -103,6 +103,10 @@ class Knobs:
         """Whether these knobs leave the steps to the vendor, on a chip for which it shows them."""
         is_open = not self.fuse and self.scheduler == "builtin"
         return is_open and target.chip.features.register_vectors
+
+    def leaves_threads(self, target: Target) -> bool:
+        """Whether the vendor's SIMT function stays one. Either `fuse` asks for vector calls."""
+        return self.follows_vendor(target) and self.fuse is None and target.chip.features.simt
 
     @property
     def _tile(self) -> int | None:

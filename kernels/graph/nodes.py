@@ -54,6 +54,7 @@ class Routine:
 
     issue: Callable[..., None]
     compute: Callable[..., Any]
+    crosses_lanes: bool = True
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -36,7 +36,7 @@ class BuiltinTemplate:
         shape: shapes.Shape | None = None,
         fused_late: bool = False,
     ) -> None:
-        if any(node.routine for node in graph.nodes):
+        if any(node.routine and node.routine.crosses_lanes for node in graph.nodes):
             raise Error("row_sum and row_broadcast need tiles of one row. Use scheduler='uniform'.")
         self._graph, self._specs = graph, specs
         joint = shapes.output_shape(graph, specs)

@@ -6,6 +6,7 @@ a per-thread value is written with `where`.
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -16,8 +17,8 @@ import numpy as np
 
 from ..errors import Error
 from ..hardware.schema import Simt
-from ..isa.dtypes import Array
-from ..isa.operations import Flow
+from ..isa.dtypes import Array, DataType
+from ..isa.operations import VECTOR_OPERATIONS, Flow, Operation
 from ..isa.regions import Region
 from ..isa.threads import ThreadFunction
 from ..record.scalars import as_index
@@ -27,7 +28,7 @@ from .lanewise.lanes import lane_count
 from .tensors import GlobalTensor, LocalTensor
 from .thread_races import Touch, check_agreement, check_order
 
-__all__ = ["MOST_ITEMS", "PerThread", "call", "load", "store", "sync_threads", "where"]
+__all__ = ["MOST_ITEMS", "PerThread", "apply", "call", "load", "store", "sync_threads", "where"]
 
 MOST_ITEMS = 1 << 26
 """The most work items of one call. The model keeps every item's address, and so needs a limit."""
@@ -130,14 +131,14 @@ def _remainder(value: Any, quotient: Any, divisor: Any) -> Any:
     return value - quotient * divisor
 
 
-def _combine(compute: Callable[..., Any], *operands: Any) -> PerThread:
+def _combine(compute: Callable[..., Any], *operands: Any, divides: bool = False) -> PerThread:
     """Count one step of arithmetic, and do it for every item."""
     state = _call()
     is_data = any(isinstance(each, PerThread) and each.is_data for each in operands)
     state.flops += is_data
-    if compute not in _DIVISIONS:
+    if not divides and compute not in _DIVISIONS:
         state.instructions += 1
-    elif isinstance(operands[1], PerThread):
+    elif isinstance(operands[-1], PerThread):
         state.divisions += 1
     else:
         state.instructions += _CONSTANT_DIVISION_INSTRUCTIONS
@@ -157,6 +158,29 @@ def _values_of(operand: Any) -> Any:
 def where(condition: PerThread, if_true: Any, if_false: Any) -> PerThread:
     """Choose for each work item. Both sides are computed, as divergent branches are."""
     return _combine(np.where, condition, if_true, if_false)
+
+
+def apply(
+    operation: str | Operation, *operands: PerThread | float, dtype: DataType | None = None
+) -> PerThread:
+    """Do a lane-wise operation, such as ``exp``, as one instruction of each thread.
+
+    Numbers take the type of the last per-thread operand. So does the result, unless it is a truth
+    value or `dtype` is given: ``apply("copy", x, dtype=asc.float32)`` converts.
+    """
+    found = VECTOR_OPERATIONS.get(operation) if isinstance(operation, str) else operation
+    if not isinstance(found, Operation):
+        raise Error(f"{operation!r} is no lane-wise operation. Name one that asc.apply takes.")
+
+    def compute(*values: Any) -> Array:
+        types = [x.dtype for x in values if isinstance(x, np.ndarray) and x.dtype.kind != "b"]
+        kind = types[-1] if types else np.dtype(np.float32)
+        with np.errstate(all="ignore"):
+            typed = (x if isinstance(x, np.ndarray) else np.asarray(x, kind) for x in values)
+            result = np.asarray(found.compute(*typed))
+            return result if found.compares else result.astype(dtype.numpy if dtype else kind)
+
+    return _combine(compute, *operands, divides=found.cost_name == "div")
 
 
 def load(tensor: GlobalTensor | LocalTensor, index: PerThread | int) -> PerThread:
@@ -218,10 +242,10 @@ def _access(tensor: GlobalTensor | LocalTensor, index: PerThread | int) -> Regio
         raise Error(
             f"an index is {indexes.dtype}, not a whole number. Divide with // rather than /."
         )
-    first = int(indexes[0])
+    first, items = int(indexes[0]), state.items
     place = tensor.buffer, tensor.dtype, tensor.address + first * itemsize
-    steps = indexes.astype(np.int64, copy=False) - first
-    if steps[-1] == state.count - 1 and np.array_equal(steps, state.items.values):
+    steps = items.values if index is items else indexes.astype(np.int64, copy=False) - first
+    if index is items or (steps[-1] == state.count - 1 and np.array_equal(steps, items.values)):
         region = Region(*place, state.count * itemsize)
     else:
         steps *= itemsize
@@ -258,10 +282,16 @@ def call(function: Callable[..., object], *args: Any, count: int, threads: int =
         raise Error("a SIMT function stores nothing. End it with asc.simt.store.")
 
 
+_shared_function = functools.lru_cache(maxsize=256)(ThreadFunction)
+
+
 def _issue(state: _Call) -> None:
     """Make an instruction of what the function has done since its last barrier."""
     core = state.core
-    operation = ThreadFunction(
+    # Calls that are alike share a row, and so can be predicted. A row has no room for several
+    # addresses in GM, or for values.
+    is_local = not any(x.buffer.memory.is_global for x in (*state.reads, *state.writes))
+    operation = (_shared_function if is_local and not core.has_values else ThreadFunction)(
         "simt",
         flops=state.flops,
         flow=Flow.THREADS,

@@ -67,12 +67,9 @@ def _gelu(op: VendorOp) -> Case:
 
 
 def _foreach_addcdiv(op: VendorOp) -> Case:
-    """A list of tensors is handled in one launch, so it counts as one long tensor.
-
-    Unlike Addcdiv it has the bare division (hicann/ops-nn:foreach/foreach_addcdiv_scalar).
-    """
+    """A list of tensors is handled in one launch, so it counts as one long tensor."""
     whole = TensorSpec(sum(each.size for each in op.outputs), op.outputs[0].dtype)
-    return Case("addcdiv", (whole,) * 3, {"value": 2.0, "refine": False})
+    return Case("foreach_addcdiv", (whole,) * 3, {"value": 2.0})
 
 
 def _filled(op: VendorOp) -> Case:

@@ -13,7 +13,7 @@ from ..isa.stream import Row
 from ..isa.threads import ThreadFunction
 from .memory import NO_PORT, MemorySystem
 from .timeline import BlockTimeline, Limit, Transfer
-from .unit import Shared, Unit
+from .unit import Fixed, Shared, Unit
 
 _SUB_BANK_BYTES = 8
 _BANKS_A_GROUP = 2
@@ -25,8 +25,13 @@ class SimtUnit(Unit):
     def takes(self, instruction: Instruction) -> bool:
         return isinstance(instruction.operation, ThreadFunction)
 
-    def cost(self, row: Row) -> Shared:
-        # Each call has a function of its own, so its row has no other instruction or address.
+    def cost(self, row: Row) -> Fixed | Shared:
+        first = row.first
+        if not any(each.buffer.memory.is_global for each in (*first.reads, *first.writes)):
+            end = _run_threads(0, first, self.chip, self.memory, 0).end
+            return Fixed(end, self.chip.vector.gap_cycles)
+
+        # A call that reaches GM has a function of its own, so its row has no other address.
         def run(now: float, _: int, block: BlockTimeline) -> Transfer:
             return _run_threads(now, row.first, self.chip, self.memory, block.core)
 
@@ -48,11 +53,15 @@ def _run_threads(
             if not region.buffer.memory.is_global:
                 requests += _bank_passes(region, figures.warp_size, chip.vector)
                 continue
-            sectors = _coalesced(region, figures.warp_size, sector)
-            distinct, misses = _through_cache(sectors, function.cache_bytes // sector)
-            sent = misses if is_load else len(sectors)  # stores go straight through
-            if not region.is_contiguous:
+            if region.is_contiguous:
+                asked = _requests_along(region, figures.warp_size, sector)
+                misses = ceil_div(region.high, sector) - region.low // sector
+            else:
+                sectors = _coalesced(region, figures.warp_size, sector)
+                distinct, misses = _through_cache(sectors, function.cache_bytes // sector)
+                asked = len(sectors)
                 region = Region(region.buffer, region.dtype, 0, sector, (), distinct * sector)
+            sent = misses if is_load else asked  # stores go straight through
             serve = memory.load if is_load else memory.store
             part = serve(start, region, 0, NO_PORT, instruction.cached, core)
             if is_load:
@@ -60,7 +69,7 @@ def _run_threads(
             again = max(sent * sector - part.l2_bytes, 0)
             end = max(part.end, memory.use_l2(start, again))
             parts.append(part._replace(end=end, l2_bytes=part.l2_bytes + again))
-            requests += len(sectors)
+            requests += asked
     issuing = _issue_cycles(function, instruction.count, figures)
     busy = max(issuing, requests * figures.request_cycles, waiting)
     end = max([start + busy, *(part.end for part in parts)])
@@ -80,10 +89,14 @@ def _issue_cycles(function: ThreadFunction, items: int, figures: Simt) -> float:
 
 
 def _latency(load: Transfer, passes: int, chip: Chip) -> float:
-    """A thread has one load in flight, so every pass that misses the cache waits for its data."""
+    """A thread has one load in flight, so every pass that misses the cache waits for its data.
+
+    That wait is an idle memory's. The function's traffic is booked at once, so the queue which
+    that makes would count once for each pass, and it is in the transfer's own end already.
+    """
     to_hbm = min(passes, ceil_div(int(load.hbm_read_bytes), chip.l2.sector_bytes))
-    to_l2 = passes - to_hbm
-    return to_hbm * (load.end - load.released) + to_l2 * chip.l2.latency_ns * chip.cycles_per_ns
+    waited_ns = to_hbm * chip.hbm.latency_ns + (passes - to_hbm) * chip.l2.latency_ns
+    return waited_ns * chip.cycles_per_ns
 
 
 def _by_warp(region: Region, warp_size: int, unit: int) -> tuple[Array, Array]:
@@ -99,11 +112,15 @@ def _by_warp(region: Region, warp_size: int, unit: int) -> tuple[Array, Array]:
     return warps, is_first
 
 
+def _requests_along(region: Region, warp_size: int, sector: int) -> int:
+    """Count the requests for consecutive elements: the sectors that each warp's stretch touches."""
+    stretch = warp_size * region.dtype.itemsize
+    lows = np.arange(region.low, region.high, stretch)
+    return int(((np.minimum(lows + stretch, region.high) - 1) // sector - lows // sector + 1).sum())
+
+
 def _coalesced(region: Region, warp_size: int, sector: int) -> Array:
     """Return the sector of every request to GM, in order. A warp asks for each sector once."""
-    warp_bytes = warp_size * region.dtype.itemsize
-    if region.is_contiguous and region.low % sector == warp_bytes % sector == 0:
-        return np.arange(region.low // sector, ceil_div(region.high, sector))
     warps, is_first = _by_warp(region, warp_size, sector)
     sectors: Array = warps[is_first]
     return sectors

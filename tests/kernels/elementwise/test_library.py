@@ -16,7 +16,8 @@ INTEGERS = ["int8", "uint8", "int16", "int32", "int64"]
 OPERATORS = {
     name: len(each.input_names({}))
     for name, each in library().items()
-    if ".elementwise." in each.host.__module__ and name not in ("expr", "broadcast_to")
+    if ".elementwise." in each.host.__module__
+    and name not in ("expr", "broadcast_to", "foreach_addcdiv")
 }
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.0, 3.0, np.inf, -np.inf, np.nan]
 
