@@ -31,7 +31,6 @@ __all__ = [
 
 _RENAMED = {
     "realdiv": "div",
-    "pows": "pow",
     "addv2": "add",
     "geluv2": "gelu",
     "selectv2": "select",

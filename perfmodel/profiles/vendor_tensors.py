@@ -35,8 +35,10 @@ def _transpose(op: VendorOp) -> Case:
             raise UnmodelledError(NO_AXES)
         spare = list(range(len(result)))
         perm = [spare.pop([source.shape[axis] for axis in spare].index(size)) for size in result]
-        if perm == sorted(perm) and len(perm) > 1:  # equal sizes hide a swap; the last two is usual
-            perm[-2:] = perm[:-3:-1]
+        pairs = itertools.combinations(reversed(range(len(result))), 2)
+        equal = next(((a, b) for a, b in pairs if result[a] == result[b] > 1), None)
+        if perm == sorted(perm) and equal:  # equal sizes hide a swap; take the last such pair
+            perm[equal[0]], perm[equal[1]] = equal[::-1]
     return Case("transpose", (source,), {"perm": tuple(perm)})
 
 
@@ -72,6 +74,13 @@ def _foreach_addcdiv(op: VendorOp) -> Case:
     return Case("foreach_addcdiv", (whole,) * 3, {"value": 2.0})
 
 
+def _pows(op: VendorOp) -> Case:
+    """It is launched only for the exponents 2, 3, -1, -2 and +-0.5, at one to three instructions
+    each (hicann/ops-math@c419332, math/pows and math/pow/op_api). The square stands for all.
+    """
+    return Case("square", (first_input(op),))
+
+
 def _filled(op: VendorOp) -> Case:
     return Case("fill", op.outputs[:1])
 
@@ -92,6 +101,7 @@ CASES: dict[str, Callable[[VendorOp], Case]] = {
     "gelu": _gelu,
     "muls": lambda op: Case("muls", (first_input(op),), {"value": 2}),
     "ones_like": _filled,
+    "pows": _pows,
     "slice": _slice,
     "transpose": _transpose,
     "zeros_like": _filled,

@@ -46,6 +46,8 @@ def test_unusable_tensors_give_a_reason(shapes, dtypes, reason):
         (("ReduceMax", "4,6,8;1", "1,6,8"), "reduce_max", {"axes": (0,)}),
         (("Transpose", "4,6,8;3", "8,4,6"), "transpose", {"perm": (2, 0, 1)}),
         (("Transpose", "8,8;2", "8,8"), "transpose", {"perm": (1, 0)}),
+        (("Transpose", "8,8,512;3", "8,8,512"), "transpose", {"perm": (1, 0, 2)}),
+        (("Pows", "8;", "8"), "square", {}),
         (("StridedSliceD", "9", "4"), "slice", {"offsets": (0,), "size": (4,), "step": (1,)}),
     ],
 )
