@@ -1,21 +1,27 @@
 """Layer normalisation over the last axis.
 
 After hicann/ops-nn@e5c3fa9, norm/layer_norm_v4/op_kernel/layer_norm_v4_single_read.h, and on the
-950 norm/layer_norm_v3/op_kernel/arch35/layer_norm_v3_two_pass.h.
+950 its arch35/layer_norm_v4_two_pass_perf.h, which is the one kernel of a call of aclnnLayerNorm.
 """
 
 from __future__ import annotations
+
+from functools import partial
 
 import numpy as np
 
 from perfmodel import Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import MOST_REPEATS, Array, Within
 
-from ..common.wide import WIDE, inverse_root
+from ..common.wide import WIDE, Mask, Offset, inverse_root, load_wide
+from ..reduce.passes import Extent
+from ..reduce.whole_tiles import MOST_COLUMNS, partial_pitch, row_sums
 from . import checks
 from .core import Core, weights_bytes
 from .passes import PerRow, Step, Total
 from .tiling import RANGES, Footprint, Tile, Tiling, buffers, plan_rows
+
+reg = asc.reg
 
 _MOST_ROWS_IN_TURN = 32
 
@@ -38,9 +44,16 @@ def layer_norm_kernel(
         weights, biases = core.weights(weight_gm, "weight"), core.weights(bias_gm, "bias")
         centred, variance = core.wide("centred"), core.statistic("variance")
         of_part = core.statistic("part's mean"), core.statistic("part's variance")
-        run = core.passes.run
+        run, largest = core.passes.run, tiling.largest
+        sums = 0
+        if tiling.fused and not tiling.splits_rows and largest.columns <= MOST_COLUMNS:
+            sums = largest.rows * partial_pitch(largest.columns)
+        partials = core.wide("partial sums", sums) if sums else None
 
         def moments(tile: Tile, x: asc.LocalTensor, *results: asc.LocalTensor) -> None:
+            if partials is not None:
+                _moments_by_halves(tile, x, centred, partials, *results)
+                return
             mean, spread = (Total("sum", each, "rows in turn") for each in results)
             share: Step = "mul", 1 / tile.columns
             x = core.passes.widened(x, centred, tile.size)
@@ -70,6 +83,29 @@ def layer_norm_kernel(
                         moments(band, x, mean, variance)
                         inverse_root(rstd, variance, eps, band.rows)
                         finish(band, centred, scale)
+
+
+def _moments_by_halves(
+    tile: Tile,
+    x: asc.LocalTensor,
+    centred: asc.LocalTensor,
+    partials: asc.LocalTensor,
+    mean: asc.LocalTensor,
+    variance: asc.LocalTensor,
+) -> None:
+    """Two vector functions. The second also stores x less its mean."""
+    extent, share = Extent(tile.rows, tile.columns, tile.pitch), 1 / tile.columns
+
+    def element(offset: Offset, mask: Mask) -> asc.RegTensor:
+        return reg.muls(load_wide(x, offset, mask), share, mask=mask)
+
+    def square(centre: asc.RegTensor, offset: Offset, mask: Mask) -> asc.RegTensor:
+        gap = reg.sub(load_wide(x, offset, mask), centre, mask=mask)
+        reg.store_align(centred, gap, offset, mask=mask)
+        return reg.muls(reg.mul(gap, gap, mask=mask), share, mask=mask)
+
+    row_sums(mean, lambda _: element, partials, extent)
+    row_sums(variance, lambda row: partial(square, reg.load_broadcast(mean, row)), partials, extent)
 
 
 def _merge(

@@ -132,11 +132,13 @@ def _columns_per_core(cores: int, rows: int, columns: int, itemsize: int) -> int
     line = LINE_BYTES // itemsize
     lines = ceil_div(columns, line)
 
-    def busy(across: int) -> int:
-        return across * ceil_div(rows, max(ceil_div(rows, cores // across), 1))
+    def busy(parts: int, most: int) -> int:
+        return ceil_div(parts, ceil_div(parts, most)) if parts and most else 0
 
-    cuts = [1, cores, max(cores // max(rows, 1), 1)]
-    across = max((ceil_div(lines, ceil_div(lines, each)) for each in cuts), key=busy)
+    # Both are cut only if each row can have cores of its own. A tie goes to the first.
+    beside = busy(lines, cores // max(rows, 1))
+    choices = [(busy(rows, cores), 1), (busy(lines, cores),) * 2, (rows * beside, beside)]
+    _, across = max(choices, key=lambda choice: choice[0])
     return ceil_div(lines, across) * line
 
 

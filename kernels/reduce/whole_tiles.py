@@ -25,6 +25,8 @@ MOST_COLUMNS = 4 * LANES * LANES
 
 _Term = Callable[[Offset, Mask], asc.RegTensor]
 """Gives what is summed of the register at an offset: zero in the lanes that are off."""
+_Terms = Callable[[Offset], _Term]
+"""Gives that for a row."""
 
 
 def partial_sums(columns: int) -> int:
@@ -37,13 +39,14 @@ def partial_pitch(columns: int) -> int:
     return round_up(partial_sums(columns), WIDE_BLOCK)
 
 
-def _fold_rows(partials: asc.LocalTensor, term: _Term, extent: Extent) -> None:
+def _fold_rows(partials: asc.LocalTensor, term_of: _Terms, extent: Extent) -> None:
     """Add the end of each row to its start, and store the sum of each register of that."""
     rows, columns, pitch = extent
     sums, sums_pitch = partial_sums(columns), partial_pitch(columns)
     beyond = columns - sums * LANES
     paired = ceil_div(beyond, LANES)
     for row in reg.loop(rows):
+        term = term_of(row)
         for step in reg.loop(paired):
             at, mask = row * pitch + step * LANES, reg.update_mask(beyond - step * LANES, WIDE)
             both = reg.add(term(at, None), term(at + sums * LANES, mask))
@@ -97,7 +100,7 @@ def proportions(
     rows, columns, pitch = extent
     terms, count = Matrix(powers, pitch), columns
     if partial_sums(columns):
-        asc.vf_call(_fold_rows, partials, functools.partial(_elements, powers), extent)
+        asc.vf_call(_fold_rows, partials, lambda _: functools.partial(_elements, powers), extent)
         terms, count = Matrix(partials, partial_pitch(columns)), partial_sums(columns)
 
     def function() -> None:
@@ -111,6 +114,25 @@ def proportions(
     asc.vf_call(function)
 
 
+def row_sums(
+    totals: asc.LocalTensor, term_of: _Terms, partials: asc.LocalTensor, extent: Extent
+) -> None:
+    """Sum each row's terms in one function. Only a row with partial sums masks every term."""
+
+    def function() -> None:
+        rows, count, pitch = extent
+        is_folded = bool(partial_sums(count))
+        if is_folded:
+            _fold_rows(partials, term_of, extent)
+            reg.local_mem_bar()
+            count, pitch = partial_sums(count), partial_pitch(count)
+        for row in reg.loop(rows):
+            term = functools.partial(_elements, partials) if is_folded else term_of(row)
+            reg.store_first(totals, _short_sum(term, row * pitch, count), row)
+
+    asc.vf_call(function)
+
+
 def sums_of_squares(
     totals: asc.LocalTensor, x: asc.LocalTensor, partials: asc.LocalTensor, extent: Extent
 ) -> None:
@@ -118,18 +140,7 @@ def sums_of_squares(
         value = load_wide(x, offset, mask)
         return reg.mul(value, value, mask=mask)
 
-    def function() -> None:
-        rows, count, pitch = extent
-        term: _Term = square
-        if partial_sums(count):
-            _fold_rows(partials, square, extent)
-            reg.local_mem_bar()
-            term = functools.partial(_elements, partials)
-            count, pitch = partial_sums(count), partial_pitch(count)
-        for row in reg.loop(rows):
-            reg.store_first(totals, _short_sum(term, row * pitch, count), row)
-
-    asc.vf_call(function)
+    row_sums(totals, lambda _: square, partials, extent)
 
 
 def inverse_roots(

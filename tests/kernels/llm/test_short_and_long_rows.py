@@ -49,3 +49,16 @@ def test_long_rows_share_each_load_of_the_weights_within_a_batch(hw):
 def test_the_950_splits_rows_where_the_vendor_does(columns, tile):
     plan = perfmodel.tiling("rms_norm", shapes=[(1, columns), (columns,)], dtype="bfloat16")
     assert plan["tileColumns"] == tile
+
+
+@pytest.mark.parametrize("columns", [129, 200, 4097])
+def test_layer_norm_sums_by_halves(columns):
+    shapes = [(5, columns), (columns,), (columns,)]
+    assert perfmodel.run("layer_norm", shapes=shapes, dtype="float16", cores=2).correct
+
+
+@pytest.mark.parametrize(("rows", "columns_per_core"), [(1024, 4096), (8, 768), (1, 256)])
+def test_quantisation_cuts_rows_only_if_each_has_cores_of_its_own(rows, columns_per_core):
+    shapes = [(rows, 4096), (4096,)]
+    plan = perfmodel.tiling("quantize", shapes=shapes, dtype="bfloat16", hw="ascend910b1")
+    assert plan["columnsPerCore"] == columns_per_core
