@@ -24,6 +24,17 @@ def _no_workers_unless_a_test_asks():
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _examples_that_depend_on_the_seed_alone():
+    """Hypothesis would take seconds to parse every loaded module for constants to try, and its
+    examples would then vary with the tests that a process had run before. It has no setting for it.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        name = "hypothesis.internal.conjecture.providers.is_local_module_file"
+        patch.setattr(name, lambda _: False, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _one_cache_of_builds_that_starts_empty(tmp_path_factory, worker_id):
     home = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
