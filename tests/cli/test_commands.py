@@ -228,7 +228,9 @@ def test_a_race_is_the_last_thing_printed(command, line):
 def test_tuning_a_racy_kernel_says_so(command):
     source = Path("mine.py").read_text().replace('fate: str = "fine"', 'fate: str = "racy"')
     Path("racy.py").write_text(source)
-    status, out, _ = command("tune racy.py:double --shape 4096 --cores 1 --l2-bypass none")
+    status, out, _ = command(
+        "tune racy.py:double --shape 4096 --cores 1 --l2-bypass none --workers 1"
+    )
     assert status == 1
     assert "may only hide" in out and "fix: set_flag" in out
 

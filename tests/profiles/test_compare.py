@@ -177,3 +177,10 @@ def test_an_msprof_op_folder_shows_its_pipes_and_why_it_is_not_predicted(msprof_
 def test_the_profile_is_never_overwritten(msprof_op, capsys, given, out):
     assert main(["compare", str(msprof_op / given), "--out", str(msprof_op / out)]) == 2
     assert "would overwrite" in capsys.readouterr().err
+
+
+def test_workers_give_the_same_predictions(profile):
+    path = profile(*(task("Abs", shape, shape) for shape in ("8,512", "16,512", "32,512")))
+    here, there = (compare.compare(path, CHIP, "cold", workers=n).operators for n in (1, 2))
+    assert here["predicted_us"].notna().all()
+    assert there["predicted_us"].tolist() == here["predicted_us"].tolist()
