@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,12 @@ def _clock() -> float:
     return sum(os.times()[:4])
 
 
-def measure(name: str, shape: tuple[int, int]) -> float:
+def measure(name: str, shape: tuple[int, int], mean: Callable[..., float]) -> float:
     """Return the seconds of ``cpp build``, which starts from an empty cache, or of ``cpp run``."""
     import perfmodel
     from perfmodel import cpp
 
-    def seconds_of(run_shape: tuple[int, int]) -> float:
-        start = _clock()
+    def run(run_shape: tuple[int, int]) -> None:
         kernel = cpp.load(SOURCE)
 
         @perfmodel.operator()
@@ -34,9 +34,9 @@ def measure(name: str, shape: tuple[int, int]) -> float:
             return perfmodel.Launch(kernel, _CORES, [x], [tiling])
 
         perfmodel.run(add, shapes=[run_shape], hw="ascend910b1", timing_only=True)
-        return _clock() - start
 
     with tempfile.TemporaryDirectory() as cache:
         os.environ["PERFMODEL_CACHE"] = cache
-        built = seconds_of((1, _TILE))
-        return built if name == "cpp build" else min(seconds_of(shape) for _ in range(3))
+        start = _clock()
+        run((1, _TILE))
+        return _clock() - start if name == "cpp build" else mean(lambda: run(shape), _clock)

@@ -1,8 +1,9 @@
 """Speed and memory, as ratios measured in this one run.
 
-Each measurement has a process of its own, and is the least processor time of a few repeats after
-its imports. Sweeps and `--help` are timed on the wall clock. The yardstick is a float16 add of
-8192x8192 on the 48 cores of a 910B1, with tile 4096 and two buffers: 65 536 instructions.
+A machine's speed drifts, so the peer and we take turns, in several passes, and each side's least
+time counts. Times are the processor's, after imports; sweeps and `--help` are on the wall clock.
+The yardstick is a float16 add of 8192x8192 on the 48 cores of a 910B1, with tile 4096 and two
+buffers: 65 536 instructions.
 """
 
 from __future__ import annotations
@@ -15,10 +16,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 SIDE = 8192
 TENSORS_MB = 3 * 2 * SIDE**2 / 1e6
@@ -43,21 +45,38 @@ PRODUCTS: dict[str, tuple[int, dict[str, Any]]] = {
 }
 ARCHITECTURES = ("ascend910b3", "ascend950pr")
 REPORT = "report rms_norm --shape 4096x7168 --shape 7168 --hw ascend910b3"
+AT_MODEL_SIZES = [f"{kernel} on {hw}" for kernel in MODEL_SIZES for hw in ARCHITECTURES]
+ROWS = {"huge": 100 * SIDE, "tenth": SIDE // 10}
+"""Of the yardstick, where they are not `SIDE`."""
+IN_EACH_PASS = [
+    *("exact", "fast", "huge", "plain", "cpp run", "unchecked", "checked", "tenth"),
+    *AT_MODEL_SIZES,
+    *PRODUCTS,
+]
+PASSES = 3
+_SHORTEST_SAMPLE_SECONDS = 1.5
 
 
-def _least(
-    work: Callable[[], object], repeats: int, clock: Callable[[], float] = time.process_time
-) -> float:
-    times = []
-    for _ in range(repeats):
-        start = clock()
+class Sample(NamedTuple):
+    seconds: float
+    megabytes: float
+    """The peak of its process so far."""
+
+
+def _mean(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+    """Return the mean of some runs in a row.
+
+    Their least would catch a quick moment of the machine, as the peer's long run cannot.
+    """
+    start, runs = clock(), 0
+    while (spent := clock() - start) < _SHORTEST_SAMPLE_SECONDS:
         work()
-        times.append(clock() - start)
-    return min(times)
+        runs += 1
+    return spent / runs
 
 
-def _measure(name: str, rows: int) -> float:
-    """Take one measurement in this process."""
+def _measure(name: str) -> float:
+    """Take one sample in this process."""
     import numpy as np
 
     import perfmodel
@@ -66,59 +85,78 @@ def _measure(name: str, rows: int) -> float:
     import field_kernels
 
     perfmodel.run("add", shapes=[(64, 64)], **YARDSTICK)
-    shapes = [(rows, SIDE)]
+    shapes = [(ROWS.get(name, SIDE), SIDE)]
     if name.startswith("cpp"):
         import cpp_speed
 
-        return cpp_speed.measure(name, (rows, SIDE))
-    if name in ("exact", "fast"):
-        repeats = 5 if name == "exact" else 100  # some seconds each, to outlast a slow spell
-        return _least(
-            lambda: perfmodel.run("add", shapes=shapes, timing_only=True, engine=name, **YARDSTICK),
-            repeats,
+        return cpp_speed.measure(name, shapes[0], _mean)
+    if name in ("exact", "fast", "huge"):
+        engine = name.replace("huge", "fast")
+        return _mean(
+            lambda: perfmodel.run(
+                "add", shapes=shapes, timing_only=True, engine=engine, **YARDSTICK
+            )
         )
     if name == "plain":
         kernel = field_kernels.plain_add
-        return _least(
-            lambda: perfmodel.run(kernel, shapes=shapes, timing_only=True, **YARDSTICK), 3
-        )
+        return _mean(lambda: perfmodel.run(kernel, shapes=shapes, timing_only=True, **YARDSTICK))
     if name.startswith("matmul"):
         side, settings = PRODUCTS[name]
-        return _least(
-            lambda: perfmodel.run("matmul", shapes=[(side, side)], hw="ascend910b1", **settings), 3
+        return _mean(
+            lambda: perfmodel.run("matmul", shapes=[(side, side)], hw="ascend910b1", **settings)
         )
     if " on " in name:
         name, hw = name.split(" on ")
         # Tokens share positions, as in a batch, so that the table of angles is reused in L2.
         rope = replace(field_kernels.rope, domain=[None, (0, 8191), None])
         (sizes, knobs), kernel = MODEL_SIZES[name], rope if name == "rope" else name
-        return _least(
-            lambda: perfmodel.run(kernel, shapes=sizes, hw=hw, timing_only=True, **knobs), 3
-        )
+        return _mean(lambda: perfmodel.run(kernel, shapes=sizes, hw=hw, timing_only=True, **knobs))
     if name.startswith("sweep"):
         workers = int(name.removeprefix("sweep"))
         fixed: dict[str, Any] = {"shapes": shapes, "hw": "ascend910b1", "workers": workers}
         perfmodel.sweep("add", grid={"tile": GRID["tile"][: 2 * workers]}, **fixed)
-        return _least(lambda: perfmodel.sweep("add", grid=GRID, **fixed), 1, time.perf_counter)
-    x, y = (np.empty((rows, SIDE), np.float16) for _ in range(2))
+        return _mean(lambda: perfmodel.sweep("add", grid=GRID, **fixed), time.perf_counter)
+    x, y = (np.empty(shapes[0], np.float16) for _ in range(2))
     for array in (x, y):
         array[...] = np.random.default_rng(0).random(SIDE)
-    check = {"unchecked": "off", "checked": "raise"}[name]
-    return _least(lambda: perfmodel.run("add", x, y, check=check, **YARDSTICK), 3)
+    check = {"unchecked": "off", "checked": "raise", "tenth": "raise"}[name]
+    return _mean(lambda: perfmodel.run("add", x, y, check=check, **YARDSTICK))
 
 
-def _apart(*command: object) -> tuple[float, float]:
-    """Run a measuring command, and return its seconds and its peak megabytes."""
+def _apart(*command: object) -> list[Sample]:
+    """Run a measuring command, which prints a line of JSON for each sample."""
     with tempfile.TemporaryDirectory() as folder:  # TileSim leaves a large trace where it runs
         output = subprocess.check_output(
             list(map(str, command)), stderr=subprocess.DEVNULL, text=True, cwd=folder
         )
-    figures = json.loads(output.splitlines()[-1])
-    return figures["seconds"], figures["peak_kb"] / (1e6 if sys.platform == "darwin" else 1e3)
+    lines = [json.loads(each) for each in output.splitlines() if each.startswith('{"seconds"')]
+    unit = 1e6 if sys.platform == "darwin" else 1e3
+    return [Sample(each["seconds"], each["peak_kb"] / unit) for each in lines]
 
 
-def _ours(name: str, rows: int = SIDE) -> tuple[float, float]:
-    return _apart(sys.executable, __file__, "--only", name, "--rows", rows)
+def _ours(*names: str) -> list[Sample]:
+    return _apart(sys.executable, Path(__file__).absolute(), "--only", *names)
+
+
+def _in_passes(peer_python: str | None) -> dict[str, Sample]:
+    """Return the least time of each measurement, with its memory. The peer's is called T."""
+    samples: dict[str, list[Sample]] = defaultdict(list)
+
+    def time_peer() -> None:
+        if peer_python:
+            script = Path(__file__).absolute().with_name("peer.py")
+            samples["T"] += _apart(Path(peer_python).absolute(), script, SIDE**2, 4096)
+
+    for number in range(PASSES):
+        print(f"Pass {number + 1} of {PASSES}", file=sys.stderr, flush=True)
+        time_peer()
+        # In the first each has a process of its own, for its memory. Later ones share the imports.
+        for names in [IN_EACH_PASS] if number else [[each] for each in IN_EACH_PASS]:
+            for name, sample in zip(names, _ours(*names), strict=True):
+                samples[name].append(sample)
+        samples["report"].append(Sample(_command_seconds(*REPORT.split()), 0))
+    time_peer()
+    return {name: Sample(min(own).seconds, own[0].megabytes) for name, own in samples.items()}
 
 
 def _show(what: str, ratio: float, goal: str, detail: str) -> None:
@@ -131,8 +169,8 @@ def _show(what: str, ratio: float, goal: str, detail: str) -> None:
 
 
 def _start_up(*command: str) -> float:
-    return _least(
-        lambda: subprocess.run(command, check=True, capture_output=True), 9, time.perf_counter
+    return _mean(
+        lambda: subprocess.run(command, check=True, capture_output=True), time.perf_counter
     )
 
 
@@ -151,58 +189,49 @@ def main() -> None:
     parser.add_argument("--peer", help="a Python that has TileSim installed")
     parser.add_argument("--profile", help="the profile of a whole step, to time compare on")
     parser.add_argument("--profile-hw", default="ascend910b4", help="the chip of that profile")
-    parser.add_argument("--only", help="take one measurement, and print it as JSON")
-    parser.add_argument("--rows", type=int, default=SIDE)
+    parser.add_argument("--only", nargs="+", help="take one sample of each, and print it as JSON")
     arguments = parser.parse_args()
     if arguments.only:
-        seconds = _measure(arguments.only, arguments.rows)
-        print(
-            json.dumps(
-                {"seconds": seconds, "peak_kb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}
-            )
-        )
+        for name in arguments.only:
+            seconds, usage = _measure(name), resource.getrusage(resource.RUSAGE_SELF)
+            print(json.dumps({"seconds": seconds, "peak_kb": usage.ru_maxrss}))
         return
 
-    peer = None
-    if arguments.peer:
-        python, script = Path(arguments.peer).absolute(), Path(__file__).with_name("peer.py")
-        peer, peer_mb = min(_apart(python, script, SIDE**2, 4096) for _ in range(3))
-        print(f"T, TileSim's time on the yardstick: {peer:.2f} s, in {peer_mb:.0f} MB")
+    least = _in_passes(arguments.peer)
+    if peer := least.get("T"):
+        print(
+            f"T, TileSim's time on the yardstick: {peer.seconds:.2f} s, in {peer.megabytes:.0f} MB"
+        )
     else:
         print("To compare with TileSim: make bench PEER=1")
 
     def against_peer(what: str, seconds: float, goal: str, megabytes: float | None = None) -> None:
         detail = f"{seconds:.3g} s" + (f", {megabytes:.0f} MB" if megabytes else "")
         if peer:
-            _show(f"T / {what}", peer / seconds, goal, detail)
+            _show(f"T / {what}", peer.seconds / seconds, goal, detail)
         else:
             print(f"{what:<52}{detail}", flush=True)
 
-    (exact, exact_mb), (fast, _) = _ours("exact"), _ours("fast")
-    huge, _ = _ours("fast", 100 * SIDE)
+    (exact, exact_mb), (fast, _), (huge, _) = least["exact"], least["fast"], least["huge"]
     against_peer("exact", exact, ">= 10", exact_mb)
     against_peer("fast", fast, ">= 200")
     _show("fast at 100 times the elements / fast", huge / fast, "<= 2", f"{huge:.3f} s")
-    against_peer("written with plain range", _ours("plain")[0], ">= 5")
-    against_peer("in C++, once built", _ours("cpp run")[0], ">= 5")
-    against_peer("its first build", _ours("cpp build")[0], ">= 1")
+    against_peer("written with plain range", least["plain"].seconds, ">= 5")
+    against_peer("in C++, once built", least["cpp run"].seconds, ">= 5")
+    against_peer("its first build", _ours("cpp build")[0].seconds, ">= 1")
 
-    (unchecked, _), (checked, values_mb) = _ours("unchecked"), _ours("checked")
-    tenth, _ = _ours("checked", SIDE // 10)
+    (unchecked, _), (checked, values_mb) = least["unchecked"], least["checked"]
+    tenth = least["tenth"].seconds
     against_peer("with values and hazards", checked, ">= 3", values_mb)
     _show("memory with values / (tensors + 200 MB)", values_mb / (TENSORS_MB + 200), "<= 1", "")
     _show("checked / unchecked", checked / unchecked, "<= 2", f"{unchecked:.2f} s")
     _show("checked / checked at a tenth of the size", checked / tenth, "<= 12", f"{tenth:.2f} s")
 
-    peaks = []
-    for name in (f"{kernel} on {hw}" for kernel in MODEL_SIZES for hw in ARCHITECTURES):
-        seconds, megabytes = _ours(name)
-        against_peer(name, seconds, ">= 5", megabytes)
-        peaks.append(megabytes)
-    _show("most memory among those / 500 MB", max(peaks) / 500, "<= 1", "")
-    against_peer(
-        "a report with advice", min(_command_seconds(*REPORT.split()) for _ in range(2)), ">= 0.5"
-    )
+    for name in AT_MODEL_SIZES:
+        against_peer(name, least[name].seconds, ">= 5", least[name].megabytes)
+    most_mb = max(least[name].megabytes for name in AT_MODEL_SIZES)
+    _show("most memory among those / 500 MB", most_mb / 500, "<= 1", "")
+    against_peer("a report with advice", least["report"].seconds, ">= 0.5")
     if arguments.profile:
         profile = str(Path(arguments.profile).absolute())
         seconds = _command_seconds("compare", profile, "--hw", arguments.profile_hw)
@@ -211,10 +240,9 @@ def main() -> None:
         print("To time compare on a whole step: --profile kernel_details.csv")
 
     for name, goal in zip(PRODUCTS, (">= 3", ">= 1"), strict=True):
-        seconds, megabytes = _ours(name)
-        against_peer(name, seconds, goal, megabytes)
+        against_peer(name, least[name].seconds, goal, least[name].megabytes)
 
-    (one, _), (two, _) = _ours("sweep1"), _ours("sweep2")
+    [(one, _)], [(two, _)] = _ours("sweep1"), _ours("sweep2")
     against_peer("1 000 points on two cores", two, ">= 0.1")
     _show("sweep on one core / on two", one / two, ">= 1.7", f"{one:.0f} s, {two:.0f} s")
 
