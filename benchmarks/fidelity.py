@@ -1,4 +1,4 @@
-"""How close the fast engine comes to the exact one, over seeded cases of two families."""
+"""How close the fast engine comes to the exact one, over seeded cases of three families."""
 
 from __future__ import annotations
 
@@ -39,6 +39,7 @@ ELEMENTWISE = [
     "tensor_move",
 ]
 OTHERS = ["reduce_sum", "reduce_max", "softmax", "rms_norm", "transpose", "slice", "broadcast"]
+FAMILIES = ["library", "products", "users' kernels"]
 Case = tuple[str, dict[str, Any]]
 
 
@@ -73,11 +74,29 @@ def draw(seed: int) -> Case:
     return kernel, knobs | {"shapes": [shape]}
 
 
+def draw_product(seed: int) -> Case:
+    """Most have enough tiles for each core to be sampled by rounds."""
+    pick = random.Random(seed)
+    hw, dtype = pick.choice(list(CHIPS)), pick.choice(["float16", "bfloat16", "float32", "int8"])
+    knobs: dict[str, Any] = {"hw": hw, "dtype": dtype, "trans_b": pick.random() < 0.5}
+    knobs["cores"] = cores = pick.choice([CHIPS[hw] // 2] * 3 + [pick.randint(2, CHIPS[hw] // 2)])
+    knobs["l2"] = pick.choice(["cold", "cold", "warm", "busy"])
+    knobs["l2_bypass"] = pick.choice(["none", "none", "none", "outputs"])
+    batch, unit = pick.choice([(), (), (), (4,)]), pick.choice([256, 256, 16, 1])
+    outputs = cores * pick.randint(14, 40) * 128 * 256 // math.prod(batch)
+    if hw.startswith("ascend950"):
+        outputs *= 2  # as its tiles are
+    m = int(outputs**0.5 * 8 ** pick.uniform(-1, 1))
+    m, n, k = (max(x // unit, 1) * unit for x in (m, outputs // m, int(1536 * 4 ** pick.random())))
+    b = (n, k) if knobs["trans_b"] else (k, n)
+    return "matmul", knobs | {"shapes": [(*batch, m, k), (*batch, *b)]}
+
+
 def case(family: str, seed: int) -> tuple[Any, list[Any], dict[str, Any]]:
-    if family == "library":
-        kernel, knobs = draw(seed)
-        return kernel, [], knobs
-    return awkward.awkward, *awkward.draw(seed)
+    if family == "users' kernels":
+        return awkward.awkward, *awkward.draw(seed)
+    kernel, knobs = draw(seed) if family == "library" else draw_product(seed)
+    return kernel, [], knobs
 
 
 def compare(family: str, seed: int) -> float | None:
@@ -95,11 +114,13 @@ def compare(family: str, seed: int) -> float | None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=200, help="of each family")
+    parser.add_argument("--cases", type=int, default=200, help="of each; a quarter for products")
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
-    seeds = range(arguments.first_seed, arguments.first_seed + arguments.cases)
-    for family in ("library", "users' kernels"):
+    for family in arguments.families:
+        count = math.ceil(arguments.cases / (4 if family == "products" else 1))  # each is long
+        seeds = range(arguments.first_seed, arguments.first_seed + count)
         outcomes = loky.get_reusable_executor().map(compare, [family] * len(seeds), seeds)
         errors = {seed: x for seed, x in zip(seeds, outcomes, strict=True) if x is not None}
         # A run that skipped nothing is exact, and counting it would flatter the figures.
