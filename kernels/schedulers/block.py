@@ -13,6 +13,7 @@ from ..graph.graph import Graph
 from ..graph.nodes import Kind, Node
 from ..graph.rows import require_whole_rows
 from ..graph.steps import Action, TileStep
+from .placement import PipedUb
 from .program import TilePolicy, TileProgram, compile_tiles
 from .runners import LockedTiles
 from .transfers import Transfers
@@ -89,7 +90,7 @@ class BlockSchedule:
             config.ub_tile_size, round_up(program.room(tile) * program.widest, _SLOT_ALIGNMENT)
         )
         transfers = Transfers(program.graph, arguments)
-        tiles = LockedTiles(asc.TPipe(), program, transfers, [size] * config.max_buffer_count)
+        tiles = LockedTiles(PipedUb(), program, transfers, [size] * config.max_buffer_count)
         for offset, length in segments:
             whole_loop, tail = divmod(length, tile)
             for index in asc.range(whole_loop):

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 from perfmodel import Target, TensorSpec, asc
 from perfmodel.host import BLOCK_BYTES, MOST_BURSTS, ceil_div, round_up
 
-from ..common.buffers import dense_strides, scratch_buffer
-from ..common.flags import hand_over
+from ..common.buffers import dense_strides
 from ..graph.graph import Graph, rebuilt, rewrite
 from ..graph.nodes import Kind, Node, Operand, Routine
 from .expansion import Expansion
 from .flat import largest_tile
 from .geometry import Cut, Strides, fuse_axes
+from .placement import Ub, built_in_ub
 from .program import TileProgram
 from .runners import runner
 from .shapes import Shape
@@ -74,12 +74,12 @@ class BroadcastPlan:
 
     def run(self, *arguments: Any) -> None:
         """In a kernel: compute this core's part. The inputs come first, then the outputs."""
-        core, cut, pipe = asc.get_block_idx(), self.cut, asc.TPipe()
+        core, cut, ub = asc.get_block_idx(), self.cut, built_in_ub(self.program.has_mutexes)
         first_sweep, first_part = divmod(self._first_tile(core), cut.parts)
         last_sweep, last_part = divmod(self._first_tile(core + 1) - 1, cut.parts)
         transfers = _BroadcastTransfers(self, arguments)
-        residents = [_Resident(pipe, self, transfers, *each) for each in self.residents.items()]
-        tiles = runner(pipe, self.program, transfers, self.tile)
+        residents = [_Resident(ub, self, transfers, *each) for each in self.residents.items()]
+        tiles = runner(ub, self.program, transfers, self.tile)
         changing = [each for each in residents if each.lifetime * cut.parts < cut.tiles]
         full_parts = cut.shape[cut.axis] // cut.former
 
@@ -99,11 +99,12 @@ class BroadcastPlan:
         # The partial sweeps at either end stay out of the loop, so that its iterations are alike.
         if first_sweep == last_sweep:
             run_sweep(first_sweep, first_part, last_part + 1, residents)
-            return
-        run_sweep(first_sweep, first_part, cut.parts, residents)
-        for sweep in asc.range(first_sweep + 1, last_sweep):
-            run_sweep(sweep, 0, cut.parts, expiring(sweep))
-        run_sweep(last_sweep, 0, last_part + 1, expiring(last_sweep))
+        else:
+            run_sweep(first_sweep, first_part, cut.parts, residents)
+            for sweep in asc.range(first_sweep + 1, last_sweep):
+                run_sweep(sweep, 0, cut.parts, expiring(sweep))
+            run_sweep(last_sweep, 0, last_part + 1, expiring(last_sweep))
+        ub.close()
 
     def _first_tile(self, core: int) -> int:
         return min(core * self.share + min(core, self.longer_cores), self.cut.tiles)
@@ -270,21 +271,21 @@ class _Resident:
     """An input that is expanded once to a full tile, and serves `lifetime` sweeps."""
 
     def __init__(
-        self, pipe: asc.TPipe, plan: BroadcastPlan, transfers: Transfers, position: int, node: Node
+        self, ub: Ub, plan: BroadcastPlan, transfers: Transfers, position: int, node: Node
     ) -> None:
-        self._plan, self._transfers, self._position = plan, transfers, position
+        self._ub, self._plan, self._transfers, self._position = ub, plan, transfers, position
         self.lifetime = plan.cut.lifetime(plan.strides[position])
         nbytes = plan.program.room(plan.tile) * node.dtype.itemsize
-        self._expanded = self._loaded = scratch_buffer(pipe, node.name, nbytes).get(node.dtype)
+        self._expanded = self._loaded = ub.scratch(node.name, nbytes).reinterpret_cast(node.dtype)
         if not plan.by_nddma:
-            self._loaded = scratch_buffer(pipe, f"{node.name}, compact", nbytes).get(node.dtype)
+            self._loaded = ub.scratch(f"{node.name}, compact", nbytes).reinterpret_cast(node.dtype)
         transfers.given[node] = self._expanded
 
     def load(self, outer: list[int]) -> None:
         plan = self._plan
-        hand_over(asc.HardEvent.V_MTE2)
+        self._ub.hand_over(asc.HardEvent.V_MTE2)
         self._transfers.copy_in(self._position, self._loaded, ([*outer, 0], plan.cut.former))
-        hand_over(asc.HardEvent.MTE2_V)
+        self._ub.hand_over(asc.HardEvent.MTE2_V)
         if not plan.by_nddma:
             expand = _expansion(plan.cut, plan.strides[self._position])
             expand(self._expanded, self._loaded, plan.tile)

@@ -8,6 +8,7 @@ from typing import Any
 from perfmodel import Error, Target, asc
 from perfmodel.host import REPEAT_BYTES, ceil_div, round_down, round_up
 
+from .placement import built_in_ub
 from .program import TileProgram
 from .runners import runner
 from .transfers import Transfers
@@ -34,11 +35,13 @@ class FlatPlan:
         core, tile, program = asc.get_block_idx(), self.tile, self.program
         offset = self._offset(core)
         whole, tail = divmod(self._offset(core + 1) - offset, tile)
-        tiles = runner(asc.TPipe(), program, Transfers(program.graph, arguments), tile)
+        ub = built_in_ub(program.has_mutexes)
+        tiles = runner(ub, program, Transfers(program.graph, arguments), tile)
         for index in asc.range(whole):
             tiles.run(index, (offset + index * tile, tile), tile)
         if tail:
             tiles.run(whole, (offset + whole * tile, tail), tail)
+        ub.close()
 
     def _offset(self, core: int) -> int:
         return min(core * self.share + min(core, self.longer_cores) * self.tile, self.length)

@@ -7,11 +7,11 @@ from typing import Any
 
 from perfmodel import asc
 
-from ..common.buffers import scratch_buffer
 from ..graph.lowering import Values
 from ..graph.nodes import Node
 from ..graph.promotion import storage
 from ..graph.steps import Action
+from .placement import Ring, Ub
 from .program import TileProgram
 from .transfers import Transfers
 
@@ -27,25 +27,25 @@ _COPY_IN, _COPY_OUT = Action.COPY_IN, Action.COPY_OUT
 class QueuedTiles:
     """Each input and output has a queue of its own, so the pipes overlap on every chip."""
 
-    def __init__(
-        self, pipe: asc.TPipe, program: TileProgram, transfers: Transfers, tile: int
-    ) -> None:
+    def __init__(self, ub: Ub, program: TileProgram, transfers: Transfers, tile: int) -> None:
         self._transfers = transfers
         schedule, buffers = program.schedule, program.phases[0]
-        queues: dict[Node, asc.TQueBind] = {}
+        queues: dict[Node, asc.TQueBind | Ring] = {}
         for node in sorted(dict.fromkeys(program.copied), key=lambda each: not each.is_input):
-            queues[node] = _queue_for(node, program)
-            pipe.init_buffer(queues[node], program.layout.buffer_num, tile * node.dtype.itemsize)
+            source = asc.TPosition.VECIN if node.is_input else asc.TPosition.VECOUT
+            target = asc.TPosition.VECOUT if node in schedule.stored else source
+            count, nbytes = program.layout.buffer_num, tile * node.dtype.itemsize
+            queues[node] = ub.queue(program.name_of(node), source, target, count, nbytes)
         between = [node for node in schedule.values if node not in queues]
         scratch = {
-            number: scratch_buffer(pipe, program.names[number], tile * program.widths[number])
+            number: ub.scratch(program.names[number], tile * program.widths[number])
             for number in dict.fromkeys(buffers[node] for node in between)
         }
         self._given = transfers.given | {
-            node: scratch[buffers[node]].get(storage(node.dtype)) for node in between
+            node: scratch[buffers[node]].reinterpret_cast(storage(node.dtype)) for node in between
         }
 
-        def queued(nodes: Sequence[Node]) -> list[tuple[Node, asc.TQueBind]]:
+        def queued(nodes: Sequence[Node]) -> list[tuple[Node, asc.TQueBind | Ring]]:
             return [(node, queues[node]) for node in nodes if node in queues]
 
         self._steps = [
@@ -92,12 +92,12 @@ class LockedTiles:
     """
 
     def __init__(
-        self, pipe: asc.TPipe, program: TileProgram, transfers: Transfers, sizes: Sequence[int]
+        self, ub: Ub, program: TileProgram, transfers: Transfers, sizes: Sequence[int]
     ) -> None:
         self._transfers = transfers
         names = dict(enumerate(program.names))
         buffers = {
-            number: scratch_buffer(pipe, names.get(number, "unused"), size)
+            number: ub.scratch(names.get(number, "unused"), size)
             for number, size in enumerate(sizes)
             if size
         }
@@ -107,7 +107,8 @@ class LockedTiles:
         self._phases = []
         for phase in program.phases:
             values: Values = transfers.given | {
-                node: buffers[number].get(storage(node.dtype)) for node, number in phase.items()
+                node: buffers[number].reinterpret_cast(storage(node.dtype))
+                for node, number in phase.items()
             }
             steps = []
             for step in program.schedule.steps:
@@ -135,19 +136,10 @@ class LockedTiles:
 
 
 def runner(
-    pipe: asc.TPipe, program: TileProgram, transfers: Transfers, tile: int
+    ub: Ub, program: TileProgram, transfers: Transfers, tile: int
 ) -> QueuedTiles | LockedTiles:
     """Take the UB for tiles of up to `tile` elements, and return what runs them."""
     tile = program.room(tile)
     if program.uses_queues:
-        return QueuedTiles(pipe, program, transfers, tile)
-    return LockedTiles(pipe, program, transfers, [tile * width for width in program.widths])
-
-
-def _queue_for(node: Node, program: TileProgram) -> asc.TQueBind:
-    name = program.name_of(node)
-    if not node.is_input:
-        return asc.TQue(asc.TPosition.VECOUT, name=name)
-    if node in program.schedule.stored:
-        return asc.TQueBind(asc.TPosition.VECIN, asc.TPosition.VECOUT, name=name)
-    return asc.TQue(asc.TPosition.VECIN, name=name)
+        return QueuedTiles(ub, program, transfers, tile)
+    return LockedTiles(ub, program, transfers, [tile * width for width in program.widths])

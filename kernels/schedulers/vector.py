@@ -16,6 +16,7 @@ from perfmodel.host import BLOCK_BYTES, round_down, round_up, whole_number
 
 from ..graph.graph import Graph
 from . import shapes
+from .placement import PipedUb
 from .program import TilePolicy, TileProgram, compile_tiles
 from .runners import runner
 from .transfers import Transfers
@@ -169,5 +170,5 @@ def vector_launch(
 
 def _run(scheduler: VectorScheduler, program: TileProgram, *arguments: Any) -> None:
     offset, piece = scheduler.offset(asc.get_block_idx()), scheduler.data_len_per_loop
-    tiles = runner(asc.TPipe(), program, Transfers(program.graph, arguments), piece)
+    tiles = runner(PipedUb(), program, Transfers(program.graph, arguments), piece)
     scheduler.run(lambda start, size: tiles.run(start // piece, (offset + start, size), size))

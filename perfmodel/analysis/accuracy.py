@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from ..hardware.loading import architecture_of, shipped_folder
 from ..hardware.schema import Chip
+from ..isa.roster import CUBE
+from ..timing.timeline import Timeline
 
 FILE_NAME = "accuracy.json"
 BOARD_NOISE_PERCENT = 3.0
@@ -19,6 +21,7 @@ FEWEST_ROWS = 5
 
 _ROWS_FOR_A_PERCENTILE = 10
 _BUSY_SCALAR_UNIT = 1 / 3
+_LATE_START = 1 / 4
 _CONTEXTS = {
     "operators": "operators run alone",
     "in a model": "operators inside a model",
@@ -108,4 +111,19 @@ def unmodelled_scalar_work(busy_share: float) -> str | None:
     return (
         f"The scalar unit is busy for {100 * min(busy_share, 1):.0f} % of this time. The kernel's "
         "own scalar arithmetic is not modelled, and would add to that on a board."
+    )
+
+
+def slow_start_of_a_pipe(timeline: Timeline) -> str | None:
+    """Warn of a run whose time rests on the start-up that is charged to a TPipe."""
+    piped = [x for x in timeline.blocks if x.block.has_pipe and x.block.kind != CUBE]
+    first_starts = {x.core: x.start for x in reversed(piped)}
+    latest = max(first_starts.values(), default=0.0)
+    latest_us = latest / timeline.chip.core.clock_mhz
+    if not timeline.chip.launch.pipe_setup_ns or latest < _LATE_START * timeline.cycles:
+        return None
+    return (
+        f"The last core starts after {latest_us:.1f} us, partly because the kernel makes a TPipe. "
+        "That cost was fitted to the vendor's operators, and a simple kernel may pay less. "
+        "Fewer cores shorten it."
     )

@@ -141,6 +141,7 @@ class Core(Recorder):
         """From now on, add the flags that pyasc's pass of that name does."""
         if self.inserted is None:
             self.inserted = InsertedSync(self, self.issue_work)
+            self.block.has_pipe = True  # the pass takes its flags from one
             # Replacing the method leaves all other kernels' instructions without a test to pass.
             self.issue_work = self.inserted.issue_work  # type: ignore[method-assign]
         return self.inserted

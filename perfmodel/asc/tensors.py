@@ -156,8 +156,15 @@ class LocalTensor(BaseTensor):
     """Set only on an `_Indexed`, which must have the same slots in order to become a view."""
 
     def __init__(
-        self, dtype: DataType, pos: TPosition = TPosition.VECIN, addr: int = 0, tile_size: int = 0
+        self,
+        dtype: DataType,
+        pos: TPosition = TPosition.VECIN,
+        addr: int = 0,
+        tile_size: int = 0,
+        *,
+        name: str = "",
     ) -> None:
+        """Reports call it by its `name`, or else by the variable that it is assigned to."""
         core = current()
         space = core.space_at(pos)
         self.dtype = dtypes.as_dtype(dtype)
@@ -165,7 +172,7 @@ class LocalTensor(BaseTensor):
         if self.address < 0 or self.size < 0:
             raise Error(f"a LocalTensor of {self.size} elements at byte {self.address} cannot be.")
         site = core.where()
-        name = assigned_name(site) or f"at {self.address}"
+        name = name or assigned_name(site) or f"at {self.address}"
         self.buffer = core.spaces.at(space, name, self.address, self.get_length(), site)
         self.buffer.position = TPosition(pos).name
 

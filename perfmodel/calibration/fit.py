@@ -70,7 +70,7 @@ _PROBE = 0.05
 _OUTLIER = 0.05
 _DETERMINED_WITHIN = 0.25
 _NOISE = 0.03
-_RATES = ("efficiency", "bytes_per_cycle", "window", "overlap")
+_RATES = ("efficiency", "bytes_per_cycle", "window", "overlap", "per_fetch")
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,15 @@ class Launch(Section):
     code_turn_ns: float = figure(
         "ns", "one core's turn at code that is not in its cache", fit=(1, 50, 200), default=0.0
     )
+    calls_per_fetch: float = figure(
+        "calls", "how many calls' code one fetch from L2 brings", fit=(1, 2, 8), default=1.0
+    )
+    pipe_setup_ns: float = figure(
+        "ns", "a vector core setting up a TPipe", fit=(1, 500, 2500), default=0.0
+    )
+    pipe_turn_ns: float = figure(
+        "ns", "one core's turn at that, unless L2 is warm", fit=(1, 100, 300), default=0.0
+    )
     sync_all_ns: float = figure(
         "ns", "a barrier, after the last core arrives", fit=(200, 1500, 6000)
     )
@@ -72,7 +81,7 @@ class Launch(Section):
 class Scalar(Section):
     issue_cycles: float = figure("cycles", "issuing one copy or vector instruction")
     flag_cycles: float = figure("cycles", "one flag, mutex or barrier call")
-    queue_cycles: float = figure("cycles", "one TQue call")
+    queue_cycles: float = figure("cycles", "one TQue call, with the arithmetic that goes with it")
     ub_access_cycles: float = figure("cycles", "reading or writing an element")
     signal_cycles: float = figure("cycles", "a flag reaching another pipe", fit=(1, 10, 100))
     cache_line_bytes: int = figure("B", "line of the scalar cache", gt=0)
@@ -182,6 +191,12 @@ class Nddma(Section):
     efficiency: float = figure("", "share of the MTE2 port achieved", gt=0, le=1)
     run_cycles: float = figure(
         "cycles", "placing one contiguous run of elements in UB", fit=(0.1, 0.5, 4)
+    )
+    row_cycles: float = figure(
+        "cycles",
+        "starting a row in UB whose elements lie apart in GM",
+        default=0.0,
+        fit=(0, 10, 60),
     )
 
 

@@ -130,6 +130,8 @@ class Block:
     buffers: list[Buffer]
     """The layout of its local spaces."""
     parts: list[Part] = field(default_factory=list)
+    has_pipe: bool = False
+    """Whether its program makes a TPipe, whose state the core must first set up."""
 
     @cached_property
     def starts(self) -> list[int]:

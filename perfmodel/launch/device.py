@@ -10,6 +10,7 @@ from ..isa.stream import Program
 from ..sample.engine import time_sampled
 from ..timing.bound import least_time_us, time_alone_us
 from ..timing.cache import Cache
+from ..timing.core import Readiness
 from ..timing.engine import Engine
 from ..timing.timeline import Timeline
 from .gm import GlobalMemory
@@ -59,12 +60,13 @@ class Device:
                     if buffer.role in ("", "input") and buffer.memory.allocation not in self._used
                 ]
             )
-        chip, code_fetch = self._options.chip, self._code_fetch(name)
+        chip = self._options.chip
+        readiness = Readiness(self._code_fetch(name), self._options.l2 == "warm")
         if samples:
             limit, keeps_contents = options.max_instructions, self.gm.is_lasting
-            timeline = time_sampled(program, chip, self.cache, code_fetch, keeps_contents, limit)
+            timeline = time_sampled(program, chip, self.cache, readiness, keeps_contents, limit)
         else:
-            timeline = Engine(program, chip, self.cache, code_fetch).finish()
+            timeline = Engine(program, chip, self.cache, readiness).finish()
         if not self.gm.is_lasting:  # L2's history is long, and nobody will ask for it
             self.cache = Cache(chip.l2, self.cache.is_busy)
         self.gm.computed.update(buffer.memory.allocation for buffer in program.buffers_written())
@@ -77,4 +79,5 @@ class Device:
         if options.first_launch and name not in self._kernels:
             return chip.launch.code_fetch_ns * chip.cycles_per_ns
         # The other kernels of a model push code out of the instruction caches, but not out of L2.
-        return chip.l2.latency_ns * chip.cycles_per_ns if options.l2 == "busy" else None
+        fetch_ns = chip.l2.latency_ns / chip.launch.calls_per_fetch
+        return fetch_ns * chip.cycles_per_ns if options.l2 == "busy" else None

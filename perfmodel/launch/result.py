@@ -118,6 +118,7 @@ class Result:
         operator = simulation.name if simulation.is_built_in else ""
         return [
             *notes,
+            *filter(None, [accuracy.slow_start_of_a_pipe(simulation.timeline)]),
             *filter(None, [accuracy.unmodelled_scalar_work(self._scalar_share())]),
             accuracy.statement(simulation.options.chip, None if is_unmeasured else kind, operator),
         ]

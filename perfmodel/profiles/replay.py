@@ -16,7 +16,7 @@ from ..hardware.figures import quickly_changed, with_figures
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.specs import TensorSpec
-from ..isa.stream import Block, has_signals
+from ..isa.stream import has_signals
 from ..launch.device import Device
 from ..launch.engines import retimed
 from ..launch.held import Slot
@@ -146,7 +146,11 @@ def _with_idle_blocks(simulation: Simulation, blocks: int) -> Simulation:
     program = simulation.program
     if blocks <= program.block_count or has_signals(program.rows):  # a barrier would wait for them
         return simulation
-    idle = [Block(index, program.roster.kind, []) for index in range(program.block_count, blocks)]
+    first = program.blocks[0]  # a block sets itself up before it finds that it has no work
+    idle = [
+        replace(first, index=index, buffers=[], parts=[])
+        for index in range(program.block_count, blocks)
+    ]
     roster = program.roster._replace(blocks=blocks)
     wider = replace(program, blocks=[*program.blocks, *idle], roster=roster)
     return retimed(simulation, simulation.options.chip, wider)

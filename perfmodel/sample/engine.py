@@ -8,6 +8,7 @@ from ..hardware.schema import Chip
 from ..isa.stream import Program
 from ..timing.bound import least_time_us
 from ..timing.cache import Cache
+from ..timing.core import Readiness
 from ..timing.engine import Engine
 from ..timing.timeline import Timeline
 from .reuse import Streamed, streamed
@@ -22,12 +23,12 @@ def time_sampled(
     program: Program,
     chip: Chip,
     cache: Cache,
-    code_fetch: float | None,
+    readiness: Readiness,
     keeps_contents: bool,
     most_instructions: int,
 ) -> Timeline:
     """Time a program approximately. If it `keeps_contents`, L2 ends as on the exact engine."""
-    if by_rounds := time_by_rounds(program, chip, cache, code_fetch):
+    if by_rounds := time_by_rounds(program, chip, cache, readiness):
         return by_rounds
     passing: Streamed = {}
     if not keeps_contents:
@@ -40,13 +41,13 @@ def time_sampled(
             if few is None:
                 break
             smaller = Cache(few.chip.l2, cache.is_busy)
-            engine = Engine(few.program, few.chip, smaller, code_fetch, is_watched=True)
+            engine = Engine(few.program, few.chip, smaller, readiness, is_watched=True)
             timeline = Skipper(engine, passing, most_instructions).run()
             if len(few.program.blocks) >= ENOUGH_CORES or _is_saturated(engine, timeline):
                 for block in timeline.blocks:
                     block.stands_for = few.each
                 return replace(timeline, program=program, chip=chip, cores_each=few.each)
-    engine = Engine(program, chip, cache, code_fetch, is_watched=True)
+    engine = Engine(program, chip, cache, readiness, is_watched=True)
     return Skipper(engine, passing, most_instructions).run()
 
 

@@ -23,6 +23,7 @@ from ..isa.operations import Flow
 from ..isa.regions import Allocation, Region
 from ..isa.stream import Block, Program, Row
 from ..timing.cache import Cache
+from ..timing.core import Readiness
 from ..timing.engine import Engine
 from ..timing.memory import MemorySystem
 from ..timing.plans import Plans
@@ -85,7 +86,7 @@ class _Miss(NamedTuple):
 
 
 def time_by_rounds(
-    program: Program, chip: Chip, cache: Cache, code_fetch: float | None
+    program: Program, chip: Chip, cache: Cache, readiness: Readiness
 ) -> Timeline | None:
     """Time a program by some of its rounds, or return None if it is not made of many."""
     blocks, kind = program.blocks, chip.kind(program.blocks[0].kind)
@@ -127,7 +128,7 @@ def time_by_rounds(
             place = region.buffer.memory.allocation, region.low + shift + _offset(groups, number)
             scripted.answers.setdefault((*place, writes), []).append(answer)
     kept = [_shortened(*each, groups) for each in zip(blocks, streams, strict=True)]
-    timeline = Engine(replace(program, blocks=kept), chip, scripted, code_fetch).finish()
+    timeline = Engine(replace(program, blocks=kept), chip, scripted, readiness).finish()
     last_end = max(each.end for each in timeline.blocks)
     _extend(timeline.blocks, streams, groups, work)
     for block, each in zip(blocks, timeline.blocks, strict=True):

@@ -87,6 +87,7 @@ class CopyUnit(Unit):
             runs /= source.axes[-1][0]  # an element is spread along its row as one run
         least = figures.setup_cycles + max(
             runs * figures.run_cycles,
+            _gathered_rows(instruction) * figures.row_cycles,
             instruction.writes[0].nbytes * per_byte,
             region.run_count * self._per_burst,
         )
@@ -108,3 +109,19 @@ class CopyUnit(Unit):
             return 0.0
         hbm = self.chip.hbm
         return region.run_count * (hbm.short_burst_bytes if cached else hbm.uncached_burst_bytes)
+
+
+def _gathered_rows(instruction: Instruction) -> float:
+    """Count the rows that NDDMA fills element by element, along the axis that is dense in UB."""
+    source, placed, itemsize = (
+        instruction.reads[0],
+        instruction.writes[0],
+        instruction.reads[0].dtype.itemsize,
+    )
+    if placed.run == itemsize:
+        length = next((count for count, stride in placed.axes if stride == itemsize), 0)
+    elif source.run == itemsize and source.axes and source.axes[-1][1]:
+        length = source.axes[-1][0]
+    else:
+        length = 0
+    return instruction.count / length if length else 0

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import simpy
 
@@ -30,6 +30,15 @@ _Queued = tuple[Timed, Plan, list[tuple[Timed, float]]]
 """An issued instruction, its plan, and whom it waits for, with each flag's delay."""
 
 
+class Readiness(NamedTuple):
+    """What earlier kernels have left the cores."""
+
+    code_fetch: float | None = None
+    """The cycles to fetch one call's code, or None if the instruction caches hold the kernel."""
+    is_warm: bool = False
+    """Whether L2 holds what the kernel needs, its stack included."""
+
+
 @dataclass(frozen=True)
 class Machine:
     """What the cores of one launch share."""
@@ -38,8 +47,7 @@ class Machine:
     chip: Chip
     memory: MemorySystem
     signals: Signals
-    code_fetch: float | None
-    """The cycles to fetch one call's code, or None if the instruction caches hold the kernel."""
+    readiness: Readiness
     is_watched: bool
     """Whether cores pause between pieces of their streams, so that they can be seen at work."""
 
@@ -59,7 +67,7 @@ class Core:
         self._plans = plans
         self._depths = [pipe.queue_depth for pipe in timeline.kind.pipes]
         self._needs_translation = is_cold
-        self._code_fetch = machine.code_fetch if is_cold else None
+        self._code_fetch = machine.readiness.code_fetch if is_cold else None
         self._fetched: set[object] = set()
         self._queues: list[deque[_Queued]] = [deque() for _ in pipes]
         used = {row.first.pipe for part in timeline.block.parts for row in set(part.rows)}

@@ -11,7 +11,7 @@ from ..hardware.schema import Chip
 from ..isa.roster import CUBE
 from ..isa.stream import Block, Program
 from .cache import Cache
-from .core import Core, Machine, Process
+from .core import Core, Machine, Process, Readiness
 from .memory import MemorySystem
 from .plans import Plans
 from .signals import Signals
@@ -26,19 +26,16 @@ class Engine:
         program: Program,
         chip: Chip,
         cache: Cache,
-        code_fetch: float | None,
+        readiness: Readiness,
         *,
         is_watched: bool = False,
     ) -> None:
-        """`code_fetch` is the cycles to fetch one call's code, or None if the cores have it.
-
-        An engine `is_watched` if somebody means to stop its clock now and then, and look.
-        """
+        """An engine `is_watched` if somebody means to stop its clock now and then, and look."""
         self.program = program
         self.env = simpy.Environment()
         signals = Signals(self.env, chip, program)
         memory = MemorySystem(chip, cache)
-        self.machine = Machine(self.env, chip, memory, signals, code_fetch, is_watched)
+        self.machine = Machine(self.env, chip, memory, signals, readiness, is_watched)
         self.dispatchers = [
             Dispatcher(self.machine, chip.kind(kind), program) for kind in program.roster.kinds
         ]
@@ -80,11 +77,7 @@ class Dispatcher:
         env, launch, clock = machine.env, machine.chip.launch, machine.chip.cycles_per_ns
         block: Block | None = first
         free_at, number = 0.0, first.index - self._first_index
-        setup_ns = launch.arguments_ns if first.parts else 0
-        if first.parts and first.kind == CUBE and machine.chip.cube:
-            setup_ns += machine.chip.cube.start_ns
-        if machine.code_fetch is not None:
-            setup_ns += number * launch.code_turn_ns  # the cores get the same lines in turn
+        setup_ns = _setup_ns(first, number, machine)
         while block:
             turn = block.index - self._first_index + 1  # each kind of core is started by itself
             dispatched_ns = launch.fixed_ns + turn * launch.per_block_ns + setup_ns
@@ -113,3 +106,17 @@ class Dispatcher:
         self.timelines.append(timeline)
         self.running[number] = Core(self._machine, self.plans, timeline, is_cold)
         return self.running[number]
+
+
+def _setup_ns(block: Block, number: int, machine: Machine) -> float:
+    """Return how long core `number` takes from its dispatch to its first instruction."""
+    launch, cube, readiness = machine.chip.launch, machine.chip.cube, machine.readiness
+    fixed_ns = launch.arguments_ns if block.parts else 0.0
+    turn_ns = 0.0 if readiness.code_fetch is None else launch.code_turn_ns
+    if block.kind == CUBE:
+        fixed_ns += cube.start_ns if cube and block.parts else 0  # which covers its TPipe
+    elif block.has_pipe:
+        fixed_ns += launch.pipe_setup_ns
+        # Cores that one queue has put out of step pass a quicker one without waiting again.
+        turn_ns = max(turn_ns, 0.0 if readiness.is_warm else launch.pipe_turn_ns)
+    return fixed_ns + number * turn_ns

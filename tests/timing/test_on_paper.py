@@ -13,7 +13,7 @@ FREE = (
     *("scalar.issue_cycles", "scalar.flag_cycles", "scalar.queue_cycles", "scalar.signal_cycles"),
     *("mte.min_cycles", "mte.misaligned_bytes", "vector.gap_cycles", "hbm.short_burst_bytes"),
     *("launch.arguments_ns", "launch.code_turn_ns", "hbm.turnaround", "l2.shared_write_ns"),
-    "l2.shared_read_ns",
+    *("l2.shared_read_ns", "launch.pipe_setup_ns", "launch.pipe_turn_ns"),
 )
 PAPER = dict.fromkeys(FREE, 0) | {
     "core.clock_mhz": 1000,
@@ -21,6 +21,7 @@ PAPER = dict.fromkeys(FREE, 0) | {
     "launch.next_block_ns": 7,
     "launch.sync_all_ns": 500,
     "launch.code_fetch_ns": 300,
+    "launch.calls_per_fetch": 2,
     "mte.in_bytes_per_cycle": 64,
     "mte.out_bytes_per_cycle": 64,
     "mte.burst_cycles": 5,
@@ -179,7 +180,7 @@ def test_a_first_launch_fetches_each_call_once():
             asc.data_copy(local(), source[tile * TILE :], TILE)
 
     assert launch(body, first_launch=True).cycles == launch(body).cycles + 300
-    assert launch(body, l2="busy").cycles == launch(body).cycles + HIT_LATENCY
+    assert launch(body, l2="busy").cycles == launch(body).cycles + HIT_LATENCY / 2
 
 
 def test_cores_take_turns_at_code_that_they_do_not_hold():
@@ -188,6 +189,26 @@ def test_cores_take_turns_at_code_that_they_do_not_hold():
 
     assert cycles() == LAUNCH + 200
     assert cycles(first_launch=True) == LAUNCH + 9 * 30 + 300 + 200
+
+
+@pytest.mark.parametrize(
+    ("settings", "code_turn", "added"),
+    [
+        ({}, 30, 9 * 70),
+        ({"l2": "warm"}, 30, 0),
+        ({"l2": "busy"}, 30, 9 * (70 - 30)),  # only the slower queue puts the cores out of step
+        ({"l2": "busy"}, 90, 0),
+    ],
+)
+def test_a_tpipe_takes_a_set_up_and_a_turn(settings, code_turn, added):
+    def piped(source, target):
+        asc.TPipe()
+        load_own_tile(source, target)
+
+    figures = {"launch.pipe_setup_ns": 500, "launch.pipe_turn_ns": 70}
+    figures["launch.code_turn_ns"] = code_turn
+    static = launch(load_own_tile, 10, figures, **settings).cycles
+    assert launch(piped, 10, figures, **settings).cycles == static + 500 + added
 
 
 @pytest.mark.parametrize(("pitch", "turns"), [(0, 7), (TILE, 0)])

@@ -123,7 +123,7 @@ class TPipe(_Allocator):
                 "a second TPipe is made while the first is alive, which can hang a board.",
                 "use the first, from get_tpipe_ptr(), or call its destroy() before.",
             )
-        self._is_declared = True
+        self._is_declared = self._core.block.has_pipe = True
         self._core.reset_modes()
         self._set_own_flags()
 
