@@ -10,6 +10,7 @@ from ..hardware.schema import Chip
 from ..isa.regions import Region
 from ..isa.stream import Program, has_signals
 from .cache import Cache
+from .core import Readiness
 from .engine import Engine
 from .memory import MemorySystem
 from .plans import Plans
@@ -52,4 +53,8 @@ def time_alone_us(program: Program, chip: Chip) -> float:
     is_cheap = len(program.blocks) >= _FEWEST_BLOCKS and first.length <= _LONGEST_BLOCK
     if not is_cheap or has_signals(program.rows):
         return 0.0
-    return Engine(replace(program, blocks=[first]), chip, _Flawless(chip.l2), None).finish().time_us
+    return (
+        Engine(replace(program, blocks=[first]), chip, _Flawless(chip.l2), Readiness(is_warm=True))
+        .finish()
+        .time_us
+    )

@@ -110,6 +110,7 @@ class TPipe(_Allocator):
         if isinstance(core.tpipe, cls):
             return core.tpipe
         self = core.tpipe = super().__new__(cls)
+        core.block.has_pipe = True
         self._core, self._queues, self._buffer_count = core, [], 0
         self._is_alive, self._is_declared, self._holds_flags = True, False, False
         return self
@@ -123,7 +124,7 @@ class TPipe(_Allocator):
                 "a second TPipe is made while the first is alive, which can hang a board.",
                 "use the first, from get_tpipe_ptr(), or call its destroy() before.",
             )
-        self._is_declared = self._core.block.has_pipe = True
+        self._is_declared = True
         self._core.reset_modes()
         self._set_own_flags()
 
