@@ -9,12 +9,14 @@ import ml_dtypes
 import numpy as np
 
 from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
-from perfmodel.host import Array, Within, round_up, truth_value, whole_number
+from perfmodel.host import Array, Within, ceil_div, one_of, round_up, truth_value, whole_number
 
 from ..common.buffers import global_tensor
 from ..common.wide import LANES, WIDE_BLOCK
-from . import cube_side, vector_side
+from . import cube_side, vector_side, vendor_cube_side, vendor_plan
 from .plan import SLOTS, Plan
+from .vendor_plan import VendorPlan
+from .vendor_vector_side import VendorHalf
 
 _MOST_KEYS = LANES * WIDE_BLOCK
 """Two reductions, of blocks and then of repeats, cover a row of this many."""
@@ -38,6 +40,24 @@ def attention_kernel(
         cube_side.multiply(plan, global_tensor(q), global_tensor(k), global_tensor(v), slots, block)
     else:
         vector_side.Half(plan, global_tensor(out), slots).run(block)
+
+
+@asc.jit(index_bits=64, kernel_type=asc.KernelType.MIX_AIC_1_2)
+def vendor_kernel(
+    q: asc.GlobalAddress,
+    k: asc.GlobalAddress,
+    v: asc.GlobalAddress,
+    out: asc.GlobalAddress,
+    workspace: asc.GlobalAddress,
+    plan: VendorPlan,
+) -> None:
+    block = int(asc.get_block_idx()) // (1 if asc.ascend_is_aic() else 2)
+    own = global_tensor(workspace + block * plan.areas.end)
+    if asc.ascend_is_aic():
+        inputs = global_tensor(q), global_tensor(k), global_tensor(v)
+        vendor_cube_side.multiply(plan, *inputs, own, block)
+    else:
+        VendorHalf(plan).run(global_tensor(out), own, block)
 
 
 def _reference(q: Array, k: Array, v: Array, causal: bool, scale: float | None) -> Within:
@@ -70,8 +90,10 @@ def attention(
     causal: bool = False,
     scale: float | None = None,
     block_m: int | None = None,
-    block_n: int = _MOST_KEYS,
+    block_n: int | None = None,
     lookahead: int = 2,
+    schedule: str = "overlapped",
+    whole_mask: bool = False,
 ) -> Launch:
     """softmax(q k' x scale) v, for [batch, heads, length, width]; k and v may have fewer heads."""
     _check_inputs(q, k, v, truth_value("causal", causal))
@@ -81,6 +103,16 @@ def attention(
         raise Error(f"scale must be a positive number, such as 0.125, not {scale!r}.")
     if lookahead not in range(SLOTS):
         raise Error(f"lookahead is {lookahead!r}. Give a number of steps from 0 to {SLOTS - 1}.")
+    one_of("schedule", schedule, ("overlapped", "vendor"))
+    if truth_value("whole_mask", whole_mask) and not (causal and schedule == "vendor"):
+        raise Error('whole_mask needs a mask in GM. Give causal and schedule="vendor" too.')
+    # The vendor has quite another kernel for the 950, to which the overlapped one is nearer.
+    is_vendors = schedule == "vendor" and not target.chip.features.register_vectors
+    most_keys, rows = _MOST_KEYS, cube_side.BASE
+    if is_vendors:  # a vector core takes 64 queries, or 128 if that leaves none of them idle
+        most_keys = vendor_plan.MOST_KEYS
+        rows *= 2 if batches * heads * ceil_div(queries, LANES) > 2 * target.cores else 1
+    keys = _multiple("block_n", most_keys if block_n is None else block_n, LANES, most_keys)
     plan = Plan(
         dtype=q.dtype,
         heads=batches * heads,
@@ -90,12 +122,14 @@ def attention(
         width=width,
         causal=truth_value("causal", causal),
         scale=float(scale),
-        block_m=_multiple("block_m", cube_side.BASE if block_m is None else block_m, 16, 256),
-        block_n=min(_multiple("block_n", block_n, LANES, _MOST_KEYS), round_up(k.shape[2], LANES)),
+        block_m=_multiple("block_m", rows if block_m is None else block_m, 16, 256),
+        block_n=min(keys, round_up(k.shape[2], LANES)),
         lookahead=int(lookahead),
         strip=_STRIP,
         cores=target.cores,
     )
+    if is_vendors:
+        return _as_the_vendor(VendorPlan(plan, bool(whole_mask)), q)
     while block_m is None and plan.block_m > 16 and vector_side.ub_bytes(plan) > target.ub_bytes:
         plan = replace(plan, block_m=plan.block_m // 2)
     if (needed := vector_side.ub_bytes(plan)) > target.ub_bytes:
@@ -108,6 +142,13 @@ def attention(
     return Launch(
         attention_kernel, plan.blocks, [q], (plan,), workspace=plan.workspace_bytes, tiling=tiling
     )
+
+
+def _as_the_vendor(plan: VendorPlan, q: TensorSpec) -> Launch:
+    tiling = {"cores": plan.blocks, "tasks": plan.starts[-1]}
+    tiling |= {"block_m": plan.sizes.block_m, "block_n": plan.sizes.block_n}
+    nbytes = plan.blocks * plan.areas.end
+    return Launch(vendor_kernel, plan.blocks, [q], (plan,), workspace=nbytes, tiling=tiling)
 
 
 def _multiple(name: str, value: int, step: int, most: int) -> int:

@@ -44,6 +44,8 @@ _LAYERS = 6
 """The sweep timed a loop over so many layers, which share their input."""
 _FEW_COLUMNS = (1, 3)
 """One core takes millions of steps for a whole product, so it is given so many columns of tiles."""
+_FEW_QUERIES = 16
+"""Up to so many, the vendor's attention for inference takes another kernel or tiling."""
 _QUERIES_A_TASK = 256
 """Under a mask, `attention` deals out an early and a late block of 128 together."""
 
@@ -165,7 +167,12 @@ def _attention(row: Cells) -> Measurement:
         *rows, heads, width = spec.shape
         batch, length = (facts["batch"], facts["seq"]) if facts["layout"] == "TND" else rows
         inputs.append(TensorSpec((batch, heads, length, width), spec.dtype))
-    case = Case("attention", tuple(inputs), {"causal": facts["is_causal"]})
+    knobs, q = {"causal": facts["is_causal"]}, inputs[0]
+    if facts["layout"] != "TND" and q.shape[2] > _FEW_QUERIES:
+        # The vendor's PromptFlashAttention has the stages of FlashAttentionScore, and these steps.
+        is_narrow = q.dtype.name == "bfloat16" or inputs[1].shape[2] <= 1024
+        knobs |= {"schedule": "vendor"} | ({"block_n": 512} if is_narrow else {})
+    case = Case("attention", tuple(inputs), knobs)
     measurement = _operator(row, ATTENTION, lambda: case)
     if facts["layout"] != "TND":
         return measurement

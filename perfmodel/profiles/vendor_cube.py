@@ -17,6 +17,8 @@ from .vendor_records import NO_SHAPES, Case, Shape, UnmodelledError, VendorOp
 
 _UNITS = ("AI_CORE", "MIX_AIC", "CUBE", "MIX")
 _FRACTALS = ((16, 8), (16, 16), (16, 32))
+_COMPRESSED_MASK = (2048, 2048)
+"""One triangle that stands for a causal mask of any size, and is only read near the diagonal."""
 _NO_AXES = "its axes cannot be deduced from its shapes"
 
 
@@ -101,12 +103,14 @@ def _attention(op: VendorOp) -> Case:
     shared = next(_key_shapes(q.shape, k.shape, (batch, heads, queries, width)), None)
     if shared is None or [each.shape for each in op.inputs[2:3]] != [k.shape]:
         raise UnmodelledError(_NO_AXES)
-    extras = [each.dtype for each in op.inputs[3:] if len(each.shape) > 1]
-    if any(each.is_float() for each in extras):
+    extras = [each for each in op.inputs[3:] if len(each.shape) > 1]
+    if any(each.dtype.is_float() for each in extras):
         raise UnmodelledError("it adds a bias to its scores")
     keys = TensorSpec(shared, k.dtype)
     inputs = TensorSpec((batch, heads, queries, width), q.dtype), keys, keys
-    return Case("attention", inputs, {"causal": bool(extras)})
+    knobs = {"causal": bool(extras), "schedule": "vendor"}
+    knobs["whole_mask"] = any(each.shape != _COMPRESSED_MASK for each in extras)
+    return Case("attention", inputs, knobs)
 
 
 def _key_shapes(q: Shape, k: Shape, sizes: Shape) -> Iterator[Shape]:

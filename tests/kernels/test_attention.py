@@ -30,6 +30,23 @@ def test_any_shape_and_tiling_is_right_and_clean(seed):
     assert not result.findings
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_vendors_schedule_is_right_and_clean(seed):
+    generator = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return int(generator.choice(choices))
+
+    queries, kv_heads = pick(1, 9, 33, 50), pick(1, 2)
+    keys, heads = queries + pick(0, 5, 70, 130), kv_heads * pick(1, 2)
+    shapes = shapes_of(1, heads, kv_heads, queries, keys, pick(16, 48, 144))
+    knobs = {"block_m": pick(16, 32), "block_n": pick(64, 128), "cores": pick(1, 2)}
+    knobs |= {"causal": seed % 4 < 3, "whole_mask": seed % 4 == 0, "schedule": "vendor"}
+    result = perfmodel.run("attention", shapes=shapes, hw=A2, **knobs)
+    assert result.correct
+    assert not result.findings
+
+
 def test_the_last_query_sees_every_key_and_the_others_fewer():
     q, k = np.zeros((1, 1, 3, 16), np.float16), np.ones((1, 1, 70, 16), np.float16)
     v = np.arange(70, dtype=np.float16)[:, None] * k
@@ -52,6 +69,7 @@ def test_a_late_high_score_rescales_what_came_before():
         (shapes_of(1, 1, 1, 9, 8, 16), {"causal": True}, "as many keys as queries"),
         (shapes_of(1, 1, 1, 8, 8, 16), {"block_n": 100}, "multiple of 64"),
         (shapes_of(1, 1, 1, 128, 8, 512), {"block_m": 128}, "smaller block_m"),
+        (shapes_of(1, 1, 1, 8, 8, 16), {"whole_mask": True}, "needs a mask in GM"),
         (shapes_of(1, 1, 1, 8, 8, 16), {"dtype": "float32"}, "float16"),
     ],
 )
@@ -64,6 +82,11 @@ def test_bad_input_is_named(shapes, knobs, words):
     ("kernel", "shapes", "knobs"),
     [
         ("attention", shapes_of(1, 28, 14, 32, 32, 16), {"causal": True, "block_m": 16}),
+        (
+            "attention",
+            shapes_of(1, 6, 3, 32, 96, 16),
+            {"causal": True, "block_m": 16, "block_n": 64, "schedule": "vendor"},
+        ),
         ("quant_matmul", [(64, 64), (64, 1280), (1280,)], {"base_m": 32, "base_n": 32}),
         ("quant_matmul", [(16, 64), (64, 1280), (1280,), (16,)], {"base_n": 32, "per_row": True}),
     ],
@@ -72,7 +95,8 @@ def test_turns_depend_on_their_indexes_alone(kernel, shapes, knobs):
     settings = {"shapes": shapes, "cores": 2, "hw": A2, "timing_only": True} | knobs
     results = [perfmodel.run(kernel, check=each, **settings) for each in ("auto", "raise")]
     programs = [each.simulation.program for each in results]
-    assert any(part.times > 1 for block in programs[0].blocks for part in block.parts)
+    has_repeats = any(part.times > 1 for block in programs[0].blocks for part in block.parts)
+    assert has_repeats or "schedule" in knobs  # whose turns are predicted one by one
     assert results[0].time_us == pytest.approx(results[1].time_us, rel=0.01)
     # A core that is recorded alone does not hear of its own pipes from others, so waits differ.
     predicted, run = (
