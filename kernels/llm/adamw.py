@@ -15,9 +15,9 @@ from perfmodel.host import Array, Within, whole_number
 
 from ..common.wide import HALF_BLOCK, WIDE
 from ..reduce.matrix import Matrix
+from ..reduce.passes import Step
 from . import checks
 from .core import Core
-from .passes import Step
 from .tiling import RANGES, Tile, Tiling, buffers, capacity
 
 _TILE = 2432

@@ -13,9 +13,9 @@ from perfmodel.host import MOST_REPEATS, Array, Within
 
 from ..common.wide import WIDE, inverse_root
 from ..reduce.matrix import Matrix
+from ..reduce.passes import PerRow, Step
 from . import checks
 from .core import Core
-from .passes import PerRow, Step
 from .statistics import running
 from .tiling import RANGES, Footprint, Tile, Tiling, buffers, plan_rows
 

@@ -14,9 +14,9 @@ from perfmodel.host import BLOCK_BYTES, REPEAT_BYTES, ceil_div, round_down
 
 from ..common.wide import HALF_BLOCK, WIDE
 from ..reduce.matrix import Matrix
+from ..reduce.passes import Step, Total
 from . import checks
 from .core import Core
-from .passes import Step, Total
 from .tiling import Tile, Tiling, buffers, capacity
 
 _PART_ROWS = 128

@@ -11,9 +11,9 @@ from perfmodel import Target, TensorSpec, asc
 from ..common.buffers import global_tensor, scratch
 from ..common.wide import LANES, WIDE
 from ..reduce.matrix import Matrix
+from ..reduce.passes import InRegisters, Passes, ThroughUb
 from ..reduce.tiles import Loop
 from ..reduce.transfer import ONCE, load_bursts, send
-from .passes import InRegisters, Passes, ThroughUb
 from .tiling import Tile, Tiling
 
 

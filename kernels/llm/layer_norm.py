@@ -14,11 +14,10 @@ from perfmodel import Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import MOST_REPEATS, Array, Within
 
 from ..common.wide import WIDE, Mask, Offset, inverse_root, load_wide
-from ..reduce.passes import Extent
+from ..reduce.passes import Extent, PerRow, Step, Total
 from ..reduce.whole_tiles import MOST_COLUMNS, partial_pitch, row_sums
 from . import checks
 from .core import Core, weights_bytes
-from .passes import PerRow, Step, Total
 from .tiling import RANGES, Footprint, Tile, Tiling, buffers, plan_rows
 
 reg = asc.reg

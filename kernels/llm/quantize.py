@@ -16,9 +16,9 @@ from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import BLOCK_BYTES, Array, Within, ceil_div, truth_value
 
 from ..common.wide import LANES, WIDE, WIDE_BLOCK
+from ..reduce.passes import PerRow, Step, Total
 from . import checks
 from .core import Core, weights_bytes
-from .passes import PerRow, Step, Total
 from .statistics import running
 from .tiling import LINE_BYTES, RANGES, Footprint, Tile, Tiling, buffers, plan_rows
 

@@ -13,9 +13,9 @@ from perfmodel.host import MOST_REPEATS, Array, Within, round_up
 from ..common.buffers import global_tensor
 from ..common.wide import HALF_BLOCK, WIDE
 from ..reduce.matrix import Matrix
+from ..reduce.passes import PerRow
 from . import checks
 from .core import Core, weights_bytes
-from .passes import PerRow
 from .statistics import running
 from .tiling import RANGES, Footprint, Tile, Tiling, buffers, plan_rows
 

@@ -16,9 +16,9 @@ from perfmodel.host import BLOCK_BYTES, MOST_REPEATS, ceil_div, round_down, roun
 from ..common.buffers import global_tensor, scratch
 from ..common.wide import FLOATS, LANES, WIDE
 from ..reduce.matrix import Matrix
+from ..reduce.passes import InRegisters, Passes, ThroughUb, Total
 from ..strided.copies import copy_run
 from ..strided.offsets import gather_by_bytes, write_offsets
-from .passes import InRegisters, Passes, ThroughUb, Total
 from .tiling import Tile
 
 _MOST_COLUMNS = 16

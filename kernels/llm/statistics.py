@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from perfmodel import asc
 
-from .passes import Total
+from ..reduce.passes import Total
 from .tiling import Tile
 
 

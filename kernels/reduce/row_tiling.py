@@ -53,6 +53,8 @@ class RowPlan:
     fused: bool
     is_lean: bool = False
     """Whether UB has no float32 copy of a tile, and a single row of weights."""
+    spare_inputs: int = 0
+    """How many buffers the main input has beyond `buffer_num`."""
 
     @property
     def blocks(self) -> int:
@@ -61,11 +63,6 @@ class RowPlan:
     @property
     def splits_rows(self) -> bool:
         return self.largest.columns < self.columns
-
-    @property
-    def loops_over_rows(self) -> bool:
-        """Whether one vector function serves a whole tile. Otherwise a fused one serves a row."""
-        return self.fused and not self.splits_rows and self.columns <= MOST_COLUMNS
 
     def report(self) -> dict[str, Any]:
         return {
@@ -107,6 +104,8 @@ def plan_rows(
     tile = round_down(whole_number("tile", tile, block), block)
     rows_per_core = max(ceil_div(rows, target.cores), 1)
     pitch = round_up(columns, block) or block
+    if fused and pitch > MOST_COLUMNS:  # as in the vendor's kernels, even if UB has room
+        tile = min(tile, MOST_COLUMNS)
     if pitch <= tile:
         largest = Extent(min(tile // pitch, rows_per_core, _MOST_ROWS), columns, pitch)
     else:
@@ -131,6 +130,15 @@ def as_rms_norm_is_tiled(
         return plan
     part = floor_power_of_two(plan.largest.columns)
     return replace(plan, largest=Extent(1, part, part))
+
+
+def with_spare_input(plan: RowPlan, ub_bytes: int, x: TensorSpec) -> RowPlan:
+    """Give double-buffered parts of rows a third input buffer, as the vendor's SoftmaxV2 does."""
+    per_element = (2 * plan.buffer_num + 1) * x.dtype.itemsize + WIDE.itemsize
+    part = min(round_down((ub_bytes - _RESERVED_BYTES) // per_element, REPEAT_BYTES), MOST_COLUMNS)
+    if plan.buffer_num != 2 or not part:
+        return plan
+    return replace(plan, largest=Extent(1, part, part), spare_inputs=1)
 
 
 def _should_fuse(target: Target, fuse: Any) -> bool:

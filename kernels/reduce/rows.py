@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 from perfmodel import asc
 from perfmodel.host import round_up
 
 from ..common.buffers import global_tensor, scratch
 from ..common.wide import WIDE, WIDE_BLOCK
-from .passes import Extent, InRegisters, Pass, PassRunner, RowStep, ThroughUb, Total
+from .passes import Extent, InRegisters, Passes, ThroughUb
 from .row_tiling import STATISTIC_SIZE, STATISTICS, RowPlan
 from .tiles import Loop
 from .transfer import ONCE, load_bursts, send
@@ -72,45 +73,37 @@ class RowKernel:
     def __init__(self, plan: RowPlan, x: asc.GlobalAddress, y: asc.GlobalAddress) -> None:
         self.plan = plan
         self.pipe = pipe = asc.TPipe()
-        self.x = Stream(pipe, plan, x, asc.TPosition.VECIN, "x")
+        inward = replace(plan, buffer_num=plan.buffer_num + plan.spare_inputs)
+        self.x = Stream(pipe, inward, x, asc.TPosition.VECIN, "x")
         self.y = Stream(pipe, plan, y, asc.TPosition.VECOUT, "y")
-        self.runner: PassRunner = InRegisters() if plan.fused else ThroughUb(pipe, plan.largest)
+        self.passes: Passes = InRegisters() if plan.fused else ThroughUb(pipe, plan.largest)
         wide = None if plan.is_lean else self.wide_buffer("wide")
         statistics = scratch(pipe, "statistics", WIDE, STATISTICS * STATISTIC_SIZE)
         self.wide = statistics if wide is None else wide
         """Room for a tile in float32, which the kernel of a lean plan never touches."""
         self.statistics = [statistics[each * STATISTIC_SIZE :] for each in range(STATISTICS)]
         """Room for values that each row of a tile has one of."""
-        sums = plan.largest.rows * partial_pitch(plan.columns) if plan.loops_over_rows else 0
+        sums = plan.largest.rows * partial_pitch(plan.largest.columns) if plan.fused else 0
         self.partials = scratch(pipe, "partial sums", WIDE, sums) if sums else statistics
         """Room for those of rows that are summed in two rounds."""
 
     def wide_buffer(self, name: str) -> asc.LocalTensor:
         return scratch(self.pipe, name, WIDE, self.plan.largest.size)
 
-    def run_pass(
-        self,
-        extent: Extent,
-        source: asc.LocalTensor,
-        *steps: RowStep,
-        store: asc.LocalTensor | None = None,
-        total: Total | None = None,
-    ) -> None:
-        """Apply steps to a widened tile, and store the result, reduce its rows, or both."""
-        self.runner.run(Pass(extent, source, steps, store, total))
-
     @contextlib.contextmanager
     def reading_x(self, offset: int, extent: Extent) -> Iterator[asc.LocalTensor]:
         """Copy a tile of the input in, ready for passes over it."""
         with self.x.reading(offset, extent) as tile:
-            yield self.runner.widened(tile, self.wide, extent.size)
+            yield self.passes.widened(tile, self.wide, extent.size)
 
     def row_tiles(self) -> Iterator[tuple[int, Extent]]:
         return row_tiles(self.plan)
 
-    def row_parts(self) -> Iterator[tuple[int, Extent]]:
-        """Yield the column and the size of each part of a split row."""
-        largest = self.plan.largest
-        for column in asc.range(0, self.plan.columns, largest.columns):
-            columns = int(min(largest.columns, self.plan.columns - column))
-            yield column, Extent(1, columns, round_up(columns, WIDE_BLOCK))
+    def row_parts(self, every: int = 1) -> Iterator[tuple[int, Extent]]:
+        """Yield the column and the size of each part of a split row, or of `every` so many."""
+        for column in asc.range(0, self.plan.columns, every * self.plan.largest.columns):
+            yield column, self.part_at(column)
+
+    def part_at(self, column: int) -> Extent:
+        columns = int(min(self.plan.largest.columns, self.plan.columns - column))
+        return Extent(1, columns, round_up(columns, WIDE_BLOCK))

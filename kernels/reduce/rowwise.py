@@ -17,24 +17,26 @@ from ..common.wide import WIDE, WIDE_BLOCK, inverse_root
 from . import single_rows, whole_tiles
 from .bounds import TOLERANCE, allowance, sum_epsilons
 from .matrix import Matrix
-from .passes import Extent, RowStep, Total
-from .row_tiling import RANGES, RowPlan, as_rms_norm_is_tiled, plan_rows
+from .passes import Extent, PerRow, Step, Total
+from .row_tiling import RANGES, RowPlan, as_rms_norm_is_tiled, plan_rows, with_spare_input
 from .rows import RowKernel, Stream, row_tiles
 
 _LEAST_FINITE = float(np.finfo(WIDE.numpy).min)
 _SMALL_TILE = 1024
 _BATCH_ROWS = 64
-_EXP = RowStep("exp")
-_SQUARE = RowStep("square")
+_EXP: Step = ("exp",)
+_SQUARE: Step = ("square",)
 
 
 @asc.jit(index_bits=64, emulate=True)
 def softmax_kernel(x: asc.GlobalAddress, y: asc.GlobalAddress, plan: RowPlan) -> None:
     core = RowKernel(plan, x, y)
     for offset, extent in core.row_tiles():
-        if plan.splits_rows:
+        if plan.splits_rows and plan.fused:
+            _softmax_in_three_reads(core, offset)
+        elif plan.splits_rows:
             _softmax_of_long_row(core, offset)
-        elif plan.loops_over_rows:
+        elif plan.fused:
             _softmax_of_tile(core, offset, extent)
         else:
             _softmax_of_rows(core, offset, extent)
@@ -51,12 +53,40 @@ def _softmax_of_rows(core: RowKernel, offset: int, extent: Extent) -> None:
     powers = core.wide
     peak, total, _ = core.statistics
     with core.reading_x(offset, extent) as x:
-        core.run_pass(extent, x, total=Total("max", peak))
-        core.run_pass(
-            extent, x, RowStep("sub", peak), _EXP, store=powers, total=Total("sum", total)
+        core.passes.run(extent, x, total=Total("max", peak))
+        core.passes.run(
+            extent, x, ("sub", PerRow(peak)), _EXP, into=[powers], total=Total("sum", total)
         )
     with core.y.writing(offset, extent) as y:
-        core.run_pass(extent, powers, RowStep("div", total), store=y)
+        core.passes.run(extent, powers, ("div", PerRow(total)), into=[y])
+
+
+def _softmax_in_three_reads(core: RowKernel, offset: int) -> None:
+    """The maximum, the sum and the result. Two parts' exponentials are summed together.
+
+    After hicann/ops-nn@e5c3fa9, activation/softmax_v2/op_kernel/arch35/softmax_v2_ar_recompute.h.
+    """
+    (peak, total, part), powers, run = core.statistics, core.wide, core.passes.run
+    shifted_exp: list[Step] = [("sub", PerRow(peak)), _EXP]
+    asc.duplicate(peak, -np.inf, 1)
+    asc.duplicate(total, 0, 1)
+    for column, extent in core.row_parts():
+        with core.x.reading(offset + column, extent) as x:
+            run(extent, x, total=Total("max", part))
+        asc.max(peak, peak, part, 1)
+    for column, extent in core.row_parts(every=2):
+        with core.x.reading(offset + column, extent) as x:
+            run(extent, x, *shifted_exp, into=[powers])
+        if column + extent.columns < core.plan.columns:
+            second = core.part_at(column + extent.columns)
+            with core.x.reading(offset + column + extent.columns, second) as x:
+                run(second, x, *shifted_exp, ("add", Matrix(powers, 0)), into=[powers])
+        whole_tiles.sums(part, powers, core.partials, extent)
+        asc.add(total, total, part, 1)
+    for column, extent in core.row_parts():
+        start = offset + column
+        with core.x.reading(start, extent) as x, core.y.writing(start, extent) as y:
+            run(extent, x, *shifted_exp, ("div", PerRow(total)), into=[y])
 
 
 def _softmax_of_long_row(core: RowKernel, offset: int) -> None:
@@ -67,18 +97,20 @@ def _softmax_of_long_row(core: RowKernel, offset: int) -> None:
     asc.duplicate(total, 0, 1)
     for column, extent in core.row_parts():
         with core.reading_x(offset + column, extent) as x:
-            core.run_pass(extent, x, total=Total("max", part))
+            core.passes.run(extent, x, total=Total("max", part))
             asc.max(part, part, peak, 1)
             asc.sub(peak, peak, part, 1)
             asc.exp(peak, peak, 1)
             asc.mul(total, total, peak, 1)
             asc.apply("copy", peak, part, count=1)
-            core.run_pass(extent, x, RowStep("sub", peak), _EXP, total=Total("sum", part))
+            core.passes.run(extent, x, ("sub", PerRow(peak)), _EXP, total=Total("sum", part))
         asc.add(total, total, part, 1)
     for column, extent in core.row_parts():
         start = offset + column
         with core.reading_x(start, extent) as x, core.y.writing(start, extent) as y:
-            core.run_pass(extent, x, RowStep("sub", peak), _EXP, RowStep("div", total), store=y)
+            core.passes.run(
+                extent, x, ("sub", PerRow(peak)), _EXP, ("div", PerRow(total)), into=[y]
+            )
 
 
 def _shifted(x: Array) -> Array:
@@ -108,6 +140,8 @@ def launch_softmax(
 ) -> Launch:
     """The host side over the last axis. The operator, which takes any, is in llm/softmax.py."""
     plan = plan_rows(target, [x], tile, buffer_num, fuse)
+    if plan.fused and plan.splits_rows and tile is None:
+        plan = with_spare_input(plan, target.ub_bytes, x)
     return Launch(softmax_kernel, plan.blocks, [x], (plan,), tiling=plan.report)
 
 
@@ -142,7 +176,7 @@ class _Weights:
         if self._shared:
             offset, extent = 0, extent._replace(rows=1)
         with self._stream.reading(offset + column, extent) as tile:
-            wide = self._core.runner.widened(tile, self._room, extent.size)
+            wide = self._core.passes.widened(tile, self._room, extent.size)
             yield Matrix(wide, 0 if self._shared else extent.pitch)
 
 
@@ -162,7 +196,7 @@ def rms_norm_kernel(
         return
     with weights.staying(0, plan.largest):
         for offset, extent in core.row_tiles():
-            if plan.loops_over_rows:
+            if plan.fused:
                 _rms_norm_of_tile(core, weights, offset, extent, eps)
             else:
                 _rms_norm_of_rows(core, weights, offset, extent, eps)
@@ -184,10 +218,10 @@ def _rms_norm_of_rows(
 ) -> None:
     total = core.statistics[0]
     with core.reading_x(offset, extent) as x, weights.reading(offset, 0, extent) as weight:
-        core.run_pass(extent, x, _SQUARE, total=Total("sum", total))
+        core.passes.run(extent, x, _SQUARE, total=Total("sum", total))
         scale = _scale(core, total, extent.rows, eps)
         with core.y.writing(offset, extent) as y:
-            core.run_pass(extent, x, RowStep("mul", scale), RowStep("mul", weight), store=y)
+            core.passes.run(extent, x, ("mul", PerRow(scale)), ("mul", weight), into=[y])
 
 
 def _rms_norm_of_long_rows(core: RowKernel, weights: _Weights, eps: float) -> None:
@@ -204,10 +238,13 @@ def _rms_norm_of_long_rows(core: RowKernel, weights: _Weights, eps: float) -> No
         for column, extent in core.row_parts():
             for row, start in enumerate(starts):
                 with core.reading_x(start + column, extent) as x:
-                    core.run_pass(extent, x, _SQUARE, total=Total("sum", part[row:]))
+                    if plan.fused:
+                        whole_tiles.sums_of_squares(part[row:], x, core.partials, extent)
+                    else:
+                        core.passes.run(extent, x, _SQUARE, total=Total("sum", part[row:]))
             asc.add(total, total, part, batch.rows)
         scale = _scale(core, total, batch.rows, eps)
-        scales: list[Matrix | asc.LocalTensor] = [scale[row:] for row in range(batch.rows)]
+        scales: list[Matrix | PerRow] = [PerRow(scale[row:]) for row in range(batch.rows)]
         if not plan.fused:
             asc.brcb(spread, scale, ceil_div(batch.rows, WIDE_BLOCK), asc.BrcbRepeatParams())
             scales = [Matrix(spread[x * WIDE_BLOCK :], WIDE_BLOCK, True) for x in range(batch.rows)]
@@ -219,8 +256,8 @@ def _rms_norm_of_long_rows(core: RowKernel, weights: _Weights, eps: float) -> No
                         weights.reading(start, column, extent) as weight,
                         core.y.writing(start + column, extent) as y,
                     ):
-                        steps = RowStep("mul", factor), RowStep("mul", weight)
-                        core.run_pass(extent, x, *steps, store=y)
+                        steps = ("mul", factor), ("mul", weight)
+                        core.passes.run(extent, x, *steps, into=[y])
 
 
 def _scale(core: RowKernel, squares: asc.LocalTensor, rows: int, eps: float) -> asc.LocalTensor:

@@ -42,16 +42,16 @@ def partial_pitch(columns: int) -> int:
 def _fold_rows(partials: asc.LocalTensor, term_of: _Terms, extent: Extent) -> None:
     """Add the end of each row to its start, and store the sum of each register of that."""
     rows, columns, pitch = extent
-    sums, sums_pitch = partial_sums(columns), partial_pitch(columns)
-    beyond = columns - sums * LANES
+    count, sums_pitch = partial_sums(columns), partial_pitch(columns)
+    beyond = columns - count * LANES
     paired = ceil_div(beyond, LANES)
     for row in reg.loop(rows):
         term = term_of(row)
         for step in reg.loop(paired):
             at, mask = row * pitch + step * LANES, reg.update_mask(beyond - step * LANES, WIDE)
-            both = reg.add(term(at, None), term(at + sums * LANES, mask))
+            both = reg.add(term(at, None), term(at + count * LANES, mask))
             reg.store_first(partials, reg.reduce_sum(both), row * sums_pitch + step)
-        for step in reg.loop(sums - paired):
+        for step in reg.loop(count - paired):
             alone = term(row * pitch + (paired + step) * LANES, None)
             reg.store_first(partials, reg.reduce_sum(alone), row * sums_pitch + paired + step)
 
@@ -131,6 +131,12 @@ def row_sums(
             reg.store_first(totals, _short_sum(term, row * pitch, count), row)
 
     asc.vf_call(function)
+
+
+def sums(
+    totals: asc.LocalTensor, x: asc.LocalTensor, partials: asc.LocalTensor, extent: Extent
+) -> None:
+    row_sums(totals, lambda _: functools.partial(_elements, x), partials, extent)
 
 
 def sums_of_squares(

@@ -62,3 +62,13 @@ def test_quantisation_cuts_rows_only_if_each_has_cores_of_its_own(rows, columns_
     shapes = [(rows, 4096), (4096,)]
     plan = perfmodel.tiling("quantize", shapes=shapes, dtype="bfloat16", hw="ascend910b1")
     assert plan["columnsPerCore"] == columns_per_core
+
+
+@pytest.mark.parametrize(("fuse", "reads"), [(True, 3), (False, 2)])
+@pytest.mark.parametrize("columns", [600, 700])  # an odd and an even number of parts
+def test_how_often_softmax_reads_a_long_row(fuse, reads, columns):
+    x = np.random.default_rng(0).standard_normal((2, columns), np.float32)
+    x[0, :300] = -np.inf
+    result = perfmodel.run("softmax", x, tile=128, fuse=fuse, cores=1)
+    np.testing.assert_allclose(result.outputs[0], np.exp(x) / np.exp(x).sum(1)[:, None], rtol=1e-5)
+    assert result.summary["requested_bytes"] == (reads + 1) * x.nbytes
