@@ -145,6 +145,21 @@ def test_a_result_says_when_scalar_arithmetic_would_matter():
     assert ["scalar arithmetic" in " ".join(each.notes) for each in (busy, idle)] == [True, False]
 
 
+@pytest.mark.parametrize(
+    ("size", "settings", "says"),
+    [
+        (1 << 18, {"scheduler": "vector"}, True),
+        (1 << 18, {"scheduler": "builtin"}, False),  # static tensors
+        (1 << 18, {"scheduler": "vector", "hw": "ascend950pr"}, False),
+        (1 << 26, {"scheduler": "vector"}, False),
+    ],
+)
+def test_a_result_says_when_the_start_of_its_tpipe_matters(size, settings, says):
+    settings = {"hw": "ascend910b1", "timing_only": True} | settings
+    notes = perfmodel.run("add", shapes=[(size,)], **settings).notes
+    assert ("makes a TPipe" in " ".join(notes)) == says
+
+
 def test_the_picture_leaves_out_no_chip():
     shown = STORED[STORED["predicted_us"].notna()].groupby("chip").head(1).assign(suite="all")
     [axes] = predicted_against_measured(shown.assign(measured_us=1.0)).axes
