@@ -39,6 +39,7 @@ def _pieces(tiling: Tiling, tile: Tile) -> Iterator[tuple[Tile, int]]:
 def quantize_kernel(x_gm: asc.GlobalAddress, *arguments: Any) -> None:
     *factors_gm, y_gm, tiling = arguments
     if asc.get_block_idx() >= tiling.blocks:
+        asc.TPipe()  # the vendor's kernel sets one up before it looks for work
         return
     with Core(tiling, computes=_piece(tiling, tiling.largest)) as core:
         xs, ys = core.input(x_gm, "x"), core.output(y_gm, "y")

@@ -77,8 +77,9 @@ def _foreach_addcdiv(op: VendorOp) -> Case:
 def _pows(op: VendorOp) -> Case:
     """It is launched only for the exponents 2, 3, -1, -2 and +-0.5, at one to three instructions
     each (hicann/ops-math@c419332, math/pows and math/pow/op_api). The square stands for all.
+    Its kernel has a TPipe, as that of the uniform scheduler does.
     """
-    return Case("square", (first_input(op),))
+    return Case("square", (first_input(op),), {"scheduler": "uniform"})
 
 
 def _filled(op: VendorOp) -> Case:

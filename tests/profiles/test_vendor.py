@@ -47,7 +47,7 @@ def test_unusable_tensors_give_a_reason(shapes, dtypes, reason):
         (("Transpose", "4,6,8;3", "8,4,6"), "transpose", {"perm": (2, 0, 1)}),
         (("Transpose", "8,8;2", "8,8"), "transpose", {"perm": (1, 0)}),
         (("Transpose", "8,8,512;3", "8,8,512"), "transpose", {"perm": (1, 0, 2)}),
-        (("Pows", "8;", "8"), "square", {}),
+        (("Pows", "8;", "8"), "square", {"scheduler": "uniform"}),
         (("StridedSliceD", "9", "4"), "slice", {"offsets": (0,), "size": (4,), "step": (1,)}),
     ],
 )
