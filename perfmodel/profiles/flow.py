@@ -2,7 +2,8 @@
 
 A profile holds no addresses, so two rules stand in for them:
 
-- An input is the latest result of its dtype and size that no task has read yet.
+- An input is the latest result of its dtype and size that no task has read yet. The right
+  operand of a weight's gradient is none: it was saved in the forward pass.
 - A result that has been read is free, and the next output of as many bytes takes its place, as
   under a caching allocator.
 
@@ -121,7 +122,18 @@ def _uses_of(op: VendorOp) -> tuple[list[_Use], list[_Use]]:
         if nbytes
     ]
     inputs = [use for use in uses if use.slot.role == "input"]
+    if _is_gradient_of_weight(op):  # or it would take the activation's gradient, of the same size
+        inputs[1:2] = [use._replace(likeness=None) for use in inputs[1:2]]
     return inputs, uses[len(inputs) :]
+
+
+def _is_gradient_of_weight(op: VendorOp) -> bool:
+    """Whether it is a product of two matrices whose shapes show the left one to be transposed."""
+    shapes = [spec.shape for spec in (*op.inputs[:2], *op.outputs[:1])]
+    if not op.type.lower().startswith("matmul") or list(map(len, shapes)) != [2, 2, 2]:
+        return False
+    (k, m), right, result = shapes
+    return k != m and right[0] == k and result == (m, right[1])
 
 
 def follow(ops: list[VendorOp], tasks: Iterable[tuple[int, int]], chip: Chip) -> Iterator[Start]:

@@ -53,6 +53,13 @@ def test_what_a_task_finds_in_l2(profile, before, in_l2, producers):
     assert (in_words(start.held, read.operators[-1].op), start.producers) == (in_l2, producers)
 
 
+@pytest.mark.parametrize(("left", "in_l2"), [("512,1024", "in1"), ("1024,512", "")])
+def test_a_weights_gradient_reads_a_saved_activation(profile, left, in_l2):
+    product = task("MatMulV3", f"{left};{MIB_4}", "512,1024")
+    read = read_profile(profile(unary("Tril"), product))
+    assert in_words(read.starts(load_chip(CHIP))[-1].held, read.operators[-1].op) == in_l2
+
+
 def test_a_replayed_step_takes_as_long_as_the_sequence_of_its_kernels(profile):
     rows = unary("Exp"), task("Mul", f"{MIB_4};{MIB_4}", MIB_4, blocks=40), unary("Neg", MIB_40)
     replayed = compare(profile(*rows)).tasks
