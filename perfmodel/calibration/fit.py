@@ -241,6 +241,10 @@ def _respond(
     idle = {figure for name in _NEEDS.keys() - set(names) for figure in _NEEDS[name]}
     if not measurement.first_launch:
         idle.add("launch.code_fetch_ns")
+    if measurement.l2 in ("cold", "warm"):
+        idle.add("launch.calls_per_fetch")
+    if not any(block.has_pipe for _, x in replay.parts for block in x.program.blocks):
+        idle |= {"launch.pipe_setup_ns", "launch.pipe_turn_ns"}
     scale = actual / np.where(probe > 0, probe, 1)
     times = {"": actual}
     if len(names) <= _LONGEST_PROBED_WHOLE and _writes_back(whole) and not _writes_back(replay):

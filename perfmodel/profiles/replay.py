@@ -32,6 +32,8 @@ from .vendor import Case
 
 MOST_INSTRUCTIONS = 1_000_000
 """A longer run that the fast engine cannot take is extrapolated from two smaller sizes."""
+_MOST_ON_THE_CUBE = 2_000_000
+"""Enough for attention with 32 heads of 4096 tokens, whose first axis cannot be halved."""
 _SMALL_INSTRUCTIONS = 25_000
 
 
@@ -56,7 +58,7 @@ class Replay:
             "engine": engine,
             "l2": "busy" if measurement.l2 == "auto" else measurement.l2,
             "first_launch": measurement.first_launch,
-            "max_instructions": MOST_INSTRUCTIONS,
+            "max_instructions": _MOST_ON_THE_CUBE if measurement.is_on_cube else MOST_INSTRUCTIONS,
             "held": measurement.held,
         }
         if measurement.parts:
