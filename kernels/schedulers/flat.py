@@ -33,8 +33,8 @@ class FlatPlan:
     def run(self, *arguments: Any) -> None:
         """In a kernel: compute this core's part. The inputs come first, then the outputs."""
         core, tile, program = asc.get_block_idx(), self.tile, self.program
-        offset = self._offset(core)
-        whole, tail = divmod(self._offset(core + 1) - offset, tile)
+        offset, count = self._part(core)
+        whole, tail = divmod(count, tile)
         ub = built_in_ub(program.has_mutexes)
         tiles = runner(ub, program, Transfers(program.graph, arguments), tile)
         for index in asc.range(whole):
@@ -43,15 +43,23 @@ class FlatPlan:
             tiles.run(whole, (offset + whole * tile, tail), tail)
         ub.close()
 
-    def _offset(self, core: int) -> int:
-        return min(core * self.share + min(core, self.longer_cores) * self.tile, self.length)
+    def _part(self, core: int) -> tuple[int, int]:
+        """Return a core's first element, and how many it has.
+
+        It tests the index only once, since each outcome is a kind of block to be recorded.
+        """
+        if core < self.longer_cores:
+            offset, share = core * (self.share + self.tile), self.share + self.tile
+        else:
+            offset, share = core * self.share + self.longer_cores * self.tile, self.share
+        return offset, max(min(share, self.length - offset), 0)
 
     def describe(self) -> dict[str, Any]:
         """Return the tiling, under the vendor's names where it has any."""
         return {
             "blockNum": self.block_num,
-            "blockFormer": self._offset(1),
-            "blockTail": self.length - self._offset(self.block_num - 1),
+            "blockFormer": self._part(0)[1],
+            "blockTail": self._part(self.block_num - 1)[1],
             "ubFormer": self.tile,
             "bufferCount": self.program.layout.buffers,
             "memLevel": self.program.layout.level,

@@ -157,7 +157,7 @@ class Block:
     def between(self, start: int, stop: int) -> Part:
         """Return the instructions from one position up to another, written out."""
         rows: tuple[Row, ...] = ()
-        addresses = [np.empty(0, np.int64)]
+        addresses = []
         for number in range(bisect_right(self.starts, start) - 1, len(self.parts)):
             part, offset = self.parts[number], self.starts[number]
             if offset >= stop:
@@ -168,7 +168,9 @@ class Block:
                 addresses.append(part.addresses[first:last])
             else:
                 addresses.append(part.addresses_at(np.arange(first, last)))
-        return Part.once(rows, np.concatenate(addresses))
+        if len(addresses) == 1:
+            return Part.once(rows, addresses[0])
+        return Part.once(rows, np.concatenate([np.empty(0, np.int64), *addresses]))
 
     def addresses_at(self, positions: Array) -> Array:
         numbers = self._start_column.searchsorted(positions, side="right") - 1

@@ -199,8 +199,10 @@ def _is_shifted(first: Block, second: Block) -> bool:
 def _continued(first: Block, second: Block, turns: int, period: int) -> Block:
     """Return the block that is so many periods after the second of two."""
     parts = [
-        other._replace(addresses=other.addresses + turns * (other.addresses - one.addresses))
-        for one, other in zip(first.parts, second.parts, strict=True)
+        Part(rows, addresses + turns * (addresses - earlier.addresses), strides, times)
+        for earlier, (rows, addresses, strides, times) in zip(
+            first.parts, second.parts, strict=True
+        )
     ]
     return replace(second, index=second.index + turns * period, parts=parts)
 

@@ -193,8 +193,10 @@ class CoreTrack:
                 positions.append(position)
                 moments.append(offset / period)
 
+        column = np.array(positions)
+
         def addresses(turns: Array, chosen: Array) -> Array:
-            places = np.add.outer(turns * period, np.array(positions)[chosen])
+            places = np.add.outer(turns * period, column[chosen])
             return block.addresses_at(np.maximum(places, 0))
 
         return Period(rows, np.array(moments), addresses, self._core.timeline, period)

@@ -149,7 +149,10 @@ class Cache:
         def take_back() -> None:
             self._ranges, self._room, self._leaving, self._leaving_dirty_share = before
             for sectors, which, states in reversed(changes):
-                sectors.array[which] = np.frombuffer(states, np.uint8)
+                if type(which) is slice:
+                    sectors.states[which] = states
+                else:
+                    sectors.array[which] = np.frombuffer(states, np.uint8)
 
         try:
             yield take_back

@@ -115,7 +115,7 @@ class Timed:
     @property
     def transfer(self) -> Transfer | None:
         packed = self.packed_transfer
-        return Transfer._make(PACKED_TRANSFER.unpack(packed)) if packed else None
+        return tuple.__new__(Transfer, PACKED_TRANSFER.unpack(packed)) if packed else None
 
     @property
     def awaited(self) -> Timed | None:
