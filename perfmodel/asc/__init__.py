@@ -91,7 +91,13 @@ from .cube.loads import (
     load_data_with_transpose,
     set_load_data_repeat_with_stride,
 )
-from .cube.mmad import mmad, set_hf32_mode, set_hf32_trans_mode, set_mm_layout_transform
+from .cube.mmad import (
+    mmad,
+    mmad_with_sparse,
+    set_hf32_mode,
+    set_hf32_trans_mode,
+    set_mm_layout_transform,
+)
 from .cube.params import (
     CFG_COLUMN_MAJOR,
     CFG_NZ,
@@ -115,6 +121,7 @@ from .cube.params import (
     Nz2NdParams,
     QuantModes,
 )
+from .cube.sparse import load_data_with_sparse
 from .each import call_each
 from .enums import (
     CMPMODE,
@@ -316,14 +323,14 @@ __all__ = [
     "get_sort_offset", "get_sub_block_idx", "get_sub_block_num", "get_task_ratio", "get_tpipe_ptr",
     "half", "ib_set", "ib_wait", "init_const_value", "init_determine_compute_workspace",
     "init_global_memory", "init_output", "init_soc_state", "int4b_t", "int8", "int16", "int32",
-    "int64", "int_", "interleave", "jit", "leaky_relu", "ln", "load_data", "load_data_with_stride",
-    "load_data_with_transpose", "max", "maxs", "min", "mins", "mmad", "mrg_sort", "mul",
-    "mul_add_dst", "mul_add_relu", "mul_cast", "muls", "neg", "notify_next_block", "number", "ors",
-    "pair_reduce_sum", "pipe_barrier", "pop_stack_buffer", "printf", "property", "range",
-    "reciprocal", "reduce_max", "reduce_min", "reduce_sum", "reg", "release_mutex_id", "relu",
-    "repeat_reduce_sum", "reset_loop_mode_para", "reset_mask", "rsqrt", "scalar_cast",
-    "scalar_count_leading_zero", "scalar_get_count_of_value", "scalar_get_sff_value", "scatter",
-    "select", "set_atomic_add", "set_atomic_max", "set_atomic_min", "set_atomic_none",
+    "int64", "int_", "interleave", "jit", "leaky_relu", "ln", "load_data", "load_data_with_sparse",
+    "load_data_with_stride", "load_data_with_transpose", "max", "maxs", "min", "mins", "mmad",
+    "mmad_with_sparse", "mrg_sort", "mul", "mul_add_dst", "mul_add_relu", "mul_cast", "muls", "neg",
+    "notify_next_block", "number", "ors", "pair_reduce_sum", "pipe_barrier", "pop_stack_buffer",
+    "printf", "property", "range", "reciprocal", "reduce_max", "reduce_min", "reduce_sum", "reg",
+    "release_mutex_id", "relu", "repeat_reduce_sum", "reset_loop_mode_para", "reset_mask", "rsqrt",
+    "scalar_cast", "scalar_count_leading_zero", "scalar_get_count_of_value", "scalar_get_sff_value",
+    "scatter", "select", "set_atomic_add", "set_atomic_max", "set_atomic_min", "set_atomic_none",
     "set_atomic_type", "set_cmp_mask", "set_deq_scale", "set_fix_pipe_config",
     "set_fix_pipe_pre_quant_flag", "set_fixpipe_nz2nd_flag", "set_flag", "set_hf32_mode",
     "set_hf32_trans_mode", "set_load_data_repeat_with_stride", "set_loop_mode_para",

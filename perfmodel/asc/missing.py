@@ -16,7 +16,6 @@ _REASONS = {
         "convolution is not modelled. Matmuls may use load_data with LoadData3DParamsV2"
     ),
     r"mmad_mx|LoadData2DMxParams|.*e8m0.*|(fp|float)4.*": "the MX formats are not modelled",
-    r".*_with_sparse": "sparse matrices are not modelled",
     r"mrg_sort4|rp_sort16|proposal_.*": "it is for older chips. Use sort32 and mrg_sort",
     r".*hccl_context": "communication between chips is not modelled",
     r"get_system_cycle|get_program_counter|print_time_stamp|metrics_prof_.*": (

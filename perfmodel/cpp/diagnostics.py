@@ -32,7 +32,6 @@ _FAMILIES = {
     r"SetLoadData(Repeat|Boundary|PaddingValue)|LoadDataRepeatParam|IsResetLoad3dConfig)\b",
     "the MX formats are": r"\b(MmadMx|LoadData2DMxParams|\w*e8m0_t|fp4x2\w*|"
     r"MatmulTypeWithScale|SetScale[AB]Type|DT_FLOAT4_\w+)\b",
-    "sparse matrices are": r"\b((Mmad|LoadData)WithSparse|SparseMatmulType|SetSparse\w*)\b",
     "raw pointers into the cube's buffers are": r"\b(__c[abc]__|__cbuf__)(?!\w)",
     "communication between chips is": r"\b(Hccl\w*|hccl|shmem\w*)\b",
     "capturing launches in a graph is": r"\b(aclmdlRI\w*)\b",

@@ -18,6 +18,9 @@ class Cube(Section):
     scale_table_bytes: int = figure(
         "B", "the Fixpipe's table of scales, FB", gt=0, le=1 << 26, multiple_of=256
     )
+    index_bytes: int = figure(
+        "B", "the indexes of a sparse operand in L0B", gt=0, le=1 << 26, default=16384
+    )
     issue_cycles: float = figure("cycles", "issuing one instruction", fit=(2, 10, 40))
     steps_ahead: int = figure(
         "instructions", "Mmads by which the program may lead the cube", gt=0, default=32

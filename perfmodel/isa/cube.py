@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from ..arithmetic import round_up
+from ..arithmetic import ceil_div, round_up
 from .access import bytes_of, read, write
 from .casts import Saturation, saturated
 from .dtypes import Array, DataType
@@ -24,6 +24,8 @@ FRACTAL_BYTES = SIDE * BLOCK_BYTES
 SUM_BYTES = 4
 """An element of L0C."""
 SUM_FRACTAL_BYTES = SIDE * SIDE * SUM_BYTES
+INDEXES_PER_BYTE = 4
+"""Each element kept of a sparse operand has two bits that say where it stood."""
 UNIT_FLAG = "the unit flag"
 """How the name of a wait begins, if its two instructions overlap block by block."""
 _FLOAT32_MANTISSA = 23
@@ -131,6 +133,12 @@ class Product(NamedTuple):
     mantissa: int = 0
     """In HF32 mode, the bits that the operands keep."""
     ties_to_zero: bool = False
+    is_sparse: bool = False
+    """Whether L0B has only two of every four elements along K."""
+
+    @property
+    def right_k(self) -> int:
+        return ceil_div(self.k, 4) * 2 if self.is_sparse else self.k
 
     @property
     def width(self) -> int:
@@ -158,7 +166,16 @@ class Product(NamedTuple):
 
     def right_matrix(self, flat: Array) -> Array:
         columns = flat.reshape(-1, self.columns, self.width).transpose(1, 0, 2)
-        return columns.reshape(self.columns, -1)[:, : self.k].T
+        return columns.reshape(self.columns, -1)[:, : self.right_k].T
+
+    def spread(self, kept: Array, indexes: Array) -> Array:
+        """Return a sparse right matrix with its zeros. The second of a pair counts from 1."""
+        codes = indexes.reshape(-1, 1) >> np.arange(0, 8, 2) & 3
+        row = np.arange(self.right_k)[:, None]
+        places = row // 2 * 4 + np.minimum(self.right_matrix(codes) + row % 2, 3)
+        whole = np.zeros((2 * self.right_k, self.columns), kept.dtype)
+        np.add.at(whole, (places, np.arange(self.columns)), kept)
+        return whole[: self.k]
 
     def as_stored(self, matrix: Array) -> Array:
         """Return a matrix of sums in the order of L0C."""
@@ -169,6 +186,7 @@ class Product(NamedTuple):
 class Mmad(CubeOperation):
     """Takes the left and the right operand and then, unless it starts from zero, its start.
 
+    The indexes of a sparse product come last.
     It fills whole fractals, so the padding of the result comes from that of the operands.
     """
 
@@ -180,8 +198,11 @@ class Mmad(CubeOperation):
     def result(self, operands: Sequence[Any], dtype: DataType, saturate: Saturation) -> Array:
         product = self.product
         left, right = (self._widened(each) for each in operands[:2])
+        right = product.right_matrix(right)
+        if product.is_sparse:
+            right, operands = product.spread(right, operands[-1]), operands[:-1]
         # A board's order of additions is not documented. In float64 the order hardly matters.
-        sums = product.as_stored(product.left_matrix(left) @ product.right_matrix(right))
+        sums = product.as_stored(product.left_matrix(left) @ right)
         if len(operands) > 2:
             sums += self._start(operands[2])
         if dtype.is_int():
@@ -193,6 +214,8 @@ class Mmad(CubeOperation):
     def undefined(self, lanes: Sequence[Any]) -> Any:
         product = self.product
         left, right = map(_lanes, lanes[:2]) if product.dtype.bits < 8 else lanes[:2]
+        if product.is_sparse:
+            right, lanes = right.reshape(-1) | lanes[-1].repeat(INDEXES_PER_BYTE), lanes[:-1]
         rows = product.left_matrix(left).any(axis=1, keepdims=True)
         sums = product.as_stored(np.asarray(rows | product.right_matrix(right).any(axis=0)))
         return sums | self._start(lanes[2]) if len(lanes) > 2 else sums

@@ -93,6 +93,8 @@ class CubeMoveUnit(Unit):
         if isinstance(operation, Fixpipe):
             written = target.nbytes / figures.local_bytes_per_cycle
             return max(written, _reading_cycles(figures, instruction))
+        if target.buffer.memory.space == "INDEX":  # they travel beside their elements
+            return 0.0
         rate = {
             "L0A": figures.l0a_bytes_per_cycle,
             "L0B": figures.l0b_bytes_per_cycle,

@@ -375,5 +375,5 @@ def test_what_the_model_lacks_is_refused_by_name():
     plain = adv.MatmulType(GM, ND, asc.float16)
     with pytest.raises(perfmodel.Error, match="A at A2"):
         adv.Matmul(adv.MatmulType(asc.TPosition.A2, NZ, asc.float16), plain, plain)
-    with pytest.raises(perfmodel.Error, match="set_sparse_index"):
-        adv.Matmul(plain, plain, plain).set_sparse_index(None)
+    with pytest.raises(perfmodel.Error, match="set_batch_num"):
+        adv.Matmul(plain, plain, plain).set_batch_num(1, 1)

@@ -10,6 +10,7 @@ from ...errors import Error
 from ...isa import dtypes
 from ...isa.cube import (
     FRACTAL_BYTES,
+    INDEXES_PER_BYTE,
     SIDE,
     SUM_BYTES,
     SUM_FRACTAL_BYTES,
@@ -38,6 +39,7 @@ from .operands import (
     values_of,
 )
 from .params import MmadParams
+from .sparse import indexes_of
 
 BIAS_ALIGNMENT = 64
 _EIGHT_BIT_FLOATS = {dtypes.float8_e4m3fn, dtypes.float8_e5m2}
@@ -65,15 +67,35 @@ def mmad(  # type: ignore[misc]  # pyasc names the fourth argument by what it is
     params: MmadParams | None = None,
 ) -> None:
     """Multiply `fm`, in L0A, by `filter`, in L0B. There are no strides: all three are packed."""
-    core, cube = on_cube("mmad")
     if isinstance(bias, MmadParams):
         bias, params = None, bias
     if type(params) is not MmadParams:
         raise Error("call mmad(dst, fm, filter, params) or mmad(dst, fm, filter, bias, params).")
-    places = place(dst, "mmad"), place(fm, "mmad"), place(filter, "mmad")
+    _issue(dst, fm, filter, bias, params, False)
+
+
+def mmad_with_sparse(
+    dst: LocalTensor, fm: LocalTensor, filter: LocalTensor, mmad_params: MmadParams
+) -> None:
+    """The same for an int8 `filter` from `load_data_with_sparse`. `k` is the whole K."""
+    if type(mmad_params) is not MmadParams or getattr(fm, "dtype", None) is not dtypes.int8:
+        raise Error("call mmad_with_sparse(dst, fm, filter, params), with operands of int8.")
+    _issue(dst, fm, filter, None, mmad_params, True)
+
+
+def _issue(
+    dst: LocalTensor,
+    fm: LocalTensor,
+    filter: LocalTensor,
+    bias: LocalTensor | None,
+    params: MmadParams,
+    is_sparse: bool,
+) -> None:
+    core, cube = on_cube("mmad")
+    places = place(dst, "mmad"), place(fm, "mmad"), place(filter, "mmad"), is_sparse
     key = places, bias and place(bias, "mmad"), _values(params), cube.hf32, cube.hf32_ties_to_zero
     call = cube.calls.get(key) or prepared(
-        core, cube, key, functools.partial(_prepare, core, cube, dst, fm, filter, bias, params)
+        core, cube, key, lambda: _prepare(core, cube, dst, fm, filter, bias, params, is_sparse)
     )
     if not call:
         return
@@ -93,6 +115,7 @@ def _prepare(
     right: LocalTensor,
     bias: LocalTensor | None,
     params: MmadParams,
+    is_sparse: bool,
 ) -> _Prepared | None:
     for tensor, name, space in ((dst, "dst", "L0C"), (left, "fm", "L0A"), (right, "filter", "L0B")):
         require_space(core, tensor, f"the {name} of mmad", space)
@@ -102,6 +125,8 @@ def _prepare(
     if min(m, n, k) <= 0:
         return None
     product = _product(core, cube, m, n, k, left.dtype, params)
+    if is_sparse:  # which has no mode for a single row
+        product = product._replace(left="ZZ", is_sparse=True)
     bits, depth = left.dtype.bits, round_up(k, product.width)
     if k * bits % 8:
         core.report("illegal", f"k is {k}, but must be even for {left.dtype}.", "pad K with zeros.")
@@ -110,11 +135,14 @@ def _prepare(
     else:
         bands = ((product.rows // SIDE, SIDE * product.stored_k * bits // 8),)
         left_region = region_of(core, left, SIDE * depth * bits // 8, bands, 0, FRACTAL_BYTES)
-    right_region = region_of(core, right, depth * product.columns * bits // 8, (), 0, FRACTAL_BYTES)
+    right_bytes = round_up(product.right_k, product.width) * product.columns * bits // 8
+    right_region = region_of(core, right, right_bytes, (), 0, FRACTAL_BYTES)
     blocks = ((product.columns // SIDE, round_up(m, SIDE) * SIDE * SUM_BYTES),)
     sums = region_of(core, dst, product.rows * SIDE * SUM_BYTES, blocks, 0, SUM_FRACTAL_BYTES)
     start = _start(core, dst, sums, bias, params, product)
     reads = (left_region, right_region, *([start] if start else []))
+    if is_sparse:
+        reads += (region_of(core, indexes_of(core, right), right_bytes // INDEXES_PER_BYTE),)
     is_small = product.fractals < core.chip.limits["mmad_unbarriered_fractals"].least
     operation = _mmad(product, start not in (None, sums), is_small, bool(unit_flag))
     work = core.session.rows.work(core.pipe_of["cube"], operation, (sums,), reads, m * n * k)

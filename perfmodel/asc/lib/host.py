@@ -16,6 +16,7 @@ from ...launch.sequence import SURROUNDINGS
 from ..adv.matmul.checks import base_units
 from ..adv.matmul.problem import Shape
 from ..adv.matmul.settings import CubeFormat, ScheduleType
+from ..adv.matmul.sparse import STEP_GRAIN
 from ..adv.matmul.tiling import TCubeTiling
 from ..enums import TPosition
 from .tiling_search import NoTilingError, Room, Wishes, choose
@@ -139,6 +140,10 @@ class MatmulApiTiling:
         self._wishes.has_bias = bool(is_bias_in)
         return 0
 
+    def set_sparse(self, is_sparse_in: bool = False) -> int:
+        self._wishes.is_sparse = bool(is_sparse_in)
+        return 0
+
     def set_dequant_type(self, dequant_type: DequantType) -> int:
         self._wishes.has_scales = dequant_type == DequantType.TENSOR
         return 0
@@ -249,6 +254,8 @@ class MatmulApiTiling:
             raise Error("get_tiling needs M, N and K. Call set_shape and set_org_shape first.")
         wishes.input_bits = self._dtype.bits
         wishes.units = base_units(self._dtype, self._turns_a, self._turns_b)
+        if wishes.is_sparse:
+            wishes.units = wishes.units._replace(k=STEP_GRAIN)
         wishes.walks_m_first = self._traverse != MatrixTraverse.FIRSTN
         try:
             cuts = choose(wishes)

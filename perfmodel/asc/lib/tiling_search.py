@@ -59,6 +59,7 @@ class Wishes:
     has_bias: bool = False
     has_scales: bool = False
     splits_k: bool = False
+    is_sparse: bool = False
     schedule: ScheduleType = ScheduleType.INNER_PRODUCT
     walks_m_first: bool = True
     share: Shape = _UNSET

@@ -10,6 +10,7 @@ from ...core import Core
 from ...enums import TPosition
 from .problem import Declaration, Problem, Shape
 from .settings import CubeFormat, IterateMode, MatmulConfig, MatmulType, unsupported
+from .sparse import check_sparse
 from .tiling import FRACTAL_ROWS, Cuts, TCubeTiling, faults
 
 _GM_OR_UB = TPosition.GM, TPosition.VECIN, TPosition.VECOUT, TPosition.VECCALC
@@ -121,6 +122,8 @@ def check_share(core: Core, declared: Declaration, cuts: Cuts, problem: Problem)
             "an A in the format VECTOR is one row, and is never transposed.",
             "declare it as ND, or give this core an M of 1.",
         )
+    if declared.b.is_sparse:
+        check_sparse(core, cuts, problem)
     if declared.a.dtype.bits < 8:
         _check_packed(core, problem)
     units = base_units(declared.a.dtype, problem.a.is_transposed, not problem.b.is_transposed)

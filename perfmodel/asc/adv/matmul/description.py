@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterator
 
 from ....errors import Error
+from ....isa.dtypes import uint8
 from ....record.scalars import as_index
 from ...core import current
 from ...tensors import GlobalTensor, LocalTensor, Tensor, is_local, require_bound
@@ -64,6 +65,15 @@ class Description:
             raise unsupported("a bias in an outer product")
         bias = self._in_gm("bias", tensor, self.declared.bias)
         self._problem, self._order = self._problem._replace(bias=bias), None
+
+    def set_sparse_index(self, index_global: GlobalTensor) -> None:
+        """Give the start of this core's indexes of a sparse B: bytes in NZ, in rows of eight."""
+        is_bytes = isinstance(index_global, GlobalTensor) and index_global.dtype is uint8
+        if not (is_bytes and self.declared.b.is_sparse):
+            raise Error(
+                "set_sparse_index takes a GlobalTensor of uint8, and needs B declared is_sparse."
+            )
+        self._problem, self._order = self._problem._replace(indexes=index_global[0:]), None
 
     def disable_bias(self) -> None:
         self._problem = self._problem._replace(bias=None)

@@ -16,7 +16,7 @@ from ...copies import data_copy
 from ...copying.modes import set_atomic_add, set_atomic_max, set_atomic_min, set_atomic_none
 from ...core import Core
 from ...cube.fixpipe import fixpipe
-from ...cube.mmad import mmad, set_hf32_mode, set_hf32_trans_mode
+from ...cube.mmad import mmad, mmad_with_sparse, set_hf32_mode, set_hf32_trans_mode
 from ...cube.params import FixpipeConfig, MmadParams, Nd2NzParams
 from ...enums import TPosition
 from ...properties import cube_of
@@ -26,6 +26,7 @@ from .problem import Declaration, Operand, Problem, Span, Tile, predicted
 from .results import ResultLayout, Target, may_scale, sum_type
 from .settings import CubeFormat
 from .slots import Arena, Ring, Slot, hand_over, place, same_bytes, spend
+from .sparse import SparseStage
 from .staging import Source
 from .stays import PreloadingStage, stage_for
 from .tiling import FRACTAL_ROWS, Cuts
@@ -194,7 +195,10 @@ class Engine:
             left, right = self._l0a[self._l0.turn], self._l0.tensor
             slot.await_free()
             feed(core, left, block_a, m, depth, is_a=True, is_turned=a.k_runs_down)
-            feed(core, right, block_b, n, depth, is_a=False, is_turned=b.k_runs_down)
+            if isinstance(self._b, SparseStage):
+                self._b.feed(right, block_b, n, depth)
+            else:
+                feed(core, right, block_b, n, depth, is_a=False, is_turned=b.k_runs_down)
             slot.pass_on()
             self._a.after_step(phase, ends_k)
             self._b.after_step(phase, ends_k)
@@ -207,11 +211,14 @@ class Engine:
                 unit_flag=self._unit_flag(is_last),
                 k_direction_align=pads_k,
             )
-            if table is not None:
+            if declared.b.is_sparse:  # which finds any bias at the start of the table
+                mmad_with_sparse(sums, left, right, params)
+            elif table is not None:
                 mmad(sums, left, right, table, params)
-                self._common.table_slot.free()
             else:
                 mmad(sums, left, right, params)
+            if table is not None:
+                self._common.table_slot.free()
             if is_small:
                 core.ordering.barrier(core.kind.pipe_named("M"))
             slot.free()
@@ -287,10 +294,11 @@ class Engine:
                 operand.tensor, down, form, rows, columns, *share, splits, not axis, operand.loader
             )
 
-        return (
-            source(problem.a, a.format, problem.a.is_transposed, 0, whole.k_a),
-            source(problem.b, b.format, not problem.b.is_transposed, 1, whole.k_b),
-        )
+        right = source(problem.b, b.format, not problem.b.is_transposed, 1, whole.k_b)
+        if b.is_sparse:
+            columns, depth = right.columns // 2, right.depth // 2
+            right = right._replace(columns=columns, depth=depth, indexes=problem.indexes)
+        return source(problem.a, a.format, problem.a.is_transposed, 0, whole.k_a), right
 
     def _load_row(self, into: Ring, row: GlobalTensor, count: int) -> None:
         """Load exactly `count` elements, as a matrix of one row."""

@@ -23,7 +23,7 @@ from .slots import hand_over
 
 _LACKING = frozenset(
     [
-        *("set_batch_num", "set_sparse_index", "set_self_define_data", "set_user_def_info"),
+        *("set_batch_num", "set_self_define_data", "set_user_def_info"),
         *("async_get_tensor_c", "wait_get_tensor_c", "get_offset_c"),
     ]
 )

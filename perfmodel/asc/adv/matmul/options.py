@@ -25,6 +25,7 @@ def features_of(declared: Declaration) -> list[str]:
         "the IBShare template": config.do_ib_share_norm,
         "C at CO1": c.position == TPosition.CO1,
         "an operand in L1": a.is_in_l1 or b.is_in_l1,
+        "a sparse B": b.is_sparse,
         "batches": a.layout != LayoutMode.NONE,
     }
     return [name for name, value in has.items() if value]
@@ -44,9 +45,13 @@ def check_options(declared: Declaration) -> None:
         raise Error("an outer product needs an iterate_order in its MatmulConfig.")
     if config.is_partial_output and (config.en_unit_flag or config.reorders_k):
         raise unsupported("is_partial_output with en_unit_flag or enable_kdim_reorder_load")
-    needs_mdl = config.is_partial_output or policy == MatmulPolicy.NBuffer33MatmulPolicy
+    needs_mdl = (
+        config.is_partial_output or b.is_sparse or policy == MatmulPolicy.NBuffer33MatmulPolicy
+    )
     if needs_mdl and not config.do_multi_data_load:
         raise Error(f"{features[0]} needs the MDL template. Take the config from get_mdl_config.")
+    if a.is_sparse or c.is_sparse or (b.is_sparse and {a.dtype.name, b.dtype.name} != {"int8"}):
+        raise Error("only B can be sparse, and only in a product of int8.")
     if config.do_ib_share_norm and (a.ib_share == b.ib_share or config.do_multi_data_load):
         raise Error("the IBShare template is not MDL, and needs ib_share in one of A and B alone.")
     if any(each.ib_share and each.position != TPosition.GM for each in (a, b)):
@@ -62,7 +67,7 @@ def check_place(declared: Declaration, is_served: bool) -> None:
     """Some options exist only for an object that vector cores drive, and some only for others."""
     config, is_in_l0c = declared.config, declared.c.position == TPosition.CO1
     is_banded = declared.policy == MatmulPolicy.NBuffer33MatmulPolicy
-    if is_served and (config.schedule_type or is_banded or is_in_l0c):
+    if is_served and (config.schedule_type or is_banded or is_in_l0c or declared.b.is_sparse):
         raise Error(
             f"{features_of(declared)[0]} works only where the cube core makes the calls. Use "
             "matmul_cube_only=True, or ASCENDC_CUBE_ONLY in C++."

@@ -61,6 +61,8 @@ class Problem(NamedTuple):
     hf32_rounding: int | None = None
     sums: LocalTensor | None = None
     """The kernel's own part of L0C, if C is declared at CO1."""
+    indexes: GlobalTensor | None = None
+    """Those of a sparse B."""
 
 
 class Span(NamedTuple):

@@ -73,6 +73,8 @@ class MatmulType:
     layout: LayoutMode = LayoutMode.NONE
     ib_share: bool = False
     """Whether both vector cores of a block give the same matrix."""
+    is_sparse: bool = False
+    """Whether B has only two of every four elements along K. See `set_sparse_index`."""
 
     @property
     def is_in_l1(self) -> bool:

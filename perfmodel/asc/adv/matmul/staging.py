@@ -39,6 +39,7 @@ class Source(NamedTuple):
     """Whether rows that lie too far apart for one copy take a copy each."""
     is_a: bool
     loader: Loader | None
+    indexes: GlobalTensor | None = None
 
 
 class Window(NamedTuple):

@@ -11,6 +11,7 @@ from ...tensors import LocalTensor
 from .problem import Declaration, Span
 from .settings import MatmulPolicy, MatmulType
 from .slots import Arena, Slot, same_bytes
+from .sparse import SparseStage
 from .staging import MdlStage, NormStage, Source, Stage, Window, matrix_in
 from .tiling import Cuts, Side
 
@@ -21,7 +22,9 @@ def stage_for(l1: Arena, declared: Declaration, cuts: Cuts, role: str) -> Stage:
     if operand.is_in_l1:
         return GivenStage(l1.core, cuts, side, operand.dtype)
     kind: type[MdlStage | NormStage | BandStage | SharedStage]
-    if not config.do_multi_data_load:
+    if operand.is_sparse:
+        kind = SparseStage
+    elif not config.do_multi_data_load:
         kind = SharedStage if config.do_ib_share_norm and operand.ib_share else NormStage
     elif role == "a" and declared.policy == MatmulPolicy.NBuffer33MatmulPolicy:
         kind = BandStage

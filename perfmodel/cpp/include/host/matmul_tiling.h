@@ -107,6 +107,7 @@ public:
     PERFMODEL_SETTER(SetBiasType, "set_bias_type")
     PERFMODEL_SETTER(EnableBias, "enable_bias")
     PERFMODEL_SETTER(SetBias, "enable_bias")
+    PERFMODEL_SETTER(SetSparse, "set_sparse")
     PERFMODEL_SETTER(SetDequantType, "set_dequant_type")
     PERFMODEL_SETTER(SetShape, "set_shape")
     PERFMODEL_SETTER(SetOrgShape, "set_org_shape")

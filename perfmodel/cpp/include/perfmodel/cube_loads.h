@@ -244,6 +244,13 @@ PERFMODEL_LOAD(LoadDataWithTranspose, "load_data_with_transpose", LocalTensor,
                LoadData2dTransposeParamsV2)
 #undef PERFMODEL_LOAD
 
+template <typename T, typename U>
+void LoadDataWithSparse(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                        const LocalTensor<U>& indexes, const LoadData2DParams& params,
+                        PERFMODEL_SITE) {
+    perfmodel::Call(site, "load_data_with_sparse", dst, src, indexes, params);
+}
+
 // The record's type is deduced, so that a braced list is never taken for one.
 template <typename T, typename Params>
 std::enable_if_t<std::is_same_v<Params, Dn2NzParams>> DataCopy(const LocalTensor<T>& dst,

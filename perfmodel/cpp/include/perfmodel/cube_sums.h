@@ -201,6 +201,11 @@ void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& left, const LocalTens
           const LocalTensor<V>& bias, const MmadParams& params, PERFMODEL_SITE) {
     perfmodel::Call(site, "mmad", dst, left, right, bias, params);
 }
+template <typename T, typename U>
+void MmadWithSparse(const LocalTensor<T>& dst, const LocalTensor<U>& left,
+                    const LocalTensor<U>& right, const MmadParams& params, PERFMODEL_SITE) {
+    perfmodel::Call(site, "mmad_with_sparse", dst, left, right, params);
+}
 
 inline void SetHF32Mode(bool isOn, PERFMODEL_SITE) { perfmodel::Call(site, "set_hf32_mode", isOn); }
 inline void SetHF32Mode(HF32Mode mode, PERFMODEL_SITE) {

@@ -27,7 +27,7 @@ struct Declared {};
 template <typename Operand>
 void Put(Message& message, Declared<Operand>) {
     PutRecord(message, "adv.MatmulType", Operand::pos, Operand::format, Type<typename Operand::T>(),
-              Operand::isTrans, Operand::layout, Operand::ibShare);
+              Operand::isTrans, Operand::layout, Operand::ibShare, Operand::isSparse);
 }
 
 inline void Put(Message& message, const MatmulConfig& config) {
@@ -121,6 +121,9 @@ public:
     template <typename Tensor>
     void SetBias(const Tensor& tensor, PERFMODEL_SITE) {
         Tell(site, "set_bias", tensor);
+    }
+    void SetSparseIndex(const GlobalTensor<uint8_t>& indexes, PERFMODEL_SITE) {
+        Tell(site, "set_sparse_index", indexes);
     }
     void DisableBias(PERFMODEL_SITE) { Tell(site, "disable_bias"); }
     void ClearBias(PERFMODEL_SITE) { DisableBias(site); }

@@ -193,8 +193,15 @@ struct MatmulType {
     using T = Element;
     static constexpr TPosition pos = position, srcPos = origin;
     static constexpr CubeFormat format = form;
-    static constexpr bool isTrans = transposes, ibShare = isShared;
+    static constexpr bool isTrans = transposes, ibShare = isShared, isSparse = false;
     static constexpr LayoutMode layout = batches;
+};
+
+template <TPosition position, TPosition indexPosition, CubeFormat form, typename Element,
+          bool transposes = false, LayoutMode batches = LayoutMode::NONE, bool isShared = false>
+struct SparseMatmulType : MatmulType<position, form, Element, transposes, batches, isShared> {
+    static_assert(indexPosition == TPosition::GM, "the model takes sparse indexes only from GM");
+    static constexpr bool isSparse = true;
 };
 
 template <typename T>
