@@ -44,11 +44,15 @@ class Device:
         self._used: set[Allocation] = set()
         self._kernels: set[str] = set()
 
-    def time(self, name: str, program: Program, options: Options, samples: bool) -> Timeline:
-        """Time the launch of a kernel, and keep the state in which it leaves the chip."""
+    def require_in_time(self, program: Program) -> None:
+        """Refuse a launch that these blocks of it are sure to take past the deadline."""
         for bound in (least_time_us, time_alone_us) if self._deadline_us < math.inf else ():
             if (least_us := bound(program, self._options.chip)) > self._deadline_us:
                 raise TooSlowError(least_us)
+
+    def time(self, name: str, program: Program, options: Options, samples: bool) -> Timeline:
+        """Time the launch of a kernel, and keep the state in which it leaves the chip."""
+        self.require_in_time(program)
         if self.held is not None:
             self.cache = InheritedCache(options.chip.l2, self.held, program.arguments)
         elif self._options.l2 == "warm":

@@ -36,7 +36,7 @@ def simulate(job: Job, options: Options, device: Device) -> Simulation:
         "auto": _FEW_INSTRUCTIONS if is_bare else _FEW_IF_ALL_ARE_RUN,
     }[options.engine]
     with collector_paused():
-        recording = _recorded(job, options)
+        recording = _recorded(job, options, device)
         # Before the timing, so that a refused launch leaves the device as it was.
         findings = _reported(recording.findings, options)
         samples = recording.program.length >= fewest
@@ -51,13 +51,13 @@ def simulate(job: Job, options: Options, device: Device) -> Simulation:
     return simulation
 
 
-def _recorded(job: Job, options: Options) -> Recording:
+def _recorded(job: Job, options: Options, device: Device) -> Recording:
     try:
-        return Recordings(job, options).best(may_sample=options.engine != "exact")
+        return Recordings(job, options, device).best(may_sample=options.engine != "exact")
     except CubeNeededError:
         if not job.is_undeclared:
             raise
-    return _recorded(replace(job, kind=CUBE, vector_cores=2, is_undeclared=False), options)
+    return _recorded(replace(job, kind=CUBE, vector_cores=2, is_undeclared=False), options, device)
 
 
 def retimed(simulation: Simulation, chip: Chip, program: Program | None = None) -> Simulation:

@@ -27,6 +27,7 @@ from ..record.watchdog import watching
 from ..sample.loops import Predictor
 from ..values.execute import execute
 from ..values.inputs import KnownInputs
+from .device import Device, TooSlowError
 from .job import Job
 from .options import Options
 
@@ -51,8 +52,9 @@ class Recording:
 class Recordings:
     """The ways to record one job."""
 
-    def __init__(self, job: Job, options: Options) -> None:
-        self._job, self._options = job, options
+    def __init__(self, job: Job, options: Options, device: Device | None = None) -> None:
+        """The `device` may refuse a job as too slow once its first block is known."""
+        self._job, self._options, self._device = job, options, device
         self._reads_inputs = False
         self._may_gain = True
         """Whether any of its loops can be predicted, as far as is known."""
@@ -145,8 +147,10 @@ class Recordings:
                     numbers = predictor.blocks(count, recorded, predicted)
                     for number in numbers if with_blocks else range(count):
                         recorded.append(self._alone(session, cores[number]))
+                        if self._device and job.is_regular and len(recorded) == 1:
+                            self._device.require_in_time(self._recording(session, recorded).program)
             predictor.require_finished()
-        except (InstructionLimitError, ValuesNeededError):
+        except (InstructionLimitError, TooSlowError, ValuesNeededError):
             raise
         except Error:  # a full run reports it in the kernel's own terms, if it was not ours
             return None

@@ -50,7 +50,9 @@ def time_alone_us(program: Program, chip: Chip) -> float:
     Unlike `least_time_us`, it counts the time in which the pipes wait for each other.
     """
     first = program.blocks[0]
-    is_cheap = len(program.blocks) >= _FEWEST_BLOCKS and first.length <= _LONGEST_BLOCK
+    # The fast engine must simulate what does not repeat, and on many cores.
+    longest = max(_LONGEST_BLOCK, 2 * sum(len(part.rows) for part in first.parts))
+    is_cheap = program.block_count >= _FEWEST_BLOCKS and first.length <= longest
     if not is_cheap or has_signals(program.rows):
         return 0.0
     return (
