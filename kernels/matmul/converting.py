@@ -33,18 +33,26 @@ class Converter:
         count: int,
         cores: int,
     ) -> None:
-        """Do this core's part of `count` matrices. Pieces are numbered along the rows."""
+        """Do this core's part of `count` matrices. Cores share out the axis with most pieces."""
         nz, nd = global_tensor(target, asc.int8), global_tensor(source, asc.int8)
         rows, pitch = matrix.stored_shape[0], matrix.stored_shape[1] * matrix.dtype.itemsize
         padded, span = round_up(rows, FRACTAL_ROWS), _BLOCKS * BLOCK_BYTES
-        down, across = ceil_div(rows, _ROWS), ceil_div(pitch, span)
-        for piece in asc.range(asc.get_block_idx(), count * down * across, cores):
-            band, left = piece // across, piece % across * span
-            number, top = band // down, band % down * _ROWS
+
+        def piece(number: int, top: int, left: int) -> None:
             height, length = int(min(_ROWS, rows - top)), int(min(span, pitch - left))
             loaded = self._load(nd[(number * rows + top) * pitch + left :], height, length, pitch)
             start = (number * round_up(pitch, BLOCK_BYTES) + left) * padded + top * BLOCK_BYTES
             self._store(nz[start:], loaded, height, ceil_div(length, BLOCK_BYTES), padded)
+
+        # Each loop moves evenly through GM, so that a timing-only run can predict it.
+        loops = [(0, count, 1), (0, rows, _ROWS), (0, pitch, span)]
+        shared = max(range(len(loops)), key=lambda axis: ceil_div(*loops[axis][1:]))
+        _, stop, step = loops[shared]
+        loops[shared] = int(asc.get_block_idx()) * step, stop, cores * step
+        for number in asc.range(*loops[0]):
+            for top in asc.range(*loops[1]):
+                for left in asc.range(*loops[2]):
+                    piece(number, top, left)
 
     def _load(
         self, source: asc.GlobalTensor, height: int, length: int, pitch: int
