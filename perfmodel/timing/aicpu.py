@@ -28,8 +28,8 @@ class AiCpuUnit(Unit):
         reads = [row.moved(each, address) for each in instruction.reads]
         writes = [row.moved(each, address) for each in instruction.writes]
         access = NO_PORT, instruction.cached, block.core
-        parts = [memory.load(start, each.compact(), 0, *access) for each in reads]
-        parts += [memory.store(start, each, 0, *access) for each in writes]
+        parts = [Transfer(*memory.load(start, each.compact(), 0, *access)) for each in reads]
+        parts += [Transfer(*memory.store(start, each, 0, *access)) for each in writes]
         streaming_ns = sum(part.l2_bytes for part in parts) / chip.aicpu.core_gb_s
         computing_ns = _computing_ns(instruction, writes + reads, chip.aicpu)
         busy = max(streaming_ns, computing_ns) * chip.cycles_per_ns

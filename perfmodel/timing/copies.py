@@ -10,7 +10,7 @@ from ..isa.operations import NDDMA, Flow
 from ..isa.regions import BLOCK_BYTES, Region
 from ..isa.stream import Row
 from .memory import NO_PORT, MemorySystem, Port
-from .timeline import BlockTimeline, Limit, Transfer
+from .timeline import BlockTimeline, Figures, Limit, Transfer
 from .unit import Shared, Unit
 
 
@@ -37,7 +37,7 @@ class CopyUnit(Unit):
         cached, origin, sector = instruction.cached, row.address, self._sector
         ports: dict[int, Port] = {}  # all that an address changes is the alignment
 
-        def start(now: float, address: int, block: BlockTimeline) -> Transfer:
+        def start(now: float, address: int, block: BlockTimeline) -> Figures:
             shift = address - origin
             port = ports.get(shift % sector)
             if port is None:
@@ -50,8 +50,8 @@ class CopyUnit(Unit):
         self, now: float, region: Region, shift: int, port: Port, cached: bool, core: int
     ) -> Transfer:
         # L2 does the arithmetic, so it must first hold what is there.
-        fetch = self.memory.load(now, region, shift, NO_PORT, cached, core)
-        store = self.memory.store(now, region, shift, port, cached, core)
+        fetch = Transfer(*self.memory.load(now, region, shift, NO_PORT, cached, core))
+        store = Transfer(*self.memory.store(now, region, shift, port, cached, core))
         return store._replace(
             end=max(store.end, fetch.end),
             l2_bytes=store.l2_bytes + fetch.l2_bytes,

@@ -22,12 +22,13 @@ from .cursor import Cursor
 from .memory import MemorySystem
 from .plans import Plan, Plans
 from .signals import Arrival, Signals
-from .timeline import PACKED_TRANSFER, UNKNOWN, BlockTimeline, Timed, Transfer
+from .timeline import PACKED_TRANSFER, UNKNOWN, BlockTimeline, Figures, Timed
 
 Process = Generator[simpy.Event, Any, None]
 
-_Queued = tuple[Timed, Plan, list[tuple[Timed, float]]]
-"""An issued instruction, its plan, and whom it waits for, with each flag's delay."""
+_Needs = tuple[Timed, float, "_Needs"] | None
+"""Whom an instruction waits for, that flag's delay, and the rest. A list would be more objects."""
+_Queued = tuple[Timed, Plan, _Needs]
 
 
 class Readiness(NamedTuple):
@@ -58,7 +59,7 @@ class Core:
     ) -> None:
         """A core `is_cold` if it has yet to touch GM, and to fetch any code that it lacks."""
         self.timeline = timeline
-        self.cursor = Cursor(timeline.block, 128 if machine.is_watched else 1024)
+        self.cursor = Cursor(timeline.block)
         pipes = range(len(timeline.kind.pipes))
         self.issued: list[list[Timed]] = [[] for _ in pipes]
         self.latest: Timed | None = None
@@ -107,7 +108,8 @@ class Core:
             # The memory system is first come, first served, so it can tell the end at once.
             step, plan, _ = queues[pipe][0]
             transfer = plan.access(start, step.address, timeline)
-            self._retire(pipe, transfer.released, transfer.end, transfer)
+            released, end = transfer[0], transfer[1]
+            self._retire(pipe, released, end, transfer)
         ends = (step.end for step in self._retired if step)
         timeline.end = max([self._free_at[PROGRAM], *ends])
 
@@ -131,7 +133,8 @@ class Core:
                         start, after, is_flag = free_at[pipe], retired[pipe], False
                         if step.issued > start:
                             start, after = step.issued, None
-                        for other, delay in needs:
+                        while needs:
+                            other, delay, needs = needs
                             if (ready := other.end + delay) > start:
                                 start, after, is_flag = ready, other, True
                         if start == UNKNOWN:
@@ -177,10 +180,10 @@ class Core:
                 cycles += self._code_fetch
             now = ready + cycles
             step = Timed(row, address, step, held_by, has_waited, cycles, now)
-            needs = []
+            needs: _Needs = None
             for other, back, delay in plan.waits:
                 try:
-                    needs.append((issued[other][back], delay))
+                    needs = issued[other][back], delay, needs
                 except IndexError:  # the stream has been cut, and that instruction is long over
                     continue
             own.append(step)
@@ -211,11 +214,11 @@ class Core:
             end, transfer = step.start + plan.fixed.cycles, None
         else:
             transfer = plan.access(step.start, step.address, self.timeline)
-            end = transfer.end
+            end = transfer[1]
         self._retire(PROGRAM, end, end, transfer)
         return end
 
-    def _retire(self, pipe: int, released: float, end: float, transfer: Transfer | None) -> None:
+    def _retire(self, pipe: int, released: float, end: float, transfer: Figures | None) -> None:
         step, last = self._queues[pipe].popleft()[0], self._retired[pipe]
         step.idle_since = idle_since = last.end if last else self.timeline.start
         step.end = end if end > idle_since else idle_since  # a pipe finishes in order

@@ -126,7 +126,7 @@ class CubeCopyUnit(CopyUnit):
         allocation, offset = source.buffer.memory.allocation, source.low - row.address
 
         def start(now: float, address: int, block: BlockTimeline) -> Transfer:
-            done, place = serve(now, address, block), (allocation, address + offset)
+            done, place = Transfer._make(serve(now, address, block)), (allocation, address + offset)
             if done.hbm_read_bytes:
                 return self._missing(now, done, place)
             if (first := self._arriving.get(place)) and first.end > done.end:

@@ -6,12 +6,14 @@ from collections import deque
 
 from ..isa.stream import Block, Row
 
+_PIECE = 128
+
 
 class Cursor:
     """Writes the stream out a piece at a time, since all of it may not fit in memory."""
 
-    def __init__(self, block: Block, piece: int) -> None:
-        self._block, self._piece = block, piece
+    def __init__(self, block: Block) -> None:
+        self._block = block
         self._written_until = 0
         self.ahead: deque[tuple[Row, int]] = deque()
         """The next instructions to issue, each with its address."""
@@ -25,7 +27,7 @@ class Cursor:
         start = self._written_until
         if start == self._block.length:
             return False
-        piece = self._block.between(start, start + self._piece)
+        piece = self._block.between(start, start + _PIECE)
         self._written_until += piece.length
         self.ahead.extend(zip(piece.rows, piece.addresses.tolist(), strict=True))
         return True

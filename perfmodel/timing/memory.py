@@ -17,7 +17,7 @@ from ..hardware.schema import Chip
 from ..isa.regions import Allocation, Region
 from .cache import Cache
 from .hbm import Hbm
-from .timeline import BlockTimeline, Transfer
+from .timeline import BlockTimeline, Figures
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +40,6 @@ NO_PORT = Port()
 _Claims = dict[tuple[Allocation, int], tuple[float, int, float]]
 """For a place in GM: when its last access ends, whose that is, and when the next has its turn."""
 _MOST_CLAIMS = 4096
-_new = tuple.__new__
-"""Makes a named tuple in half the time of its constructor."""
 
 
 class MemorySystem:
@@ -75,7 +73,7 @@ class MemorySystem:
 
     def load(
         self, now: float, region: Region, shift: int, port: Port, cached: bool, core: int
-    ) -> Transfer:
+    ) -> Figures:
         """Serve a read. Unless it is `cached`, it may hit in L2 but leaves nothing there."""
         least, per_byte, misaligned = port.least, port.per_byte, port.misaligned
         touched, missing, evicted = self.cache.access(region, shift, cached, False)
@@ -112,14 +110,14 @@ class MemorySystem:
         self._loading[place] = end, core, turn
         hbm_wait, l2_wait = begin - l2_begin + crowding, l2_begin - now
         streaming = region.nbytes * per_byte
-        return _new(Transfer, (
+        return (
             released, end, touched, missing, evicted,
             hbm_wait, l2_wait, streaming, port_busy, l2_busy, hbm_busy,
-        ))  # fmt: skip
+        )  # fmt: skip
 
     def store(
         self, now: float, region: Region, shift: int, port: Port, cached: bool, core: int
-    ) -> Transfer:
+    ) -> Figures:
         """Serve a write. It is posted: it waits for HBM only beyond the write buffer."""
         least, per_byte, misaligned = port.least, port.per_byte, port.misaligned
         touched, _, written = self.cache.access(region, shift, cached, True)
@@ -145,10 +143,10 @@ class MemorySystem:
         hbm_wait, l2_wait = begin - l2_begin, l2_begin - now + merging
         streaming = region.nbytes * per_byte
         l2_busy = self._write_free - l2_begin
-        return _new(Transfer, (
+        return (
             released, end, touched, 0.0, written,
             hbm_wait, l2_wait, streaming, port_busy, l2_busy, hbm_busy,
-        ))  # fmt: skip
+        )  # fmt: skip
 
     def use_l2(self, now: float, nbytes: float) -> float:
         """Move bytes that L2 is known to hold, and return when that is done."""

@@ -49,6 +49,7 @@ class Plan:
     issue_cycles: float
     issue_waits: Waits
     waits: Waits
+    """Last first, as a core chains them."""
     fixed: Fixed | None
     signal: Signalling | None
     access: Shared
@@ -90,7 +91,7 @@ class Plans(dict[Row, Plan]):
             pipe,
             cycles if pipe == PROGRAM else cycles + kind.issue_cycles,
             self._waits(PROGRAM, row.issue_waits),
-            waits,
+            waits[::-1],
             cost if isinstance(cost, Fixed) else None,
             cost if isinstance(cost, Signalling) else None,
             cost if callable(cost) else _never,

@@ -63,7 +63,7 @@ def _run_threads(
                 region = Region(region.buffer, region.dtype, 0, sector, (), distinct * sector)
             sent = misses if is_load else asked  # stores go straight through
             serve = memory.load if is_load else memory.store
-            part = serve(start, region, 0, NO_PORT, instruction.cached, core)
+            part = Transfer(*serve(start, region, 0, NO_PORT, instruction.cached, core))
             if is_load:
                 waiting = max(waiting, _latency(part, min(passes, sent), chip))
             again = max(sent * sector - part.l2_bytes, 0)

@@ -10,7 +10,7 @@ from ..hardware.schema import Chip
 from ..isa.instructions import Instruction
 from ..isa.stream import Row, Wait
 from .memory import MemorySystem
-from .timeline import BlockTimeline, Limit, Transfer
+from .timeline import BlockTimeline, Figures, Limit
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Fixed:
     """From then until the pipe starts another; negative if the two overlap."""
 
 
-Shared = Callable[[float, int, BlockTimeline], Transfer]
+Shared = Callable[[float, int, BlockTimeline], Figures]
 """Starts an instruction that uses the memory system, given the time, its address and its block."""
 
 
