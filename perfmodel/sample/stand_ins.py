@@ -52,7 +52,9 @@ def stand_ins(program: Program, chip: Chip, streamed: Streamed, fewest: int) -> 
         count = ENOUGH_CORES
     if 2 * count > len(blocks):
         return None
-    kept = [blocks[(2 * number + 1) * len(blocks) // (2 * count)] for number in range(count)]
+    # Cores start one after another, so the first and the last that has a full share are kept.
+    last = len(blocks) - 1 - (blocks[-1].shape != blocks[-2].shape)
+    kept = [blocks[round(number * last / (count - 1))] for number in range(count)]
     usual = kept[0].counts()
     if usual.total() < _SHORTEST_BLOCK:
         return None

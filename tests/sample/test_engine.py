@@ -140,3 +140,10 @@ def test_hits_that_eviction_is_about_to_overtake_are_not_taken_for_granted():
     fast, exact = both(awkward.awkward, *inputs, **settings)
     assert exact.summary["hbm_read_bytes"] > 50e6
     assert fast.time_us == pytest.approx(exact.time_us, rel=0.03)
+
+
+def test_stand_ins_start_over_the_same_time_as_all_the_cores():
+    chip = {"hw": "ascend910b3", "set": {"launch.per_block_ns": 1000}}
+    fast, exact = both("add", shapes=[(40 * 256 * 80,)], tile=256, **chip)
+    assert len(fast.cores) < 40
+    assert fast.time_us == pytest.approx(exact.time_us, rel=0.005)
