@@ -248,13 +248,18 @@ def _checker(session: Session, options: Options) -> Checker:
 def _cannot_deadlock(program: Program, is_regular: bool) -> bool:
     """Whether blocks that were recorded apart are sure to get past each other's signals.
 
-    Between two kinds of core only the numbers are checked, so the order needs a promise.
+    Where a set and its wait are apart only their numbers are checked, so the order needs a promise.
     """
     operations = {row: row.first.operation for row in program.rows}
     signals = {row: each for row, each in operations.items() if isinstance(each, Signalling)}
     barriers = [row for row, each in signals.items() if each.raises and each.awaits]
     crossing = {row: each for row, each in signals.items() if each.channel.to and is_regular}
-    if len(barriers) + len(crossing) < len(signals):
+    among = {
+        row: each
+        for row, each in signals.items()
+        if is_regular and row not in (*barriers, *crossing) and not each.channel.is_one_group
+    }
+    if len(barriers) + len(crossing) + len(among) < len(signals):
         return False
     kinds = {block.shape: block for block in program.blocks} if signals else {}
     counts = {shape: block.counts() for shape, block in kinds.items()}
@@ -263,6 +268,17 @@ def _cannot_deadlock(program: Program, is_regular: bool) -> bool:
     roster, passed = program.roster, Counter[tuple[Channel, int]]()
     for block, row in itertools.product(program.blocks, crossing):
         passed[crossing[row].channel, block.index] += counts[block.shape][row]
+    for channel in {each.channel for each in among.values()}:
+        # Every core of the kind must raise it as often as the others, and wait as often too.
+        cores = roster.of_kind(channel.kind) if channel.kind else range(roster.size)
+        shapes = {block.shape for block in program.blocks if block.index in cores}
+        rows = [row for row, each in among.items() if each.channel == channel]
+        tallies = {
+            sum(counts[shape][row] for row in rows if among[row].raises == raises)
+            for shape, raises in itertools.product(shapes, (True, False))
+        }
+        if len(tallies) > 1:
+            return False
     return all(
         len({passed[x, core] for kind in roster.kinds for core in x.within(block, kind, roster)})
         == 1

@@ -321,3 +321,12 @@ def test_the_library_keeps_its_promise(kernel, shapes, knobs, cores, hw):
     assert not is_predicted(run)
     assert is_predicted(predicted) or cores > 2 or kernel == "transpose"
     assert stream_of(predicted) == stream_of(run)
+
+
+def test_a_product_whose_cores_set_and_wait_apart_is_predicted_as_it_runs(monkeypatch):
+    given = {"shapes": [(128, 8192), (8192, 512)], "hw": "ascend910b4", "split_k": 8}
+    given |= {"timing_only": True, "engine": "exact"}
+    in_full = perfmodel.run("matmul", check="raise", **given)
+    assert any("cross_core" in x.first.operation.name for x in in_full.simulation.program.rows)
+    monkeypatch.delattr("perfmodel.launch.recording.Recordings._in_full")
+    assert perfmodel.run("matmul", **given).trace.equals(in_full.trace)
