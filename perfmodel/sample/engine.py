@@ -16,7 +16,8 @@ from .rounds import time_by_rounds
 from .skipping import Skipper
 from .stand_ins import ENOUGH_CORES, FEW_CORES, stand_ins
 
-_SATURATED = 0.8
+_SATURATED_HBM, _SATURATED_PIPE = 0.95, 0.8
+"""While HBM still has gaps, where a few cores' copies happen to fall changes their pace."""
 
 
 def time_sampled(
@@ -55,6 +56,6 @@ def _is_saturated(engine: Engine, timeline: Timeline) -> bool:
     """Whether HBM or one pipe of a core was so busy that little else can have mattered."""
     simulated = max(x.end - x.start for x in timeline.blocks)
     return (
-        engine.machine.memory.hbm.busy_cycles > _SATURATED * simulated
-        or least_time_us(timeline.program, timeline.chip) > _SATURATED * timeline.time_us
+        engine.machine.memory.hbm.busy_cycles > _SATURATED_HBM * simulated
+        or least_time_us(timeline.program, timeline.chip) > _SATURATED_PIPE * timeline.time_us
     )
