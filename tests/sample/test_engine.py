@@ -147,3 +147,11 @@ def test_stand_ins_start_over_the_same_time_as_all_the_cores():
     fast, exact = both("add", shapes=[(40 * 256 * 80,)], tile=256, **chip)
     assert len(fast.cores) < 40
     assert fast.time_us == pytest.approx(exact.time_us, rel=0.005)
+
+
+def test_few_cores_do_not_stand_for_many_while_hbm_has_gaps():
+    knobs = {"hw": "ascend910b2", "dtype": "float32", "l2_bypass": "outputs", "tile": 4096}
+    knobs |= {"buffer_num": 2, "scheduler": "uniform", "shapes": [(48 * 4096 * 100,)]}
+    fast, exact = both("maximum", **knobs)
+    assert len(fast.cores) == 16
+    assert fast.time_us == pytest.approx(exact.time_us, rel=0.02)
