@@ -18,7 +18,12 @@ from perfmodel.hardware.loading import load_chip, shipped_folder
 PAGE = Path(__file__).parent.parent / "docs" / "accuracy.md"
 _TABLE = re.compile(r"(<!-- table: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 _MENTIONS_A_BOARD = re.compile(r"board|profil|msprof")
-_KNOWN_TILING = (published.KERNELS, published_cube.KERNELS, published_cube.MIXED_KERNELS)
+_KNOWN_TILING = (
+    published.KERNELS,
+    published_cube.KERNELS,
+    published_cube.MIXED_KERNELS,
+    published_cube.LOADS,
+)
 
 
 def page(folder: Path | None = None) -> str:

@@ -14,11 +14,12 @@ _TRANSCENDENTALS = (asc.exp, asc.ln, asc.sqrt, asc.rsqrt)
 _SLOT_BYTES = 512
 
 
-@asc.jit(index_bits=64)
 def _load_matrix(x: asc.GlobalAddress, variant: Variant, rows: int, width: int) -> None:
-    """Load tile after tile to one place in UB, a row of tiles at a time, and keep none."""
+    """Load tile after tile to one place, a row of tiles at a time, and keep none."""
     (source,) = tensors(variant, [x])
-    (local,) = slots(x.dtype, [0], variant["tile"])
+    to_l1 = variant.get("core_type") == "AIC"
+    position = asc.TPosition.A1 if to_l1 else asc.TPosition.VECCALC
+    local = asc.LocalTensor(x.dtype, position, 0, variant["tile"])
     height, itemsize = variant["bursts"], x.dtype.itemsize
     columns = variant["burst_bytes"] // itemsize
     core, is_shared = asc.get_block_idx(), "every_core_reads_all" in variant
@@ -31,16 +32,27 @@ def _load_matrix(x: asc.GlobalAddress, variant: Variant, rows: int, width: int) 
             for step in asc.range(steps):
                 row = top + ((step + rotation) % steps if rotation else step) * height
                 for column in range(left, left + span, columns):
-                    nbytes = min(columns, width - column) * itemsize
-                    copy_rows(
-                        local, source[row * width + column :], height, nbytes, width * itemsize
-                    )
+                    tile, count = source[row * width + column :], min(columns, width - column)
+                    if to_l1:
+                        params = asc.Nd2NzParams(1, height, count, 0, width, height, 1, 0)
+                        asc.data_copy(local, tile, params)
+                    else:
+                        copy_rows(local, tile, height, count * itemsize, width * itemsize)
     asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+
+
+_load_to_ub = asc.jit(index_bits=64)(_load_matrix)
+_load_to_l1 = asc.jit(index_bits=64, kernel_type=asc.KernelType.AIC_ONLY)(_load_matrix)
+
+
+@operator(name="_data_copy_l1", kind="cube")
+def _loads_to_l1(target: Target, x: TensorSpec, *, variant: Variant) -> Launch:
+    return Launch(_load_to_l1, target.cores, [], (variant, *x.shape))
 
 
 @operator(name="_data_copy_ub")
 def _loads(target: Target, x: TensorSpec, *, variant: Variant) -> Launch:
-    return Launch(_load_matrix, target.cores, [], (variant, *x.shape))
+    return Launch(_load_to_ub, target.cores, [], (variant, *x.shape))
 
 
 def _one_or_two_inputs(knobs: Mapping[str, Any]) -> list[str]:

@@ -72,7 +72,9 @@ def _kernel(row: Cells) -> Measurement:
     if family == "fast_hadamard_a5":
         suite, figures = GIVEN, figures | _HADAMARD_BOARD
     spec = TensorSpec([int(size) for size in row["shape"].split("x")], row["dtype"])
-    is_cube = variant.get("core_type") == "AIC"
+    pipes_us = vector_pipes_of(row)
+    if variant.get("core_type") == "AIC":
+        suite, pipes_us = published_cube.LOADS, {f"aic_{x}": y for x, y in pipes_us.items()}
     knobs = {"cores": int(row["cores"]), "variant": variant}
     return Measurement(
         row["id"],
@@ -80,11 +82,11 @@ def _kernel(row: Cells) -> Measurement:
         suite,
         family,
         float(row["task_us"]),
-        None if is_cube else Case(f"_{family}", (spec,) * int(row["n_inputs"]), knobs),
-        "its loads to L1 have not been written as a kernel" if is_cube else "",
+        Case(f"_{family}", (spec,) * int(row["n_inputs"]), knobs),
+        "",
         "warm" if family in _LAUNCHED_REPEATEDLY else "cold",
         figures,
-        vector_pipes_of(row),
+        pipes_us,
         family,
         f"{family}, {chip}, {row['shape']}, {variant.get('passes', 1)} passes",
         row["source"],

@@ -18,6 +18,7 @@ from .tables import Cells, board_of, chip_of, knobs_of, rows_of, tensors_of, tim
 
 KERNELS = "cube kernels, quality A"
 MIXED_KERNELS = "mixed kernels, quality A"
+LOADS = "loads to L1, quality A"
 OTHER_KERNELS = "cube kernels, quality B and C"
 TRAINING = "products in training steps"
 SERVING = "products in served models"
@@ -29,7 +30,7 @@ QUANTISED = "quantised products"
 ATTENTION = "attention, isolated"
 ATTENTION_IN_MODEL = "attention in training steps"
 SUITES = (
-    *(KERNELS, MIXED_KERNELS, OTHER_KERNELS, *PRODUCTS),
+    *(KERNELS, MIXED_KERNELS, LOADS, OTHER_KERNELS, *PRODUCTS),
     *(QUANTISED, ATTENTION, ATTENTION_IN_MODEL),
 )
 
