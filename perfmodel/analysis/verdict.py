@@ -62,9 +62,15 @@ class Verdict:
 
     @property
     def bound(self) -> str:
-        return next(
-            iter(_totals((self.bounds[name], share) for name, share in self.limits.items()))
-        )
+        """The kind of limit that takes most of the path.
+
+        If computing and memory take turns, and neither has half, the longer roof decides.
+        """
+        shares = _totals((self.bounds[name], share) for name, share in self.limits.items())
+        greatest = next(iter(shares))
+        of_roof = roofs.binding_roof(self.roofs, greatest).bound
+        is_open = greatest != "latency" and shares[greatest] < 0.5 and of_roof in shares
+        return of_roof if is_open else greatest
 
     def sentence(self, summary: dict[str, Any], trace: pd.DataFrame) -> str:
         text = (
@@ -78,6 +84,8 @@ class Verdict:
             text += f" The {' and '.join(ties)} {verb} as near."
         if self.bound not in ("latency", *(roof.bound for roof in nearest)):
             text += f" Its stages take turns; overlapped, it would be {nearest[0].bound} bound."
+        elif self.bound != "latency" and self.bounds[top := next(iter(self.limits))] != self.bound:
+            text += f" Another {percent(self.limits[top])} is {top}."
         text += (
             f" It reaches {percent(summary['percent_of_peak'] / 100)} of the chip's "
             f"{summary['nearest_peak']} peak."

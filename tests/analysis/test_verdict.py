@@ -189,3 +189,13 @@ def test_the_summary_is_the_sum_of_the_trace(engine):
     levels = ("requested", "l2", "hbm_read", "hbm_write")
     for name in ("instructions", "flops", *(f"{each}_bytes" for each in levels)):
         assert 0 < result.summary[name] == pytest.approx(trace[name] @ trace["weight"], abs=1)
+
+
+@pytest.mark.parametrize(("longer", "bound"), [(roofs.HBM, "memory"), (roofs.VECTOR, "compute")])
+def test_the_longer_roof_decides_where_the_path_has_no_majority(longer, bound):
+    result = perfmodel.run("gelu", shapes=[(1 << 18,)], hw="ascend910b1", cores=1, timing_only=True)
+    verdict = result.simulation.verdict
+    verdict.limits = {"vector": 0.45, "HBM": 0.3, "launch": 0.25}
+    verdict.bounds["HBM"], verdict.roofs[longer] = "memory", 2 * result.time_us
+    assert result.bound == bound
+    assert ("Another 45 % is vector." in result.verdict) == (bound == "memory")

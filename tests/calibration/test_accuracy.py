@@ -86,10 +86,7 @@ def test_median_errors(names, median):
 
 def test_every_row_is_replayed_or_has_its_reason():
     assert all(bool(each.case) != bool(each.skipped) and each.source for each in ROWS.values())
-    assert {each.family for each in ROWS.values() if each.skipped and each.ladder} == {
-        "data_copy_l1",
-        "matmul_mxfp4",
-    }
+    assert {x.family for x in ROWS.values() if x.skipped and x.ladder} == {"matmul_mxfp4"}
 
 
 def test_a_misordered_ladder_is_reported():

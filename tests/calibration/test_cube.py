@@ -36,8 +36,8 @@ def test_no_size_that_is_held_out_reaches_the_fit():
 
 
 def test_short_products_that_were_held_out_are_near_their_boards():
-    rows = [x for x in ROWS.values() if cube.is_held_out(x) and 5 < x.time_us < 30][::12]
-    table = validate.replay_all(rows[:8], {name: load_chip(name) for name in chip_names()})
+    rows = [x for x in ROWS.values() if cube.is_held_out(x) and 5 < x.time_us < 30][::4]
+    table = validate.replay_all(rows, {name: load_chip(name) for name in chip_names()})
     assert validate.errors_of(table).median() < min(
         25, validate.errors_of(table, "baseline_us").median()
     )

@@ -131,7 +131,8 @@ def test_a_constant_and_a_field_can_be_swept():
         tiling = cpp.Tiling({"length": x.size, "share": x.size, "tile": tile})
         return perfmodel.Launch(kernel.with_defines(BUFFER_NUM=buffers), 1, [x], [tiling])
 
-    grid = {"tile": [256, 1024], "buffers": [1, 2]}
-    table = perfmodel.sweep(add, shapes=[(8192,)], hw=A2, grid=grid, workers=1)
+    grid = {"tile": [256, 2048, 4096], "buffers": [1, 2]}
+    table = perfmodel.sweep(add, shapes=[(32768,)], hw=A2, grid=grid, workers=1)
     times = table.set_index(["tile", "buffers"])["time_us"]
-    assert times[256, 1] > times[256, 2] > times[1024, 2]
+    assert times[2048, 1] > times[2048, 2] > times[4096, 2]
+    assert times[256, 1] == times[256, 2]  # the queue calls set the pace

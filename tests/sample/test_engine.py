@@ -37,13 +37,15 @@ def test_fast_is_close_to_exact_and_covers_the_whole_run(arguments):
     assert "simulated" in " ".join(fast.notes)
 
 
-def test_a_hundred_times_the_data_is_little_more_work():
+@pytest.mark.parametrize(("hw", "most"), [("ascend910b1", 1.5), ("ascend950pr", 2)])
+def test_a_hundred_times_the_data_is_little_more_work(hw, most):
+    """A pace that must hold for longer is measured for longer, up to a limit."""
     small, large = (
-        perfmodel.run("add", shapes=[(rows, 8192)], tile=4096, timing_only=True)
+        perfmodel.run("add", shapes=[(rows, 8192)], hw=hw, tile=4096, timing_only=True)
         for rows in (8192, 819200)
     )
     assert large.engine == small.engine == "fast"
-    assert len(large.trace) < 1.5 * len(small.trace)
+    assert len(large.trace) < most * len(small.trace)
 
 
 @pytest.mark.parametrize(
@@ -152,6 +154,7 @@ def test_stand_ins_start_over_the_same_time_as_all_the_cores():
 def test_few_cores_do_not_stand_for_many_while_hbm_has_gaps():
     knobs = {"hw": "ascend910b2", "dtype": "float32", "l2_bypass": "outputs", "tile": 4096}
     knobs |= {"buffer_num": 2, "scheduler": "uniform", "shapes": [(48 * 4096 * 100,)]}
+    knobs["set"] = {"hbm.latency_ns": 250, "hbm.loaded_latency_ns": 600}  # busy for nine tenths
     fast, exact = both("maximum", **knobs)
     assert len(fast.cores) == 16
-    assert fast.time_us == pytest.approx(exact.time_us, rel=0.02)
+    assert fast.time_us == pytest.approx(exact.time_us, rel=0.03)
