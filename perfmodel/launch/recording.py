@@ -90,8 +90,10 @@ class Recordings:
         session = self._job.session(options)
         if self._reads_inputs and options.timing_only:
             session.inputs = KnownInputs(self._job.inputs)
+        # The library's loops all end, and a watchdog's thread would be 3 % of a fast run.
+        watchdog = contextlib.nullcontext() if self._job.is_regular else watching(session)
         try:
-            with self._job.running(), watching(session):
+            with self._job.running(), watchdog:
                 yield session
         except HazardError as error:
             if not session.roster.is_mixed:

@@ -17,7 +17,7 @@ from ..isa.regions import Region
 class Signal:
     """One raising of a flag, a queue slot or a mutex. `clock` is None until it is raised."""
 
-    __slots__ = ("clock", "heard", "name", "reason")
+    __slots__ = ("clock", "direct", "heard", "name", "reason")
 
     def __init__(self, name: str, reason: str) -> None:
         self.name = name
@@ -25,6 +25,9 @@ class Signal:
         """What a pipe that waits for it lacks: ``data``, ``buffer`` or a ``barrier``."""
         self.clock: list[int] | None = None
         self.heard: Array | None = None
+        self.direct: tuple[int, ...] | None = None
+        """The pipes whose instructions a waiter must look at, if not all in `clock`. The setter's
+        last instruction has already waited for the others."""
 
 
 class Blockage(NamedTuple):
@@ -54,7 +57,8 @@ class Ordering:
         self.heard: list[Array | None] = [None] * width
         """For each pipe, the clock of every block, as far as signals between cores have told."""
         self.advances: list[dict[int, Signal]] = [{} for _ in range(width)]
-        """For each pipe, where its clock has advanced since its last instruction, and by what."""
+        """For each pipe, where its clock has advanced since its last instruction, and by what;
+        but not where that follows from another advance."""
         self.blocked: dict[int, Blockage] = {}
 
     def in_turn(self, pipe: int, action: Callable[[], None]) -> None:
@@ -71,7 +75,7 @@ class Ordering:
             return
         signal.clock = clock = self.clocks[pipe].copy()
         clock[pipe] = self.issued[pipe]
-        signal.heard = self.heard[pipe]
+        signal.heard, signal.direct = self.heard[pipe], (pipe, *self.advances[pipe])
         if self.blocked:
             self.release(signal)
 
@@ -91,7 +95,8 @@ class Ordering:
                 if merged is known:
                     merged = self.clocks[pipe] = known.copy()
                 merged[other] = count
-                self.advances[pipe][other] = signal
+                if signal.direct is None or other in signal.direct:
+                    self.advances[pipe][other] = signal
         if signal.heard is not self.heard[pipe]:
             self.heard[pipe] = joined(self.heard[pipe], signal.heard)
         if pipe == PROGRAM:  # nothing is issued to any pipe while the program waits
