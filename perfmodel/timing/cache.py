@@ -209,6 +209,9 @@ class Cache:
         if self._undo is not None:
             self._undo.append((sectors, which, states))
         leaving = len(states)
+        if states[0] < _REWRITTEN and states.count(states[0]) == leaving:  # the usual case
+            self._leaving_dirty_share = states[0] == _DIRTY
+            return
         if _DIRTY + _REWRITTEN in states or _PAID + _REWRITTEN in states:
             leaving -= self._renew(sectors, which, np.frombuffer(states, np.uint8))
             self._leaving = leaving * self._sector

@@ -30,6 +30,9 @@ _Needs = tuple[Timed, float, "_Needs"] | None
 """Whom an instruction waits for, that flag's delay, and the rest. A list would be more objects."""
 _Queued = tuple[Timed, Plan, _Needs]
 
+_BATCH = 16
+"""Instructions issued at a time. With every queue of every core full, the host's cache misses."""
+
 
 class Readiness(NamedTuple):
     """What earlier kernels have left the cores."""
@@ -155,14 +158,17 @@ class Core:
                 return
 
     def _issue(self) -> bool:
-        """Run the program until it must wait. Return whether it moved."""
+        """Run the program a little further, unless it must wait. Return whether it moved."""
         if self._paused_until or (self._obstacle and self._obstacle.end == UNKNOWN):
             return False
-        issued, ahead, plans, queues = self.issued, self.cursor.ahead, self._plans, self._queues
-        now, depths, is_watched = self._free_at[PROGRAM], self._depths, self._machine.is_watched
+        cursor, now = self.cursor, self._free_at[PROGRAM]
+        if cursor.next == len(cursor.rows) and not self._read_on(now):
+            return False
+        issued, plans, queues, depths = self.issued, self._plans, self._queues, self._depths
+        rows, addresses, is_watched = cursor.rows, cursor.addresses, self._machine.is_watched
         step = first = self.latest
-        while ahead or self._read_on(now, step):
-            row, address = ahead[0]
+        for place in range(cursor.next, min(cursor.next + _BATCH, len(rows))):
+            row = rows[place]
             plan = plans[row]
             pipe, held_by, ready = plan.pipe, None, now
             for other, back, delay in plan.issue_waits:
@@ -179,7 +185,7 @@ class Core:
                 self._fetched.add(plan.code)
                 cycles += self._code_fetch
             now = ready + cycles
-            step = Timed(row, address, step, held_by, has_waited, cycles, now)
+            step = Timed(row, addresses[place], step, held_by, has_waited, cycles, now)
             needs: _Needs = None
             for other, back, delay in plan.waits:
                 try:
@@ -187,7 +193,7 @@ class Core:
                 except IndexError:  # the stream has been cut, and that instruction is long over
                     continue
             own.append(step)
-            ahead.popleft()
+            cursor.next = place + 1
             queues[pipe].append((step, plan, needs))
             if pipe == PROGRAM:
                 step.start = now
@@ -200,11 +206,11 @@ class Core:
         self._free_at[PROGRAM], self.latest = now, step
         return step is not first
 
-    def _read_on(self, now: float, latest: Timed | None) -> bool:
+    def _read_on(self, now: float) -> bool:
         """Fetch the next piece of the stream. Return whether the program may go on with it."""
         if not self.cursor.refill():
             return False
-        if self._machine.is_watched and latest and now > self._machine.env.now:
+        if self._machine.is_watched and self.latest and now > self._machine.env.now:
             self._paused_until = now
         return not self._paused_until
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
-
 from ..isa.stream import Block, Row
 
 _PIECE = 128
@@ -14,24 +12,26 @@ class Cursor:
 
     def __init__(self, block: Block) -> None:
         self._block = block
-        self._written_until = 0
-        self.ahead: deque[tuple[Row, int]] = deque()
-        """The next instructions to issue, each with its address."""
+        self._piece_start = 0
+        self.rows: tuple[Row, ...] = ()
+        self.addresses: list[int] = []
+        self.next = 0
+        """The place in this piece of the next instruction to issue."""
 
     @property
     def position(self) -> int:
-        return self._written_until - len(self.ahead)
+        return self._piece_start + self.next
 
     def refill(self) -> bool:
-        """Write out more instructions, and return whether there were any."""
-        start = self._written_until
+        """Write out the next piece, and return whether there was one."""
+        start = self.position
         if start == self._block.length:
             return False
         piece = self._block.between(start, start + _PIECE)
-        self._written_until += piece.length
-        self.ahead.extend(zip(piece.rows, piece.addresses.tolist(), strict=True))
+        self._piece_start, self.next = start, 0
+        self.rows, self.addresses = piece.rows, piece.addresses.tolist()
         return True
 
     def jump(self, distance: int) -> None:
-        self._written_until = self.position + distance
-        self.ahead.clear()
+        self._piece_start, self.next = self.position + distance, 0
+        self.rows, self.addresses = (), []

@@ -62,6 +62,7 @@ class MemorySystem:
         self._sector, self._line = l2.sector_bytes, l2.line_bytes
         self._read_free = self._write_free = self._translation_free = 0.0
         self._loading: _Claims = {}
+        self._most_loading = 0
         self._merging: _Claims = {}
         self.scalar_lines: dict[BlockTimeline, set[object]] = defaultdict(set)
         """The lines of GM in each block's scalar cache."""
@@ -105,8 +106,9 @@ class MemorySystem:
         if served > released:
             released = served
         end = released + latency
-        if len(self._loading) > _MOST_CLAIMS:
+        if len(self._loading) > self._most_loading:
             self._loading = _current(self._loading, now)
+            self._most_loading = 4 * len(self._loading) + 64  # a small table stays in the cache
         self._loading[place] = end, core, turn
         hbm_wait, l2_wait = begin - l2_begin + crowding, l2_begin - now
         streaming = region.nbytes * per_byte
