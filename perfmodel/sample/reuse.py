@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Container
 from typing import NamedTuple
@@ -71,6 +72,8 @@ def streamed(program: Program, sector: int) -> Streamed:
     # Cores that take different bytes of one sector share it all the same, so the runs of a block
     # by itself must be whole sectors, or nearly.
     for block in {each.shape: each for each in program.blocks}.values():
+        if _has_whole_sectors(block, touches, sector):
+            continue
         for allocation, runs in _runs([block], touches, found):
             if (
                 runs is None
@@ -82,6 +85,16 @@ def streamed(program: Program, sector: int) -> Streamed:
         if runs is None:
             found.pop(allocation, None)
     return found
+
+
+def _has_whole_sectors(block: Block, touches: dict[Row, list[Touch]], sector: int) -> bool:
+    """Whether every access is one run that starts and ends at the edge of a sector."""
+    return not any(
+        region.run != region.nbytes or math.gcd(region.low + shift, region.run, stride) % sector
+        for part in block.parts
+        for row, shift, stride in _shifts(part, touches)
+        for region, _, _ in touches[row]
+    )
 
 
 def _runs(
