@@ -37,11 +37,13 @@ def time_sampled(
         resident = set(filter(cache.holds_any_of, allocations))
         found = streamed(program, chip.l2.sector_bytes)
         passing = {each: found[each] for each in found.keys() - resident}
+        cache.passing = {each for each, in_place in passing.items() if not in_place}
         for fewest in () if resident else (FEW_CORES, ENOUGH_CORES):
             few = stand_ins(program, chip, passing, fewest)
             if few is None:
                 break
             smaller = Cache(few.chip.l2, cache.is_busy)
+            smaller.passing = cache.passing
             engine = Engine(few.program, few.chip, smaller, readiness, is_watched=True)
             timeline = Skipper(engine, passing, most_instructions).run()
             if len(few.program.blocks) >= ENOUGH_CORES or _is_saturated(engine, timeline):

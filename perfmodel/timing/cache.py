@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import mmap
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,8 @@ class Cache:
         self._sector = figures.sector_bytes
         self.capacity = figures.bytes * figures.usable_fraction
         self._room = self.capacity
+        self.passing: Collection[Allocation] = ()
+        """Tensors known to miss everywhere and never to be asked for again, so not followed."""
         self._memories: dict[Allocation, _Sectors] = {}
         self._ranges: deque[tuple[_Sectors | None, Any, float]] = deque()
         """Oldest first: sectors and their bytes. Bytes with no address have their dirty share."""
@@ -95,8 +97,12 @@ class Cache:
         # In a busy L2 each byte written pushes out a result, which pays for its own write-back.
         pays = writing and self.is_busy
         size, allocation = self._sector, region.buffer.memory.allocation
-        sectors = self._memories.get(allocation) or self._sectors_of(allocation)
         first, last = (region.low + shift) // size, -(-(region.high + shift) // size)
+        if allocation in self.passing and region.run == region.nbytes:
+            nbytes = (last - first) * size
+            evicted = self._admit(None, float(writing and not pays), nbytes) if allocate else 0.0
+            return nbytes, nbytes, nbytes if pays else evicted
+        sectors = self._memories.get(allocation) or self._sectors_of(allocation)
         if region.run == region.nbytes and first >= 0 and first < last and last <= sectors.count:
             # The usual cases, without NumPy: all of one run is missing, or none, or one stretch.
             stretch, count = slice(first, last), last - first
@@ -210,7 +216,7 @@ class Cache:
             self._undo.append((sectors, which, states))
         leaving = len(states)
         if states[0] < _REWRITTEN and states.count(states[0]) == leaving:  # the usual case
-            self._leaving_dirty_share = states[0] == _DIRTY
+            self._leaving_dirty_share = float(states[0] == _DIRTY)
             return
         if _DIRTY + _REWRITTEN in states or _PAID + _REWRITTEN in states:
             leaving -= self._renew(sectors, which, np.frombuffer(states, np.uint8))

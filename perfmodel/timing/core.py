@@ -31,7 +31,7 @@ _Needs = tuple[Timed, float, "_Needs"] | None
 _Queued = tuple[Timed, Plan, _Needs]
 
 _BATCH = 16
-"""Instructions issued at a time. With every queue of every core full, the host's cache misses."""
+"""Instructions issued at a time. Filling all cores' queues would overflow the host's cache."""
 
 
 class Readiness(NamedTuple):

@@ -108,7 +108,7 @@ class MemorySystem:
         end = released + latency
         if len(self._loading) > self._most_loading:
             self._loading = _current(self._loading, now)
-            self._most_loading = 4 * len(self._loading) + 64  # a small table stays in the cache
+            self._most_loading = 4 * len(self._loading) + 64  # a small table is quicker
         self._loading[place] = end, core, turn
         hbm_wait, l2_wait = begin - l2_begin + crowding, l2_begin - now
         streaming = region.nbytes * per_byte
