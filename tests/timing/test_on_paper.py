@@ -174,6 +174,28 @@ def test_the_bursts_of_a_store_wait_for_each_other_if_they_share_blocks(run, gap
     assert launch(load, figures=figures).cycles == LAUNCH + 100 * 5 + LOAD_LATENCY
 
 
+@pytest.mark.parametrize(("computes_after", "awaited"), [(True, 1), (False, 2)])
+def test_a_wait_is_left_out_only_if_another_implies_it(computes_after, awaited):
+    """The store hears of the load through V, which has waited for it only if it then computes."""
+
+    def body(source, target):
+        tile, other = local(), asc.LocalTensor(asc.float16, addr=2 * TILE, tile_size=TILE)
+        asc.data_copy(tile, source, TILE)
+        if not computes_after:
+            asc.duplicate(other, 0, 128)
+        asc.set_flag(asc.HardEvent.MTE2_V, 0)
+        asc.wait_flag(asc.HardEvent.MTE2_V, 0)
+        if computes_after:
+            asc.exp(tile, tile, TILE)
+        asc.set_flag(asc.HardEvent.V_MTE3, 0)
+        asc.wait_flag(asc.HardEvent.V_MTE3, 0)
+        asc.data_copy(target, tile, TILE)
+
+    result = launch(body)
+    assert len(result.simulation.program.rows[-1].waits) == awaited
+    assert result.cycles == LAUNCH + 200 + 400 * computes_after + 150
+
+
 def test_a_first_launch_fetches_each_call_once():
     def body(source, _):
         for tile in range(3):
