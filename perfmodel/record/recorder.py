@@ -133,7 +133,7 @@ class Recorder:
             session.instructions += 1
             if session.instructions > session.max_instructions:
                 self.exceed_limit()
-            site, program_clock = self.site or calling_site(), ordering.clocks[PROGRAM]
+            site, program_clock = self.site or calling_site(2), ordering.clocks[PROGRAM]
             flag_calls, queue_calls = self.flag_calls, self.queue_calls
             self.flag_calls = self.queue_calls = 0
             if pipe in ordering.blocked:

@@ -24,12 +24,12 @@ class _IsLanguage(dict[str | None, bool]):
 _is_language = _IsLanguage()
 
 
-def calling_site() -> Site:
+def calling_site(own_frames: int = 1) -> Site:
     """Return the innermost line on the stack that is not part of the kernel language.
 
-    Only the language asks, so the search starts above its caller.
+    The search starts above the `own_frames` that are sure to be the language's: each costs time.
     """
-    frame = sys._getframe(2)  # noqa: SLF001 - documented, and quicker than inspect's wrapper
+    frame = sys._getframe(own_frames + 1)  # noqa: SLF001 - documented, and quicker than inspect
     while _is_language[frame.f_globals.get("__package__")] and (caller := frame.f_back):
         frame = caller
     # Python finds a line number by reading a table from its start, which is slow in a long kernel.

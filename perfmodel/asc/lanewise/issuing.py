@@ -41,8 +41,10 @@ def issue_lanewise(
     if type(dst) is not LocalTensor:
         require_local(operation.name, dst)
     # A loop makes the same calls on the same buffers, so each is checked and laid out only once.
-    key: tuple[Any, ...] = operation, repeat_times, tuple(count) if type(count) is list else count
-    for each in (dst, *operands):
+    lanes, buffer = tuple(count) if type(count) is list else count, dst.buffer
+    key: tuple[Any, ...]
+    key = operation, repeat_times, lanes, buffer, dst.address, dst.dtype, dst.lease == buffer.lease
+    for each in operands:
         if type(each) is LocalTensor:
             key += each.buffer, each.address, each.dtype, each.lease == each.buffer.lease
         else:
@@ -56,7 +58,7 @@ def issue_lanewise(
     except (KeyError, TypeError):
         mistakes = core.mistakes
         call = _resolve(core, operation, dst, operands, count, repeat_times, params, is_set_mask)
-        if core.mistakes == mistakes and isinstance(key[2], Hashable):
+        if core.mistakes == mistakes and isinstance(lanes, Hashable):
             core.lanewise_calls[key] = call
     instructions, scalar_type, leaves = call
     if leaves:

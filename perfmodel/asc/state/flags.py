@@ -138,7 +138,7 @@ class Flags:
         if flag.early_waits:
             signal = flag.early_waits.popleft()
         else:
-            signal, site = Signal(flag.name, flag.reason), core.site or calling_site()
+            signal, site = Signal(flag.name, flag.reason), core.site or calling_site(2)
             if raised:
                 core.report(
                     "sync",
