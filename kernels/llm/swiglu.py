@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -199,7 +200,9 @@ def swiglu(
             raise Error("axis says where one tensor is halved. Set packed, or leave axis out.")
         nodes = parameters(("gate", "x"), inputs)
         gate, x = unify(*nodes, real=True)
-        return knobs.launch(Graph(nodes, [functions.swish(gate) * x]), target, inputs)
+        launch = knobs.launch(Graph(nodes, [functions.swish(gate) * x]), target, inputs)
+        note = "Boards have timed only the packed form of swiglu, which is another kernel."
+        return replace(launch, notes=[*launch.notes, note])
     for name in set(knobs.chosen) - {"tile", "buffer_num"}:
         raise Error(f"{name} is a knob of swiglu on two tensors. Leave it out, or pass two.")
     half, run = _halved(inputs[0], axis)
