@@ -59,7 +59,7 @@ def buffering() -> None:
 
 
 def sequence() -> None:
-    with perfmodel.sequence("ascend910b3", timing_only=True, l2="busy") as step:
+    with perfmodel.sequence("ascend910b3", timing_only=True, l2="busy", engine="exact") as step:
         hidden = step.run("swish", step.tensor((2048, 7168))).outputs[0]
         step.run("mul", hidden, step.tensor(hidden.shape))
     save(perfmodel.plot(step, "timeline"), HERE / "sequence.png")

@@ -20,6 +20,7 @@ _FAMILIES = {
     "attention": "matrix products",
     "expr": "activations",
     "llm": "language models",
+    "foreach": "arithmetic",
     "matmul": "matrix products",
     "quant_matmul": "matrix products",
     "reduce": "reductions",
