@@ -17,15 +17,11 @@ def global_tensor(
     return tensor
 
 
-def scratch_buffer(pipe: asc.TPipe, name: str, nbytes: int) -> asc.TBuf:
-    buffer = asc.TBuf(name=name)
-    pipe.init_buffer(buffer, nbytes)
-    return buffer
-
-
 def scratch(pipe: asc.TPipe, name: str, dtype: asc.DataType, size: int) -> asc.LocalTensor:
     """Set aside `size` elements of UB."""
-    return scratch_buffer(pipe, name, size * dtype.itemsize).get(dtype)
+    buffer = asc.TBuf(name=name)
+    pipe.init_buffer(buffer, size * dtype.itemsize)
+    return buffer.get(dtype)
 
 
 def dense_strides(sizes: Sequence[int]) -> tuple[int, ...]:

@@ -14,6 +14,7 @@ from perfmodel.host import BLOCK_BYTES, ceil_div, round_down
 
 from ..common.buffers import global_tensor, scratch
 from ..common.flags import hand_over
+from ..common.shares import share
 from ..common.wide import FLOATS, WIDE
 from .references import precisely
 
@@ -34,10 +35,9 @@ class _Plan(NamedTuple):
 
     def own_part(self, dtype: asc.DataType) -> tuple[int, int]:
         """Return this core's first element and its end. Cores share out whole blocks."""
-        block, core = BLOCK_BYTES // dtype.itemsize, asc.get_block_idx()
-        share, more = divmod(ceil_div(self.size, block), asc.get_block_num())
-        first = (core * share + min(core, more)) * block
-        return first, min(first + (share + (core < more)) * block, self.size)
+        block = BLOCK_BYTES // dtype.itemsize
+        first, count = share(ceil_div(self.size, block), asc.get_block_num(), asc.get_block_idx())
+        return first * block, min((first + count) * block, self.size)
 
 
 @asc.jit(index_bits=64)

@@ -8,7 +8,8 @@ from typing import Any
 from perfmodel import Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import REPEAT_BYTES
 
-from .pipeline import Variant, run_tiles, share, slots, tensors
+from ..common.shares import share
+from .pipeline import Variant, run_tiles, slots, tensors
 
 Body = Callable[..., None]
 """Takes the output, the inputs and a count."""

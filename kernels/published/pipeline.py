@@ -37,12 +37,6 @@ def slots(dtype: asc.DataType, addresses: Sequence[int], length: int) -> list[as
     return [asc.LocalTensor(dtype, asc.TPosition.VECCALC, address, length) for address in addresses]
 
 
-def share(total: int, parts: int, index: int) -> tuple[int, int]:
-    """Deal `total` in contiguous runs, the first parts taking the remainder; return one run."""
-    each, spare = divmod(total, parts)
-    return index * each + min(index, spare), each + (index < spare)
-
-
 def handover(event: asc.HardEvent, number: int) -> None:
     asc.set_flag(event, number)
     asc.wait_flag(event, number)

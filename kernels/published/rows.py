@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from perfmodel import Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import BLOCK_BYTES
 
+from ..common.shares import share
 from .arithmetic import gelu
-from .pipeline import Variant, copy_rows, handover, run_tiles, share, slots, tensors
+from .pipeline import Variant, copy_rows, handover, run_tiles, slots, tensors
 
 _HADAMARD_AHEAD = 2
 

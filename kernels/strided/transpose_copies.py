@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from perfmodel import Target, asc
 from perfmodel.host import ceil_div, round_down, round_up
 
+from ..common.shares import share
 from .copies import Loop, copy_rows, copy_run, load_box
 from .flat import Simt, plan_simt
 from .permutation import input_order, layout, output_order, record_of
@@ -40,8 +41,8 @@ def plan_small_shape(view: View, target: Target, forced: bool) -> SmallShape:
         raise Unsuitable("no axis moves")
     if not forced and view.nbytes >= _LEAST_LARGE_BYTES:
         raise Unsuitable(f"the output has {view.nbytes} B, not under {_LEAST_LARGE_BYTES} B")
-    share = round_up(ceil_div(view.elements, target.cores), _SHARE_BYTES // view.itemsize)
-    return SmallShape(view, share)
+    each = round_up(ceil_div(view.elements, target.cores), _SHARE_BYTES // view.itemsize)
+    return SmallShape(view, each)
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,12 @@ class _SharedEvenly:
         return min(self.grid.total, self.cores)
 
     def own_numbers(self) -> range:
-        (share, more), block = divmod(self.grid.total, self.blocks), asc.get_block_idx()
-        first = block * share + min(block, more)
-        return range(first, first + share + (block < more))
+        first, count = share(self.grid.total, self.blocks, asc.get_block_idx())
+        return range(first, first + count)
 
     def record(self) -> Record:
-        share, more = divmod(self.grid.total, self.blocks)
-        shares = {"realCoreNum": self.blocks, "blkFactor": share, "blkTailFactor": more}
+        each, more = divmod(self.grid.total, self.blocks)
+        shares = {"realCoreNum": self.blocks, "blkFactor": each, "blkTailFactor": more}
         return shares | record_of(self.grid)
 
 
