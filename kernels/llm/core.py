@@ -47,6 +47,13 @@ class Port:
         yield local
         send(self._queue, self._at(tile, start), local, *self._bursts(tile))
 
+    @contextlib.contextmanager
+    def lending(self, dtype: asc.DataType) -> Iterator[asc.LocalTensor]:
+        """Give a buffer to compute in, from which nothing is copied."""
+        local = self._queue.alloc_tensor(dtype)
+        yield local
+        self.free(local)
+
     def beside(self, address: asc.GlobalAddress) -> Port:
         """Return a port for another such matrix, which shares these buffers."""
         return Port(global_tensor(address), self._stride, self._queue)
@@ -64,9 +71,11 @@ class Port:
 class Weights:
     """A value for each column. It stays in UB, unless rows are split into parts."""
 
-    def __init__(self, core: Core, address: asc.GlobalAddress, name: str, widen: bool) -> None:
+    def __init__(
+        self, core: Core, address: asc.GlobalAddress, name: str, widen: bool, buffer_num: int
+    ) -> None:
         tiling, self._passes = core.tiling, core.passes
-        self._port = core.input(address, name, size=tiling.largest.pitch, buffer_num=1)
+        self._port = core.input(address, name, size=tiling.largest.pitch, buffer_num=buffer_num)
         self._room = None
         if widen and not tiling.fused and address.dtype is not WIDE:
             self._room = core.wide(f"wide {name}", tiling.largest.pitch)
@@ -107,8 +116,10 @@ class Core(contextlib.ExitStack[Any]):
     def output(self, address: asc.GlobalAddress, name: str, **layout: int) -> Port:
         return self._port(address, name, asc.TPosition.VECOUT, **layout)
 
-    def weights(self, address: asc.GlobalAddress, name: str, *, widen: bool = True) -> Weights:
-        return Weights(self, address, name, widen)
+    def weights(
+        self, address: asc.GlobalAddress, name: str, *, widen: bool = True, buffer_num: int = 1
+    ) -> Weights:
+        return Weights(self, address, name, widen, buffer_num)
 
     def wide(self, name: str, size: int | None = None) -> asc.LocalTensor:
         """Set aside room in float32, by default for a tile."""

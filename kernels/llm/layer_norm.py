@@ -1,26 +1,21 @@
 """Layer normalisation over the last axis.
 
-After hicann/ops-nn@e5c3fa9, norm/layer_norm_v4/op_kernel/layer_norm_v4_single_read.h, and on the
-950 its arch35/layer_norm_v4_two_pass_perf.h, which is the one kernel of a call of aclnnLayerNorm.
+The kernel here is the 910B's, after hicann/ops-nn@e5c3fa9,
+norm/layer_norm_v4/op_kernel/layer_norm_v4_single_read.h. Its way with rows beyond a tile is ours.
 """
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
 from perfmodel import Launch, Target, TensorSpec, asc, operator
-from perfmodel.host import MOST_REPEATS, Array, Within
+from perfmodel.host import Array, Within
 
-from ..common.wide import WIDE, Mask, Offset, inverse_root, load_wide
-from ..reduce.passes import Extent, PerRow, Step, Total
-from ..reduce.whole_tiles import MOST_COLUMNS, partial_pitch, row_sums
-from . import checks
+from ..common.wide import WIDE, inverse_root
+from ..reduce.passes import PerRow, Step, Total
+from . import checks, layer_norm_950
 from .core import Core, weights_bytes
 from .tiling import RANGES, Footprint, Tile, Tiling, buffers, plan_rows
-
-reg = asc.reg
 
 _MOST_ROWS_IN_TURN = 32
 
@@ -43,16 +38,9 @@ def layer_norm_kernel(
         weights, biases = core.weights(weight_gm, "weight"), core.weights(bias_gm, "bias")
         centred, variance = core.wide("centred"), core.statistic("variance")
         of_part = core.statistic("part's mean"), core.statistic("part's variance")
-        run, largest = core.passes.run, tiling.largest
-        sums = 0
-        if tiling.fused and not tiling.splits_rows and largest.columns <= MOST_COLUMNS:
-            sums = largest.rows * partial_pitch(largest.columns)
-        partials = core.wide("partial sums", sums) if sums else None
+        run = core.passes.run
 
         def moments(tile: Tile, x: asc.LocalTensor, *results: asc.LocalTensor) -> None:
-            if partials is not None:
-                _moments_by_halves(tile, x, centred, partials, *results)
-                return
             mean, spread = (Total("sum", each, "rows in turn") for each in results)
             share: Step = "mul", 1 / tile.columns
             x = core.passes.widened(x, centred, tile.size)
@@ -82,29 +70,6 @@ def layer_norm_kernel(
                         moments(band, x, mean, variance)
                         inverse_root(rstd, variance, eps, band.rows)
                         finish(band, centred, scale)
-
-
-def _moments_by_halves(
-    tile: Tile,
-    x: asc.LocalTensor,
-    centred: asc.LocalTensor,
-    partials: asc.LocalTensor,
-    mean: asc.LocalTensor,
-    variance: asc.LocalTensor,
-) -> None:
-    """Two vector functions. The second also stores x less its mean."""
-    extent, share = Extent(tile.rows, tile.columns, tile.pitch), 1 / tile.columns
-
-    def element(offset: Offset, mask: Mask) -> asc.RegTensor:
-        return reg.muls(load_wide(x, offset, mask), share, mask=mask)
-
-    def square(centre: asc.RegTensor, offset: Offset, mask: Mask) -> asc.RegTensor:
-        gap = reg.sub(load_wide(x, offset, mask), centre, mask=mask)
-        reg.store_align(centred, gap, offset, mask=mask)
-        return reg.muls(reg.mul(gap, gap, mask=mask), share, mask=mask)
-
-    row_sums(mean, lambda _: element, partials, extent)
-    row_sums(variance, lambda row: partial(square, reg.load_broadcast(mean, row)), partials, extent)
 
 
 def _merge(
@@ -153,16 +118,15 @@ def layer_norm(
     checks.require_floats(x=x)
     rows, columns = checks.as_matrix("x", x)
     checks.require_per_column(columns, weight=weight, bias=bias)
-    fused = target.chip.features.register_vectors
-    buffer_num = buffers(buffer_num, 2 if fused else 1)
+    eps = checks.number("eps", eps)
+    if target.chip.features.register_vectors:
+        return layer_norm_950.launch(target, x, (weight, bias), eps, tile, buffer_num)
+    buffer_num, most_rows = buffers(buffer_num, 1), _MOST_ROWS_IN_TURN
     footprint = Footprint(
-        2 * buffer_num * x.dtype.itemsize + (1 if fused else 2) * WIDE.itemsize,
-        weights_bytes(target, weight, bias),
+        2 * buffer_num * x.dtype.itemsize + 2 * WIDE.itemsize, weights_bytes(target, weight, bias)
     )
-    most_rows = MOST_REPEATS if fused else _MOST_ROWS_IN_TURN
     tiling = plan_rows(
         target, rows, columns, footprint, tile=tile, buffer_num=buffer_num, most_rows=most_rows
     )
-    arguments = tiling, checks.number("eps", eps)
     outputs = [x, checks.per_row(x), checks.per_row(x)]
-    return Launch(layer_norm_kernel, tiling.blocks, outputs, arguments, tiling=tiling.report)
+    return Launch(layer_norm_kernel, tiling.blocks, outputs, (tiling, eps), tiling=tiling.report)

@@ -21,7 +21,7 @@ from .passes import Extent
 reg = asc.reg
 
 MOST_COLUMNS = 4 * LANES * LANES
-"""A longer row has more partial sums than two registers hold."""
+"""In a longer row, each partial sum takes more than two registers."""
 
 _Term = Callable[[Offset, Mask], asc.RegTensor]
 """Gives what is summed of the register at an offset: zero in the lanes that are off."""
@@ -31,8 +31,12 @@ _Terms = Callable[[Offset], _Term]
 
 def partial_sums(columns: int) -> int:
     """Return how many sums a row is folded into first: a power of two, or 0 if it is short."""
-    registers = ceil_div(columns, LANES)
-    return 1 << ((registers - 1).bit_length() - 1) if registers > 2 else 0
+    return min(_half(columns), MOST_COLUMNS // 2) // LANES if columns > 2 * LANES else 0
+
+
+def _half(columns: int) -> int:
+    """Return the largest power of two below `columns`, where a row is folded."""
+    return 1 << ((columns - 1).bit_length() - 1)
 
 
 def partial_pitch(columns: int) -> int:
@@ -40,20 +44,26 @@ def partial_pitch(columns: int) -> int:
 
 
 def _fold_rows(partials: asc.LocalTensor, term_of: _Terms, extent: Extent) -> None:
-    """Add the end of each row to its start, and store the sum of each register of that."""
+    """Add the end of each row to its start, and store the sum of each span of that."""
     rows, columns, pitch = extent
-    count, sums_pitch = partial_sums(columns), partial_pitch(columns)
-    beyond = columns - count * LANES
-    paired = ceil_div(beyond, LANES)
+    count, sums_pitch, half = partial_sums(columns), partial_pitch(columns), _half(columns)
+    span, beyond = half // count, columns - half
+    paired, registers = ceil_div(beyond, span), range(0, span, LANES)
+
+    def pair(term: _Term, start: Offset, column: Offset) -> asc.RegTensor:
+        mask = reg.update_mask(beyond - column, WIDE)
+        return reg.add(term(start + column, None), term(start + column + half, mask))
+
+    def store(parts: list[asc.RegTensor], place: Offset) -> None:
+        reg.store_first(partials, reg.reduce_sum(functools.reduce(reg.add, parts)), place)
+
     for row in reg.loop(rows):
-        term = term_of(row)
+        term, start, first = term_of(row), row * pitch, row * sums_pitch
         for step in reg.loop(paired):
-            at, mask = row * pitch + step * LANES, reg.update_mask(beyond - step * LANES, WIDE)
-            both = reg.add(term(at, None), term(at + count * LANES, mask))
-            reg.store_first(partials, reg.reduce_sum(both), row * sums_pitch + step)
+            store([pair(term, start, step * span + each) for each in registers], first + step)
         for step in reg.loop(count - paired):
-            alone = term(row * pitch + (paired + step) * LANES, None)
-            reg.store_first(partials, reg.reduce_sum(alone), row * sums_pitch + paired + step)
+            at = start + (paired + step) * span
+            store([term(at + each, None) for each in registers], first + paired + step)
 
 
 def _short_sum(term: _Term, offset: Offset, count: int) -> asc.RegTensor:
