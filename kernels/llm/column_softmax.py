@@ -1,7 +1,7 @@
 """Softmax over an axis that is not the last, so that lanes run along the axes after it.
 
-After hicann/ops-nn@e5c3fa9, activation/softmax_v2/op_kernel/arch35: softmax_v2_ara_full_load.h
-where a tile holds the whole axis, and else softmax_v2_ara_recompute.h, which reads x three times.
+No kernel for the 910B is published. Ours takes the passes of `column_softmax_950` through UB: it
+reads x once where a tile holds the whole axis, and else three times.
 """
 
 from __future__ import annotations
@@ -10,14 +10,14 @@ import math
 from collections.abc import Iterator
 
 from perfmodel import Launch, Target, TensorSpec, asc
-from perfmodel.host import BLOCK_BYTES, REPEAT_BYTES, ceil_div, round_down
+from perfmodel.host import BLOCK_BYTES, REPEAT_BYTES
 
 from ..common.wide import HALF_BLOCK, WIDE
 from ..reduce.matrix import Matrix
 from ..reduce.passes import Step, Total
-from . import checks
+from . import checks, column_softmax_950
 from .core import Core
-from .tiling import Tile, Tiling, buffers, capacity
+from .tiling import Tile, Tiling, buffers, capacity, strip_width
 
 _PART_ROWS = 128
 """The rows of a tile, where it cannot hold all."""
@@ -26,14 +26,14 @@ _RESERVED_BYTES = 512
 
 @asc.jit(index_bits=64)
 def column_softmax_kernel(
-    x_gm: asc.GlobalAddress, y_gm: asc.GlobalAddress, tiling: Tiling, strips: int
+    x_gm: asc.GlobalAddress, y_gm: asc.GlobalAddress, tiling: Tiling, matrices: int
 ) -> None:
     core, width = Core(tiling), tiling.largest.pitch
     xs, ys, powers = core.input(x_gm, "x"), core.output(y_gm, "y"), core.wide("powers")
     peak, total, part = (core.wide(name, width) for name in ("peak", "total", "part"))
     shifted_exp: list[Step] = [("sub", Matrix(peak, 0)), ("exp",)]
     share: Step = "div", Matrix(total, 0)
-    run, each_core = core.passes.run, ceil_div(strips, asc.get_block_num())
+    run = core.passes.run
 
     def tiles(column: int) -> Iterator[Tile]:
         for row in asc.range(0, tiling.rows, tiling.largest.rows):
@@ -46,10 +46,7 @@ def column_softmax_kernel(
             if tile.row:
                 (asc.add if kind == "sum" else asc.max)(dst, dst, part, tile.columns)
 
-    first = asc.get_block_idx() * each_core
-    for strip in asc.range(first, min(first + each_core, strips)):
-        matrix, across = divmod(strip, ceil_div(tiling.columns, width))
-        start, column = matrix * tiling.rows * tiling.columns, across * width
+    for start, column in tiling.strips(matrices):
         if tiling.largest.rows < tiling.rows:
             fold(start, column, "max", peak)
             fold(start, column, "sum", total, *shifted_exp)
@@ -69,25 +66,26 @@ def column_softmax_kernel(
 def launch(
     target: Target, x: TensorSpec, axis: int, tile: int | None, buffer_num: int | None
 ) -> Launch:
-    """Cut each matrix into strips of columns, no wider than leaves every core one."""
+    """Take x as matrices whose rows run along the axis, and cut each into strips of columns."""
     checks.require_floats(x=x)
     matrices, rows = math.prod(x.shape[:axis]), x.shape[axis]
     columns = math.prod(x.shape[axis + 1 :])
-    fused, buffer_num = target.chip.features.register_vectors, buffers(buffer_num, 2, most=8)
-    per_element = 2 * buffer_num * x.dtype.itemsize + (1 if fused else 2) * WIDE.itemsize
-    # The three statistics count as one more row, and the passes keep a block for each row.
+    buffer_num = buffers(buffer_num, 2, most=8)
+    if target.chip.features.register_vectors:
+        return column_softmax_950.launch(target, x, (matrices, rows, columns), tile, buffer_num)
+    # The passes keep a block for each row, and the three statistics count as one more row.
+    per_element = 2 * (buffer_num * x.dtype.itemsize + WIDE.itemsize) + BLOCK_BYTES // HALF_BLOCK
     room = target.ub_bytes - _RESERVED_BYTES
-    per_element = max(per_element, 3 * WIDE.itemsize) + (0 if fused else BLOCK_BYTES // HALF_BLOCK)
     most = capacity(room, per_element, 2 * HALF_BLOCK, tile)
     unit, height = REPEAT_BYTES // x.dtype.itemsize, rows
     if (rows + 1) * unit > most:
         unit = HALF_BLOCK
         height = min(rows, _PART_ROWS, most // unit - 1)
-    units = ceil_div(columns, unit)
-    even = ceil_div(matrices * units, target.cores) * unit
-    width = min(round_down(most // (height + 1), unit), even, units * unit)
+    widest = most // (height + 1)
+    width = strip_width(target, matrices, columns, unit, widest)
     largest = Tile(0, 0, height, width, width)
-    tiling = Tiling(rows, columns, rows, width, largest, HALF_BLOCK, buffer_num, fused)
-    strips = matrices * ceil_div(columns, width)
-    blocks = ceil_div(strips, ceil_div(strips, target.cores))
-    return Launch(column_softmax_kernel, blocks, [x], (tiling, strips), tiling=tiling.report_dealt)
+    tiling = Tiling(rows, columns, rows, width, largest, HALF_BLOCK, buffer_num)
+    blocks = tiling.strip_blocks(matrices, target.cores)
+    return Launch(
+        column_softmax_kernel, blocks, [x], (tiling, matrices), tiling=tiling.report_dealt
+    )

@@ -164,7 +164,7 @@ def launch(target: Target, x: TensorSpec, buffer_num: int) -> Launch | None:
         is_wanted = is_many and columns * size % BLOCK_BYTES > 0
         # Two float32 tiles, and two tables with a spare.
         row_bytes = columns * ((2 * buffer_num + 1) * size + 5 * WIDE.itemsize) + 2 * WIDE.itemsize
-    fitting = (target.ub_bytes - _RESERVED_BYTES) // row_bytes
+    fitting = (target.ub_bytes - (0 if fused else _RESERVED_BYTES)) // row_bytes
     height = round_down(min(fitting, _SIDE * MOST_REPEATS), LANES)
     # The vendor fills a tile before it takes another core.
     height = min(height, round_up(ceil_div(rows, 1 if fused else target.cores), LANES))

@@ -127,6 +127,19 @@ class Tiling:
             band, part = (0, number) if is_one_band else divmod(number, across)
             yield self.tile_at(band * height, part * width, self.rows, self.columns)
 
+    def strips(self, matrices: int) -> Iterator[tuple[int, int]]:
+        """In a kernel: yield the matrix's first element, and the column, of this core's strips."""
+        count = matrices * self.column_cores
+        each_core = ceil_div(count, asc.get_block_num())
+        first = asc.get_block_idx() * each_core
+        for strip in asc.range(first, min(first + each_core, count)):
+            matrix, across = divmod(strip, self.column_cores)
+            yield matrix * self.rows * self.columns, across * self.core_columns
+
+    def strip_blocks(self, matrices: int, cores: int) -> int:
+        count = matrices * self.column_cores
+        return ceil_div(count, ceil_div(count, cores))
+
     @property
     def tile_count(self) -> int:
         across = ceil_div(self.columns, self.largest.columns)
@@ -153,6 +166,12 @@ def capacity(room: int, per_element: int, block: int, tile: int | None) -> int:
             "Raise ub_bytes, or lower buffer_num."
         )
     return most if tile is None else min(most, round_down(whole_number("tile", tile, block), block))
+
+
+def strip_width(target: Target, matrices: int, columns: int, unit: int, widest: int) -> int:
+    """Return the columns of a strip: whole units, and no more than leaves every core one."""
+    units = ceil_div(columns, unit)
+    return unit * min(widest // unit, ceil_div(matrices * units, target.cores), units)
 
 
 def plan_rows(
