@@ -20,7 +20,7 @@ from .flat import Simt, plan_simt
 from .offsets import RegisterGather
 from .plan import CACHE_LINE_BYTES, Record, Unsuitable, require_nddma
 from .single_cut import NDDMA_AXES
-from .tiles import Grid, Tile, relay
+from .tiles import Grid, Tile, relay, relay_gathered
 from .view import View, padded_elements
 
 reg = asc.reg
@@ -163,18 +163,19 @@ class SteppedRows(_Sliced):
         asc.create_vec_index(steps, 0, gather.lanes)
         asc.muls(steps, steps, view.strides[-1], gather.lanes)
         table = buffer.get(gather.unsigned)
-        for tile in self.cuts.tiles():
-            loaded = inward.alloc_tensor(dtype)
-            box = self._spanned(tile.extents)
-            copy_padded_box(loaded, source[tile.source :], box, view.strides, loop_mode=True)
-            inward.enque(loaded)
-            loaded, gathered = inward.deque(dtype), outward.alloc_tensor(dtype)
-            asc.vf_call(self._gather, gathered, loaded, table, tile.extents)
-            inward.free_tensor(loaded)
-            outward.enque(gathered)
-            gathered = outward.deque(dtype)
-            _store_rows(output[tile.output :], gathered, math.prod(box[:-1]), tile.extents[-1])
-            outward.free_tensor(gathered)
+
+        def gather_tile(
+            dst: asc.LocalTensor, src: asc.LocalTensor, extents: tuple[int, ...]
+        ) -> None:
+            asc.vf_call(self._gather, dst, src, table, extents)
+
+        relay_gathered(self, source, output, self.cuts.tiles(), inward, outward, gather_tile)
+
+    def load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None:
+        copy_padded_box(dst, src, self._spanned(extents), self.view.strides, loop_mode=True)
+
+    def store(self, dst: asc.GlobalTensor, src: asc.LocalTensor, extents: Sequence[int]) -> None:
+        _store_rows(dst, src, math.prod(extents[:-1]), extents[-1])
 
     def _gather(
         self,

@@ -18,7 +18,7 @@ from perfmodel.host import BLOCK_BYTES, round_up
 from .copies import Loop, Tensor, copy_rows
 from .offsets import LEAST_SCRATCH_BYTES, gather_by_bytes, repeat_offsets, write_offsets
 from .plan import Record, Unsuitable, require_gather
-from .tiles import Grid, SharedInRuns
+from .tiles import Grid, SharedInRuns, relay_gathered
 from .view import View, span
 
 _OFFSET_BYTES = 4
@@ -130,26 +130,29 @@ class TiledGather(SharedInRuns):
         self._write_table(offsets.get(asc.int32), scratch)
         outward.free_tensor(scratch)
         table = offsets.get(asc.uint32)
-        for tile in self.grid.tiles(self.own_numbers()):
-            loaded = inward.alloc_tensor(dtype)
-            self.loaded.copy(loaded, source[tile.source :], tile.extents, self.loop_mode)
-            inward.enque(loaded)
-            loaded, gathered = inward.deque(dtype), outward.alloc_tensor(dtype)
+
+        def gather_tile(
+            dst: asc.LocalTensor, src: asc.LocalTensor, extents: tuple[int, ...]
+        ) -> None:
             # A short tile also gathers lanes that were not loaded, and does not store them.
-            count = span(tile.extents, self.gathered.strides) + 1
+            count = span(extents, self.gathered.strides) + 1
             if self.widens:
                 before = wide.get(_WIDE)
                 after = before[self.loaded.elements :]
-                asc.cast(before, loaded, asc.RoundMode.CAST_NONE, self.loaded.elements)
+                asc.cast(before, src, asc.RoundMode.CAST_NONE, self.loaded.elements)
                 gather_by_bytes(after, before, table, 0, count)
-                asc.cast(gathered, after, asc.RoundMode.CAST_NONE, count)
+                asc.cast(dst, after, asc.RoundMode.CAST_NONE, count)
             else:
-                gather_by_bytes(gathered, loaded, table, 0, count)
-            inward.free_tensor(loaded)
-            outward.enque(gathered)
-            gathered = outward.deque(dtype)
-            self.gathered.copy(output[tile.output :], gathered, tile.extents, self.loop_mode)
-            outward.free_tensor(gathered)
+                gather_by_bytes(dst, src, table, 0, count)
+
+        tiles = self.grid.tiles(self.own_numbers())
+        relay_gathered(self, source, output, tiles, inward, outward, gather_tile)
+
+    def load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None:
+        self.loaded.copy(dst, src, extents, self.loop_mode)
+
+    def store(self, dst: asc.GlobalTensor, src: asc.LocalTensor, extents: Sequence[int]) -> None:
+        self.gathered.copy(dst, src, extents, self.loop_mode)
 
     def _write_table(self, table: asc.LocalTensor, scratch: asc.LocalTensor) -> None:
         extents, layout = self.grid.extents, self.gathered

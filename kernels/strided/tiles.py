@@ -1,9 +1,9 @@
-"""A view cut into boxes, and the loop that passes them through UB unchanged."""
+"""A view cut into boxes, and the loops that pass them through UB."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -134,3 +134,27 @@ def relay(
         buffer = queue.deque(dtype)
         mover.store(output[tile.output :], buffer, tile.extents)
         queue.free_tensor(buffer)
+
+
+def relay_gathered(
+    mover: Mover,
+    source: asc.GlobalTensor,
+    output: asc.GlobalTensor,
+    tiles: Iterable[Tile],
+    inward: asc.TQue,
+    outward: asc.TQue,
+    gather: Callable[[asc.LocalTensor, asc.LocalTensor, tuple[int, ...]], None],
+) -> None:
+    """Load each tile into one queue, `gather(dst, src, extents)` it into another, and store it."""
+    dtype = source.dtype
+    for tile in tiles:
+        loaded = inward.alloc_tensor(dtype)
+        mover.load(loaded, source[tile.source :], tile.extents)
+        inward.enque(loaded)
+        loaded, gathered = inward.deque(dtype), outward.alloc_tensor(dtype)
+        gather(gathered, loaded, tile.extents)
+        inward.free_tensor(loaded)
+        outward.enque(gathered)
+        gathered = outward.deque(dtype)
+        mover.store(output[tile.output :], gathered, tile.extents)
+        outward.free_tensor(gathered)

@@ -19,7 +19,7 @@ from .copies import Loop, copy_rows
 from .offsets import LEAST_SCRATCH_BYTES, RegisterGather, write_offsets
 from .permutation import input_order, layout, output_order, record_of, volume
 from .plan import CACHE_LINE_BYTES, Record, Unsuitable, require_nddma
-from .tiles import Grid, SharedInRuns, last_piece
+from .tiles import Grid, SharedInRuns, last_piece, relay_gathered
 from .view import View
 
 reg = asc.reg
@@ -71,22 +71,14 @@ class WithGather(SharedInRuns):
         scratch = outward.alloc_tensor(dtype)
         tables = self._tables(pipe, scratch)
         outward.free_tensor(scratch)
-        for tile in self.grid.tiles(self.own_numbers()):
-            loaded = inward.alloc_tensor(dtype)
-            self._load(loaded, source[tile.source :], tile.extents)
-            inward.enque(loaded)
-            loaded, gathered = inward.deque(dtype), outward.alloc_tensor(dtype)
-            asc.vf_call(self._gather, gathered, loaded, tables[tile.extents], tile.extents)
-            inward.free_tensor(loaded)
-            outward.enque(gathered)
-            gathered, in_ub = outward.deque(dtype), self.gathered(tile.extents)
-            loops = [
-                Loop(tile.extents[axis], view.output_strides[axis], in_ub[axis])
-                for axis in self._between_writes
-            ]
-            run = volume(tile.extents, self.written)
-            copy_rows(output[tile.output :], gathered, run, loops, loop_mode=True)
-            outward.free_tensor(gathered)
+
+        def gather_tile(
+            dst: asc.LocalTensor, src: asc.LocalTensor, extents: tuple[int, ...]
+        ) -> None:
+            asc.vf_call(self._gather, dst, src, tables[extents], extents)
+
+        tiles = self.grid.tiles(self.own_numbers())
+        relay_gathered(self, source, output, tiles, inward, outward, gather_tile)
 
     def _tables(
         self, pipe: asc.TPipe, scratch: asc.LocalTensor
@@ -106,7 +98,7 @@ class WithGather(SharedInRuns):
             tables[extents] = buffer.get(gather.unsigned)
         return tables
 
-    def _load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None:
+    def load(self, dst: asc.LocalTensor, src: asc.GlobalTensor, extents: Sequence[int]) -> None:
         size, in_ub = self.view.itemsize, self.loaded(extents)
         loops = [Loop(extents[x], self.view.strides[x], in_ub[x]) for x in self._between_reads]
         run = volume(extents, self.read)
@@ -115,6 +107,11 @@ class WithGather(SharedInRuns):
         params = asc.DataCopyExtParams(bursts.steps, run * size, (bursts.gm_stride - run) * size, 0)
         around = asc.LoopModeParams(inner.steps, outer.steps, *strides)
         asc.data_copy_pad(dst, src, params, loop=around, compact=True)
+
+    def store(self, dst: asc.GlobalTensor, src: asc.LocalTensor, extents: Sequence[int]) -> None:
+        in_gm, in_ub = self.view.output_strides, self.gathered(extents)
+        loops = [Loop(extents[x], in_gm[x], in_ub[x]) for x in self._between_writes]
+        copy_rows(dst, src, volume(extents, self.written), loops, loop_mode=True)
 
     def _gather(
         self,
