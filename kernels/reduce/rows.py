@@ -10,7 +10,7 @@ from perfmodel import asc
 from perfmodel.host import round_up
 
 from ..common.buffers import global_tensor, scratch
-from ..common.wide import WIDE, WIDE_BLOCK
+from ..common.wide import WIDE, WIDE_BLOCK, widened
 from .passes import Extent, InRegisters, Passes, ThroughUb
 from .row_tiling import STATISTIC_SIZE, STATISTICS, RowPlan
 from .tiles import Loop
@@ -77,15 +77,19 @@ class RowKernel:
         self.x = Stream(pipe, inward, x, asc.TPosition.VECIN, "x")
         self.y = Stream(pipe, plan, y, asc.TPosition.VECOUT, "y")
         self.passes: Passes = InRegisters() if plan.fused else ThroughUb(pipe, plan.largest)
-        wide = None if plan.is_lean else self.wide_buffer("wide")
+        self._wide = None if plan.is_lean else self.wide_buffer("wide")
         statistics = scratch(pipe, "statistics", WIDE, STATISTICS * STATISTIC_SIZE)
-        self.wide = statistics if wide is None else wide
-        """Room for a tile in float32, which the kernel of a lean plan never touches."""
         self.statistics = [statistics[each * STATISTIC_SIZE :] for each in range(STATISTICS)]
         """Room for values that each row of a tile has one of."""
         sums = plan.largest.rows * partial_pitch(plan.largest.columns) if plan.fused else 0
         self.partials = scratch(pipe, "partial sums", WIDE, sums) if sums else statistics
         """Room for those of rows that are summed in two rounds."""
+
+    @property
+    def wide(self) -> asc.LocalTensor:
+        """Room for a tile in float32."""
+        assert self._wide is not None, "a lean plan has no such room"
+        return self._wide
 
     def wide_buffer(self, name: str) -> asc.LocalTensor:
         return scratch(self.pipe, name, WIDE, self.plan.largest.size)
@@ -94,7 +98,7 @@ class RowKernel:
     def reading_x(self, offset: int, extent: Extent) -> Iterator[asc.LocalTensor]:
         """Copy a tile of the input in, ready for passes over it."""
         with self.x.reading(offset, extent) as tile:
-            yield self.passes.widened(tile, self.wide, extent.size)
+            yield tile if self.plan.fused else widened(tile, self.wide, extent.size)
 
     def row_tiles(self) -> Iterator[tuple[int, Extent]]:
         return row_tiles(self.plan)

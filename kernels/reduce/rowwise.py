@@ -13,7 +13,7 @@ from perfmodel import Error, Launch, Target, TensorSpec, asc, operator
 from perfmodel.host import Array, ceil_div
 
 from ..common.buffers import scratch
-from ..common.wide import WIDE, WIDE_BLOCK, inverse_root
+from ..common.wide import WIDE, WIDE_BLOCK, inverse_root, widened
 from . import single_rows, whole_tiles
 from .bounds import TOLERANCE, allowance, sum_epsilons
 from .matrix import Matrix
@@ -154,8 +154,8 @@ class _Weights:
         if plan.is_lean:
             plan = replace(plan, largest=plan.largest._replace(rows=1), buffer_num=1)
         self._stream = Stream(core.pipe, plan, address, asc.TPosition.VECIN, "weight")
-        # A fused function widens as it loads, and so never writes to this buffer.
-        self._room = core.wide if plan.fused else core.wide_buffer("wide weight")
+        # A fused function widens as it loads.
+        self._room = None if plan.fused else core.wide_buffer("wide weight")
         self._resident: Matrix | None = None
 
     @contextlib.contextmanager
@@ -176,7 +176,7 @@ class _Weights:
         if self._shared:
             offset, extent = 0, extent._replace(rows=1)
         with self._stream.reading(offset + column, extent) as tile:
-            wide = self._core.passes.widened(tile, self._room, extent.size)
+            wide = tile if self._room is None else widened(tile, self._room, extent.size)
             yield Matrix(wide, 0 if self._shared else extent.pitch)
 
 
