@@ -13,7 +13,10 @@ import perfmodel
 from perfmodel import cpp
 
 SOURCE = Path(__file__).parent / "sources" / "library.cpp"
-CASES = "given_shape own_shape rms quant quant_counted limits no_shape top_k other_bit clamps wraps"
+CASES = (
+    "given_shape own_shape rms quant quant_counted limits no_shape top_k normalize other_bit "
+    "clamps wraps"
+)
 X = np.random.default_rng(0).integers(-6, 7, (6, 64)).astype(np.float32)
 ROWS, SCALES, OFFSETS = X[:4], X[4], X[5]
 
@@ -59,6 +62,7 @@ def test_numeric_limits():
     [
         ("no_shape", "needs a shape"),
         ("top_k", "TopK.* is unsupported"),
+        ("normalize", r"(?s)Normalize.* is unsupported.*Muls\(dst, src, 0.5f"),
         ("other_bit", "SetCtrlSpr, but for the 950's bit 60, is unsupported"),
     ],
 )

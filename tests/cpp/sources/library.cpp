@@ -2,6 +2,11 @@
 #include "kernel_operator.h"
 using namespace AscendC;
 
+// The kernel's own, which the library's call of that name must not displace.
+__aicore__ void Normalize(const LocalTensor<float>& dst, const LocalTensor<float>& src) {
+    Muls(dst, src, 0.5f, 64);
+}
+
 enum Case {
     GIVEN_SHAPE,
     OWN_SHAPE,
@@ -11,6 +16,7 @@ enum Case {
     LIMITS,
     NO_SHAPE,
     TOP_K,
+    NORMALIZE,
     OTHER_BIT,
     CLAMPS,
     WRAPS
@@ -78,6 +84,9 @@ extern "C" __global__ __aicore__ void library(GM_ADDR x, GM_ADDR y, int32_t whic
         SoftMax(out, rows, SoftMaxTiling{});
     } else if (which == TOP_K) {
         TopK<float, true>(out, in, TopkTiling{}, TopKInfo{1, 64, 64});
+    } else if (which == NORMALIZE) {
+        Normalize(out, in);
+        Normalize<float, float>(out, out, in, in, in, in, in, 1e-5f, NormalizePara{1, 64, 64});
     } else if (which == OTHER_BIT) {
         SetCtrlSpr<48, 48>(1);
     } else {

@@ -107,7 +107,6 @@ namespace AscendC {
 
 using TensorShape = ge::Shape;
 using TensorDataType = ge::DataType;
-enum class ReducePattern { AR, RA };
 enum class SortType { RADIX_SORT, MERGE_SORT };
 struct SortConfig {
     SortType type = SortType::RADIX_SORT;

@@ -33,6 +33,19 @@ struct RmsNormTiling {
     PERFMODEL_TILING_FIELD(uint32_t, tailBsLength)
 };
 
+struct LayerNormSeparateTiling {
+    PERFMODEL_COUNTS(aLength, rLength, halfAddRepeatTimes, rHeadLength)
+    PERFMODEL_TILING_FIELD(float, k2Rec)
+    PERFMODEL_TILING_FIELD(float, k2RRec)
+    PERFMODEL_COUNTS(inputXSize, meanVarSize, numberOfTmpBuf, varianceTmpTensorPos)
+    PERFMODEL_COUNTS(varianceTmpTensorSize, tmpBufSize, oneTmpSize, firstTmpStartPos)
+    PERFMODEL_COUNTS(secondTmpStartPos, loopRound, inputRoundSize, inputTailSize)
+    PERFMODEL_COUNTS(inputTailPos, meanVarRoundSize, meanVarTailSize, meanVarTailPos)
+    PERFMODEL_TILING_FIELD(uint32_t, arCurLength)
+    PERFMODEL_TILING_FIELD(uint32_t, aCurLength)
+    PERFMODEL_TILING_FIELD(float, rValueBack)
+};
+
 struct PadTiling {
     PERFMODEL_COUNTS(srcHeight, srcWidth, srcOriWidth, widthWithoutLastBlock)
     uint32_t ofTheVendorsSequence[22] = {};
@@ -45,9 +58,12 @@ struct UnPadTiling {
 
 }  // namespace AscendC::tiling
 
+using AscendC::tiling::LayerNormSeparateTiling;
 using AscendC::tiling::LogSoftMaxTiling, AscendC::tiling::SoftMaxTiling;
 using AscendC::tiling::PadTiling, AscendC::tiling::RmsNormTiling, AscendC::tiling::UnPadTiling;
 
 namespace AscendC {
+using ::LayerNormSeparateTiling;
 using ::LogSoftMaxTiling, ::PadTiling, ::RmsNormTiling, ::SoftMaxTiling, ::UnPadTiling;
-}
+enum class ReducePattern { AR, RA };
+}  // namespace AscendC
