@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,16 +18,17 @@ from perfmodel.host import (
     Stored,
     Within,
     as_dtype,
-    ceil_div,
     one_of,
     round_up,
     truth_value,
     whole_number,
 )
 
-from . import defaults, kernel
+from . import kernel, rules_910b
+from .defaults import Knobs, tiling_for
 from .order import ORDERS
-from .problem import FRACTAL_ROWS, SUM_BYTES, Matrix, Problem, Tiling
+from .plan import Conversion, Plan
+from .problem import FRACTAL_ROWS, SCHEDULES, Matrix, Problem, Room, Tiling
 
 _RANGES = {
     "base_m": (32, 64, 128, 256),
@@ -38,6 +39,7 @@ _RANGES = {
     "buffer_num": (1, 2),
     "unit_flag": (False, True),
     "order": ORDERS,
+    "schedule": SCHEDULES,
 }
 _FLOAT_RESULTS = (asc.float16, asc.bfloat16, asc.float32)
 _CONVERSIONS = ("long", "unaligned", "none")
@@ -87,11 +89,13 @@ def matmul(
     base_k: int | None = None,
     step_k: int | None = None,
     split_k: int | None = None,
-    buffer_num: int = 2,
-    unit_flag: bool = True,
+    buffer_num: int | None = None,
+    unit_flag: bool | None = None,
     order: str | None = None,
     a_format: str = "nd",
     convert: str = "long",
+    schedule: str | None = None,
+    even_shares: bool = False,
 ) -> Launch:
     """Multiply matrices on the cube cores, and add any bias. Leading axes are batches."""
     one_of("a_format", a_format, ("nd", "nz"))
@@ -106,26 +110,28 @@ def matmul(
         out_dtype=out_dtype,
         hf32=truth_value("hf32", hf32),
     )
-    room = defaults.Room.of(target.chip, target.cores)
-    tiling = _tiling(
-        problem,
-        room,
-        {"base_m": base_m, "base_n": base_n, "base_k": base_k, "step_k": step_k},
-        split_k,
-        whole_number("buffer_num", buffer_num),
-        truth_value("unit_flag", unit_flag),
+    room = Room.of(target.chip, target.cores)
+    if schedule is not None:
+        one_of("schedule", schedule, SCHEDULES)
+    sizes = {"base_m": base_m, "base_n": base_n, "base_k": base_k, "step_k": step_k}
+    sizes |= {"split_k": split_k, "buffer_num": buffer_num}
+    knobs = Knobs(
+        schedule or ("tiles" if order else None),  # like any other knob of the tiles
+        unit_flag=None if unit_flag is None else truth_value("unit_flag", unit_flag),
+        even_shares=truth_value("even_shares", even_shares) or None,
+        **{name: None if x is None else whole_number(name, x) for name, x in sizes.items()},
     )
+    tiling = tiling_for(problem, room, knobs)
     order = order or ("bands" if room.holds_square_tiles else "diagonals")
     one_of("order", order, ORDERS)
     plan = _plan(problem, tiling, room, order, convert)
-    tiles = problem.tiles(tiling.base_m, tiling.base_n)
     return Launch(
         kernel.mixed if plan.workspace_bytes else kernel.whole_k,
         plan.blocks,
         [TensorSpec(shape, problem.out_dtype)],
         (plan,),
         workspace=plan.workspace_bytes,
-        tiling={"cores": plan.blocks, "tiles": tiles, **asdict(tiling), "order": order},
+        tiling=_described(plan),
         stored={
             index: stored_in_nz(matrix, inputs[index].size // (matrix.side * matrix.k))
             for index, matrix in enumerate((problem.a, problem.b))
@@ -134,23 +140,45 @@ def matmul(
     )
 
 
-def _plan(
-    problem: Problem, tiling: Tiling, room: defaults.Room, order: str, convert: str
-) -> kernel.Plan:
+def _described(plan: Plan) -> dict[str, Any]:
+    """Return the figures of a tiling, without those that its schedule has no use for."""
+    tiling = plan.tiling
+    figures = dict(vars(tiling))
+    if shares := figures.pop("shares"):
+        figures |= {"single_m": shares.rows[1], "single_n": shares.columns[1]}
+    else:
+        del figures["step_m"]
+    if not tiling.reload_after:
+        del figures["reload_after"]
+    tiles = plan.problem.tiles(tiling.base_m, tiling.base_n)
+    return {"cores": plan.blocks, "tiles": tiles, **figures, "order": plan.order}
+
+
+def _plan(problem: Problem, tiling: Tiling, room: Room, order: str, convert: str) -> Plan:
     """Decide which operands the vector cores convert, and check that the others can be loaded."""
     matrices, conversions = [problem.a, problem.b], []
     for index, numbers in enumerate((problem.a_batches, problem.b_batches)):
         matrix = matrices[index]
         is_long = matrix.stored_shape[1] > room.chip.limits["nz_pitch"].most
-        is_unaligned = convert == "unaligned" and defaults.is_unaligned(matrix, problem.hf32, room)
+        is_unaligned = convert == "unaligned" and _is_worth_converting(problem, tiling, room, index)
         # An NZ matrix has a limit on its rows, where an ND one has it on its columns.
         is_possible = not matrix.is_nz and matrix.stored_shape[0] <= _MOST_GAP_BLOCKS
         if convert != "none" and is_possible and (is_long or is_unaligned):
-            conversions.append(kernel.Conversion(index, matrix, max(numbers) + 1))
+            conversions.append(Conversion(index, matrix, max(numbers) + 1))
             matrices[index] = matrix._replace(is_nz=True)
         require_pitch(room.chip, "ab"[index], matrices[index])
     converted = replace(problem, a=matrices[0], b=matrices[1])
-    return kernel.Plan(converted, tiling, room, order, tuple(conversions))
+    return Plan(converted, tiling, room, order, tuple(conversions))
+
+
+def _is_worth_converting(problem: Problem, tiling: Tiling, room: Room, index: int) -> bool:
+    """Return whether MatMulV3 would convert an operand for its unaligned rows, in this kernel."""
+    matrix = (problem.a, problem.b)[index]
+    is_across_cores = tiling.schedule == "slabs" and tiling.split_k > 1
+    is_exempt = index == tiling.whole or (is_across_cores and matrix.row_bytes >= 384)
+    return not (room.holds_square_tiles or is_exempt) and rules_910b.is_unaligned(
+        matrix, problem.hf32
+    )
 
 
 def stored_in_nz(matrix: Matrix, count: int = 1) -> Stored:
@@ -264,49 +292,3 @@ def require_pitch(chip: Chip, name: str, matrix: Matrix) -> None:
             f"{most} on {chip.name}. Store it transposed (trans_{name})"
             + (', or use b_format="nz".' if name == "b" else ".")
         )
-
-
-def _tiling(
-    problem: Problem,
-    room: defaults.Room,
-    sizes: Mapping[str, int | None],
-    split_k: int | None,
-    buffers: int,
-    unit_flag: bool,
-) -> Tiling:
-    """Complete the knobs that were given with the defaults that go with them."""
-    given = {name: whole_number(name, size) for name, size in sizes.items() if size is not None}
-    for name, grain in (
-        ("base_m", problem.a.side_grain),
-        ("base_n", problem.b.side_grain),
-        ("base_k", problem.k_grain),
-    ):
-        if given.get(name, 0) % grain:
-            raise Error(
-                f"{name} is {given[name]}, but the cube takes these operands in multiples of "
-                f"{grain}. Use {round_up(given[name], grain)}."
-            )
-    if buffers > 2:
-        raise Error(f"buffer_num is {buffers}, but matmul has 1 or 2 slots for each operand.")
-    parts = defaults.split_k(problem, room) if split_k is None else whole_number("split_k", split_k)
-    depth = kernel.part_depth(problem, parts)
-    parts = ceil_div(problem.k, depth)
-    size = defaults.base(problem, room, parts)
-    # A default side makes way in L0C for one that was asked for.
-    sums = room.l0c // SUM_BYTES
-    m = given.get("base_m") or _at_most(size.m, sums // given.get("base_n", 1), problem.a)
-    size = defaults.Base(m, given.get("base_n") or _at_most(size.n, sums // m, problem.b))
-    base_k = given.get("base_k") or defaults.base_k(problem, room, size, depth)
-    steps = defaults.steps(problem, room, size, base_k, depth)
-    if "step_k" in given:
-        steps = given["step_k"], given["step_k"]
-    # Each block of L0C that a step marks must be stored, so padded squares rule the unit flag out.
-    is_padded = any(
-        round_up(each.side, each.side_grain) > round_up(each.side, FRACTAL_ROWS)
-        for each in (problem.a, problem.b)
-    )
-    return Tiling(*size, base_k, *steps, buffers, buffers, unit_flag and not is_padded, parts)
-
-
-def _at_most(side: int, most: int, matrix: Matrix) -> int:
-    return min(side, max(most - most % matrix.side_grain, matrix.side_grain))

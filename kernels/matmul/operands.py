@@ -2,10 +2,48 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 from perfmodel import asc
 from perfmodel.host import ceil_div, round_up
 
 from .problem import FRACTAL_ROWS, Matrix
+
+
+@dataclass
+class Operand:
+    """A or B on one core. Each slot in L1 has a flag that says "ready", and one for "free"."""
+
+    matrix: Matrix
+    is_left: bool
+    base: int
+    """The side of a tile."""
+    steps: int
+    flags: tuple[int, ...]
+    l1: list[asc.LocalTensor] = field(default_factory=list)
+    l0: list[asc.LocalTensor] = field(default_factory=list)
+
+    def fetch(self, slot: int, source: asc.GlobalTensor, side: int, depth: int) -> None:
+        asc.wait_flag(asc.HardEvent.MTE1_MTE2, self.flags[slot])
+        load_chunk(self.l1[slot], source, self.matrix, side, depth)
+        asc.set_flag(asc.HardEvent.MTE2_MTE1, self.flags[slot])
+
+    def acquire(self, slot: int) -> None:
+        asc.wait_flag(asc.HardEvent.MTE2_MTE1, self.flags[slot])
+
+    def release(self, slot: int) -> None:
+        asc.set_flag(asc.HardEvent.MTE1_MTE2, self.flags[slot])
+
+    def load_whole(self, source: asc.GlobalTensor) -> None:
+        """Fill every slot with all of K for one tile. One pair of flags guards them all."""
+        matrix = self.matrix
+        self.release(0)
+        asc.wait_flag(asc.HardEvent.MTE1_MTE2, self.flags[0])
+        for slot, start in zip(self.l1, range(0, matrix.side, self.base), strict=True):
+            side = min(self.base, matrix.side - start)
+            load_chunk(slot, source[matrix.offset(start, 0) :], matrix, side, matrix.k)
+        asc.set_flag(asc.HardEvent.MTE2_MTE1, self.flags[0])
+        self.acquire(0)
 
 
 def rows_in_l1(matrix: Matrix, side: int, depth: int) -> int:

@@ -6,17 +6,18 @@ Every slot has a flag forward that says "ready" and one back that says "free".
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from perfmodel import asc
 from perfmodel.host import Chip, ceil_div, round_up
 
-from .operands import load_chunk, load_step, load_step_in_one, rows_in_l1
-from .problem import FRACTAL_ROWS, Matrix, Problem, Tiling
+from .operands import Operand, load_step, load_step_in_one, rows_in_l1
+from .problem import FRACTAL_ROWS, Problem, Tiling
 
 _EVENT, _AT = asc.HardEvent, asc.TPosition
 _BIAS_IN_L1, _FIRST_STEP, _BIAS_IN_TABLE = 4, 3, 5
-"""The numbers of flags. The chunks have the first four of theirs, and a TPipe three of M_MTE1."""
+_A_CHUNKS, _B_CHUNKS = (0, 1, 5), (2, 3)
+"""The numbers of flags. A TPipe has the first three of M_MTE1."""
 _BIAS_BURST_BYTES = 64
 _KEEP, _FLIP = 2, 3
 """What an instruction does to the unit flag of each block of L0C."""
@@ -31,13 +32,8 @@ class Extent(NamedTuple):
     k: int
 
 
-class _Operand(NamedTuple):
-    matrix: Matrix
-    is_left: bool
-    steps: int
-    l1: list[asc.LocalTensor]
-    l0: list[asc.LocalTensor]
-    first_flag: int
+Source = asc.GlobalTensor | int
+"""An operand of a tile: where it starts in GM, or the slot of L1 in which the caller has it."""
 
 
 class Pipeline:
@@ -55,29 +51,17 @@ class Pipeline:
         )
         self._bias_unit = chip.limits["bias_burst_bytes"].most
         self._fewest_fractals = chip.limits["mmad_unbarriered_fractals"].least
-        self._a = _Operand(problem.a, True, tiling.step_ka, [], [], 0)
-        self._b = _Operand(problem.b, False, tiling.step_kb, [], [], 2)
-        wanted = [(slot, self._a, "a", _AT.A1, _AT.A2, tiling.base_m) for slot in range(2)] + [
-            (slot, self._b, "b", _AT.B1, _AT.B2, tiling.base_n) for slot in range(2)
-        ]
-        if pairs_slots:
-            wanted.sort(key=lambda each: each[0])
-        for slot, operand, name, l1, l0, side in wanted:
-            dtype, step = operand.matrix.dtype, side * tiling.base_k
-            if slot < tiling.l1_buffers:
-                operand.l1.append(
-                    self._take(f"{name}_chunk[{slot}]", l1, dtype, operand.steps * step)
-                )
-            if slot < tiling.l0_buffers:
-                operand.l0.append(self._take(f"{name}_step[{slot}]", l0, dtype, step))
-        self.sums = self._take("sums", _AT.CO1, problem.sum_dtype, tiling.base_m * tiling.base_n)
-        self._free = [
-            (_EVENT.MTE1_MTE2, operand.first_flag + slot)
-            for operand in (self._a, self._b)
-            for slot in range(tiling.l1_buffers)
-        ] + [(_EVENT.M_MTE1, _FIRST_STEP + slot) for slot in range(tiling.l0_buffers)]
+        self.a = Operand(problem.a, True, tiling.base_m, tiling.step_ka, _A_CHUNKS)
+        self.b = Operand(problem.b, False, tiling.base_n, tiling.step_kb, _B_CHUNKS)
+        self._free: list[tuple[asc.HardEvent, int]] = []
+        self._take_operands(pairs_slots)
+        area, slots = tiling.base_m * tiling.base_n, range(tiling.l0c_buffers)
+        names = [f"sums[{slot}]" for slot in slots] if len(slots) > 1 else ["sums"]
+        self._sums = [self._take(name, _AT.CO1, problem.sum_dtype, area) for name in names]
+        self._sums_slot = 0
+        self._free += [(_EVENT.M_MTE1, _FIRST_STEP + slot) for slot in range(tiling.l0_buffers)]
         if not tiling.unit_flag:
-            self._free.append((_EVENT.FIX_M, 0))
+            self._free += [(_EVENT.FIX_M, slot) for slot in slots]
         if problem.bias_dtype is not None:
             columns = round_up(tiling.base_n, _BIAS_BURST_BYTES // problem.bias_dtype.itemsize)
             self._bias = self._take("bias", _AT.C1, problem.bias_dtype, columns)
@@ -88,12 +72,39 @@ class Pipeline:
         if problem.hf32:
             asc.set_hf32_mode(True)
 
+    def _take_operands(self, pairs_slots: bool) -> None:
+        problem, tiling = self._problem, self._tiling
+        operands, chunks = (self.a, self.b), [tiling.l1_buffers] * 2
+        in_l1, in_l0 = (_AT.A1, _AT.B1), (_AT.A2, _AT.B2)
+        if tiling.schedule == "slabs":
+            chunks[0] = tiling.step_m
+        if (index := tiling.whole) is not None:
+            held, chunks[index] = operands[index], 0
+            size, depth = problem.whole_size(held.matrix), round_up(problem.k, problem.k_grain)
+            whole = self._take(f"{'ab'[index]}_whole", in_l1[index], held.matrix.dtype, size)
+            held.l1 += [whole[start:] for start in range(0, size, held.base * depth)]
+        wanted = [(slot, index) for index in range(2) for slot in range(len(_A_CHUNKS))]
+        for slot, index in sorted(wanted) if pairs_slots else wanted:
+            operand, name = operands[index], "ab"[index]
+            dtype, step = operand.matrix.dtype, operand.base * tiling.base_k
+            if slot < chunks[index]:
+                size = operand.steps * step
+                operand.l1.append(self._take(f"{name}_chunk[{slot}]", in_l1[index], dtype, size))
+                self._free.append((_EVENT.MTE1_MTE2, operand.flags[slot]))
+            if slot < tiling.l0_buffers:
+                operand.l0.append(self._take(f"{name}_step[{slot}]", in_l0[index], dtype, step))
+
     def _take(
         self, name: str, at: asc.TPosition, dtype: asc.DataType, size: int
     ) -> asc.LocalTensor:
         buffer = asc.TBuf(at, name=name)
         self._pipe.init_buffer(buffer, size * dtype.itemsize)
         return buffer.get(dtype)
+
+    @property
+    def sums(self) -> asc.LocalTensor:
+        """Those of the latest tile."""
+        return self._sums[self._sums_slot]
 
     def finish(self) -> None:
         for flag in self._free:
@@ -108,21 +119,24 @@ class Pipeline:
         return 2 if k > 2 * tiling.base_k * max(tiling.step_ka, tiling.step_kb) else 6
 
     def multiply(
-        self,
-        a: asc.GlobalTensor,
-        b: asc.GlobalTensor,
-        bias: asc.GlobalTensor | None,
-        extent: Extent,
-        turn: int = 0,
+        self, a: Source, b: Source, bias: asc.GlobalTensor | None, extent: Extent, turn: int = 0
     ) -> None:
         """Leave a tile's sums in L0C. The tensors start at its corner.
 
         `turn` alternates from tile to tile, so that slots alternate even if a tile has one chunk.
         """
-        tiling, operands = self._tiling, ((self._a, a, extent.m), (self._b, b, extent.n))
+        tiling, operands = self._tiling, ((self.a, a, extent.m), (self.b, b, extent.n))
         base_k, slots = tiling.base_k, tiling.l1_buffers
-        steps, round_steps = ceil_div(extent.k, base_k), max(tiling.step_ka, tiling.step_kb)
-        feeds = [self._feed(*each, extent.k, turn) for each in operands]
+        steps = ceil_div(extent.k, base_k)
+        fed = [operand.steps for operand, source, _ in operands if not isinstance(source, int)]
+        round_steps = max(fed, default=steps)
+        feeds = [
+            self._held(operand, source, side, extent.k, round_steps)
+            if isinstance(source, int)
+            else self._feed(operand, source, side, extent.k, round_steps, turn)
+            for operand, source, side in operands
+        ]
+        self._sums_slot = turn % len(self._sums)
         if bias is not None:
             self._load_bias(bias, extent.n)
         for feed in feeds:
@@ -145,15 +159,40 @@ class Pipeline:
                             number * (round_steps // feed.steps) + place // feed.steps + slots
                         )
 
-    def _feed(
-        self, operand: _Operand, source: asc.GlobalTensor, side: int, k: int, turn: int
-    ) -> _Feed:
-        matrix, tiling = operand.matrix, self._tiling
-        chunk_k = operand.steps * tiling.base_k
-        chunks, each_round = (
-            ceil_div(k, chunk_k),
-            max(tiling.step_ka, tiling.step_kb) // operand.steps,
+    def _held(self, operand: Operand, slot: int, side: int, k: int, round_steps: int) -> _Feed:
+        rows = rows_in_l1(operand.matrix, side, k)
+
+        def advance(number: int, place: int, l0_slot: int, depth: int, _: bool) -> None:
+            step = int(number * round_steps + place)
+            self._move(operand, slot, l0_slot, side, rows, step, depth)
+
+        return _Feed(round_steps, lambda _: None, advance)
+
+    def _move(
+        self, operand: Operand, slot: int, l0_slot: int, side: int, rows: int, step: int, depth: int
+    ) -> None:
+        self._load_step(
+            operand.l0[l0_slot],
+            operand.l1[slot],
+            operand.matrix,
+            is_left=operand.is_left,
+            side=side,
+            rows=rows,
+            start=step * self._tiling.base_k,
+            depth=depth,
         )
+
+    def _feed(
+        self,
+        operand: Operand,
+        source: asc.GlobalTensor,
+        side: int,
+        k: int,
+        round_steps: int,
+        turn: int,
+    ) -> _Feed:
+        matrix, chunk_k = operand.matrix, operand.steps * self._tiling.base_k
+        chunks, each_round = ceil_div(k, chunk_k), round_steps // operand.steps
 
         def slot_and_depth(chunk: int) -> tuple[int, int]:
             slot = (turn * chunks + chunk) % len(operand.l1)
@@ -162,10 +201,7 @@ class Pipeline:
         def fetch(chunk: int) -> None:
             if chunk < chunks:
                 slot, depth = slot_and_depth(chunk)
-                start = source[matrix.offset(0, chunk * chunk_k) :]
-                asc.wait_flag(_EVENT.MTE1_MTE2, operand.first_flag + slot)
-                load_chunk(operand.l1[slot], start, matrix, side, depth)
-                asc.set_flag(_EVENT.MTE2_MTE1, operand.first_flag + slot)
+                operand.fetch(slot, source[matrix.offset(0, chunk * chunk_k) :], side, depth)
 
         held = [0, 0]  # the slot and the padded rows of the chunk in use
 
@@ -174,20 +210,11 @@ class Pipeline:
             if within == 0:
                 slot, chunk_depth = slot_and_depth(number * each_round + place // operand.steps)
                 held[:] = slot, rows_in_l1(matrix, side, chunk_depth)
-                asc.wait_flag(_EVENT.MTE2_MTE1, operand.first_flag + slot)
+                operand.acquire(slot)
             slot, rows = held
-            self._load_step(
-                operand.l0[l0_slot],
-                operand.l1[slot],
-                matrix,
-                is_left=operand.is_left,
-                side=side,
-                rows=rows,
-                start=within * tiling.base_k,
-                depth=depth,
-            )
+            self._move(operand, slot, l0_slot, side, rows, within, depth)
             if is_last or within == operand.steps - 1:
-                asc.set_flag(_EVENT.MTE1_MTE2, operand.first_flag + slot)
+                operand.release(slot)
 
         return _Feed(operand.steps, fetch, advance)
 
@@ -213,7 +240,7 @@ class Pipeline:
         asc.set_flag(_EVENT.MTE1_M, slot)
         asc.wait_flag(_EVENT.MTE1_M, slot)
         if is_first and not unit_flag:
-            asc.wait_flag(_EVENT.FIX_M, 0)
+            asc.wait_flag(_EVENT.FIX_M, self._sums_slot)
         params = asc.MmadParams(
             m=m,
             n=n,
@@ -224,9 +251,9 @@ class Pipeline:
             k_direction_align=self._pads_k,
         )
         if bias:
-            asc.mmad(self.sums, self._a.l0[slot], self._b.l0[slot], self._bias_table, params)
+            asc.mmad(self.sums, self.a.l0[slot], self.b.l0[slot], self._bias_table, params)
         else:
-            asc.mmad(self.sums, self._a.l0[slot], self._b.l0[slot], params)
+            asc.mmad(self.sums, self.a.l0[slot], self.b.l0[slot], params)
         asc.set_flag(_EVENT.M_MTE1, _FIRST_STEP + slot)
         if bias:
             asc.set_flag(_EVENT.M_MTE1, _BIAS_IN_TABLE)
@@ -247,10 +274,10 @@ class Pipeline:
         if self._tiling.unit_flag:
             asc.fixpipe(target, self.sums, params)
             return
-        asc.set_flag(_EVENT.M_FIX, 0)
-        asc.wait_flag(_EVENT.M_FIX, 0)
+        asc.set_flag(_EVENT.M_FIX, self._sums_slot)
+        asc.wait_flag(_EVENT.M_FIX, self._sums_slot)
         asc.fixpipe(target, self.sums, params)
-        asc.set_flag(_EVENT.FIX_M, 0)
+        asc.set_flag(_EVENT.FIX_M, self._sums_slot)
 
     @property
     def storing_unit_flag(self) -> int:
@@ -265,6 +292,18 @@ class _Feed(NamedTuple):
     """Brings a chunk to L1, if the tile has one of that number."""
     advance: Callable[[int, int, int, int, bool], None]
     """Moves a step to L0."""
+
+
+def call_each(
+    function: Callable[..., None], calls: list[tuple[Any, ...]], *, reach: int, is_last: bool
+) -> None:
+    """Like `asc.call_each`, which cannot tell apart two tensors that both lie in the workspace."""
+    buffers = ([x.buffer for x in each if isinstance(x, asc.GlobalTensor)] for each in calls)
+    if all(len(set(each)) == len(each) for each in buffers):
+        asc.call_each(function, calls, reach=reach, is_last=is_last)
+        return
+    for each in calls:
+        function(*each)
 
 
 def computed_size(problem: Problem, m: int, n: int) -> tuple[int, int]:

@@ -67,6 +67,30 @@ def test_any_shape_type_layout_and_tiling_is_exact_and_free_of_findings(hw, seed
 
 
 @pytest.mark.parametrize("hw", CHIPS)
+@pytest.mark.parametrize("seed", range(24))
+def test_so_is_every_other_schedule(hw, seed):
+    inputs, knobs, expected = random_case(100 + seed, hw)
+    generator = np.random.default_rng(seed)
+    schedule = ("full_a", "slabs", "full_b", "slabs", "stream_k")[seed % 5]
+    knobs |= {"schedule": schedule, "unit_flag": generator.choice([None, None, True, False])}
+    if inputs[0].dtype.kind != "i" and generator.random() < 0.6:
+        knobs["out_dtype"] = "float16"  # which the vector cores cast to, and holds these sums
+    if schedule.startswith("full"):
+        held = schedule == "full_b"
+        inputs[held] = inputs[held].reshape(-1, *inputs[held].shape[-2:])[0]
+        a, b = (x.astype(np.int64) for x in inputs[:2])
+        a, b = (x.swapaxes(-1, -2) if knobs[f"trans_{y}"] else x for x, y in ((a, "a"), (b, "b")))
+        expected, knobs["split_k"] = a @ b + sum(x.astype(np.int64) for x in inputs[2:]), None
+    else:
+        knobs |= {"base_k": 32, "cores": 3 if knobs["split_k"] else knobs["cores"]}
+    if schedule == "stream_k":
+        knobs["cores"] = 7
+    result = perfmodel.run("matmul", *inputs, hw=hw, **knobs)
+    np.testing.assert_array_equal(result.outputs[0], expected)
+    assert not result.findings
+
+
+@pytest.mark.parametrize("hw", CHIPS)
 @pytest.mark.parametrize(
     ("dtype", "knobs", "returned"),
     [
@@ -96,7 +120,7 @@ def test_rows_too_long_for_a_copy_are_converted_by_the_vector_cores():
     [
         ("ascend910b1", (8192, 8192, 8192), (128, 256, 64, 8, 4, 1)),
         ("ascend950pr", (8192, 8192, 8192), (256, 256, 64, 4, 4, 1)),
-        ("ascend910b1", (128, 128, 24576), (128, 128, 128, 4, 4, 24)),
+        ("ascend910b1", (128, 128, 24576), (128, 128, 128, 3, 3, 24)),
         ("ascend950pr", (256, 512, 8192), (256, 256, 64, 4, 4, 16)),
     ],
 )
@@ -120,6 +144,17 @@ def test_default_tilings_are_the_vendors(hw, shape, expected):
         ([(8,), (8, 8)], {}, "takes matrices"),
         ([(8, 8)], {"dtype": "float8_e4m3fn"}, "two matrices of one type"),
         ([(8, 8)], {"out_dtype": "int32"}, "is stored as float16"),
+        ([(64, 64)], {"schedule": "full"}, "full_a"),
+        (
+            [(64, 4096), (4096, 64)],
+            {"schedule": "full_b"},
+            "all of b in L1, but that takes 524288 B",
+        ),
+        ([(64, 3968), (3968, 64)], {"schedule": "full_a", "step_k": 4}, r"L1 is .*\s+a_whole"),
+        ([(2, 64, 64)], {"schedule": "full_b"}, "b has one for each batch"),
+        ([(64, 64)], {"schedule": "full_a", "split_k": 2}, "keeps all of K in one core"),
+        ([(64, 64)], {"schedule": "slabs", "split_k": 25}, "Use at most 24"),
+        ([(2048, 2048)], {"schedule": "slabs", "step_k": 8}, r"L1 is .*\s+a_chunk.*\s+b_chunk"),
         ([(8, 8), (8, 8), (4,)], {"bias": True}, "each of the 8 columns"),
     ],
 )
@@ -134,6 +169,12 @@ def test_what_cannot_work_is_named(shapes, knobs, words):
     [
         (32, {}),
         (96, {"bias": True, "unit_flag": False}),
+        (40, {"convert": "unaligned"}),  # both operands then lie in the workspace
+        (96, {"schedule": "full_a", "bias": True, "base_m": 128}),
+        (32, {"schedule": "full_b", "base_n": 80}),
+        (96, {"schedule": "stream_k", "base_n": 64, "cores": 4}),
+        (32, {"schedule": "slabs", "base_n": 16, "base_k": 16, "base_m": 112, "cores": 1}),
+        (500, {"schedule": "slabs", "base_n": 80, "base_m": 112, "bias": True}),
         (500, {"order": "rows", "b_format": "nz", "base_n": 160}),
     ],
 )
