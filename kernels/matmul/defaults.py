@@ -133,11 +133,11 @@ def _with_base(problem: Problem, room: Room, tiling: Tiling, knobs: Knobs) -> Ti
 
     m = knobs.base_m or side(tiling.base_m, knobs.base_n or 1, problem.a)
     n = knobs.base_n or side(tiling.base_n, m, problem.b)
-    depth, k = problem.part_depth(tiling.split_k), tiling.base_k
+    depth, k = problem.part_depth(1 if tiling.shares else tiling.split_k), tiling.base_k
     if knobs.base_m or knobs.base_n or k > room.deepest_step(problem, m, n):
         k = _rules(room).base_k(problem, room, m, n, depth)
     k = min(round_down(k, problem.k_grain) or problem.k_grain, depth)
-    parts = tiling.split_k if tiling.schedule == "slabs" else ceil_div(problem.k, depth)
+    parts = tiling.split_k if tiling.shares else ceil_div(problem.k, depth)
     return replace(tiling, base_m=m, base_n=n, base_k=knobs.base_k or k, split_k=parts)
 
 

@@ -17,6 +17,8 @@ _QUICK_ROW_BYTES = (32, 64, 96, 128, 160, 192, 224, 256, 384)
 """Rows that a copy converts well, although they are short."""
 _FULL_AREA = 128 * 256
 _BIAS_COLUMNS = 256
+_RESERVED_BYTES = 256
+"""What the vendor's host takes off the sizes of L1 and UB."""
 _SHORT_CHUNK_RANGES = (
     ((10368, 18000), (1280, 5120), (1280, 5120)),
     ((1280, 5120), (1280, 5120), (13788, 19304)),
@@ -239,7 +241,7 @@ def _narrow_result(problem: Problem, room: Room) -> Tiling | None:
         return None
     width = round_up(n, FRACTAL_ROWS)
     # The vendor's vector cores unpad each tile, in rows of 256 elements.
-    in_ub = room.chip.core.ub_bytes // 256 // problem.out_dtype.itemsize
+    in_ub = (room.chip.core.ub_bytes - _RESERVED_BYTES) // 256 // problem.out_dtype.itemsize
     height = round_down(min(room.l0c // SUM_BYTES // width, in_ub), 128) or FRACTAL_ROWS
     depth = round_down(room.deepest_step(problem, height, width), FRACTAL_ROWS) or FRACTAL_ROWS
     count = ceil_div(k, depth)
@@ -273,7 +275,8 @@ def _small_b(problem: Problem, room: Room, plain: Tiling) -> Tiling | None:
     height, width = plain.base_m, min(plain.base_n, round_up(n, FRACTAL_ROWS))
     count = ceil_div(k, plain.base_k)
     row_bytes = count * plain.base_k * size
-    spare = room.l1 - round_up(n, width) * row_bytes - problem.has_bias * width * SUM_BYTES
+    spare = room.l1 - _RESERVED_BYTES - round_up(n, width) * row_bytes
+    spare -= problem.has_bias * width * SUM_BYTES
     if 2 * FRACTAL_ROWS * row_bytes > spare:
         return None
     while 2 * height * row_bytes > spare:

@@ -18,6 +18,7 @@ _MOST_STEPS = 4
 _LONG_COPY_BYTES = 48 << 10
 """A copy to L1 of this size hides its latency."""
 _LONG_K_BYTES = 8192
+_TIE = 1e-9
 
 
 class _Size(NamedTuple):
@@ -38,7 +39,8 @@ def default(problem: Problem, room: Room) -> Tiling:
         if (parts := split_k(problem, room)) > 1:
             return tiles(problem, room, parts)
         if _has_short_last_round(problem, room):
-            return replace(_split(problem, room, _FULL_SIDE, _FULL_SIDE), schedule="stream_k")
+            tiling = replace(_split(problem, room, _FULL_SIDE, _FULL_SIDE), schedule="stream_k")
+            return replace(tiling, step_ka=3, step_kb=3) if problem.has_bias else tiling
     base, is_starved = _balanced(problem, room)
     whole = _small_operand(problem, room, base) if is_starved else None
     return _plain(problem, room, base) if whole is None else _full_load(problem, room, base, whole)
@@ -84,6 +86,8 @@ def steps(problem: Problem, room: Room, base: Base) -> tuple[int, int]:
 
 
 def _plain(problem: Problem, room: Room, base: Base) -> Tiling:
+    if _has_slow_stores(problem, room, base):
+        return _with_whole_lines(problem, room, base)
     return Tiling(*base, *steps(problem, room, base))
 
 
@@ -98,29 +102,40 @@ def _has_short_last_round(problem: Problem, room: Room) -> bool:
 
 
 def _split(problem: Problem, room: Room, m: int, n: int) -> Tiling:
-    """Where K is split, a chunk grows until it has whole lines and is long."""
-    size, runs_along_k = problem.itemsize, not problem.trans_a or problem.trans_b
-    grain, line = (128 // size, LINE_BYTES // size) if runs_along_k else (FRACTAL_ROWS,) * 2
+    grain = FRACTAL_ROWS if problem.trans_a and not problem.trans_b else 128 // problem.itemsize
     base = Base(m, n, round_down(room.deepest_step(problem, m, n), grain) or problem.k_grain)
-    step_bytes = max(m, n) * base.k * size
-    fitting = min(room.l1 // (4 * step_bytes), steps(problem, room, base)[0])
+    return _with_whole_lines(problem, room, base)
+
+
+def _with_whole_lines(problem: Problem, room: Room, base: Base) -> Tiling:
+    """Let a chunk grow only until it has whole lines and is long."""
+    size = problem.itemsize
+    line = FRACTAL_ROWS if problem.trans_a and not problem.trans_b else LINE_BYTES // size
+    step_bytes = max(base.m, base.n) * base.k * size
+    l1 = room.l1 - problem.has_bias * 2 * base.n * SUM_BYTES
+    fitting = min(room.l1 // (4 * step_bytes), l1 // (2 * (base.m + base.n) * base.k * size))
     count = 1
-    for more in range(2, fitting + 1):
+    for more in range(2, min(fitting, ceil_div(problem.k, base.k), 2 * _MOST_STEPS) + 1):
         is_short = count * step_bytes < _LONG_COPY_BYTES
         if count * base.k % line:
             is_better = is_short or more * base.k * size % 256 == 0
         else:
             is_better = is_short and more * base.k % line == 0
         count = more if is_better else count
-    return Tiling(*base, count, count)
+    return Tiling(*base, min(count, _MOST_STEPS), min(count, _MOST_STEPS))
+
+
+def _has_slow_stores(problem: Problem, room: Room, base: Base) -> bool:
+    row_bytes = problem.n * problem.out_dtype.itemsize
+    is_unaligned = row_bytes > 256 and row_bytes % 128 != 0
+    return is_unaligned and problem.k <= 256 <= problem.m and problem.tiles(*base[:2]) > room.cores
 
 
 def _small_operand(problem: Problem, room: Room, base: Base) -> int | None:
     """Return the operand that fits three quarters of L1, if a core would load it again."""
     rows, columns = ceil_div(problem.m, base.m), ceil_div(problem.n, base.n)
-    row_bytes = problem.n * problem.out_dtype.itemsize
-    has_slow_stores = problem.k <= 256 <= problem.m and row_bytes > 256 and row_bytes % 128
-    is_a_useful = columns > room.cores and not has_slow_stores and (problem.k > 128 or rows == 1)
+    is_a_useful = columns > room.cores and (problem.k > 128 or rows == 1)
+    is_a_useful = is_a_useful and not _has_slow_stores(problem, room, base)
     for whole, is_useful in enumerate((is_a_useful, rows > room.cores)):
         if is_useful and _held_bytes(problem, base, whole) <= room.l1 * 3 // 4:
             return whole
@@ -212,9 +227,10 @@ def _balanced(problem: Problem, room: Room) -> _Balanced:
             if problem.is_full_float32 and is_tiny and hunger(size) < affordable:
                 continue
             its_balance = _balance(problem, room.cores, size)
+            gain = hunger(best) / balance - hunger(size) / its_balance
             if hunger(size) <= affordable and its_balance > balance:
                 best, balance, affordable = size, its_balance, hunger(size)
-            elif (hunger(size) / its_balance, -its_balance) < (hunger(best) / balance, -balance):
+            elif gain > 0 or (gain > -_TIE and its_balance > balance):
                 best, balance = size, its_balance
     m, n = min(best.m, round_up(m, FRACTAL_ROWS)), min(best.n, round_up(n, FRACTAL_ROWS))
     return _Balanced(Base(m, n, base_k(problem, room, m, n, k)), hunger(best) > affordable)
@@ -231,4 +247,4 @@ def _balance(problem: Problem, cores: int, size: _Size) -> float:
     rounds = whole_rounds + 1.0
     if whole_rounds and area // pieces >= 4096 and problem.batches == 1:
         rounds = whole_rounds + 1 / round_down(pieces, math.isqrt(pieces))
-    return problem.batches * problem.m * problem.n / (cores * rounds * area)
+    return problem.batches * problem.m * problem.n / cores / (rounds * area)

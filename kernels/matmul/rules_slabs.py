@@ -75,8 +75,11 @@ def _shares_well(problem: Problem, room: Room, tiling: Tiling) -> bool:
     is_column = problem.itemsize == 4 and n <= 64 and m >= 1920 and _LONG_K <= problem.k < 65535
     if is_column and problem.trans_b and not problem.trans_a:
         return True
+    if n < 1024 and ceil_div(m, _step_m(problem, room) * _SIDE) < room.cores:
+        return False
     assert tiling.shares
     height, width = tiling.shares.rows[1], tiling.shares.columns[1]
+    width = round_up(width, 256 // problem.itemsize) if n < 1024 else width
     busy = m * n / (height * width * room.cores)
     if _has_aligned_n(problem) and 896 <= n <= 2048:
         return width > 640 and busy >= 0.85
@@ -96,23 +99,29 @@ def _wants_parts(problem: Problem, room: Room) -> bool:
 
 def within_cores(problem: Problem, room: Room) -> Tiling:
     """Give each core a rectangle. Slabs of A are 3 x 3 blocks, or 2 x 4, or 1 x 4."""
-    m, n, cores = problem.m, problem.n, room.cores
-    step_m, across = 3, ceil_div(n, _L2_COLUMNS)
-    if not problem.has_bias and min(m, n) < _THREE_TILES:
-        step_m = 1
-    elif not problem.has_bias and ceil_div(m, _THREE_TILES) * across < cores:
-        step_m = 2
-    shares = _rectangles(problem, cores, ceil_div(m, step_m * _SIDE), across)
+    step_m = _step_m(problem, room)
+    down, across = ceil_div(problem.m, step_m * _SIDE), ceil_div(problem.n, _L2_COLUMNS)
+    shares = _rectangles(problem, room.cores, down, across)
     has_slow_stores = problem.itemsize == 4 and not _has_aligned_n(problem)
     if 2 * _SIDE < shares.rows[1] <= _THREE_TILES and not has_slow_stores:
         step_m = 3
     return _tiling(problem, step_m, shares)
 
 
+def _step_m(problem: Problem, room: Room) -> int:
+    if problem.has_bias:  # the others leave no room in L1
+        return 3
+    if min(problem.m, problem.n) < _THREE_TILES:
+        return 1
+    return 2 if problem.tiles(_THREE_TILES, _L2_COLUMNS) < room.cores else 3
+
+
 def _rectangles(problem: Problem, cores: int, down: int, across: int) -> Shares:
     """Start from so many shares down and across, and seek one for each core."""
     line = 256 // problem.itemsize
-    grain = line if problem.trans_a else max(problem.a.width, FRACTAL_ROWS)
+    # The vendor cuts float32 every 8 rows, which an A in NZ, given or converted, does not allow.
+    stays_nd = not problem.a.is_nz and problem.a.row_bytes % 256 == 0 and problem.k <= 65535
+    grain = line if problem.trans_a else max(problem.a.width, 1 if stays_nd else FRACTAL_ROWS)
 
     def dividing(count: int) -> int:
         return next(each for each in range(count, cores + 1) if cores % each == 0)
@@ -128,6 +137,8 @@ def _rectangles(problem: Problem, cores: int, down: int, across: int) -> Shares:
         if cut(across).rectangles == cores:
             return cut(across)
         down = cores // across
+    elif problem.n < 1024:  # the vendor does not search among so few columns
+        return max(map(cut, map(dividing, range(1, cores + 1))), key=lambda each: each.rectangles)
     tried = [cut(across := dividing(max(cores // down, 1)))]
     while across < cores and tried[-1].rectangles < cores and tried[-1].columns[1] >= 1024:
         tried.append(cut(across := dividing(across + 1)))
@@ -206,7 +217,7 @@ def for_few_rows(problem: Problem, room: Room) -> Tiling | None:
     if (chunks := _chunks(problem, room, height, width, depth)) is None:
         return None
     tiles = ceil_div(n, width)
-    starts = (share(tiles, min(tiles, cores), x)[0] * width for x in range(min(tiles, cores)))
+    starts = [share(tiles, min(tiles, cores), x)[0] * width for x in range(min(tiles, cores))]
     width = min(width, 256) if problem.has_bias else width
     shares = Shares((0, m), (*starts, n))
     return Tiling(height, width, depth, chunks.a, chunks.b, schedule="slabs", shares=shares)
