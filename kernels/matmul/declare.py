@@ -126,7 +126,7 @@ def matmul(
     one_of("order", order, ORDERS)
     plan = _plan(problem, tiling, room, order, convert)
     return Launch(
-        kernel.mixed if plan.workspace_bytes else kernel.whole_k,
+        kernel.mixed if plan.is_mixed else kernel.whole_k,
         plan.blocks,
         [TensorSpec(shape, problem.out_dtype)],
         (plan,),

@@ -7,7 +7,7 @@ from perfmodel.host import ceil_div
 
 from ..common.shares import share
 from .order import Tile
-from .pipeline import Extent, Pipeline, Source, call_each
+from .pipeline import Extent, Pipeline, Source
 from .plan import Plan, Tensors
 
 _REACH = 6
@@ -63,5 +63,5 @@ def multiply(plan: Plan, tensors: Tensors) -> None:
         is_loaded = turn % (tiling.reload_after or len(lines)) == 0
         result = tensors.output[plan.place(line, problem.n) :]
         calls.append((whole if is_loaded else None, source, bias, result, side, turn % 2))
-    call_each(compute, calls, reach=_REACH, is_last=True)
+    asc.call_each(compute, calls, reach=_REACH, is_last=True)
     pipeline.finish()

@@ -40,7 +40,9 @@ def whole_k(*arguments: Any) -> None:
 def mixed(*arguments: Any) -> None:
     """The workspace holds the converted operands, and then the sums."""
     plan: Plan
-    *inputs, output, workspace, plan = arguments
+    *inputs, plan = arguments
+    workspace: Any = inputs.pop() if plan.workspace_bytes else None
+    output = inputs.pop()
     sources, result = list(inputs), global_tensor(output)
     for each in plan.conversions:
         inputs[each.input] = workspace.reinterpret_cast(each.matrix.dtype)

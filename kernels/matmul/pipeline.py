@@ -6,7 +6,7 @@ Every slot has a flag forward that says "ready" and one back that says "free".
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from perfmodel import asc
 from perfmodel.host import Chip, ceil_div, round_up
@@ -292,18 +292,6 @@ class _Feed(NamedTuple):
     """Brings a chunk to L1, if the tile has one of that number."""
     advance: Callable[[int, int, int, int, bool], None]
     """Moves a step to L0."""
-
-
-def call_each(
-    function: Callable[..., None], calls: list[tuple[Any, ...]], *, reach: int, is_last: bool
-) -> None:
-    """Like `asc.call_each`, which cannot tell apart two tensors that both lie in the workspace."""
-    buffers = ([x.buffer for x in each if isinstance(x, asc.GlobalTensor)] for each in calls)
-    if all(len(set(each)) == len(each) for each in buffers):
-        asc.call_each(function, calls, reach=reach, is_last=is_last)
-        return
-    for each in calls:
-        function(*each)
 
 
 def computed_size(problem: Problem, m: int, n: int) -> tuple[int, int]:

@@ -104,6 +104,11 @@ class Plan:
     def workspace_bytes(self) -> int:
         return sum(each.nbytes for each in self.conversions) + self.sums_size * SUM_BYTES
 
+    @property
+    def is_mixed(self) -> bool:
+        """As the vendor does, slabs launch the vector cores even if those have nothing to cast."""
+        return bool(self.workspace_bytes) or self.tiling.schedule == "slabs"
+
     def corners(
         self, tensors: Tensors, tile: Tile, start: int = 0
     ) -> tuple[asc.GlobalTensor, asc.GlobalTensor, asc.GlobalTensor | None]:

@@ -11,7 +11,7 @@ from perfmodel import asc
 
 from .adding import Adder, Sums, add_parts, portion
 from .order import Tile
-from .pipeline import Extent, Pipeline, call_each
+from .pipeline import Extent, Pipeline
 from .plan import ALL_STORED, STORED, Plan, Tensors, tell_block, wait_for_all, wait_for_block
 
 _FIX = asc.PipeID.PIPE_FIX
@@ -32,7 +32,7 @@ def _compute(
         pipeline.multiply(left, right, added, extent, turn)
         pipeline.store(result, extent.m, extent.n, pitch)
 
-    call_each(compute, calls, reach=pipeline.reach(shortest), is_last=is_last)
+    asc.call_each(compute, calls, reach=pipeline.reach(shortest), is_last=is_last)
 
 
 def _operands(

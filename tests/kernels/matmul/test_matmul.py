@@ -169,12 +169,6 @@ def test_what_cannot_work_is_named(shapes, knobs, words):
     [
         (32, {}),
         (96, {"bias": True, "unit_flag": False}),
-        (40, {"convert": "unaligned"}),  # both operands then lie in the workspace
-        (96, {"schedule": "full_a", "bias": True, "base_m": 128}),
-        (32, {"schedule": "full_b", "base_n": 80}),
-        (96, {"schedule": "stream_k", "base_n": 64, "cores": 4}),
-        (32, {"schedule": "slabs", "base_n": 16, "base_k": 16, "base_m": 112, "cores": 1}),
-        (500, {"schedule": "slabs", "base_n": 80, "base_m": 112, "bias": True}),
         (500, {"order": "rows", "b_format": "nz", "base_n": 160}),
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 
 import perfmodel
 from perfmodel.kernels.matmul import rules_slabs
+from perfmodel.kernels.matmul.pipeline import Pipeline
 from perfmodel.kernels.matmul.problem import Shares, Tiling
 
 A2, A5 = "ascend910b1", "ascend950pr"
@@ -109,3 +110,35 @@ def test_batches_take_their_part_of_even_shares():
     result = perfmodel.run("matmul", shapes=[(4, 96, 96)], hw=A2, cores=18, even_shares=True)
     assert result.correct
     assert (result.tiling["base_m"], result.tiling["base_n"]) == (32, 32)  # 2 x 3 x 3 cores
+
+
+@pytest.mark.parametrize(
+    ("hw", "size", "knobs", "is_predicted"),
+    [
+        (A2, (24, 780, 40), {"schedule": "full_a", "bias": True}, True),
+        (A5, (780, 24, 16), {"schedule": "full_b"}, True),
+        (A2, (7000, 32, 16), dict.fromkeys(("base_m", "base_n", "base_k", "step_k")), True),
+        (A5, (1040, 16, 32), {"schedule": "stream_k"}, True),
+        (A2, (16, 200, 40), {"schedule": "slabs", "cores": 1, "bias": True}, True),
+        (A2, (20, 16, 250), {"schedule": "slabs", "cores": 1, "buffer_num": 1}, True),
+        # Both operands lie in the workspace, where `call_each` cannot tell them apart.
+        (A2, (64, 176, 40), {"convert": "unaligned"}, False),
+    ],
+)
+def test_timing_only_runs_predict_what_running_gives(hw, size, knobs, is_predicted, monkeypatch):
+    stores, store = [], Pipeline.store
+    monkeypatch.setattr(Pipeline, "store", lambda *given: stores.append(store(*given)))
+    shapes = shapes_of(*size) + [size[1:2]] * ("bias" in knobs)
+    knobs = {"base_m": 16, "base_n": 16, "base_k": 16, "step_k": 1, "cores": 2} | knobs
+
+    def stream(check):
+        stores.clear()
+        result = perfmodel.run(
+            "matmul", shapes=shapes, hw=hw, timing_only=True, check=check, **knobs
+        )
+        blocks = result.simulation.program.blocks
+        return len(stores), [[(row.signature, at) for row, at in block] for block in blocks]
+
+    (fewer, predicted), (all_stores, in_full) = stream("auto"), stream("raise")
+    assert predicted == in_full
+    assert (fewer < all_stores) == is_predicted
