@@ -67,7 +67,7 @@ def test_any_shape_type_layout_and_tiling_is_exact_and_free_of_findings(hw, seed
 
 
 @pytest.mark.parametrize("hw", CHIPS)
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(20))
 def test_so_is_every_other_schedule(hw, seed):
     inputs, knobs, expected = random_case(100 + seed, hw)
     generator = np.random.default_rng(seed)

@@ -142,3 +142,16 @@ def test_timing_only_runs_predict_what_running_gives(hw, size, knobs, is_predict
     (fewer, predicted), (all_stores, in_full) = stream("auto"), stream("raise")
     assert predicted == in_full
     assert (fewer < all_stores) == is_predicted
+
+
+@pytest.mark.parametrize(
+    ("hw", "size", "schedule"),
+    [(A2, (60000, 384, 128), "full_b"), (A2, (256, 512, 30000), "slabs")],
+)
+def test_the_fast_engine_agrees_with_the_exact_one(hw, size, schedule):
+    given = {"shapes": shapes_of(*size), "hw": hw, "cores": 2, "schedule": schedule}
+    fast, exact = (
+        perfmodel.run("matmul", timing_only=True, engine=x, **given) for x in ("fast", "exact")
+    )
+    assert fast.engine == "fast"
+    assert fast.time_us == pytest.approx(exact.time_us, rel=0.05)
