@@ -144,7 +144,7 @@ def _product(row: Cells) -> Measurement:
 
 def _held(row: Cells, suite: str, left: TensorSpec) -> Held | None:
     """In a served model the left operand is an activation, which the task before has written."""
-    return frozenset({Slot("input", left.nbytes, 0)}) if suite == SERVING else held_by(row)
+    return Held(frozenset({Slot("input", left.nbytes, 0)})) if suite == SERVING else held_by(row)
 
 
 def _cube_pipes(facts: dict[str, Any]) -> dict[str, float]:
@@ -215,5 +215,5 @@ def _operator(row: Cells, suite: str, find_case: Callable[[], Case]) -> Measurem
     return replace(
         timing_of(row, suite, find_case, _cube_pipes(json.loads(row["attrs"]))),
         # No tensor is known to be in L2, but a workspace stays there as it is written again.
-        held=None if row["context"].startswith("isolated") else frozenset(),
+        held=None if row["context"].startswith("isolated") else Held(),
     )

@@ -1,12 +1,13 @@
 """What the published operators inside a model found in L2, where their neighbours are known.
 
-``operators_l2.csv`` is inferred, not measured. It holds the ``in_l2`` column of `compare` for three
-of the rows' source profiles, which depends on the order and shapes of tasks and on no time:
+``operators_l2.csv`` is inferred, not measured. It holds the ``in_l2`` and ``dirty`` columns of
+`compare` for three of the rows' source profiles. They depend on the order and shapes of tasks, and
+on no time:
 
 - Ascend/msinsight, ``test/st/level2/rank_0_ascend_pt``. Rank 2 runs the same layers, so a row
   of it takes the state of the same case on rank 0.
+- Ascend/msinsight, ``test/data/pytorch/text/level1/rank0_ascend_pt``.
 - Ascend/msprof-analyze, ``test/ut/advisor/advisor_backend/compute_advice``.
-- For products only, Ascend/msinsight, ``test/data/pytorch/text/level1/rank0_ascend_pt``.
 
 Every other row finds none of its tensors in a busy L2, which is the commonest state in them.
 """
@@ -22,14 +23,16 @@ from .tables import Cells, rows_of, tensors_of
 
 
 def held_by(row: Cells) -> Held | None:
-    """Return the tensors that an operator's row found in L2, if it found any."""
-    if row["id"] not in _states():
+    """Return what an operator's row found in L2, if that has been inferred."""
+    state = _states().get(row["id"])
+    if state is None:
         return None
     inputs = tensors_of(row["input_shapes"], row["input_dtypes"])
     outputs = tensors_of(row["output_shapes"], row["output_dtypes"])
-    return from_words(_states()[row["id"]], VendorOp(row["op"], inputs, outputs))
+    slots = from_words(state["in_l2"], VendorOp(row["op"], inputs, outputs))
+    return Held(slots, float(state["dirty"]))
 
 
 @functools.cache
-def _states() -> dict[str, str]:
-    return {row["id"]: row["in_l2"] for row in rows_of("operators_l2.csv")}
+def _states() -> dict[str, Cells]:
+    return {row["id"]: row for row in rows_of("operators_l2.csv")}

@@ -37,7 +37,7 @@ class Device:
         deadline_us: float = math.inf,
         held: Held | None = None,
     ) -> None:
-        """For a task of a profile, `held` is what earlier tasks have left it in a busy L2."""
+        """For a task of a profile, `held` is what earlier tasks have left in L2."""
         self._options, self._deadline_us, self.held = options, deadline_us, held
         self.gm = GlobalMemory(is_lasting)
         self.cache = Cache(options.chip.l2, is_busy=options.l2 == "busy")

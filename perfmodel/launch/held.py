@@ -1,4 +1,4 @@
-"""A busy L2 in which earlier kernels have left some of a launch's own tensors."""
+"""The L2 that a task inherits: full, partly dirty, and perhaps with some of its own tensors."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..hardware.schema import L2
-from ..isa.regions import Allocation, Buffer, Region
+from ..isa.regions import Buffer
 from ..timing.cache import Cache
 
 
@@ -24,8 +24,14 @@ class Slot(NamedTuple):
     """How many tensors of the same role and size come before it."""
 
 
-Held = frozenset[Slot]
-"""The tensors that are in L2, and dirty, when a launch starts."""
+class Held(NamedTuple):
+    """What L2 holds when a launch starts."""
+
+    slots: frozenset[Slot] = frozenset()
+    """Those of its own tensors that are there."""
+    dirty: float | None = None
+    """The share of the rest that has yet to be written back. If that is not known, it is what
+    tasks like this one would leave."""
 
 
 def slots_of(tensors: Iterable[tuple[str, int]]) -> list[Slot]:
@@ -39,23 +45,24 @@ def slots_of(tensors: Iterable[tuple[str, int]]) -> list[Slot]:
 
 
 class InheritedCache(Cache):
-    """In a busy L2 a write pays for its write-back at once, so a dirty byte has been paid for.
+    """Whatever enters it, read or written, pushes out as much of what earlier tasks have left.
 
-    Writing it again is free. That goes for the tensors held, and for a workspace that is reused.
+    Those bytes are taken to be well mixed, so each costs the same share of a write-back.
     """
 
     def __init__(self, figures: L2, held: Held, arguments: Sequence[Buffer]) -> None:
-        super().__init__(figures, is_busy=True)
+        super().__init__(figures)
         slots = slots_of((each.role, each.end - each.start) for each in arguments)
-        resident = [each for each, slot in zip(arguments, slots, strict=True) if slot in held]
+        resident = [x for x, slot in zip(arguments, slots, strict=True) if slot in held.slots]
+        self._dirty = _written_share(set(slots) - held.slots) if held.dirty is None else held.dirty
+        others = max(self.capacity - sum(x.end - x.start for x in resident), 0)
+        self.pass_through(others * (1 - self._dirty), others * self._dirty)
         self.warm(resident)
-        workspaces = [each for each in arguments if each.role == "workspace"]
-        self._paid: set[Allocation] = {x.memory.allocation for x in (*resident, *workspaces)}
 
-    def access(
-        self, region: Region, shift: int, allocate: bool, writing: bool
-    ) -> tuple[int, int, float]:
-        nbytes, missing, evicted = super().access(region, shift, allocate, writing)
-        if writing and region.buffer.memory.allocation in self._paid:
-            evicted = missing
-        return nbytes, missing, evicted
+    def resized(self, figures: L2) -> Cache:
+        return InheritedCache(figures, Held(dirty=self._dirty), ())
+
+
+def _written_share(slots: set[Slot]) -> float:
+    read, written = (sum(x.nbytes for x in slots if x.role == role) for role in ("input", "output"))
+    return written / max(read + written, 1)

@@ -113,7 +113,7 @@ class _Step:
     def __init__(self, profile: Profile, chip: Chip, l2: str) -> None:
         self._profile, self._chip, self._l2 = profile, chip, l2
         operators, count = profile.operators, len(profile.tasks)
-        self._starts = profile.starts(chip) if l2 == "auto" else [Start(frozenset(), ())] * count
+        self._starts = profile.starts(chip) if l2 == "auto" else [Start(Held(), ())] * count
         self._usual = dict(zip(operators, profile.usual(self._starts), strict=True))
         states: dict[tuple[Profiled, Held], int] = {}
         self._state_of_task = [
@@ -131,9 +131,10 @@ class _Step:
 
     def _fused(self, stage: Stage) -> _Run:
         """A fused kernel finds the inputs that its first link did, and the output of its last."""
-        inputs = {slot for slot in self._usual[stage[0]] if slot.role == "input"}
-        outputs = {slot for slot in self._usual[stage[-1]] if slot.role == "output"}
-        return self._run(fused(stage), frozenset(inputs | outputs))
+        first, last = self._usual[stage[0]], self._usual[stage[-1]]
+        inputs = {slot for slot in first.slots if slot.role == "input"}
+        outputs = {slot for slot in last.slots if slot.role == "output"}
+        return self._run(fused(stage), first._replace(slots=frozenset(inputs | outputs)))
 
     def simulate(self, chains: Sequence[Chain], processes: int) -> None:
         runs = [self._run(each.case, held) for each, held in self._states if each.case]
@@ -161,10 +162,11 @@ class _Step:
                 self._prediction(x, held).time_us,
                 self._bound(x).time_us,
                 in_words(held, x.op),
+                math.nan if held.dirty is None else held.dirty,
             )
             for x, held in self._states
         ]
-        table = pd.DataFrame(rows, columns=["type", "predicted_us", "bound_us", "in_l2"])
+        table = pd.DataFrame(rows, columns=["type", "predicted_us", "bound_us", "in_l2", "dirty"])
         return table.iloc[self._state_of_task].reset_index(drop=True)
 
     def tasks(self, rank: pd.Series) -> pd.DataFrame:

@@ -7,7 +7,8 @@ A profile holds no addresses, so two rules stand in for them:
 - A result that has been read is free, and the next output of as many bytes takes its place, as
   under a caching allocator.
 
-L2 is followed a whole tensor at a time, which takes no simulation.
+L2 is followed a whole tensor at a time, which takes no simulation. Beside the order of its
+tensors it has one number, the bytes that are still to be written back.
 """
 
 from __future__ import annotations
@@ -26,6 +27,10 @@ from .vendor import VendorOp
 _SLIGHT = 0.02
 """A tensor with less than this share of a task's bytes counts as absent. Its place makes little
 difference, and every distinct state of L2 costs a simulation."""
+_DIRTY_STEPS = 4
+"""The dirty share is rounded to quarters, for the same reason."""
+_UPDATED_BY_ADAM = 3
+"""Its first inputs are the weights and their two moments."""
 
 
 class Start(NamedTuple):
@@ -42,6 +47,7 @@ class _Tensor:
     producer: int
     in_l2: int = 0
     """Its bytes there. Unless that is all, its start has left, and reading it evicts the rest."""
+    is_dirty: bool = False
 
     @property
     def is_held(self) -> bool:
@@ -57,11 +63,14 @@ class _Use(NamedTuple):
     moved: int
     """The bytes of it that pass through L2."""
     matters: bool
+    is_updated: bool
+    """Whether it is an input that the task overwrites, without listing it as an output."""
 
 
 class _Device:
     def __init__(self, capacity: int) -> None:
-        self._room = capacity
+        self._capacity = self._room = capacity
+        self._dirty_bytes = capacity / 2  # nothing tells what came before the first task
         self._contents: OrderedDict[_Tensor, None] = OrderedDict()
         """The least recently used first."""
         self._unread: defaultdict[Hashable, list[_Tensor]] = defaultdict(list)
@@ -70,24 +79,46 @@ class _Device:
     def run(self, number: int, inputs: list[_Use], outputs: list[_Use]) -> Start:
         read = [_latest(self._unread[use.likeness]) for use in inputs]
         written = [_latest(self._free[use.slot.nbytes]) for use in outputs]
-        found = zip(inputs + outputs, read + written, strict=True)
-        held = frozenset(use.slot for use, x in found if x and x.is_held and use.matters)
+        pairs = zip(inputs + outputs, read + written, strict=True)
+        found = [(use, tensor) for use, tensor in pairs if tensor and tensor.is_held]
+        slots = frozenset(use.slot for use, _ in found if use.matters)
+        dirty = self._dirty_share([tensor for _, tensor in found])
         producers = tuple(dict.fromkeys(tensor.producer for tensor in read if tensor))
-        for use, tensor in zip(inputs, read, strict=True):
-            # Of a result that has left L2, a slice or a gather fetches only its own part again.
-            is_whole = tensor and (tensor.is_held or use.moved == tensor.nbytes)
-            self._use(tensor if tensor and is_whole else _Tensor(use.moved, number))
-            if tensor:
-                self._free[tensor.nbytes].append(tensor)
-        for use, place in zip(outputs, written, strict=True):
-            result = place or _Tensor(use.slot.nbytes, number)
-            result.producer = number
-            self._use(result)
-            self._unread[use.likeness].append(result)
+        used = [self._read(number, *each) for each in zip(inputs, read, strict=True)]
+        used += [self._write(number, *each) for each in zip(outputs, written, strict=True)]
         self._evict()
-        return Start(held, producers)
+        self._mix(used, dirty)
+        return Start(Held(slots, round(_DIRTY_STEPS * dirty) / _DIRTY_STEPS), producers)
 
-    def _use(self, tensor: _Tensor) -> None:
+    def _read(self, number: int, use: _Use, result: _Tensor | None) -> _Tensor:
+        if result:
+            self._free[result.nbytes].append(result)
+        # Of a result that has left L2, a slice or a gather fetches only its own part again.
+        is_whole = result and (result.is_held or use.moved == result.nbytes)
+        tensor = result if result and is_whole else _Tensor(use.moved, number)
+        self._use(tensor, use.is_updated)
+        return tensor
+
+    def _write(self, number: int, use: _Use, place: _Tensor | None) -> _Tensor:
+        result = place or _Tensor(use.slot.nbytes, number)
+        result.producer = number
+        self._use(result, is_written=True)
+        self._unread[use.likeness].append(result)
+        return result
+
+    def _dirty_share(self, own: list[_Tensor]) -> float:
+        """Return how much is dirty of what L2 holds beside a task's own tensors."""
+        dirty = self._dirty_bytes - sum(x.nbytes for x in own if x.is_dirty)
+        return min(max(dirty / max(self._capacity - sum(x.nbytes for x in own), 1), 0), 1)
+
+    def _mix(self, own: list[_Tensor], others_dirty: float) -> None:
+        """A task works through its tensors side by side, so L2 keeps the same share of each."""
+        total, dirty = sum(x.nbytes for x in own), sum(x.nbytes for x in own if x.is_dirty)
+        kept = min(total, self._capacity)
+        self._dirty_bytes = dirty * kept / max(total, 1) + others_dirty * (self._capacity - kept)
+
+    def _use(self, tensor: _Tensor, is_written: bool) -> None:
+        tensor.is_dirty = is_written or (tensor.is_dirty and tensor.is_held)
         self._room -= tensor.nbytes - tensor.in_l2
         tensor.in_l2 = tensor.nbytes
         self._contents[tensor] = None
@@ -116,9 +147,10 @@ def slots_in(op: VendorOp) -> list[Slot]:
 def _uses_of(op: VendorOp) -> tuple[list[_Use], list[_Use]]:
     specs: tuple[TensorSpec, ...] = (*op.inputs, *op.outputs)
     moved = [*least_read(op), *(spec.nbytes for spec in op.outputs)]
+    in_place = _UPDATED_BY_ADAM * (op.type.lower().startswith("applyadam") and not op.outputs)
     uses = [
-        _Use(slot, (spec.dtype.name, spec.size), nbytes, nbytes >= _SLIGHT * sum(moved))
-        for slot, spec, nbytes in zip(slots_in(op), specs, moved, strict=True)
+        _Use(slot, (x.dtype.name, x.size), nbytes, nbytes >= _SLIGHT * sum(moved), place < in_place)
+        for place, (slot, x, nbytes) in enumerate(zip(slots_in(op), specs, moved, strict=True))
         if nbytes
     ]
     inputs = [use for use in uses if use.slot.role == "input"]
@@ -149,11 +181,12 @@ def in_words(held: Held, op: VendorOp) -> str:
     """Return the tensors held by their positions, as in ``in0 out0``."""
     names = [f"in{number}" for number in range(len(op.inputs))]
     names += [f"out{number}" for number in range(len(op.outputs))]
-    return " ".join(name for name, slot in zip(names, slots_in(op), strict=True) if slot in held)
+    pairs = zip(names, slots_in(op), strict=True)
+    return " ".join(name for name, slot in pairs if slot in held.slots)
 
 
-def from_words(words: str, op: VendorOp) -> Held:
-    """Return what `in_words` was given."""
+def from_words(words: str, op: VendorOp) -> frozenset[Slot]:
+    """Return the tensors that `in_words` has named."""
     slots = slots_in(op)
-    names = in_words(frozenset(slots), op).split()
+    names = in_words(Held(frozenset(slots)), op).split()
     return frozenset(slots[names.index(word)] for word in words.split())

@@ -48,7 +48,7 @@ class Measurement:
     peers_us: Mapping[str, float] = field(default_factory=dict)
     """What other models predict. It is only compared with, and never fitted."""
     held: Held | None = None
-    """In a busy L2, which of its tensors the tasks before it have left there."""
+    """Inside a model, what the tasks before it have left in L2."""
 
     @property
     def is_on_cube(self) -> bool:

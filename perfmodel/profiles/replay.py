@@ -162,7 +162,7 @@ def _extrapolation(
     case: Case, settings: dict[str, Any], budget: float
 ) -> list[tuple[float, Simulation]]:
     """Halve the first axis, and L2 with it, until the run is short; draw a line through two."""
-    rows, chip = case.inputs[0].shape[0], settings["hw"]
+    rows, chip, held = case.inputs[0].shape[0], settings["hw"], settings["held"]
     if "size" in case.knobs:
         raise Error("it has too many instructions to replay")
 
@@ -177,7 +177,7 @@ def _extrapolation(
         board = quickly_changed(chip, {"l2.bytes": chip.l2.bytes // divisor})
         return replace(case, inputs=tuple(map(smaller, case.inputs))), settings | {
             "hw": board,
-            "held": settings["held"] and frozenset(map(smaller_slot, settings["held"])),
+            "held": held and held._replace(slots=frozenset(map(smaller_slot, held.slots))),
             "engine": "exact",
         }
 

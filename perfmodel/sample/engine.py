@@ -42,7 +42,7 @@ def time_sampled(
             few = stand_ins(program, chip, passing, fewest)
             if few is None:
                 break
-            smaller = Cache(few.chip.l2, cache.is_busy)
+            smaller = cache.resized(few.chip.l2)
             smaller.passing = cache.passing
             engine = Engine(few.program, few.chip, smaller, readiness, is_watched=True)
             timeline = Skipper(engine, passing, most_instructions).run()

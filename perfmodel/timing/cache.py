@@ -69,6 +69,10 @@ class Cache:
         self._undo: list[tuple[_Sectors, Any, Any]] | None = None
         """During a trial: sectors that have changed, and what they were."""
 
+    def resized(self, figures: L2) -> Cache:
+        """Return an L2 of another size that starts as this one did, without any tensor."""
+        return Cache(figures, self.is_busy)
+
     def warm(self, buffers: list[Buffer]) -> None:
         """Make the buffers resident and clean, in order, as far as they fit."""
         for buffer in buffers:

@@ -60,16 +60,50 @@ def test_a_weights_gradient_reads_a_saved_activation(profile, left, in_l2):
     assert in_words(read.starts(load_chip(CHIP))[-1].held, read.operators[-1].op) == in_l2
 
 
-def test_a_replayed_step_takes_as_long_as_the_sequence_of_its_kernels(profile):
-    rows = unary("Exp"), task("Mul", f"{MIB_4};{MIB_4}", MIB_4, blocks=40), unary("Neg", MIB_40)
-    replayed = compare(profile(*rows)).tasks
-    with perfmodel.sequence(CHIP, timing_only=True, l2="busy") as step:
-        x, y, z = (step.tensor((mib * 256, 1024), "float32") for mib in (4, 4, 40))
+FILLS = unary("ZerosLike", MIB_400)
+READS = task("ReduceSum", MIB_400, "1,1024", blocks=40)
+
+
+@pytest.mark.parametrize(
+    ("before", "dirty"),
+    [
+        ([], 0.5),
+        ([FILLS], 1),
+        ([FILLS, READS], 0),
+        ([FILLS, unary("Tril", MIB_400)], 0.5),  # it reads and writes side by side
+        ([FILLS, task("Trace", MIB_40, "1")], 0.5),  # which displaces half of L2
+        ([READS, task("ApplyAdamWV2", ";".join([MIB_400] * 4), to="N/A")], 0.75),  # three in place
+    ],
+)
+def test_how_much_of_l2_a_task_finds_dirty(profile, before, dirty):
+    read = read_profile(profile(*before, unary("Abs", "64")))
+    assert read.starts(load_chip(CHIP))[-1].held.dirty == dirty
+
+
+@pytest.mark.parametrize(
+    "row", [task("ReduceSum", MIB_40, "1,1024", blocks=40), unary("ZerosLike", MIB_40)]
+)
+def test_readers_and_writers_alike_pay_for_what_the_task_before_wrote(profile, row):
+    after_writes, after_reads = (compare(profile(x, row)).tasks.iloc[1] for x in (FILLS, READS))
+    assert (after_writes["dirty"], after_reads["dirty"]) == (1, 0)
+    assert after_writes["predicted_us"] > 1.7 * after_reads["predicted_us"]
+
+
+@pytest.mark.parametrize("first", ["zeros_like", "abs"])
+def test_a_replayed_step_takes_as_long_as_the_sequence_of_its_kernels(profile, first):
+    """The sequence follows every sector. Its first launch leaves L2 all dirty, or half."""
+    mul = task("Mul", f"{MIB_4};{MIB_4}", MIB_4, blocks=40)
+    filling = FILLS if first == "zeros_like" else unary("Abs", MIB_400)
+    replayed = compare(profile(filling, unary("Exp"), mul, unary("Neg", MIB_40))).tasks[1:]
+    with perfmodel.sequence(CHIP, timing_only=True, l2="cold") as step:
+        big, x, y, z = (step.tensor((mib * 256, 1024), "float32") for mib in (400, 4, 4, 40))
+        step.run(first, big)
         step.run("mul", step.run("exp", x).outputs[0], y)
         step.run("neg", z)
     assert replayed["in_l2"].tolist() == ["", "in0", ""]
-    times = [result.time_us for result in step.results]
-    assert replayed["predicted_us"].tolist() == pytest.approx(times, rel=0.03)
+    times = [result.time_us for result in step.results[1:]]
+    # Rounding the dirty share moves HBM's traffic by up to a twelfth.
+    assert replayed["predicted_us"].tolist() == pytest.approx(times, rel=1 / 12)
 
 
 def test_tasks_in_one_state_are_simulated_once_and_each_state_has_its_own_time(
