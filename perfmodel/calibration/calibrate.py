@@ -15,7 +15,7 @@ from ..hardware.figures import FIGURES, quickly_changed, values_of
 from ..hardware.loading import chip_names, load_chip, shipped_folder
 from ..hardware.schema import Chip
 from ..profiles.measurements import Measurement
-from . import cube, held_out, published, published_cube, published_llm
+from . import cube, held_out, published, published_llm
 from .fit import SHORT, Fit, Unknown, fit
 from .validate import replay_all
 
@@ -26,6 +26,7 @@ _OWN_PULL = 0.05
 _FITTED = {
     # suite: the weight of a row, and the most rows taken from one chip
     published.KERNELS: (2.0, 100),  # their instructions are known, so a miss is all the model's
+    published.OTHER_KERNELS: (1.0, 100),  # two of them time short copies, and so show latency
     published.ISOLATED: (0.6, 42),
     published.IN_MODEL: (0.4, 30),
     published_llm.BENCHMARK: (0.6, 33),
@@ -118,24 +119,17 @@ def _calibrate_cube(
     pull: float,
     workers: int | None,
 ) -> Calibration:
-    """One fit, without the products that are held out. Those are then its check."""
+    """One fit, and for each row that checks it another, without the rows that are like it."""
     result = fit(cube.chosen(measurements), chips, unknowns, pull, workers, SHORT)
     figures = {name: result.figures(name) for name in chips}
 
     def variations(row: Measurement) -> dict[str, dict[str, float]]:
-        left_out = [each for each in result.rows if row.ladder and each.family == row.family]
-        return {"without_family": result.figures(row.chip, left_out)} if left_out else {}
+        ways = cube.left_out(row, result.rows)
+        return {way: result.figures(row.chip, rows) if rows else {} for way, rows in ways.items()}
 
     checked = [each for each in measurements if cube.is_checked(each)]
     fitted = {name: quickly_changed(chip, figures[name]) for name, chip in chips.items()}
     rows = replay_all(checked, fitted, workers, variations)
-    unseen = rows["predicted_us"].where(rows["ladder"] != "")  # a family that no fit has used
-    rows["without_family_us"] = rows.get("without_family_us", unseen).fillna(unseen)
-    rows["without_shape_us"] = rows["predicted_us"].where(pd.Series(map(cube.is_held_out, checked)))
-    is_new = (rows["ladder"] == "") & ~rows["suite"].isin({each.suite for each in result.rows})
-    is_new &= ~rows["suite"].isin(published_cube.PRODUCTS)  # attention, say, which no fit has seen
-    for column in ("without_shape_us", "without_family_us"):
-        rows[column] = rows[column].mask(is_new, rows["predicted_us"])
     return Calibration(result, figures, rows)
 
 

@@ -1,4 +1,4 @@
-"""Which of the cube's published rows a fit may see, and which check it."""
+"""Which of the cube's published rows a fit may see, which check it, and what it hides from each."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from ..profiles.measurements import Measurement
 from . import published_cube
 
-_HELD_OUT_ONE_IN = 4
-_CHECKED_ONE_IN = 2
-"""Of the two suites whose rows would take minutes. `validate` replays them all."""
+_CHECKED_ONE_IN = {published_cube.SWEEP: 8, published_cube.QUANTISED: 2}
+"""The two suites whose rows would take minutes. `validate` replays them all."""
 _PRODUCTS = {
     # suite: the weight of a row, and the most rows taken
     published_cube.TRAINING: (0.4, 6),
@@ -24,24 +23,26 @@ _KERNELS = ("_c0", "_c1", "_c3")
 """The samples that wait for every load, and so show what one costs. No other is fitted."""
 
 
-def _one_in(count: int, text: str) -> bool:
-    return zlib.crc32(text.encode()) % count == 0
-
-
-def is_held_out(row: Measurement) -> bool:
-    """Whether a product has an N or a K that no fit sees, in either role and on any chip."""
-    sizes = row.group.split("x") if row.suite in _PRODUCTS else ()
-    return any(_one_in(_HELD_OUT_ONE_IN, size) for size in sizes)
-
-
 def is_checked(row: Measurement) -> bool:
-    """Whether the stage replays a row after its fit."""
-    is_drawn = _one_in(_CHECKED_ONE_IN, row.name)
-    if row.suite == published_cube.SWEEP:
-        return is_held_out(row) and (is_drawn or "tilesim" in row.peers_us)
-    if row.suite == published_cube.QUANTISED:
-        return is_drawn
-    return row.suite != published_cube.OTHER_KERNELS
+    """Whether the stage replays a row after its fit. A hash draws those of the long suites."""
+    is_drawn = zlib.crc32(row.name.encode()) % _CHECKED_ONE_IN.get(row.suite, 1) == 0
+    return row.suite != published_cube.OTHER_KERNELS and (is_drawn or "tilesim" in row.peers_us)
+
+
+def left_out(row: Measurement, fitted: Sequence[Measurement]) -> dict[str, list[Measurement]]:
+    """Return, for each way of holding a row out, the rows that its fit must not see.
+
+    For a product they are all that have its N or its K, in either role and on any chip.
+    """
+    if row.suite in _PRODUCTS:
+        return {"without_shape": [each for each in fitted if _sizes(each) & _sizes(row)]}
+    if row.ladder:
+        return {"without_family": [each for each in fitted if each.family == row.family]}
+    return {"without_shape": [], "without_family": []}  # attention, say, which no fit sees
+
+
+def _sizes(row: Measurement) -> set[str]:
+    return set(row.group.split("x")) if row.suite in _PRODUCTS else set()
 
 
 def chosen(measurements: Sequence[Measurement]) -> dict[Measurement, float]:
@@ -54,7 +55,7 @@ def chosen(measurements: Sequence[Measurement]) -> dict[Measurement, float]:
     usable = [
         each
         for each in measurements
-        if each.suite in _PRODUCTS and each.time_us < _LONGEST_PRODUCT_US and not is_held_out(each)
+        if each.suite in _PRODUCTS and each.time_us < _LONGEST_PRODUCT_US
     ]
     usable.sort(key=lambda each: (each.suite, each.time_us))
     for suite, group in itertools.groupby(usable, lambda each: each.suite):

@@ -25,18 +25,30 @@ from perfmodel.profiles.vendor import Case
 ROWS = {each.name: each for each in published_cube.measurements()}
 
 
-def test_no_size_that_is_held_out_reaches_the_fit():
-    def sizes(rows):
-        return {size for row in rows if not row.ladder for size in row.group.split("x")}
+def test_a_product_is_predicted_by_a_fit_that_saw_neither_of_its_sizes():
+    def sizes(row):
+        b = row.case.inputs[1].shape
+        return set() if row.ladder else set(b[-2:])
 
-    fitted = sizes(cube.chosen(published.published()))
-    held_out = [row for row in ROWS.values() if cube.is_held_out(row)]
-    assert len(held_out) > 300
-    assert all(sizes([row]) - fitted for row in held_out)
+    fitted = list(cube.chosen(published.published()))
+    products = [x for x in ROWS.values() if x.suite in published_cube.PRODUCTS]
+    for row in filter(cube.is_checked, products):
+        seen = set(fitted) - set(cube.left_out(row, fitted)["without_shape"])
+        assert len(seen) > len(fitted) / 3
+        assert not any(sizes(row) & sizes(each) for each in seen)
 
 
-def test_short_products_that_were_held_out_are_near_their_boards():
-    rows = [x for x in ROWS.values() if cube.is_held_out(x) and 5 < x.time_us < 30][::4]
+def test_every_product_of_a_model_or_with_a_peers_prediction_checks_the_fit():
+    products = [x for x in ROWS.values() if x.suite in published_cube.PRODUCTS]
+    unchecked = [x for x in products if not cube.is_checked(x)]
+    assert {(x.suite, "tilesim" in x.peers_us) for x in unchecked} == {
+        (published_cube.SWEEP, False)
+    }
+
+
+def test_short_products_are_near_their_boards():
+    products = [x for x in ROWS.values() if x.suite in published_cube.PRODUCTS]
+    rows = [x for x in products if 5 < x.time_us < 30][::8]
     table = validate.replay_all(rows, {name: load_chip(name) for name in chip_names()})
     assert validate.errors_of(table).median() < min(
         25, validate.errors_of(table, "baseline_us").median()

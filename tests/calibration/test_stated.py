@@ -64,8 +64,7 @@ def test_one_calibration_writes_all_that_is_stated(tmp_path, monkeypatch, capsys
         *shortest(published.ISOLATED, 2, family="Swish"),
         *shortest(published.IN_MODEL, 2),
         *shortest(published_llm.SERVING, 1),
-        *shortest(published_cube.SERVING, 1),
-        *[x for x in shortest(published_cube.SERVING, 30) if not cube.is_held_out(x)][:1],
+        *shortest(published_cube.SERVING, 2),
     ]
     few = SimpleNamespace(published=lambda: rows, ISOLATED=published.ISOLATED)
     monkeypatch.setattr(calibrate, "published", few)
