@@ -125,13 +125,14 @@ def _product(row: Cells) -> Measurement:
     else:
         suite = SERVING if row["source"].startswith("msopmodeling") else TRAINING
         suite, l2 = ISOLATED if chip == "ascend950dt" else suite, "busy" if l2 == "model" else l2
+    case, kind = Case("matmul", (a, b, *bias), knobs), facts.get("kernel") or row["op"]
     return Measurement(
         row["id"],
         chip,
         suite,
         row["op"],
         float(row["task_us"]),
-        Case("matmul", (a, b, *bias), knobs),
+        case.as_launched(kind, row["core_type"], float(row["block_dim"] or 0)),
         l2=l2,
         figures=board_of(row),
         pipes_us=_cube_pipes(facts),

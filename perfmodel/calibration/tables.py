@@ -77,7 +77,7 @@ def timing_of(
         case, skipped = None, str(reason)
     context, _, state = row["context"].partition("-")
     if case and row.get("block_dim"):
-        case = case.as_launched(row.get("core_type", ""), float(row["block_dim"]))
+        case = case.as_launched(row["op"], row.get("core_type", ""), float(row["block_dim"]))
     return Measurement(
         row["id"],
         chip_of(row["soc"]),

@@ -287,7 +287,7 @@ def _profiled(row: Mapping[Any, Any]) -> Profiled:
         outputs = tensors_of(row["output_shapes"], row["output_dtypes"])
         attributes = {"formats": row["fractal_formats"], "hf32": row["hf32"].upper() == "YES"}
         op = VendorOp(op.type, inputs, outputs, attributes)
-        case = case_on(unit, op).as_launched(unit, row["blocks"])
+        case = case_on(unit, op).as_launched(op.type, unit, row["blocks"])
     except UnmodelledError as reason:
         skipped = str(reason)
     pipes_us = {pipe: row[pipe] for pipe in PIPES if not math.isnan(row[pipe])}

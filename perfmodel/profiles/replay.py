@@ -15,6 +15,7 @@ from ..errors import Error
 from ..hardware.figures import quickly_changed, with_figures
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
+from ..isa.roster import CUBE
 from ..isa.specs import TensorSpec
 from ..isa.stream import has_signals
 from ..launch.device import Device
@@ -125,6 +126,8 @@ def _request(case: Case, settings: Mapping[str, Any]) -> Request:
     given = {**case.knobs, **settings, "timing_only": True}
     del given["held"]  # which is a state of the device
     kernel = case.operator if isinstance(case, OwnCase) else case.kernel
+    if case.blocks and case.is_on_cube:  # a grid of cores needs their number, not a limit on it
+        given["cores"] = min(case.blocks, settings["hw"].kind(CUBE).count)
     request = Request.of(kernel, (), shapes, dtypes or None, given)
     if case.blocks and request.launch.blocks > case.blocks:
         request = Request.of(kernel, (), shapes, dtypes or None, given | {"cores": case.blocks})

@@ -19,6 +19,8 @@ NO_AXES = "its axes cannot be deduced from its shapes"
 OTHER_INPUTS = "its inputs are not those of the library's kernel"
 
 _COUNTS_VECTOR_CORES = ("AI_VECTOR_CORE", "MIX_AIV")
+_BEFORE_V3 = re.compile(r"(batch)?matmul(v2)?", re.IGNORECASE)
+"""The products whose tiling is not published."""
 _MOST_BLOCKS = 65535
 
 
@@ -50,10 +52,15 @@ class Case:
     def is_on_cube(self) -> bool:
         return find(self.kernel).kind == "cube"
 
-    def as_launched(self, unit: str, blocks: float) -> Case:
-        """Return the run with a task's recorded block count, if that counts vector cores."""
-        is_known = unit in _COUNTS_VECTOR_CORES and 1 <= blocks <= _MOST_BLOCKS
-        return replace(self, blocks=int(blocks)) if is_known and not self.is_on_cube else self
+    def as_launched(self, kind: str, unit: str, blocks: float) -> Case:
+        """Return the run with the block count of a task of some type, if that counts its cores."""
+        if not 1 <= blocks <= _MOST_BLOCKS:
+            return self
+        if self.kernel == "matmul":
+            knobs = {"even_shares": True} if _BEFORE_V3.fullmatch(kind) else {}
+            return replace(self, knobs={**self.knobs, **knobs}, blocks=int(blocks))
+        is_counted = unit in _COUNTS_VECTOR_CORES and not self.is_on_cube
+        return replace(self, blocks=int(blocks)) if is_counted else self
 
 
 def tensors_of(shapes: str, dtypes: str) -> tuple[TensorSpec, ...]:

@@ -14,7 +14,7 @@ CHIP = Options.of("ascend910b3", None).chip
 
 
 def simulated(elements, blocks, unit="AI_VECTOR_CORE"):
-    case = Case("abs", (TensorSpec(elements, "float32"),)).as_launched(unit, blocks)
+    case = Case("abs", (TensorSpec(elements, "float32"),)).as_launched("Abs", unit, blocks)
     return Replay.of(Measurement("x", CHIP.name, "", "", 1, case), CHIP).parts[0][1]
 
 
@@ -37,3 +37,26 @@ def test_the_work_is_shared_among_no_more_blocks_than_the_board_had():
 )
 def test_a_count_of_other_cores_or_an_impossible_one_is_ignored(unit, blocks):
     assert simulated(64, blocks, unit).program.block_count == 1
+
+
+def product(kind, blocks, n=64):
+    inputs = TensorSpec((8, 2048), "float16"), TensorSpec((n, 2048), "float16")
+    case = Case("matmul", inputs, {"trans_b": True}).as_launched(kind, "AI_CORE", blocks)
+    return Replay.of(Measurement("x", CHIP.name, "", "", 1, case), CHIP).parts[0][1].program
+
+
+@pytest.mark.parametrize(
+    ("kind", "blocks", "n", "launched", "at_work"),
+    [
+        ("MatMulV2", 4, 64, 4, 4),
+        ("BatchMatMul", 2, 64, 2, 2),
+        ("MatMulV3", 4, 64, 4, 1),  # its own rules leave one tile
+        ("MatMulV3", 5, 4096, 5, 5),
+        ("MatMulV2", math.nan, 64, 1, 1),
+        ("MatMulV2", 24, 5120, 24, 20),  # from a board with more cores than this chip
+    ],
+)
+def test_a_product_keeps_its_block_count(kind, blocks, n, launched, at_work):
+    program = product(kind, blocks, n)
+    assert program.block_count == launched
+    assert sum(block.length > 0 for block in program.blocks) == at_work
