@@ -39,7 +39,7 @@ _OF_A_RARE_KIND = 10
 _LONGEST_FITTED_US = 10_000
 """A longer row takes many seconds to simulate, and tells nothing that shorter ones do not."""
 _READ_DIRECTLY = ("copyub_a2_s1", "copyub_950_s1")
-"""Millions of copies that measure just `mte.min_cycles`, which the chip files take from them."""
+"""Millions of copies, from which the chip files take `mte.min_cycles`."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,11 @@
 
 A time is nearly linear in a latency, and in the inverse of a rate. So each round simulates how
 every row responds to every constant, and solves that linear model by robust least squares within
-the constants' bounds. The last linear model also gives the fits that leave some rows out.
+the constants' bounds. The round with the least simulated misfit is the result, and its linear model
+gives the fits that leave some rows out.
+
+Cores that queue for memory are chaotic: any small change moves a long run by about 1 %. So the
+responses are noisy, and a step that the linear model likes may be no real gain.
 """
 
 from __future__ import annotations
@@ -26,22 +30,23 @@ from .validate import for_each_case
 
 
 class Schedule(NamedTuple):
-    rounds: tuple[tuple[float, bool], ...]
-    """How far each may move a constant, as a share of its range, and whether it probes anew."""
+    rounds: tuple[tuple[float, int], ...]
+    """How far each may move a constant, as a share of its range, and which way it probes: 1, -1,
+    or 0 for not at all. A probe downwards is averaged with the one before it."""
     quick: int
-    thorough: tuple[int, ...]
-    """A replay of over `quick` instructions is probed only on its start, and in these rounds."""
+    """A replay of more instructions is probed only on its start."""
 
 
-_LAST_REACH = 0.05
+_LAST = (0.0, 0)
+"""This round only measures the step before it."""
 FULL = Schedule(
-    ((0.3, True), (0.2, False), (0.15, True), (0.1, False), (0.1, True), (_LAST_REACH, False)),
-    3000,
-    (0, 2),
+    ((0.3, 1), (0.2, 0), (0.15, 1), (0.1, 0), (0.1, -1), (0.05, 0), (0.025, 0), _LAST), 3000
 )
-SHORT = Schedule(((0.3, True), (0.15, False), (_LAST_REACH, False)), 200_000, (0,))
+SHORT = Schedule(((0.3, 1), (0.15, 0), (0.1, -1), (0.05, 0), _LAST), 200_000)
 """For the cube's few constants. A product's start is all misses, so rows are probed whole."""
 _PAID_ONCE = ("launch.", "cube.start_ns")
+_LONGEST_SHOWING_LAUNCH_US = 100
+"""In a longer run, a probe of what is paid once is lost in the noise."""
 _ONCE_L2_IS_FULL = {
     *("l2.usable_fraction", "hbm.read_efficiency", "hbm.write_efficiency"),
     "hbm.turnaround",
@@ -110,13 +115,22 @@ class Fit:
 
     def figures(self, chip: str, without: Collection[Measurement] = ()) -> dict[str, float]:
         """Return a chip's fitted figures, or those that a fit without some rows gives."""
-        return _figures(self.unknowns, self.solve(without), chip)
-
-    def solve(self, without: Collection[Measurement] = (), reach: float = _LAST_REACH) -> Array:
-        starts = np.array([each.position(each.start) for each in self.unknowns])
-        weights = self.weights * [row not in without for row in self.rows]
         # What the remaining rows cannot determine must be free to return to where it started.
-        reach = 1.0 if any(row in without for row in self.rows) else reach
+        positions = self.solve(without) if without else self.positions
+        return _figures(self.unknowns, positions, chip)
+
+    @property
+    def misfit(self) -> float:
+        """What `solve` minimises, by the simulated residuals."""
+        losses = (self.weights * _OUTLIER) ** 2 * np.log1p((self.residuals / _OUTLIER) ** 2)
+        return float(losses.sum() + self.pull**2 * ((self.positions - self._starts()) ** 2).sum())
+
+    def _starts(self) -> Array:
+        return np.array([each.position(each.start) for each in self.unknowns])
+
+    def solve(self, without: Collection[Measurement] = (), reach: float = 1.0) -> Array:
+        starts = self._starts()
+        weights = self.weights * [row not in without for row in self.rows]
         bounds = np.maximum(self.positions - reach, 0), np.minimum(self.positions + reach, 1)
         targets, positions = self.slopes @ self.positions - self.residuals, self.positions
         for damping in (4, 2, 1, 1, 1, 1):
@@ -155,14 +169,15 @@ def fit(
 ) -> Fit:
     positions = np.array([each.position(each.start) for each in unknowns])
     known: dict[Measurement, Array | None] = dict.fromkeys(weighted)
-    result = None
-    for number, (reach, probes) in enumerate(schedule.rounds):
-        steps = np.where(positions + _PROBE > 1, -_PROBE, _PROBE)
+    results = []
+    for number, (reach, direction) in enumerate(schedule.rounds):
+        step = _PROBE * (direction or 1)
+        steps = np.where(abs(positions + step - 0.5) > 0.5, -step, step)
         tasks = []
         for row in known:
             chip = quickly_changed(chips[row.chip], _figures(unknowns, positions, row.chip))
-            changes = _figures(unknowns, positions + steps, row.chip) if probes else {}
-            tasks.append((row, chip, (changes, number in schedule.thorough, schedule.quick)))
+            changes = _figures(unknowns, positions + steps, row.chip) if direction else {}
+            tasks.append((row, chip, (changes, schedule.quick)))
         outcomes = for_each_case(_respond, tasks, workers, f"fitting, round {number + 1}")
         rows, weights, residuals, slopes = [], [], [], []
         for row, outcome in zip(list(known), outcomes, strict=True):
@@ -171,7 +186,8 @@ def fit(
                     outcome.get(each.figure if row.chip in each.chips else "", outcome[""])
                     for each in unknowns
                 ]
-                known[row] = (np.array(moved) - outcome[""]).T / steps
+                new, old = (np.array(moved) - outcome[""]).T / steps, known[row]
+                known[row] = new if direction > 0 or old is None else (new + old) / 2
             responses = known[row]
             if isinstance(outcome, str) or responses is None:
                 del known[row]
@@ -186,18 +202,10 @@ def fit(
                     slopes.append(response / truth)
         if not rows:
             raise Error("none of the measurements can be replayed. See why with: perfmodel compare")
-        result = Fit(
-            unknowns,
-            rows,
-            np.array(weights),
-            positions,
-            np.array(residuals),
-            np.array(slopes),
-            pull,
-        )
-        positions = result.solve(reach=reach)
-    assert result is not None
-    return result
+        columns = np.array(weights), positions, np.array(residuals), np.array(slopes)
+        results.append(Fit(unknowns, rows, *columns, pull))
+        positions = results[-1].solve(reach=reach) if reach else positions
+    return min(reversed(results), key=lambda each: each.misfit)
 
 
 def _truths(row: Measurement) -> list[tuple[float, float]]:
@@ -216,10 +224,10 @@ def _figures(unknowns: Sequence[Unknown], positions: Array, chip: str) -> dict[s
 
 
 def _respond(
-    task: tuple[Measurement, Chip, tuple[dict[str, float], bool, int]],
+    task: tuple[Measurement, Chip, tuple[dict[str, float], int]],
 ) -> dict[str, Array] | str:
     """Return the task and pipe times: under "" as they are, then with each change."""
-    measurement, chip, (changes, is_thorough, quick) = task
+    measurement, chip, (changes, quick) = task
     try:
         replay = Replay.of(measurement, chip, engine="fast")
     except Error as error:
@@ -234,11 +242,13 @@ def _respond(
     actual = probe = replay.times_us({})
     if len(names) > quick:
         # A stream that is cut short would leave cores waiting for each other's signals.
-        if not is_thorough or any(has_signals(x.program.rows) for _, x in replay.parts):
+        if not changes or any(has_signals(x.program.rows) for _, x in replay.parts):
             return {"": actual}
         replay = replay.beginning(quick / len(names))
         probe = replay.times_us({})
     idle = {figure for name in _NEEDS.keys() - set(names) for figure in _NEEDS[name]}
+    if measurement.time_us > _LONGEST_SHOWING_LAUNCH_US:
+        idle |= {name for name in changes if name.startswith(_PAID_ONCE)}
     if not measurement.first_launch:
         idle.add("launch.code_fetch_ns")
     if measurement.l2 in ("cold", "warm"):
