@@ -178,7 +178,7 @@ class Warmer:
                     fetched += missing
                     if not missing:
                         hits.append((region, shift))
-                if not (writes and cache.is_busy):
+                if cached or not (writes and cache.is_busy):
                     evicted += pushed_out
             evicted += cache.pass_through(clean * share, dirty * share)
             calls.follow(hits, admitted + (clean + dirty) * share)
@@ -271,9 +271,10 @@ class Warmer:
             transfer, touches, weight = step.transfer, self._touches[step.row], step.weight
             if transfer and touches:
                 region, writes, cached = touches[-1]
-                if region.buffer.memory.allocation not in self._streamed:
+                is_followed = region.buffer.memory.allocation not in self._streamed
+                if is_followed:
                     fetched += transfer.hbm_read_bytes * weight
-                if not writes or (cached and not self._cache.is_busy):
+                if not writes or (cached and (is_followed or not self._cache.is_busy)):
                     evicted += transfer.hbm_write_bytes * weight
                 hbm += (transfer.hbm_read_bytes + transfer.hbm_write_bytes) * weight
                 l2 += transfer.l2_bytes * weight

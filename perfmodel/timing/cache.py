@@ -99,6 +99,7 @@ class Cache:
     ) -> tuple[int, int, float]:
         """Return the bytes touched, the bytes missing, and the dirty bytes evicted."""
         # In a busy L2 each byte written pushes out a result, which pays for its own write-back.
+        # Writing it again while it is there is free.
         pays = writing and self.is_busy
         size, allocation = self._sector, region.buffer.memory.allocation
         first, last = (region.low + shift) // size, -(-(region.high + shift) // size)
@@ -125,7 +126,7 @@ class Cache:
                     sectors.states[absent] = _ALL_CLEAN * missing
                 missing *= size
                 evicted = self._admit(sectors, absent, missing) if missing else 0.0
-                return count * size, missing, count * size if pays else evicted
+                return count * size, missing, _unpaid(states) * size if pays else evicted
         touched = self._touched(region, shift)
         inside = touched
         if first < 0 or last > sectors.count:
@@ -143,7 +144,9 @@ class Cache:
                 sectors.array[absent] = _CLEAN
             if absent.size:
                 evicted = self._admit(sectors, absent, absent.size * size)
-        return touched.size * size, absent.size * size, touched.size * size if pays else evicted
+        if pays:
+            evicted = (_unpaid(found.tobytes()) if allocate else touched.size) * size
+        return touched.size * size, absent.size * size, evicted
 
     def pass_through(self, clean: float, dirty: float) -> float:
         """Admit bytes that nobody will ask for again. Return the dirty bytes that they evict."""
@@ -235,6 +238,10 @@ class Cache:
         sectors.array[which] = states[places] - _REWRITTEN
         self._ranges.append((sectors, which, len(places) * self._sector))
         return len(places)
+
+
+def _unpaid(states: bytes) -> int:
+    return len(states) - states.count(_PAID) - states.count(_PAID + _REWRITTEN)
 
 
 def _sectors_under(starts: Array, run: int, size: int) -> Array:
