@@ -14,7 +14,7 @@ from perfmodel import asc
 from perfmodel.host import ceil_div
 
 from ..common.shares import share
-from .adding import Adder, Sums, portion
+from .adding import Adder, Portion, Sums, portion
 from .order import Tile
 from .pipeline import Extent, Pipeline
 from .plan import (
@@ -31,6 +31,8 @@ from .plan import (
 
 _AHEAD = 2
 """The bands by which the cube may lead the vector cores. Split sums have so many slots."""
+_REACH = 6
+"""The bands by which waits may lead back, if each is as short as a step: see `Pipeline.reach`."""
 
 
 def _bands_of(plan: Plan, block: int) -> list[Tile]:
@@ -60,16 +62,31 @@ def multiply(plan: Plan, tensors: Tensors) -> None:
     part = block % tiling.split_k
     first, slabs = share(ceil_div(problem.k, depth), tiling.split_k, part)
     k = min(slabs * depth, problem.k - first * depth)
-    bands = _bands_of(plan, block)
-    for number, band in enumerate(bands):
-        if plan.sums_size and number >= _AHEAD:
+
+    def compute(
+        a: asc.GlobalTensor,
+        b: asc.GlobalTensor,
+        bias: asc.GlobalTensor | None,
+        sums: asc.GlobalTensor,
+        pitch: int,
+        extent: Extent,
+        must_wait: bool,
+    ) -> None:
+        if must_wait:
             wait_for_block(ADDED)
-        sums = _sums_of(plan, tensors, band, number)
-        corners = plan.corners(tensors, band, first * depth)
-        target, extent = sums.first[part * sums.part_size :], Extent(band.m, band.n, k)
-        _Band(plan, pipeline, *corners, target, sums.pitch, extent).multiply()
+        _Band(plan, pipeline, a, b, bias, sums, pitch, extent).multiply()
         if plan.sums_size:
             tell_block(STORED, asc.PipeID.PIPE_FIX)
+
+    calls = []
+    for number, band in enumerate(_bands_of(plan, block)):
+        sums = _sums_of(plan, tensors, band, number)
+        target, extent = sums.first[part * sums.part_size :], Extent(band.m, band.n, k)
+        must_wait = bool(plan.sums_size) and number >= _AHEAD
+        corners = plan.corners(tensors, band, first * depth)
+        calls.append((*corners, target, sums.pitch, extent, must_wait))
+    # A band of several slabs has used every slot, so no later wait leads back beyond it.
+    asc.call_each(compute, calls, reach=1 if slabs > _REACH else _REACH, is_last=True)
     pipeline.finish()
 
 
@@ -164,22 +181,29 @@ class _Band(NamedTuple):
 
 def add(plan: Plan, tensors: Tensors, pipe: asc.TPipe) -> None:
     """A block's two vector cores cast its band. If K is split across cores, all add up each."""
-    index, is_split, pitch = int(asc.get_block_idx()), plan.tiling.split_k > 1, plan.problem.n
-    adder, bands = (
-        Adder(pipe, tensors.sums.dtype, tensors.output.dtype),
-        _bands_of(plan, index // 2),
-    )
-    cores = 2 * plan.tiling.split_k
-    for number, band in enumerate(bands):
+    index, parts, pitch = int(asc.get_block_idx()), plan.tiling.split_k, plan.problem.n
+    adder = Adder(pipe, tensors.sums.dtype, tensors.output.dtype)
+    bands, cores = _bands_of(plan, index // 2), 2 * parts
+
+    def finish(
+        output: asc.GlobalTensor, first: asc.GlobalTensor, mine: Portion, is_awaited: bool
+    ) -> None:
         wait_for_block(STORED)
-        if is_split:
+        if parts > 1:
             wait_for_all(ALL_STORED, asc.PipeID.PIPE_MTE3)
-        sums, mine = (
-            _sums_of(plan, tensors, band, number),
-            portion(band.m, band.n, cores, index % cores),
-        )
-        adder.add(tensors.output[plan.place(band, pitch) :], pitch, sums, mine)
-        if number + _AHEAD < len(bands):
-            if is_split:
+        adder.add(output, pitch, Sums(first, plan.sums_pitch, parts, plan.part_size), mine)
+        if is_awaited:
+            if parts > 1:
                 wait_for_all(ALL_ADDED, asc.PipeID.PIPE_MTE2)
             tell_block(ADDED, asc.PipeID.PIPE_MTE2)
+
+    calls = [
+        (
+            tensors.output[plan.place(band, pitch) :],
+            _sums_of(plan, tensors, band, number).first,
+            portion(band.m, band.n, cores, index % cores),
+            number + _AHEAD < len(bands),
+        )
+        for number, band in enumerate(bands)
+    ]
+    asc.call_each(finish, calls, reach=_REACH, is_last=True)

@@ -29,7 +29,7 @@ def time_sampled(
     most_instructions: int,
 ) -> Timeline:
     """Time a program approximately. If it `keeps_contents`, L2 ends as on the exact engine."""
-    if by_rounds := time_by_rounds(program, chip, cache, readiness):
+    if by_rounds := time_by_rounds(program, chip, cache, readiness, most_instructions):
         return by_rounds
     passing: Streamed = {}
     if not keeps_contents:

@@ -21,13 +21,15 @@ from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.operations import Flow
 from ..isa.regions import Allocation, Region
-from ..isa.stream import Block, Program, Row
+from ..isa.roster import CUBE
+from ..isa.stream import Block, Program, Row, has_signals
 from ..timing.cache import Cache
 from ..timing.core import Readiness
 from ..timing.engine import Engine
 from ..timing.memory import MemorySystem
 from ..timing.plans import Plans
 from ..timing.timeline import BlockTimeline, Timeline
+from .followers import Parted, finishing_cycles, parted, preparing
 from .reuse import Touch, touches_of
 
 _SHORTEST_ROUND = 128
@@ -39,6 +41,8 @@ _MOST_DRIFT, _MOST_CORES = 2, 0.9
 """How many rounds that share of the cores may stray, if a round is to be a stretch of time."""
 _SURELY_HELD, _JUST_SEEN = 0.95, 1 / 32
 """Shares of L2 that may be replaced while a region stays: since it was fetched, or since it hit."""
+_MOST_FINISHING = 0.05
+"""What vector cores may need to finish the results, as a share of the cube's least time."""
 _APART = 1 << 48
 """What each simulated round adds to its addresses, so that its accesses can be told apart."""
 
@@ -86,18 +90,25 @@ class _Miss(NamedTuple):
 
 
 def time_by_rounds(
-    program: Program, chip: Chip, cache: Cache, readiness: Readiness
+    program: Program, chip: Chip, cache: Cache, readiness: Readiness, most_instructions: int
 ) -> Timeline | None:
     """Time a program by some of its rounds, or return None if it is not made of many."""
-    blocks, kind = program.blocks, chip.kind(program.blocks[0].kind)
-    if kind.pipe_with("cube") is None or len(blocks) > kind.count:
+    kind = chip.kind(program.blocks[0].kind)
+    whole = [each for each in program.blocks if each.kind == kind.name]
+    helpers = program.blocks[len(whole) :]
+    if kind.pipe_with("cube") is None or len(whole) > kind.count:
         return None
-    if any(each.kind != kind.name or not each.parts for each in blocks):
+    # Vector cores are simulated in full, so they must have by far the fewer instructions.
+    if sum(each.length for each in helpers) > min(program.length // 4, most_instructions):
+        return None
+    cubes = [parted(each) for each in whole]
+    blocks = [each.work for each in cubes]
+    if not all(each.parts for each in blocks) or (not helpers and has_signals(program.rows)):
         return None
     firsts = [row.first for row in program.rows]
-    if any(each.pipe == PROGRAM or each.operation.flow is Flow.SIGNAL for each in firsts):
+    if any(each.pipe == PROGRAM and each.operation.flow is not Flow.SIGNAL for each in firsts):
         return None
-    survey = _Survey(program.rows, chip, Plans(chip, kind, MemorySystem(chip, cache)))
+    survey = _Survey(program, chip, cache)
     shapes = {each.shape: each for each in blocks}
     surveyed = {shape: survey.of(block) for shape, block in shapes.items()}
     streams = [surveyed[each.shape] for each in blocks]
@@ -109,7 +120,15 @@ def time_by_rounds(
     drift = np.quantile(np.nanmax(abs(done - np.nanmedian(done, axis=0)), axis=1), _MOST_CORES)
     if clusters < _FEWEST_CLUSTERS or drift > _MOST_DRIFT * work.max():
         return None
-    misses = _misses(blocks, streams, survey.touches, cache)
+    least, is_awaited = work.sum(1).max(), any(each.opening.rows for each in cubes)
+    for block in helpers:
+        start = preparing(block, is_awaited)
+        plans = survey.plans[block.kind]
+        if finishing_cycles(block, start, chip, plans, len(helpers)) > _MOST_FINISHING * least:
+            return None
+        streams.append(survey.around(block, start, least))
+    misses = _misses(blocks + helpers, streams, survey.touches, cache)
+    del streams[len(blocks) :]
     traffic = np.zeros(count)
     for miss in misses:
         traffic[miss.round] += miss.answer[1] * (not miss.touch.writes) + miss.answer[2]
@@ -127,19 +146,25 @@ def time_by_rounds(
         if number in groups:
             place = region.buffer.memory.allocation, region.low + shift + _offset(groups, number)
             scripted.answers.setdefault((*place, writes), []).append(answer)
-    kept = [_shortened(*each, groups) for each in zip(blocks, streams, strict=True)]
-    timeline = Engine(replace(program, blocks=kept), chip, scripted, readiness).finish()
-    last_end = max(each.end for each in timeline.blocks)
-    _extend(timeline.blocks, streams, groups, work)
-    for block, each in zip(blocks, timeline.blocks, strict=True):
+    kept = [_shortened(*each, groups) for each in zip(cubes, streams, strict=True)]
+    timeline = Engine(replace(program, blocks=kept + helpers), chip, scripted, readiness).finish()
+    sampled = timeline.blocks[: len(kept)]
+    _extend(sampled, [x.opening.length for x in cubes], streams, groups, work)
+    for block, each in zip(whole, sampled, strict=True):
         each.block = block
-    skipped = max(each.end + each.skipped_cycles for each in timeline.blocks) - last_end
+    skipped = max(x.end + x.skipped_cycles for x in sampled) - max(x.end for x in sampled)
+    for each in timeline.blocks[len(kept) :]:
+        each.skipped_cycles = skipped * (each.end > min(x.end for x in sampled))
     return replace(timeline, program=program, cycles=timeline.cycles + skipped)
 
 
 class _Survey:
-    def __init__(self, rows: list[Row], chip: Chip, plans: Plans) -> None:
+    def __init__(self, program: Program, chip: Chip, cache: Cache) -> None:
         assert chip.cube is not None
+        rows, memory = program.rows, MemorySystem(chip, cache)
+        self.plans = {x: Plans(chip, chip.kind(x), memory) for x in program.roster.kinds}
+        plans = self.plans[CUBE]
+        of_cubes = {row for x in program.blocks if x.kind == CUBE for row in x.counts()}
         self._numbers = {row: number for number, row in enumerate(rows)}
         own = [touches_of(row) for row in rows]
         self.touches = [(row, touch) for row, some in zip(rows, own, strict=True) for touch in some]
@@ -150,17 +175,35 @@ class _Survey:
         self._cycles = np.array(
             [
                 fixed.cycles + fixed.gap
-                if (fixed := plans[row].fixed)
+                if row in of_cubes and (fixed := plans[row].fixed)
                 else sum(touch.region.nbytes for touch in some) / rate
                 for row, some in zip(rows, own, strict=True)
             ]
         )
 
-    def of(self, block: Block) -> _Stream:
+    def _rows_of(self, block: Block) -> Array:
         number_of = self._numbers.__getitem__
-        rows = np.concatenate(
-            [np.tile(np.fromiter(map(number_of, x.rows), np.int32), x.times) for x in block.parts]
-        )
+        parts = [
+            np.tile(np.fromiter(map(number_of, x.rows), np.int32), x.times) for x in block.parts
+        ]
+        return np.concatenate([np.empty(0, np.int32), *parts])
+
+    def _accesses(self, rows: Array) -> tuple[Array, Array]:
+        """Return the position of each access to GM, and the number of its touch."""
+        counts = self._counts[rows]
+        positions = np.repeat(np.arange(len(rows)), counts)
+        within = np.arange(len(positions)) - (counts.cumsum() - counts)[positions]
+        return positions, (self._counts.cumsum() - self._counts)[rows[positions]] + within
+
+    def around(self, block: Block, start: int, end: float) -> _Stream:
+        """Survey a vector core. Its first `start` instructions come before all rounds, and the
+        others after their `end`. None is left out, so all count as the first round."""
+        positions, touches = self._accesses(self._rows_of(block))
+        moments = positions - start + np.where(positions < start, 0, end + 1)
+        return _Stream(np.empty(0), np.empty(0), positions, touches, 0 * positions, moments)
+
+    def of(self, block: Block) -> _Stream:
+        rows = self._rows_of(block)
         bounds = [0]
         for end in (np.flatnonzero(self._stores[rows]) + 1).tolist():
             if end - bounds[-1] >= _SHORTEST_ROUND and len(rows) - end >= _SHORTEST_ROUND:
@@ -168,10 +211,7 @@ class _Survey:
         cycles, pipes = self._cycles[rows], self._pipes[rows]
         busy = [np.add.reduceat(cycles * (pipes == x), bounds) for x in np.unique(self._pipes)]
         work, edges = np.max(busy, axis=0), np.array([*bounds, len(rows)])
-        counts = self._counts[rows]
-        positions = np.repeat(np.arange(len(rows)), counts)
-        within = np.arange(len(positions)) - (counts.cumsum() - counts)[positions]
-        touches = (self._counts.cumsum() - self._counts)[rows[positions]] + within
+        positions, touches = self._accesses(rows)
         moments = np.interp(positions, edges, [0, *work.cumsum()])
         rounds = edges.searchsorted(positions, side="right") - 1
         return _Stream(edges, work, positions, touches, rounds, moments)
@@ -227,22 +267,26 @@ def _offset(groups: dict[int, Array], number: int) -> int:
     return list(groups).index(number) * _APART
 
 
-def _shortened(block: Block, stream: _Stream, groups: dict[int, Array]) -> Block:
+def _shortened(cube: Parted, stream: _Stream, groups: dict[int, Array]) -> Block:
     parts = []
     for number in groups:
         if number < len(stream.work):
-            part = block.between(*stream.bounds[number : number + 2].tolist())
+            part = cube.work.between(*stream.bounds[number : number + 2].tolist())
             parts.append(part._replace(addresses=part.addresses + _offset(groups, number)))
-    return replace(block, parts=parts)
+    return replace(cube.work, parts=[x for x in (cube.opening, *parts, cube.closing) if x.rows])
 
 
 def _extend(
-    timelines: list[BlockTimeline], streams: list[_Stream], groups: dict[int, Array], work: Array
+    timelines: list[BlockTimeline],
+    openings: list[int],
+    streams: list[_Stream],
+    groups: dict[int, Array],
+    work: Array,
 ) -> None:
     """Let each simulated round stand for its group: in time, and in the weight of its steps."""
     spans = np.zeros(work.shape)
     for core, (timeline, stream) in enumerate(zip(timelines, streams, strict=True)):
-        steps, first, began = timeline.in_program_order(), 0, timeline.start
+        steps, first, began = timeline.in_program_order(), openings[core], timeline.start
         for number in (each for each in groups if each < len(stream.work)):
             own = steps[first : (first := first + int(np.diff(stream.bounds)[number]))]
             weight = float(work[core, groups[number]].sum() / work[core, number])

@@ -135,9 +135,7 @@ class Skipper:
             key = tuple((core, loops[level]) for core, loops in found.items())
             if key not in views:
                 tracks = [self._track(core, loop) for core, loop in key]
-                # Cores count each other's signals, so all must lose the same ones or none.
-                are_in_step = len({track.signals for track in tracks}) == 1
-                if are_in_step and not (parked and tracks[0].signals):
+                if _are_in_step(tracks) and not (parked and tracks[0].signals):
                     views[key] = list(tracks)
         return views
 
@@ -215,3 +213,10 @@ class Skipper:
             else:
                 step = max(round_down(step // 4, cycle), shortest)
         return turns, jumps
+
+
+def _are_in_step(tracks: list[CoreTrack]) -> bool:
+    """Cores count each other's signals, so all that share a channel must lose as many of them."""
+    within = {(track.core_kind, track.signals) for track in tracks}
+    across = {(bool(track.signals), track.crossing) for track in tracks}
+    return len(within) == len({track.core_kind for track in tracks}) and len(across) == 1

@@ -16,7 +16,7 @@ from ..hardware.kinds import PROGRAM
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.operations import Flow
-from ..isa.signals import Signalling
+from ..isa.signals import Channel, Signalling
 from ..isa.stream import Row
 from ..timing.core import Core
 from ..timing.engine import Dispatcher
@@ -77,6 +77,8 @@ class Body(NamedTuple):
     """The pipe whose instructions tell the time: that of the last access to GM, if there is any."""
     kind: object
     signals: object
+    crossing: object
+    """Those of its signals that pass between the kinds of core."""
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> Body:
@@ -91,7 +93,8 @@ class Body(NamedTuple):
             for each, count in signals.items()
         )
         per_pipe = Counter(row.first.pipe for row in rows)
-        return cls(counts, per_pipe, pipe, frozenset(counts.items()), passed)
+        crossing = frozenset(each for each in passed if isinstance(each[0], Channel))
+        return cls(counts, per_pipe, pipe, frozenset(counts.items()), passed, crossing)
 
 
 class Cuts:
@@ -111,7 +114,8 @@ class CoreTrack:
     ) -> None:
         self._core, self._loop, self._body, self._cuts = core, loop, body, cuts
         self._cut_time, self._chip = cut_time, chip
-        self.kind, self.signals = body.kind, body.signals
+        self.kind, self.signals, self.crossing = body.kind, body.signals, body.crossing
+        self.core_kind = core.timeline.kind.name
         self._position, self.length = core.cursor.position, loop.period
         self._retired = [_retired(steps) for steps in core.issued]
         self._each = body.per_pipe[body.pipe]

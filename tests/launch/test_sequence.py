@@ -175,3 +175,11 @@ def test_a_launch_takes_a_tolerance_as_a_lone_run_does():
         x = step.tensor(4096, "float32")
         assert step.run("tanh", x).correct
         assert not step.run("tanh", x, tolerance=0).correct
+
+
+@pytest.mark.parametrize("engine", ["exact", "fast"])
+def test_a_busy_l2_charges_a_write_back_once_for_sums_that_are_added_to(engine):
+    given = {"shapes": [(256, 8192), (8192, 512)], "hw": "ascend910b4", "out_dtype": "float32"}
+    given |= {"schedule": "slabs", "cores": 2, "l2": "busy", "timing_only": True, "engine": engine}
+    trace = perfmodel.run("matmul", **given).trace
+    assert (trace["hbm_write_bytes"] * trace["weight"]).sum() == pytest.approx(256 * 512 * 4)

@@ -144,6 +144,25 @@ def test_timing_only_runs_predict_what_running_gives(hw, size, knobs, is_predict
     assert (fewer < all_stores) == is_predicted
 
 
+@pytest.mark.parametrize(("size", "parts"), [((700, 16, 130), 1), ((900, 32, 40), 2)])
+def test_bands_that_are_predicted_take_as_long_as_those_that_are_run(size, parts, monkeypatch):
+    """A core that is recorded with its partners also lists the waits that their signals imply."""
+    stores, store = [], Pipeline.store
+    monkeypatch.setattr(Pipeline, "store", lambda *given: stores.append(store(*given)))
+    given = {"base_m": 16, "base_n": 16, "base_k": 16, "step_k": 1, "cores": 2, "split_k": parts}
+    given |= {"shapes": shapes_of(*size), "hw": A2, "schedule": "slabs", "engine": "exact"}
+
+    def steps(check):
+        stores.clear()
+        result = perfmodel.run("matmul", timing_only=True, check=check, **given)
+        blocks = result.simulation.timeline.blocks
+        return len(stores), [[(x.address, x.start, x.end) for x in y.steps] for y in blocks]
+
+    (fewer, predicted), (all_stores, in_full) = steps("auto"), steps("raise")
+    assert predicted == in_full
+    assert fewer < all_stores
+
+
 @pytest.mark.parametrize(
     ("hw", "size", "schedule"),
     [(A2, (60000, 384, 128), "full_b"), (A2, (256, 512, 30000), "slabs")],
@@ -155,3 +174,22 @@ def test_the_fast_engine_agrees_with_the_exact_one(hw, size, schedule):
     )
     assert fast.engine == "fast"
     assert fast.time_us == pytest.approx(exact.time_us, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("size", "knobs"),
+    [
+        ((768, 256, 30000), {}),  # the vector cores cast each band
+        ((768, 256, 30008), {"convert": "unaligned"}),  # and first convert A
+        ((24000, 128, 768), {"split_k": 2}),  # they add parts, and signal among themselves
+    ],
+)
+def test_slabs_with_vector_cores_are_sampled(size, knobs):
+    given = {"shapes": shapes_of(*size), "hw": A2, "cores": 2, "schedule": "slabs"} | knobs
+    fast, exact = (
+        perfmodel.run("matmul", timing_only=True, engine=x, **given) for x in ("fast", "exact")
+    )
+    assert len(fast.trace) < 0.7 * len(exact.trace)
+    for figure in ("time_us", "hbm_bytes", "aic_mac_time_us", "aiv_mte3_time_us"):
+        assert fast.summary[figure] == pytest.approx(exact.summary[figure], rel=0.05)
+    assert fast.summary["bound"] == exact.summary["bound"]
