@@ -19,8 +19,8 @@ _PRODUCTS = {
     published_cube.SWEEP: (0.6, 48),
 }
 _LONGEST_PRODUCT_US = 500
-_KERNELS = ("_c0", "_c1", "_c3")
-"""The samples that wait for every load, and so show what one costs. No other is fitted."""
+_KERNEL_WEIGHT = 2.0
+"""As for the vector cores: their instructions are known, so a miss is all the model's."""
 
 
 def is_checked(row: Measurement) -> bool:
@@ -47,11 +47,7 @@ def _sizes(row: Measurement) -> set[str]:
 
 def chosen(measurements: Sequence[Measurement]) -> dict[Measurement, float]:
     """Return the rows to fit, with their weights. Products go evenly from short to long."""
-    taken = {
-        each: 1.0
-        for each in measurements
-        if each.suite == published_cube.KERNELS and each.name.endswith(_KERNELS)
-    }
+    taken = {x: _KERNEL_WEIGHT for x in measurements if x.suite == published_cube.KERNELS}
     usable = [
         each
         for each in measurements
