@@ -17,7 +17,7 @@ from perfmodel.hardware.loading import load_chip, shipped_folder
 
 PAGE = Path(__file__).parent.parent / "docs" / "accuracy.md"
 _TABLE = re.compile(r"(<!-- table: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
-_MENTIONS_A_BOARD = re.compile(r"board|profil|msprof")
+_MENTIONS_A_BOARD = re.compile(r"board|profil|msprof|mskpp")
 _KNOWN_TILING = (
     published.KERNELS,
     published_cube.KERNELS,
