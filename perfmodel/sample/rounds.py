@@ -29,7 +29,7 @@ from ..timing.engine import Engine
 from ..timing.memory import MemorySystem
 from ..timing.plans import Plans
 from ..timing.timeline import BlockTimeline, Timeline
-from .followers import Parted, finishing_cycles, parted, preparing
+from .followers import Parted, finishing_cycles, keep_in_step, parted, preparing
 from .reuse import Touch, touches_of
 
 _SHORTEST_ROUND = 128
@@ -103,7 +103,9 @@ def time_by_rounds(
         return None
     cubes = [parted(each) for each in whole]
     blocks = [each.work for each in cubes]
-    if not all(each.parts for each in blocks) or (not helpers and has_signals(program.rows)):
+    is_awaited = any(each.opening.rows for each in cubes)
+    starts = [preparing(each, is_awaited) for each in helpers]
+    if not all(each.parts for each in blocks) or keep_in_step(cubes, helpers, starts):
         return None
     firsts = [row.first for row in program.rows]
     if any(each.pipe == PROGRAM and each.operation.flow is not Flow.SIGNAL for each in firsts):
@@ -120,15 +122,12 @@ def time_by_rounds(
     drift = np.quantile(np.nanmax(abs(done - np.nanmedian(done, axis=0)), axis=1), _MOST_CORES)
     if clusters < _FEWEST_CLUSTERS or drift > _MOST_DRIFT * work.max():
         return None
-    least, is_awaited = work.sum(1).max(), any(each.opening.rows for each in cubes)
-    for block in helpers:
-        start = preparing(block, is_awaited)
-        plans = survey.plans[block.kind]
-        if finishing_cycles(block, start, chip, plans, len(helpers)) > _MOST_FINISHING * least:
-            return None
-        streams.append(survey.around(block, start, least))
-    misses = _misses(blocks + helpers, streams, survey.touches, cache)
-    del streams[len(blocks) :]
+    least = work.sum(1).max()
+    is_alone = not helpers and not has_signals(program.rows)
+    if not is_alone and finishing_cycles(program, cubes, chip) > _MOST_FINISHING * least:
+        return None
+    around = [survey.around(*each, least) for each in zip(helpers, starts, strict=True)]
+    misses = _misses(blocks + helpers, streams + around, survey.touches, cache)
     traffic = np.zeros(count)
     for miss in misses:
         traffic[miss.round] += miss.answer[1] * (not miss.touch.writes) + miss.answer[2]
@@ -161,9 +160,7 @@ def time_by_rounds(
 class _Survey:
     def __init__(self, program: Program, chip: Chip, cache: Cache) -> None:
         assert chip.cube is not None
-        rows, memory = program.rows, MemorySystem(chip, cache)
-        self.plans = {x: Plans(chip, chip.kind(x), memory) for x in program.roster.kinds}
-        plans = self.plans[CUBE]
+        rows, plans = program.rows, Plans(chip, chip.kind(CUBE), MemorySystem(chip, cache))
         of_cubes = {row for x in program.blocks if x.kind == CUBE for row in x.counts()}
         self._numbers = {row: number for number, row in enumerate(rows)}
         own = [touches_of(row) for row in rows]
