@@ -76,6 +76,10 @@ def _check(problem: Problem, room: Room, knobs: Knobs) -> None:
             f"buffer_num is {knobs.buffer_num}, but matmul has 1 or 2 slots for each operand."
         )
     parts, said = knobs.split_k or 1, f'schedule="{knobs.schedule}"'
+    if knobs.even_shares and knobs.schedule not in (None, "tiles"):
+        raise Error(
+            f'even_shares sizes the tiles of schedule="tiles", not {said}. Leave out either.'
+        )
     if knobs.schedule == "slabs" and parts > room.cores:
         raise Error(
             f"split_k is {parts}, but with {said} each part of K has a core of its own. "
@@ -106,10 +110,11 @@ def _start(problem: Problem, room: Room, knobs: Knobs) -> Tiling:
     rules = _rules(room)
     schedule = knobs.schedule or "tiles"
     if schedule == "tiles" and any(each is not None for each in knobs):
-        parts = knobs.split_k or (1 if knobs.even_shares else rules.split_k(problem, room))
+        sides = even_shares.tile(problem, room) if knobs.even_shares else None
+        parts = knobs.split_k or (1 if sides else rules.split_k(problem, room))
         depth = problem.part_depth(parts)
         tiling = rules.tiles(problem, room, ceil_div(problem.k, depth))
-        if knobs.even_shares and (sides := even_shares.tile(problem, room)):
+        if sides:
             base = Base(*sides, rules.base_k(problem, room, *sides, depth))
             a, b = rules.steps(problem, room, base)
             return Tiling(*base, a, b, split_k=tiling.split_k)

@@ -7,6 +7,7 @@ import statistics
 from collections.abc import Iterator
 
 from ..hardware.schema import Chip
+from ..isa.roster import CUBE
 from ..launch.unused import unused_entries
 from .reading import Profile
 
@@ -26,6 +27,12 @@ def warnings_about(profile: Profile, chip: Chip) -> Iterator[str]:
         yield (
             f"the profile's kernels run on {blocks} vector cores, but {chip.name} has "
             f"{chip.core.count}. {remedy} core.count={blocks}."
+        )
+    products = [x.case.blocks for x in profile.operators if x.case and x.case.is_on_cube]
+    if chip.cube and (most := max(products, default=0)) > (cores := chip.kind(CUBE).count):
+        yield (
+            f"a product of the profile ran on {most} cube cores, but {chip.name} has {cores}, "
+            f"and it is replayed on those. {remedy} core.count={2 * most}."
         )
     clock_mhz = profile.clock_mhz(chip)
     if abs(clock_mhz / chip.core.clock_mhz - 1) > _CLOCK_TOLERANCE:

@@ -143,7 +143,9 @@ def _simulate(case: Case, settings: Mapping[str, Any]) -> Simulation:
     run = run_with_values_if_needed if isinstance(case, OwnCase) else run_request
     request = _request(case, settings)
     simulation = run(request, Device(request.options, held=settings["held"])).simulation
-    return _with_idle_blocks(simulation, case.blocks)
+    # A product is never launched in waves, so more blocks than cores mean another chip.
+    most = request.options.chip.kind(CUBE).count if case.blocks and case.is_on_cube else case.blocks
+    return _with_idle_blocks(simulation, min(case.blocks, most))
 
 
 def _with_idle_blocks(simulation: Simulation, blocks: int) -> Simulation:

@@ -3,8 +3,9 @@
 import math
 
 import pytest
+from made_profiles import task
 
-from perfmodel import TensorSpec
+from perfmodel import TensorSpec, compare
 from perfmodel.launch.options import Options
 from perfmodel.profiles.measurements import Measurement
 from perfmodel.profiles.replay import Replay
@@ -53,10 +54,19 @@ def product(kind, blocks, n=64):
         ("MatMulV3", 4, 64, 4, 1),  # its own rules leave one tile
         ("MatMulV3", 5, 4096, 5, 5),
         ("MatMulV2", math.nan, 64, 1, 1),
-        ("MatMulV2", 24, 5120, 24, 20),  # from a board with more cores than this chip
+        ("MatMulV2", 24, 5120, 20, 20),  # from a board with more cores than this chip
     ],
 )
 def test_a_product_keeps_its_block_count(kind, blocks, n, launched, at_work):
     program = product(kind, blocks, n)
     assert program.block_count == launched
     assert sum(block.length > 0 for block in program.blocks) == at_work
+
+
+def test_a_product_on_more_cores_than_the_chip_has_is_warned_of(profile):
+    def warnings(blocks):
+        row = task("MatMulV3", "64,64;64,64", "64,64", unit="AI_CORE", blocks=blocks)
+        return " ".join(compare(profile(row), CHIP, workers=1).warnings)
+
+    assert "ran on 24 cube cores, but ascend910b3 has 20" in warnings(24)
+    assert "cube cores" not in warnings(20)

@@ -193,3 +193,18 @@ def test_slabs_with_vector_cores_are_sampled(size, knobs):
     for figure in ("time_us", "hbm_bytes", "aic_mac_time_us", "aiv_mte3_time_us"):
         assert fast.summary[figure] == pytest.approx(exact.summary[figure], rel=0.05)
     assert fast.summary["bound"] == exact.summary["bound"]
+
+
+def test_slow_finishing_is_not_put_after_the_cubes_work():
+    """Rows of 24 sums are ragged, so storing them takes the vector cores a tenth of the time."""
+    given = {"shapes": shapes_of(4096, 24, 8192), "hw": A2, "cores": 1, "schedule": "slabs"}
+    fast, exact = (
+        perfmodel.run("matmul", timing_only=True, engine=x, **given) for x in ("fast", "exact")
+    )
+    assert fast.time_us == pytest.approx(exact.time_us, rel=0.03)
+
+
+def test_even_shares_without_a_grid_may_split_k_and_suit_no_other_schedule():
+    assert tiling(A2, (16, 16, 32768), even_shares=True)["split_k"] == 24
+    with pytest.raises(perfmodel.Error, match=r'even_shares .* not schedule="slabs"'):
+        tiling(A2, (512, 512, 512), even_shares=True, schedule="slabs")
