@@ -41,8 +41,9 @@ def left_out(row: Measurement, fitted: Sequence[Measurement]) -> dict[str, list[
     return {"without_shape": [], "without_family": []}  # attention, say, which no fit sees
 
 
-def _sizes(row: Measurement) -> set[str]:
-    return set(row.group.split("x")) if row.suite in _PRODUCTS else set()
+def _sizes(row: Measurement) -> set[int]:
+    """Return N and K, of a product or of a sample."""
+    return set(row.case.inputs[1].shape[-2:]) if row.case else set()
 
 
 def chosen(measurements: Sequence[Measurement]) -> dict[Measurement, float]:

@@ -115,9 +115,10 @@ class Fit:
 
     def figures(self, chip: str, without: Collection[Measurement] = ()) -> dict[str, float]:
         """Return a chip's fitted figures, or those that a fit without some rows gives."""
-        # What the remaining rows cannot determine must be free to return to where it started.
-        positions = self.solve(without) if without else self.positions
-        return _figures(self.unknowns, positions, chip)
+        # Only the difference that the rows make is applied, or leaving them out would earn the fit
+        # one more step. What the others cannot determine is free to return to where it started.
+        shift = self.solve(without) - self.solve() if without else 0.0
+        return _figures(self.unknowns, np.clip(self.positions + shift, 0, 1), chip)
 
     @property
     def misfit(self) -> float:

@@ -136,7 +136,6 @@ def _product(row: Cells) -> Measurement:
         l2=l2,
         figures=board_of(row),
         pipes_us=_cube_pipes(facts),
-        group=f"{n}x{k}",
         source=row["source"],
         held=_held(row, suite, a) if l2 == "busy" else None,
         peers_us={x: float(row[f"{x}_us"]) for x in ("tilesim", "roofline") if row[f"{x}_us"]},

@@ -39,11 +39,13 @@ def read(folder: Path | None = None) -> pd.DataFrame:
 def write(rows: pd.DataFrame, folder: Path) -> None:
     """Store the predictions of one stage of a calibration, and keep those of the other."""
     before = _predictions(folder if (folder / FILE_NAME).exists() else shipped_folder())
-    both = pd.concat([before, rows.reindex(columns=before.columns)])
-    latest = both.drop_duplicates("name", keep="last").sort_values("name")
-    names = [each.name for each in published.published()]
+    stages = {each.name: each.is_on_cube for each in published.published()}
+    # A row of this stage that was not replayed would otherwise keep an earlier model's prediction.
+    replaced = set(rows["name"].map(stages))
+    others = {name for name, stage in stages.items() if stage not in replaced}
+    both = pd.concat([before[before["name"].isin(others)], rows.reindex(columns=before.columns)])
     with replacing(folder / FILE_NAME) as scratch:
-        latest[latest["name"].isin(names)].to_csv(scratch, index=False, float_format="%.5g")
+        both.sort_values("name").to_csv(scratch, index=False, float_format="%.5g")
 
 
 def held_out(rows: pd.DataFrame) -> pd.Series:

@@ -1,5 +1,6 @@
 """The cube against real boards, and the stage that fits it."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from perfmodel.calibration import (
     validate,
     writing,
 )
+from perfmodel.calibration.tables import rows_of
 from perfmodel.hardware.figures import with_figures
 from perfmodel.hardware.loading import chip_names, load_chip
 from perfmodel.isa.specs import TensorSpec
@@ -23,12 +25,14 @@ from perfmodel.profiles.replay import Replay
 from perfmodel.profiles.vendor import Case
 
 ROWS = {each.name: each for each in published_cube.measurements()}
+TABLE = {row["id"]: row for row in rows_of("cube_kernels.csv")} | {
+    row["id"]: json.loads(row["attrs"]) for row in rows_of("cube_operators.csv")
+}
 
 
 def test_a_product_is_predicted_by_a_fit_that_saw_neither_of_its_sizes():
     def sizes(row):
-        b = row.case.inputs[1].shape
-        return set() if row.ladder else set(b[-2:])
+        return {int(TABLE[row.name][name]) for name in "nk"}
 
     fitted = list(cube.chosen(published.published()))
     products = [x for x in ROWS.values() if x.suite in published_cube.PRODUCTS]

@@ -47,6 +47,7 @@ def test_no_row_is_set_aside():
     expected = {each.name for each in published.published() if each.case and cube.is_checked(each)}
     tried = STORED[~STORED["skipped"].str.contains("last calibration")]
     assert expected <= set(tried["name"]), "run: make calibrate"
+    assert set(STORED.loc[STORED["predicted_us"].notna(), "name"]) <= expected, "some are stale"
     isolated = STORED[STORED["suite"] == published.ISOLATED]
     assert isolated[["without_shape_us", "without_family_us"]].notna().all(axis=None)
 
