@@ -59,7 +59,8 @@ def uneven(a, c, barrier):
 
 def time_us(engine, barrier):
     arrays = np.ones(AREA, np.float16), np.zeros(2 * TILES * AREA, np.float32)
-    with perfmodel.device("ascend950pr", engine=engine, timing_only=True):
+    quick = {"launch.sync_all_ns": 200}  # or the signals alone would be too slow to move
+    with perfmodel.device("ascend950pr", engine=engine, timing_only=True, set=quick):
         return uneven[2](*arrays, barrier).time_us
 
 
