@@ -35,8 +35,11 @@ from .reuse import Touch, touches_of
 _SHORTEST_ROUND = 128
 """In instructions of one core. Shorter tiles are joined, so that a round's ends matter little."""
 _FEWEST_CLUSTERS, _MOST_CLUSTERS = 4, 16
-_INSTRUCTIONS = 50_000
-"""About how many to simulate, beside those of the first and the last round."""
+_INSTRUCTIONS = 100_000
+"""About how many to simulate, beside the rounds that stand for themselves."""
+_SETTLING = 8
+"""Cores start in step, and get in each other's way for some rounds until they have fallen out of
+it. In a long run so many are simulated first, and stand for no others."""
 _MOST_DRIFT, _MOST_CORES = 2, 0.9
 """How many rounds that share of the cores may stray, if a round is to be a stretch of time."""
 _SURELY_HELD, _JUST_SEEN = 0.95, 1 / 32
@@ -133,7 +136,8 @@ def time_by_rounds(
         traffic[miss.round] += miss.answer[1] * (not miss.touch.writes) + miss.answer[2]
     # Only rounds that the same cores have are alike. The first and last stand for themselves.
     groups: dict[int, Array] = {}
-    for first, end in itertools.pairwise(sorted({0, *(len(each.work) for each in streams)})):
+    edges = {0, *range(min(_SETTLING, count // 8)), *(len(each.work) for each in streams)}
+    for first, end in itertools.pairwise(sorted(edges)):
         is_long = end - first > clusters + 2
         alone = (first, end - 1) if is_long else range(first, end)
         groups |= {number: np.array([number]) for number in alone}

@@ -208,3 +208,9 @@ def test_even_shares_without_a_grid_may_split_k_and_suit_no_other_schedule():
     assert tiling(A2, (16, 16, 32768), even_shares=True)["split_k"] == 24
     with pytest.raises(perfmodel.Error, match=r'even_shares .* not schedule="slabs"'):
         tiling(A2, (512, 512, 512), even_shares=True, schedule="slabs")
+
+
+def test_a_long_product_is_not_timed_by_rounds_in_which_the_cores_are_still_in_step():
+    given = {"shapes": shapes_of(8192, 8192, 8192), "hw": A2, "timing_only": True}
+    fast, exact = (perfmodel.run("matmul", engine=x, **given).time_us for x in ("fast", "exact"))
+    assert fast == pytest.approx(exact, rel=0.03)
