@@ -15,6 +15,7 @@ import numpy as np
 from perfmodel import Launch, Target, TensorSpec, asc
 from perfmodel.host import BLOCK_BYTES, REPEAT_BYTES, ceil_div, whole_number
 
+from ..common.powers import floor_power_of_two
 from ..common.wide import WIDE, Offset, along_row, load_wide, store_narrow
 from .core import Core, Port
 from .tiling import Tile, Tiling, capacity, strip_width
@@ -55,7 +56,7 @@ def recompute_kernel(
     xs, ys = core.input(x_gm, "x"), core.output(y_gm, "y", size=room)
     peak, total = (core.wide(name, largest.pitch) for name in ("peak", "total"))
     parts = ceil_div(tiling.rows, largest.rows)
-    half = _half(parts)
+    half = floor_power_of_two(parts - 1)
 
     def part_of(column: int, part: int) -> Tile:
         return tiling.tile_at(part * largest.rows, column, tiling.rows, tiling.columns)
@@ -73,11 +74,6 @@ def recompute_kernel(
         for tile in map(tile_of, asc.range(parts)):
             with xs.reading(tile, start) as x, ys.writing(tile, start) as y:
                 asc.vf_call(_shares, y, x, peak, total, tile)
-
-
-def _half(parts: int) -> int:
-    """Return the largest power of two below `parts`, or 1."""
-    return 1 << max((parts - 1).bit_length() - 1, 0)
 
 
 def _add_powers(
@@ -181,7 +177,8 @@ def launch(
     template, kernel, height, unit = "full_load", full_load_kernel, rows, REPEAT_BYTES // size
     widest = min(ub_bytes // (rows * (queues + WIDE.itemsize) + 2 * WIDE.itemsize), most // rows)
     if widest < unit:
-        spare = WIDE.itemsize * (_SPARE_ROWS + _half(ceil_div(rows, _PART_ROWS)).bit_length())
+        half = floor_power_of_two(ceil_div(rows, _PART_ROWS) - 1)
+        spare = WIDE.itemsize * (_SPARE_ROWS + half.bit_length())
         height = min(_PART_ROWS, capacity(ub_bytes - block * spare, queues, block, tile) // block)
         template, kernel, unit = "recompute", recompute_kernel, block
         widest = min(ub_bytes // (height * queues + spare), most // height)

@@ -7,11 +7,8 @@ from perfmodel.host import ceil_div
 
 from ..common.shares import share
 from .order import Tile
-from .pipeline import Extent, Pipeline, Source
+from .pipeline import LONGEST_REACH, Extent, Pipeline, Source
 from .plan import Plan, Tensors
-
-_REACH = 6
-"""As for the shortest tiles: see `Pipeline.reach`."""
 
 
 def _lines_of(plan: Plan, block: int) -> list[Tile]:
@@ -63,5 +60,5 @@ def multiply(plan: Plan, tensors: Tensors) -> None:
         is_loaded = turn % (tiling.reload_after or len(lines)) == 0
         result = tensors.output[plan.place(line, problem.n) :]
         calls.append((whole if is_loaded else None, source, bias, result, side, turn % 2))
-    asc.call_each(compute, calls, reach=_REACH, is_last=True)
+    asc.call_each(compute, calls, reach=LONGEST_REACH, is_last=True)
     pipeline.finish()

@@ -18,6 +18,8 @@ _EVENT, _AT = asc.HardEvent, asc.TPosition
 _BIAS_IN_L1, _FIRST_STEP, _BIAS_IN_TABLE = 4, 3, 5
 _A_CHUNKS, _B_CHUNKS = (0, 1, 5), (2, 3)
 """The numbers of flags. A TPipe has the first three of M_MTE1."""
+LONGEST_REACH = 6
+"""How many tiles back the waits of a tile may lead, if each is as short as a step."""
 _BIAS_BURST_BYTES = 64
 _KEEP, _FLIP = 2, 3
 """What an instruction does to the unit flag of each block of L0C."""
@@ -116,7 +118,7 @@ class Pipeline:
         """Return how many tiles back the waits of a tile may lead, if all are at least so deep."""
         # A load waits for the chunk before last, that for an earlier step, and that for a store.
         tiling = self._tiling
-        return 2 if k > 2 * tiling.base_k * max(tiling.step_ka, tiling.step_kb) else 6
+        return 2 if k > 2 * tiling.base_k * max(tiling.step_ka, tiling.step_kb) else LONGEST_REACH
 
     def multiply(
         self, a: Source, b: Source, bias: asc.GlobalTensor | None, extent: Extent, turn: int = 0

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from perfmodel.host import ceil_div, round_down, round_up
 
+from ..common.powers import floor_power_of_two
 from . import rules_slabs
 from .order import l2_block
 from .problem import FRACTAL_ROWS, LINE_BYTES, SUM_BYTES, Base, Matrix, Problem, Room, Tiling
@@ -88,7 +89,7 @@ def base_k(problem: Problem, room: Room, m: int, n: int, depth: int) -> int:
     most = min(room.deepest_step(problem, m, n), LINE_BYTES // problem.itemsize)
     if round_up(depth, problem.k_grain) <= most:
         return round_up(depth, problem.k_grain)
-    return 1 << max(most, 1).bit_length() - 1
+    return floor_power_of_two(most)
 
 
 def steps(problem: Problem, room: Room, base: Base) -> tuple[int, int]:

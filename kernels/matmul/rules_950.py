@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from perfmodel.host import ceil_div, round_down, round_up
 
+from ..common.powers import floor_power_of_two
 from .problem import FRACTAL_ROWS, LINE_BYTES, SUM_BYTES, Base, Problem, Room, Tiling
 
 _FULL_SIDE = 256
@@ -75,7 +76,7 @@ def base_k(problem: Problem, room: Room, m: int, n: int, depth: int) -> int:
         return round_up(depth, problem.k_grain)
     if problem.trans_a and not problem.trans_b:  # no row runs along K, so any depth loads well
         return round_down(most, FRACTAL_ROWS)
-    return round_down(most, 256 // problem.itemsize) or 1 << max(most, 1).bit_length() - 1
+    return round_down(most, 256 // problem.itemsize) or floor_power_of_two(most)
 
 
 def steps(problem: Problem, room: Room, base: Base) -> tuple[int, int]:

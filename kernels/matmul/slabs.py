@@ -16,7 +16,7 @@ from perfmodel.host import ceil_div
 from ..common.shares import share
 from .adding import Adder, Portion, Sums, portion
 from .order import Tile
-from .pipeline import Extent, Pipeline
+from .pipeline import LONGEST_REACH, Extent, Pipeline
 from .plan import (
     ADDED,
     ALL_ADDED,
@@ -31,8 +31,6 @@ from .plan import (
 
 _AHEAD = 2
 """The bands by which the cube may lead the vector cores. Split sums have so many slots."""
-_REACH = 6
-"""The bands by which waits may lead back, if each is as short as a step: see `Pipeline.reach`."""
 
 
 def _bands_of(plan: Plan, block: int) -> list[Tile]:
@@ -86,7 +84,7 @@ def multiply(plan: Plan, tensors: Tensors) -> None:
         corners = plan.corners(tensors, band, first * depth)
         calls.append((*corners, target, sums.pitch, extent, must_wait))
     # A band of several slabs has used every slot, so no later wait leads back beyond it.
-    asc.call_each(compute, calls, reach=1 if slabs > _REACH else _REACH, is_last=True)
+    asc.call_each(compute, calls, reach=1 if slabs > LONGEST_REACH else LONGEST_REACH, is_last=True)
     pipeline.finish()
 
 
@@ -206,4 +204,4 @@ def add(plan: Plan, tensors: Tensors, pipe: asc.TPipe) -> None:
         )
         for number, band in enumerate(bands)
     ]
-    asc.call_each(finish, calls, reach=_REACH, is_last=True)
+    asc.call_each(finish, calls, reach=LONGEST_REACH, is_last=True)

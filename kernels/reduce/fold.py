@@ -9,16 +9,13 @@ from perfmodel import asc
 from perfmodel.host import BLOCK_BYTES, MOST_REPEATS, REPEAT_BYTES
 
 from ..common.buffers import scratch
+from ..common.powers import floor_power_of_two
 from .combiners import Combiner
 from .matrix import BLOCKS_PER_REPEAT, MOST_STRIDE, Matrix, batches, combine, combine_in_registers
 
 _MOST_FUSED_TERMS = 16
 """Half of the registers, which leaves room for the partial results."""
 _MOST_GATHERED_ROWS = 64
-
-
-def floor_power_of_two(number: int) -> int:
-    return 1 << (number.bit_length() - 1)
 
 
 class Transposer:

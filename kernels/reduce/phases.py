@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from perfmodel import asc
 from perfmodel.host import REPEAT_BYTES, Chip, ceil_div, round_up
 
+from ..common.powers import floor_power_of_two
 from .combiners import COMBINERS, Combiner
 from .cutting import UNCUT, Cut
-from .fold import Transposer, floor_power_of_two
+from .fold import Transposer
 from .parts import Part, Split
 from .pattern import Pattern
 from .tiles import Tiles
@@ -21,7 +22,7 @@ MOST_LEVELS = 6
 
 def leaf_count(tiles: int) -> int:
     """Return the leaves of the tree over so many tiles. Each is one tile, or two combined."""
-    return floor_power_of_two(max(tiles - 1, 1))
+    return floor_power_of_two(tiles - 1)
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from perfmodel.host import (
     whole_number,
 )
 
+from ..common.powers import floor_power_of_two
 from ..common.wide import FLOATS, WIDE, WIDE_BLOCK
-from .fold import floor_power_of_two
 from .matrix import BLOCKS_PER_REPEAT
 from .passes import Extent
 from .whole_tiles import MOST_COLUMNS

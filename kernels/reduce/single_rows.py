@@ -14,8 +14,8 @@ from perfmodel.host import BLOCK_BYTES, round_up
 
 from ..common.buffers import scratch
 from ..common.flags import hand_over
+from ..common.powers import floor_power_of_two
 from ..common.wide import LANES, WIDE, widened
-from .fold import floor_power_of_two
 from .passes import Extent
 from .row_tiling import RowPlan
 from .rows import Stream, row_tiles

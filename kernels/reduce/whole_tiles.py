@@ -14,6 +14,7 @@ import numpy as np
 from perfmodel import asc
 from perfmodel.host import ceil_div, round_up
 
+from ..common.powers import floor_power_of_two
 from ..common.wide import LANES, WIDE, WIDE_BLOCK, Mask, Offset, along_row, load_wide, store_narrow
 from .matrix import Matrix
 from .passes import Extent
@@ -36,7 +37,7 @@ def partial_sums(columns: int) -> int:
 
 def _half(columns: int) -> int:
     """Return the largest power of two below `columns`, where a row is folded."""
-    return 1 << ((columns - 1).bit_length() - 1)
+    return floor_power_of_two(columns - 1)
 
 
 def partial_pitch(columns: int) -> int:

@@ -127,7 +127,7 @@ def _request(case: Case, settings: Mapping[str, Any]) -> Request:
     del given["held"]  # which is a state of the device
     kernel = case.operator if isinstance(case, OwnCase) else case.kernel
     if case.blocks and case.is_on_cube:  # a grid of cores needs their number, not a limit on it
-        given["cores"] = min(case.blocks, settings["hw"].kind(CUBE).count)
+        given["cores"] = _blocks(case, settings["hw"])
     request = Request.of(kernel, (), shapes, dtypes or None, given)
     if case.blocks and request.launch.blocks > case.blocks:
         request = Request.of(kernel, (), shapes, dtypes or None, given | {"cores": case.blocks})
@@ -143,9 +143,13 @@ def _simulate(case: Case, settings: Mapping[str, Any]) -> Simulation:
     run = run_with_values_if_needed if isinstance(case, OwnCase) else run_request
     request = _request(case, settings)
     simulation = run(request, Device(request.options, held=settings["held"])).simulation
-    # A product is never launched in waves, so more blocks than cores mean another chip.
-    most = request.options.chip.kind(CUBE).count if case.blocks and case.is_on_cube else case.blocks
-    return _with_idle_blocks(simulation, min(case.blocks, most))
+    return _with_idle_blocks(simulation, _blocks(case, settings["hw"]))
+
+
+def _blocks(case: Case, chip: Chip) -> int:
+    """A product is never launched in waves, so more blocks than cores mean another chip."""
+    is_product = case.blocks and case.is_on_cube
+    return min(case.blocks, chip.kind(CUBE).count) if is_product else case.blocks
 
 
 def _with_idle_blocks(simulation: Simulation, blocks: int) -> Simulation:
