@@ -92,10 +92,50 @@ class _Miss(NamedTuple):
     answer: tuple[int, int, float]
 
 
+class _Crew(NamedTuple):
+    """The blocks of a launch, by their part in a product."""
+
+    whole: list[Block]
+    cubes: list[Parted]
+    """The same blocks, with their signals set apart."""
+    helpers: list[Block]
+    starts: list[int]
+    """For each helper, how many of its instructions the cubes wait for."""
+
+
 def time_by_rounds(
     program: Program, chip: Chip, cache: Cache, readiness: Readiness, most_instructions: int
 ) -> Timeline | None:
     """Time a program by some of its rounds, or return None if it is not made of many."""
+    crew = _crew_of(program, chip, most_instructions)
+    if crew is None:
+        return None
+    blocks, survey = [each.work for each in crew.cubes], _Survey(program, chip, cache)
+    shapes = {each.shape: each for each in blocks}
+    surveyed = {shape: survey.of(block) for shape, block in shapes.items()}
+    streams = [surveyed[each.shape] for each in blocks]
+    count = max(len(each.work) for each in streams)
+    work = np.array([np.pad(each.work, (0, count - len(each.work))) for each in streams])
+    clusters = min(max(_INSTRUCTIONS * count // program.length, _FEWEST_CLUSTERS), _MOST_CLUSTERS)
+    clusters = min(clusters, count // 2 - 2)  # at most half of the rounds are simulated
+    if clusters < _FEWEST_CLUSTERS or _cores_stray(work):
+        return None
+    least = work.sum(1).max()
+    is_alone = not crew.helpers and not has_signals(program.rows)
+    if not is_alone and finishing_cycles(program, crew.cubes, chip) > _MOST_FINISHING * least:
+        return None
+    around = [survey.around(*each, least) for each in zip(crew.helpers, crew.starts, strict=True)]
+    misses = _misses(blocks + crew.helpers, streams + around, survey.touches, cache)
+    groups = _grouped(streams, work, misses, clusters)
+    kept = [_shortened(*each, groups) for each in zip(crew.cubes, streams, strict=True)]
+    shorter = replace(program, blocks=kept + crew.helpers)
+    timeline = Engine(shorter, chip, _scripted(chip, misses, groups), readiness).finish()
+    _extend(timeline.blocks[: len(kept)], crew.cubes, streams, groups, work)
+    return _in_full(timeline, program, crew)
+
+
+def _crew_of(program: Program, chip: Chip, most_instructions: int) -> _Crew | None:
+    """Return None unless cube cores do the bulk of the work, each at its own pace."""
     kind = chip.kind(program.blocks[0].kind)
     whole = [each for each in program.blocks if each.kind == kind.name]
     helpers = program.blocks[len(whole) :]
@@ -105,32 +145,27 @@ def time_by_rounds(
     if sum(each.length for each in helpers) > min(program.length // 4, most_instructions):
         return None
     cubes = [parted(each) for each in whole]
-    blocks = [each.work for each in cubes]
     is_awaited = any(each.opening.rows for each in cubes)
     starts = [preparing(each, is_awaited) for each in helpers]
-    if not all(each.parts for each in blocks) or keep_in_step(cubes, helpers, starts):
+    if not all(each.work.parts for each in cubes) or keep_in_step(cubes, helpers, starts):
         return None
     firsts = [row.first for row in program.rows]
     if any(each.pipe == PROGRAM and each.operation.flow is not Flow.SIGNAL for each in firsts):
         return None
-    survey = _Survey(program, chip, cache)
-    shapes = {each.shape: each for each in blocks}
-    surveyed = {shape: survey.of(block) for shape, block in shapes.items()}
-    streams = [surveyed[each.shape] for each in blocks]
-    count = max(len(each.work) for each in streams)
-    work = np.array([np.pad(each.work, (0, count - len(each.work))) for each in streams])
-    clusters = min(max(_INSTRUCTIONS * count // program.length, _FEWEST_CLUSTERS), _MOST_CLUSTERS)
-    clusters = min(clusters, count // 2 - 2)  # at most half of the rounds are simulated
+    return _Crew(whole, cubes, helpers, starts)
+
+
+def _cores_stray(work: Array) -> bool:
     done = np.where(work > 0, work.cumsum(1), np.nan)  # a core that has finished does not stray
     drift = np.quantile(np.nanmax(abs(done - np.nanmedian(done, axis=0)), axis=1), _MOST_CORES)
-    if clusters < _FEWEST_CLUSTERS or drift > _MOST_DRIFT * work.max():
-        return None
-    least = work.sum(1).max()
-    is_alone = not helpers and not has_signals(program.rows)
-    if not is_alone and finishing_cycles(program, cubes, chip) > _MOST_FINISHING * least:
-        return None
-    around = [survey.around(*each, least) for each in zip(helpers, starts, strict=True)]
-    misses = _misses(blocks + helpers, streams + around, survey.touches, cache)
+    return bool(drift > _MOST_DRIFT * work.max())
+
+
+def _grouped(
+    streams: list[_Stream], work: Array, misses: list[_Miss], clusters: int
+) -> dict[int, Array]:
+    """Return the rounds to simulate, in order, each with those that it stands for."""
+    count = work.shape[1]
     traffic = np.zeros(count)
     for miss in misses:
         traffic[miss.round] += miss.answer[1] * (not miss.touch.writes) + miss.answer[2]
@@ -143,20 +178,25 @@ def time_by_rounds(
         groups |= {number: np.array([number]) for number in alone}
         if is_long:
             groups |= _clustered(clusters, np.arange(first + 1, end - 1), traffic / work.sum(0))
-    groups = dict(sorted(groups.items()))
-    scripted = _Scripted(chip)
+    return dict(sorted(groups.items()))
+
+
+def _scripted(chip: Chip, misses: list[_Miss], groups: dict[int, Array]) -> _Scripted:
+    cache = _Scripted(chip)
     for number, (region, writes, _), shift, answer in misses:
         if number in groups:
             place = region.buffer.memory.allocation, region.low + shift + _offset(groups, number)
-            scripted.answers.setdefault((*place, writes), []).append(answer)
-    kept = [_shortened(*each, groups) for each in zip(cubes, streams, strict=True)]
-    timeline = Engine(replace(program, blocks=kept + helpers), chip, scripted, readiness).finish()
-    sampled = timeline.blocks[: len(kept)]
-    _extend(sampled, [x.opening.length for x in cubes], streams, groups, work)
-    for block, each in zip(whole, sampled, strict=True):
+            cache.answers.setdefault((*place, writes), []).append(answer)
+    return cache
+
+
+def _in_full(timeline: Timeline, program: Program, crew: _Crew) -> Timeline:
+    """Give a sample its whole blocks, and delay the helpers that finish after the cubes."""
+    sampled = timeline.blocks[: len(crew.whole)]
+    for block, each in zip(crew.whole, sampled, strict=True):
         each.block = block
     skipped = max(x.end + x.skipped_cycles for x in sampled) - max(x.end for x in sampled)
-    for each in timeline.blocks[len(kept) :]:
+    for each in timeline.blocks[len(sampled) :]:
         each.skipped_cycles = skipped * (each.end > min(x.end for x in sampled))
     return replace(timeline, program=program, cycles=timeline.cycles + skipped)
 
@@ -279,7 +319,7 @@ def _shortened(cube: Parted, stream: _Stream, groups: dict[int, Array]) -> Block
 
 def _extend(
     timelines: list[BlockTimeline],
-    openings: list[int],
+    cubes: list[Parted],
     streams: list[_Stream],
     groups: dict[int, Array],
     work: Array,
@@ -287,7 +327,11 @@ def _extend(
     """Let each simulated round stand for its group: in time, and in the weight of its steps."""
     spans = np.zeros(work.shape)
     for core, (timeline, stream) in enumerate(zip(timelines, streams, strict=True)):
-        steps, first, began = timeline.in_program_order(), openings[core], timeline.start
+        steps, first, began = (
+            timeline.in_program_order(),
+            cubes[core].opening.length,
+            timeline.start,
+        )
         for number in (each for each in groups if each < len(stream.work)):
             own = steps[first : (first := first + int(np.diff(stream.bounds)[number]))]
             weight = float(work[core, groups[number]].sum() / work[core, number])
