@@ -39,6 +39,7 @@ ELEMENTWISE = [
     "tensor_move",
 ]
 OTHERS = ["reduce_sum", "reduce_max", "softmax", "rms_norm", "transpose", "slice", "broadcast"]
+MIXING = [{"split_k": 2}, {"schedule": "slabs"}, {"schedule": "stream_k"}, {"convert": "unaligned"}]
 FAMILIES = ["library", "products", "users' kernels"]
 Case = tuple[str, dict[str, Any]]
 
@@ -75,7 +76,10 @@ def draw(seed: int) -> Case:
 
 
 def draw_product(seed: int) -> Case:
-    """Most have enough tiles for each core to be sampled by rounds."""
+    """Most have enough tiles for each core to be sampled by rounds.
+
+    A fifth are long enough for the cores to fall out of step, and a fifth use the vector cores.
+    """
     pick = random.Random(seed)
     hw, dtype = pick.choice(list(CHIPS)), pick.choice(["float16", "bfloat16", "float32", "int8"])
     knobs: dict[str, Any] = {"hw": hw, "dtype": dtype, "trans_b": pick.random() < 0.5}
@@ -88,6 +92,10 @@ def draw_product(seed: int) -> Case:
         outputs *= 2  # as its tiles are
     m = int(outputs**0.5 * 8 ** pick.uniform(-1, 1))
     m, n, k = (max(x // unit, 1) * unit for x in (m, outputs // m, int(1536 * 4 ** pick.random())))
+    if seed % 5 == 3:
+        m, n, k = 2 * m, 3 * n // 2, max(k, 4096)
+    if seed % 5 == 4:
+        knobs |= pick.choice(MIXING)
     b = (n, k) if knobs["trans_b"] else (k, n)
     return "matmul", knobs | {"shapes": [(*batch, m, k), (*batch, *b)]}
 
