@@ -44,7 +44,7 @@ def summarise(timeline: Timeline, totals: Totals, verdict: Verdict) -> dict[str,
     peak_dtype = dtype.name
     peaks = {
         "HBM": chip.hbm.peak_gb_s,
-        "L2": chip.l2.peak_gb_s + chip.l2.write_peak_gb_s,
+        "L2": chip.l2_read_gb_s + chip.l2_write_gb_s,
         "vector": _peak_gflops(chip, dtype),
     }
     amounts = {"HBM": hbm_bytes, "L2": totals.l2_bytes, "vector": totals.flops}

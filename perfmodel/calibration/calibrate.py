@@ -38,8 +38,6 @@ _FITTED = {
 _OF_A_RARE_KIND = 10
 _LONGEST_FITTED_US = 10_000
 """A longer row takes many seconds to simulate, and tells nothing that shorter ones do not."""
-_READ_DIRECTLY = ("copyub_a2_s1", "copyub_950_s1")
-"""Millions of copies, from which the chip files take `mte.min_cycles`."""
 
 
 @dataclass(frozen=True)
@@ -179,7 +177,6 @@ def _chosen(measurements: Sequence[Measurement]) -> dict[Measurement, float]:
         for each in measurements
         if each.case and each.suite in _FITTED and each.time_us < _LONGEST_FITTED_US
     ]
-    usable = [each for each in usable if each.name not in _READ_DIRECTLY]
     usable.sort(key=lambda each: (each.suite, each.chip, each.time_us))
     chosen: dict[Measurement, float] = {}
     for (suite, _), group in itertools.groupby(usable, lambda each: (each.suite, each.chip)):

@@ -24,7 +24,7 @@ from ..hardware.figures import FIGURES, quickly_changed
 from ..hardware.schema import Chip
 from ..isa.dtypes import Array
 from ..isa.stream import has_signals
-from ..profiles.measurements import PIPES, Measurement
+from ..profiles.measurements import FITTED_PIPES, Measurement
 from ..profiles.replay import Replay
 from .validate import for_each_case
 
@@ -68,7 +68,7 @@ _NEEDS = {
     "sync_all": ("launch.sync_all_ns",),
 }
 """Constants that cannot matter to a replay without a certain instruction."""
-_PIPE_WEIGHTS = {"vec": 0.5, "mte2": 0.15, "mte3": 0.15}
+_PIPE_WEIGHTS = {"vec": 0.5, "mte2": 0.15, "mte3": 0.15, "aic_mte2": 0.5}
 """Against a known kernel's task time. They tell apart constants that add up to the same total."""
 _SHORTEST_PIPE_US = 1.0
 _PROBE = 0.05
@@ -212,7 +212,7 @@ def fit(
 def _truths(row: Measurement) -> list[tuple[float, float]]:
     """Return the measured counterpart of each of `Replay.times_us`, with its weight."""
     truths = [(row.time_us, 1.0)]
-    for pipe in PIPES:
+    for pipe in FITTED_PIPES:
         time_us = row.pipes_us.get(pipe, 0.0)
         counts = row.ladder and time_us > _SHORTEST_PIPE_US
         truths.append((time_us, _PIPE_WEIGHTS[pipe] if counts else 0.0))

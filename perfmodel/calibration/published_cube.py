@@ -10,10 +10,10 @@ from typing import Any
 
 from ..hardware.loading import load_chip
 from ..isa.specs import TensorSpec
-from ..launch.held import Held, Slot
+from ..launch.held import Held
 from ..profiles.measurements import CUBE_PIPES, PIPES, Measurement
 from ..profiles.vendor import Case, VendorOp, case_on
-from .published_l2 import held_by
+from .published_l2 import held_by, held_in_serving
 from .tables import Cells, board_of, chip_of, knobs_of, rows_of, tensors_of, timing_of
 
 KERNELS = "cube kernels, quality A"
@@ -137,14 +137,9 @@ def _product(row: Cells) -> Measurement:
         figures=board_of(row),
         pipes_us=_cube_pipes(facts),
         source=row["source"],
-        held=_held(row, suite, a) if l2 == "busy" else None,
+        held=held_in_serving(a, chip) if suite == SERVING and l2 == "busy" else held_by(row),
         peers_us={x: float(row[f"{x}_us"]) for x in ("tilesim", "roofline") if row[f"{x}_us"]},
     )
-
-
-def _held(row: Cells, suite: str, left: TensorSpec) -> Held | None:
-    """In a served model the left operand is an activation, which the task before has written."""
-    return Held(frozenset({Slot("input", left.nbytes, 0)})) if suite == SERVING else held_by(row)
 
 
 def _cube_pipes(facts: dict[str, Any]) -> dict[str, float]:

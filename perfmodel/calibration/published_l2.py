@@ -1,4 +1,4 @@
-"""What the published operators inside a model found in L2, where their neighbours are known.
+"""What the published operators inside a model found in L2.
 
 ``operators_l2.csv`` is inferred, not measured. It holds the ``in_l2`` and ``dirty`` columns of
 `compare` for three of the rows' source profiles. They depend on the order and shapes of tasks, and
@@ -9,14 +9,16 @@ on no time:
 - Ascend/msinsight, ``test/data/pytorch/text/level1/rank0_ascend_pt``.
 - Ascend/msprof-analyze, ``test/ut/advisor/advisor_backend/compute_advice``.
 
-Every other row finds none of its tensors in a busy L2, which is the commonest state in them.
+Other rows of training find none of their tensors in a busy L2, the commonest state in those.
 """
 
 from __future__ import annotations
 
 import functools
 
-from ..launch.held import Held
+from ..hardware.loading import load_chip
+from ..isa.specs import TensorSpec
+from ..launch.held import Held, Slot
 from ..profiles.flow import from_words
 from ..profiles.vendor import VendorOp
 from .tables import Cells, rows_of, tensors_of
@@ -31,6 +33,13 @@ def held_by(row: Cells) -> Held | None:
     outputs = tensors_of(row["output_shapes"], row["output_dtypes"])
     slots = from_words(state["in_l2"], VendorOp(row["op"], inputs, outputs))
     return Held(slots, float(state["dirty"]))
+
+
+def held_in_serving(first_input: TensorSpec, chip: str) -> Held:
+    """A served model only runs forwards, so the task before has just written the first input."""
+    l2 = load_chip(chip).l2
+    has_stayed = first_input.nbytes <= l2.bytes * l2.usable_fraction
+    return Held(frozenset({Slot("input", first_input.nbytes, 0)} if has_stayed else ()))
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ..profiles.measurements import Measurement
 from ..profiles.vendor import VendorOp, case_on
+from .published_l2 import held_in_serving
 from .tables import Cells, rows_of, tensors_of, timing_of, vector_pipes_of
 
 BENCHMARK = "language operators, isolated, cann-bench"
@@ -28,8 +29,12 @@ def _operator(row: Cells) -> Measurement:
     outputs = tensors_of(row["output_shapes"], row["output_dtypes"])
     operator = VendorOp(row["op"], inputs, outputs, json.loads(row["attrs"]))
     suite = _SUITE_OF_OWNER[row["source"].partition("/")[0]]
+    timing = timing_of(
+        row, suite, lambda: case_on(row["core_type"], operator), vector_pipes_of(row)
+    )
     return replace(
-        timing_of(row, suite, lambda: case_on(row["core_type"], operator), vector_pipes_of(row)),
+        timing,
+        held=held_in_serving(inputs[0], timing.chip) if suite == SERVING else None,
         group=row["input_shapes"].partition(";")[0],
         peers_us={"tilesim": float(row["tilesim_us"])} if row["tilesim_us"] else {},
     )

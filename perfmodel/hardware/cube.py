@@ -54,7 +54,10 @@ class Cube(Section):
     )
     in_bytes_per_cycle: float = figure("B/cycle", "one core's MTE2 port", gt=0, fit=(64, 165, 256))
     nz_bytes_per_cycle: float = figure(
-        "B/cycle", "the same, converting ND to NZ", gt=0, fit=(64, 118, 256)
+        "B/cycle",
+        "the same, converting ND to NZ",
+        gt=0,
+        fit=(64, 110, 118),  # a lone core of the 910B has never been seen to do more
     )
     nz_row_cycles: float = figure(
         "cycles", "least time for each row of such a copy", fit=(0.5, 2, 8)
@@ -89,7 +92,7 @@ class Cube(Section):
     )
     same_line_share: float = figure(
         "",
-        "how much of l2.same_line_ns a cube core's loads lose",
-        fit=(0.01, 0.5, 1.5),
+        "how much of l2.same_line_ns a load loses if all other cube cores wait for its lines",
+        fit=(0.01, 1, 4),
         default=1.0,
     )

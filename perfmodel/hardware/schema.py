@@ -89,6 +89,12 @@ class Scalar(Section):
 
 class Copy(Section):
     in_bytes_per_cycle: float = figure("B/cycle", "one core's MTE2 port", gt=0, fit=(40, 80, 128))
+    miss_cycles_per_kib: float = figure(
+        "cycles",
+        "added at that port for each KiB from HBM, since few requests can be in flight",
+        fit=(0.1, 4, 16),
+        default=0.0,
+    )
     out_bytes_per_cycle: float = figure("B/cycle", "one core's MTE3 port", gt=0, fit=(40, 80, 128))
     min_cycles: float = figure("cycles", "least time that a copy holds its port")
     burst_cycles: float = figure("cycles", "least time for each burst", fit=(0.5, 2, 10))
@@ -113,6 +119,11 @@ class L2(Section):
     sector_bytes: int = figure("B", "least that is fetched or written", gt=0)
     peak_gb_s: float = figure("GB/s", "read bandwidth of the whole chip", gt=0)
     write_peak_gb_s: float = figure("GB/s", "write bandwidth; the two together are the roof", gt=0)
+    peak_needs_mhz: float = figure(
+        "MHz",
+        "vector cores times their clock that reach both peaks; less reaches its share of them",
+        default=0.0,
+    )
     efficiency: float = figure("", "share of the peak achieved", gt=0, le=1, fit=(0.5, 0.9, 1))
     latency_ns: float = figure("ns", "a load that hits", fit=(80, 130, 300))
     same_line_ns: float = figure(
@@ -381,6 +392,19 @@ class Chip(Section):
     @property
     def cycles_per_ns(self) -> float:
         return self.core.clock_mhz / 1000
+
+    @property
+    def l2_read_gb_s(self) -> float:
+        return self.l2.peak_gb_s * self._share_of_l2
+
+    @property
+    def l2_write_gb_s(self) -> float:
+        return self.l2.write_peak_gb_s * self._share_of_l2
+
+    @property
+    def _share_of_l2(self) -> float:
+        mhz = self.core.count * self.core.clock_mhz
+        return mhz / max(mhz, self.l2.peak_needs_mhz)
 
     def rate(self, operation: str, dtype: str, *, emulate: bool = True) -> float | None:
         """Return an operation's cycles for 256 bytes, or None if the chip lacks it."""

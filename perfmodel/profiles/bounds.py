@@ -48,7 +48,7 @@ class Bound(NamedTuple):
             "hbm_gb_s": self.hbm_bytes / time_ns,
             "l2_gb_s": self.l2_bytes / time_ns,
             "hbm_peak_gb_s": chip.hbm.peak_gb_s,
-            "l2_peak_gb_s": chip.l2.peak_gb_s + chip.l2.write_peak_gb_s,
+            "l2_peak_gb_s": chip.l2_read_gb_s + chip.l2_write_gb_s,
         }
 
 
@@ -86,7 +86,7 @@ def bound_of(op: VendorOp, chip: Chip, l2: str) -> Bound:
     peak_gflops = _cube_gflops(op.inputs[0].dtype if flops else float16, chip)
     times_ns = {
         "HBM": (fetched + written_back) / chip.hbm.peak_gb_s,
-        "L2": max(read / chip.l2.peak_gb_s, written / chip.l2.write_peak_gb_s),
+        "L2": max(read / chip.l2_read_gb_s, written / chip.l2_write_gb_s),
         "cube": flops and flops / peak_gflops,
     }
     roof = max(times_ns, key=times_ns.__getitem__)

@@ -14,6 +14,8 @@ PIPES = ("vec", "mte2", "mte3")
 """The pipes whose busy times a profiler gives, under its names for them."""
 CUBE_PIPES = {"mac": "mac", "mte1": "mte1", "aic_mte2": "mte2", "fixpipe": "fixpipe"}
 """The same for a cube core: by a name that no vector pipe has, its name after ``aic_``."""
+FITTED_PIPES = (*PIPES, "aic_mte2")
+"""Those whose times depend on fitted figures."""
 CACHE_RULES = ("auto", *CHOICES["l2"])
 """A run's `l2` settings. ``auto`` is ``busy``, with what earlier tasks have left in L2."""
 

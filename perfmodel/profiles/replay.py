@@ -28,7 +28,7 @@ from ..operators.request import Request
 from ..operators.run import job_of, run_request, run_with_values_if_needed
 from ..record.recorder import InstructionLimitError
 from .mapping import OwnCase
-from .measurements import PIPES, Measurement
+from .measurements import FITTED_PIPES, Measurement
 from .vendor import Case
 
 MOST_INSTRUCTIONS = 1_000_000
@@ -95,7 +95,7 @@ class Replay:
         return sum(weight * each.time_us for weight, each in self._retimed(figures or {}))
 
     def times_us(self, figures: Mapping[str, Any]) -> Array:
-        """Return the task's time, then the mean busy time of each of `PIPES`."""
+        """Return the task's time, then the mean busy time of each of `FITTED_PIPES`."""
         parts = [weight * _times_us(each) for weight, each in self._retimed(figures)]
         return np.asarray(np.sum(parts, axis=0))
 
@@ -118,7 +118,8 @@ class Replay:
 
 def _times_us(simulation: Simulation) -> Array:
     busy_us = pipe_times_us(simulation.timeline)
-    return np.array([simulation.time_us, *(busy_us[pipe] for pipe in PIPES)])
+    busy_us["aic_mte2"] = pipe_times_us(simulation.timeline, "aic").get("mte2", 0.0)
+    return np.array([simulation.time_us, *(busy_us[pipe] for pipe in FITTED_PIPES)])
 
 
 def _request(case: Case, settings: Mapping[str, Any]) -> Request:

@@ -21,6 +21,7 @@ class CopyUnit(Unit):
         super().__init__(chip, memory)
         self._in_cycles = 1 / chip.mte.in_bytes_per_cycle
         self._out_cycles = 1 / chip.mte.out_bytes_per_cycle
+        self._per_missing_byte = chip.mte.miss_cycles_per_kib / 1024
         self._least, self._per_burst = chip.mte.min_cycles, chip.mte.burst_cycles
         self._sector, self._line = chip.l2.sector_bytes, chip.l2.line_bytes
 
@@ -76,9 +77,8 @@ class CopyUnit(Unit):
             if region.buffer is instruction.writes[0].buffer:
                 # Each writes the rest of a block that the one before began, and so waits for it.
                 least = max(least, bursts * self.chip.mte.ragged_store_cycles)
-        return Port(
-            least, per_byte, self._misaligned(pieces), self._short(region, instruction.cached)
-        )
+        short = self._short(region, instruction.cached)
+        return Port(least, per_byte, self._misaligned(pieces), short, self._per_missing_byte)
 
     def _nddma_port(self, instruction: Instruction, region: Region, figures: Nddma) -> Port:
         source, per_byte = instruction.reads[0], self._in_cycles / figures.efficiency
@@ -91,9 +91,10 @@ class CopyUnit(Unit):
             instruction.writes[0].nbytes * per_byte,
             region.run_count * self._per_burst,
         )
-        return Port(
-            least, per_byte, self._misaligned(region), self._short(region, instruction.cached)
-        )
+        short = self._short(region, instruction.cached)
+        # Misses pace it as they do a plain copy, and its own lower rate is not added to that.
+        per_missing_byte = max(self._in_cycles + self._per_missing_byte - per_byte, 0.0)
+        return Port(least, per_byte, self._misaligned(region), short, per_missing_byte)
 
     def _misaligned(self, region: Region) -> float:
         """Return the time, in bytes, lost to bursts that start inside a sector."""

@@ -11,6 +11,7 @@ from ..hardware.schema import Chip
 from ..isa.cube import SUM_BYTES, UNIT_FLAG, Fixpipe, Mmad, Move, Product
 from ..isa.instructions import Instruction
 from ..isa.regions import Allocation, Region
+from ..isa.roster import CUBE
 from ..isa.stream import Row, Wait
 from .copies import CopyUnit
 from .memory import MemorySystem, Port
@@ -116,6 +117,7 @@ class CubeCopyUnit(CopyUnit):
         super().__init__(chip, memory)
         self._figures = _figures_of(chip)
         self._per_missing_byte = self._figures.miss_cycles_per_kib / 1024
+        self._loss_per_rival = self._figures.same_line_share / max(chip.kind(CUBE).count - 1, 1)
         self._arriving: dict[tuple[Allocation, int], Transfer] = {}
         """For a place in GM, the last load that had to fetch it from HBM."""
 
@@ -128,8 +130,10 @@ class CubeCopyUnit(CopyUnit):
         def start(now: float, address: int, block: BlockTimeline) -> Transfer:
             done, place = Transfer._make(serve(now, address, block)), (allocation, address + offset)
             if done.hbm_read_bytes:
-                return self._missing(now, done, place)
-            if (first := self._arriving.get(place)) and first.end > done.end:
+                if len(self._arriving) > _MOST_ARRIVING:
+                    self._arriving = {key: x for key, x in self._arriving.items() if x.end > now}
+                self._arriving[place] = done
+            elif (first := self._arriving.get(place)) and first.end > done.end:
                 # L2 counts as a hit what another core has asked for, but it has yet to arrive.
                 return done._replace(
                     released=max(done.released, first.released),
@@ -139,20 +143,6 @@ class CubeCopyUnit(CopyUnit):
             return done
 
         return start
-
-    def _missing(self, now: float, done: Transfer, place: tuple[Allocation, int]) -> Transfer:
-        """A request that goes to HBM keeps its place among those in flight for longer."""
-        streaming = done.streaming + done.hbm_read_bytes * self._per_missing_byte
-        late = max(now + streaming - done.released, 0)
-        if len(self._arriving) > _MOST_ARRIVING:
-            self._arriving = {key: x for key, x in self._arriving.items() if x.end > now}
-        self._arriving[place] = done._replace(
-            released=done.released + late,
-            end=done.end + late,
-            streaming=streaming,
-            port_busy=max(done.port_busy, streaming),
-        )
-        return self._arriving[place]
 
     def head_start(self, row: Row, wait: Wait) -> float:
         if not isinstance(row.first.operation, Fixpipe):
@@ -176,7 +166,7 @@ class CubeCopyUnit(CopyUnit):
         short = self._short(region, instruction.cached)
         misaligned = self._misaligned(region) * figures.misaligned_share
         wasted = misaligned + self._aliased(region)
-        return Port(least, 1 / rate, wasted, short, figures.same_line_share)
+        return Port(least, 1 / rate, wasted, short, self._per_missing_byte, self._loss_per_rival)
 
     def _aliased(self, region: Region) -> float:
         """Return the time, in bytes, lost where a pitch sends every row to one part of memory."""

@@ -31,14 +31,18 @@ class Port:
     """The time, in bytes, that its bursts waste by starting inside a sector."""
     short: float = 0.0
     """The same for bursts that are shorter than a line, which only HBM minds."""
-    same_line_share: float = 1.0
-    """How much of `l2.same_line_ns` it loses when another core waits for the same lines."""
+    per_missing_byte: float = 0.0
+    """Added for a byte from HBM, whose request keeps its place among those in flight for longer."""
+    loss_per_rival: float | None = None
+    """How much of `l2.same_line_ns` it loses for each core that waits for the same lines. With
+    None it loses all of it, however many there are."""
 
 
 NO_PORT = Port()
 
-_Claims = dict[tuple[Allocation, int], tuple[float, int, float]]
-"""For a place in GM: when its last access ends, whose that is, and when the next has its turn."""
+_Claims = dict[tuple[Allocation, int], tuple[float, int, float, tuple[float, ...]]]
+"""For a place in GM: when its last access ends, whose that is, when the next has its turn, and
+when the accesses end that the last one met there."""
 _MOST_CLAIMS = 4096
 
 
@@ -50,8 +54,8 @@ class MemorySystem:
         self.cache = cache
         self.hbm = Hbm(chip)
         self._translation = chip.launch.first_access_ns * clock
-        self._read_cycles = clock / (l2.peak_gb_s * l2.efficiency)
-        self._write_cycles = clock / (l2.write_peak_gb_s * l2.efficiency)
+        self._read_cycles = clock / (chip.l2_read_gb_s * l2.efficiency)
+        self._write_cycles = clock / (chip.l2_write_gb_s * l2.efficiency)
         self._hit_latency = l2.latency_ns * clock
         self._miss_latency = chip.hbm.latency_ns * clock
         self._store_latency = chip.mte.store_latency_ns * clock
@@ -80,17 +84,22 @@ class MemorySystem:
         touched, missing, evicted = self.cache.access(region, shift, cached, False)
         # Cores that load one address at once take turns, and waste time on each of its lines.
         conflict, turn = 0.0, now
+        met: tuple[float, ...] = ()
         place = region.buffer.memory.allocation, region.low + shift
         rival = self._loading.get(place)
         if rival and rival[0] > now and rival[1] != core:
             conflict = region.run_count * -(-region.run // self._line) * self._same_line
-            conflict *= port.same_line_share
+            if port.loss_per_rival is not None:
+                met = (*[end for end in rival[3] if end > now], rival[0])
+                conflict *= len(met) * port.loss_per_rival
             turn = max(now, rival[2]) + self._shared_read
         begin = now if now > self._read_free else self._read_free
         self._read_free = served = begin + (touched + misaligned) * self._read_cycles + conflict
         l2_busy, hbm_busy = served - begin, 0.0
         l2_begin = begin = begin if begin > turn else turn
-        latency, crowding = self._hit_latency, 0.0
+        latency, crowding, streaming = self._hit_latency, 0.0, region.nbytes * per_byte
+        at_port = (touched + misaligned) * per_byte
+        port_busy = least if least > at_port else at_port
         if missing:  # then it queues for HBM too, along with the dirty bytes that it pushes out
             hbm = self.hbm
             if hbm.free_at > begin:
@@ -100,18 +109,19 @@ class MemorySystem:
             latency = self._miss_latency + crowding
             if hbm.free_at > served:
                 served = hbm.free_at
-        at_port = (touched + misaligned) * per_byte
-        port_busy = least if least > at_port else at_port
         released = begin + port_busy
         if served > released:
             released = served
+        if missing and (streaming := streaming + missing * port.per_missing_byte) > port_busy:
+            port_busy = streaming
+            if now + streaming > released:  # its wait in HBM's queue counts towards that
+                released = now + streaming
         end = released + latency
         if len(self._loading) > self._most_loading:
             self._loading = _current(self._loading, now)
             self._most_loading = 4 * len(self._loading) + 64  # a small table is quicker
-        self._loading[place] = end, core, turn
+        self._loading[place] = end, core, turn, met
         hbm_wait, l2_wait = begin - l2_begin + crowding, l2_begin - now
-        streaming = region.nbytes * per_byte
         return (
             released, end, touched, missing, evicted,
             hbm_wait, l2_wait, streaming, port_busy, l2_busy, hbm_busy,
@@ -163,11 +173,11 @@ class MemorySystem:
     def _merge(self, now: float, region: Region, shift: int, core: int) -> float:
         """Return the wait of a write to part of a sector: cores take turns at a line."""
         place = region.buffer.memory.allocation, (region.low + shift) // self._line
-        _, writer, free_at = self._merging.get(place, (now, core, now))
+        _, writer, free_at, _ = self._merging.get(place, (now, core, now, ()))
         done = max(now, free_at) + (0 if writer == core else self._shared_write)
         if len(self._merging) > _MOST_CLAIMS:
             self._merging = _current(self._merging, now)
-        self._merging[place] = done, core, done
+        self._merging[place] = done, core, done, ()
         return done - now
 
 

@@ -89,6 +89,15 @@ def test_every_row_is_replayed_or_has_its_reason():
     assert {x.family for x in ROWS.values() if x.skipped and x.ladder} == {"matmul_mxfp4"}
 
 
+@pytest.mark.parametrize(
+    ("name", "held"),
+    [("n0117", [8847360]), ("mm0089", [58720256]), ("n0425", [])],
+    ids=["an add", "a product", "a cache of keys that exceeds L2"],
+)
+def test_a_served_operator_finds_its_first_input_in_l2_if_that_fits(name, held):
+    assert [slot.nbytes for slot in ROWS[name].held.slots] == held
+
+
 def test_a_misordered_ladder_is_reported():
     slow, fast = ROWS["softmax_950_c0"], ROWS["softmax_950_c5"]
     chips = {slow.chip: load_chip(slow.chip)}

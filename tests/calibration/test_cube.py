@@ -10,6 +10,7 @@ import perfmodel
 from perfmodel.calibration import (
     calibrate,
     cube,
+    fit,
     published,
     published_cube,
     stored,
@@ -100,6 +101,15 @@ def test_runs_with_few_heads_add_up_to_all_and_fill_the_cores():
     assert sum(weight * part.inputs[0].shape[1] for weight, part in parts) == 18
     assert sum(weight for weight, _ in parts) == 1
     assert [part.inputs[0].shape[1] * 4 % 24 for _, part in parts] == [0, 0]  # tasks over cores
+
+
+def test_a_known_kernel_is_fitted_to_the_time_of_its_loads_too():
+    chip, row = load_chip("ascend950pr"), ROWS["mmhp_950_c1"]
+    unknown = fit.Unknown("cube.nz_row_cycles", (chip.name,), chip.cube.nz_row_cycles)
+    once = fit.Schedule(((0.0, 1),), quick=10**6)
+    result = fit.fit({row: 1.0}, {chip.name: chip}, [unknown], 0.1, None, once)
+    loading_us = Replay.of(row, chip, engine="fast").figure("aic_mte2_time_us")
+    assert result.residuals[1] == pytest.approx(loading_us / row.pipes_us["aic_mte2"] - 1, abs=1e-3)
 
 
 def test_no_attention_or_quantised_product_is_fitted():

@@ -173,15 +173,20 @@ def test_a_bound_is_never_a_prediction(profile, capsys):
 
 HEADS = "1,16,4096,128"
 CUBE_PER_US = 20 * 1500 * 16**3
+L2_SHARE = 40 * 1500 / (48 * 1850)
 
 
 @pytest.mark.parametrize(
     ("row", "roof", "bound_us"),
     [
         (unary("Tril", MIB_400), "HBM", 2 * (304 << 20) / 800e3),  # all that exceeds L2
-        (unary("Tril"), "L2", (4 << 20) / 4456e3),
-        (task("GatherElements", f"{MIB_400};8", MIB_4), "L2", (4 << 20) / 4456e3),
-        (task("InplaceIndexAdd", f"{MIB_400};{MIB_4}", MIB_400), "L2", (4 << 20) / 5700e3),
+        (unary("Tril"), "L2", (4 << 20) / (4456e3 * L2_SHARE)),
+        (task("GatherElements", f"{MIB_400};8", MIB_4), "L2", (4 << 20) / (4456e3 * L2_SHARE)),
+        (
+            task("InplaceIndexAdd", f"{MIB_400};{MIB_4}", MIB_400),
+            "L2",
+            (4 << 20) / (5700e3 * L2_SHARE),
+        ),
         (
             task(
                 "FusedMatMul", "4096,2048;1024,2048", "4096,1024", dtype="DT_BF16", unit="MIX_AIC"

@@ -83,9 +83,9 @@ def test_few_cores_stand_for_many_and_fewer_if_hbm_is_saturated(hbm_gb_s, simula
 
 def test_a_sampled_launch_leaves_l2_as_the_exact_engine_does():
     def second_launch(engine):
-        small_l2 = {"l2.bytes": 3 << 20, "l2.usable_fraction": 0.85}
+        small_l2 = {"l2.bytes": 6 << 20, "l2.usable_fraction": 0.85}
         with perfmodel.sequence(timing_only=True, set=small_l2) as step:
-            x = step.tensor((1 << 20,), "float16")
+            x = step.tensor((1 << 21,), "float16")
             first = step.run("abs", x, cores=4, tile=256, engine=engine)
             assert first.engine == engine
             dirty = step.device.cache.dirty_bytes()
@@ -155,6 +155,7 @@ def test_few_cores_do_not_stand_for_many_while_hbm_has_gaps():
     knobs = {"hw": "ascend910b2", "dtype": "float32", "l2_bypass": "outputs", "tile": 4096}
     knobs |= {"buffer_num": 2, "scheduler": "uniform", "shapes": [(48 * 4096 * 100,)]}
     knobs["set"] = {"hbm.latency_ns": 250, "hbm.loaded_latency_ns": 600}  # busy for nine tenths
+    knobs["set"] |= {"mte.in_bytes_per_cycle": 70, "mte.miss_cycles_per_kib": 0}
     fast, exact = both("maximum", **knobs)
     assert len(fast.cores) == 16
     assert fast.time_us == pytest.approx(exact.time_us, rel=0.03)

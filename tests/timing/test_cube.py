@@ -11,6 +11,9 @@ from perfmodel.calibration import published_cube
 from perfmodel.hardware.figures import with_figures
 from perfmodel.hardware.loading import load_chip
 from perfmodel.kernels.common.buffers import global_tensor
+from perfmodel.timing.cache import Cache
+from perfmodel.timing.memory import MemorySystem, Port
+from perfmodel.timing.timeline import Transfer
 
 
 def timed(matmul, cores=1, **settings):
@@ -107,20 +110,46 @@ def test_rounds_stand_for_all_where_a_core_finishes_early():
     assert fast.time_us == pytest.approx(exact.time_us, rel=0.03)
 
 
-def load_times(pitch, cores=1, **settings):
-    """Return the trace of cores that all load the same 64 rows of 256 elements."""
-
+def loads(pitch):
     def body(a):
         rows = asc.Nd2NzParams(1, 64, 256, 0, pitch, 64, 1, 0)
         asc.data_copy(local("A1", asc.float16, 64 * 256), a, rows)
 
+    return body
+
+
+def load_times(pitch, cores=1, **settings):
+    """Return the trace of cores that all load the same 64 rows of 256 elements."""
     source = np.zeros((64, pitch), np.float16)
-    return launch(body, source, cores=cores, timing_only=True, **settings).trace
+    return launch(loads(pitch), source, cores=cores, timing_only=True, **settings).trace
 
 
 def test_a_load_cannot_hit_what_is_still_on_its_way_from_hbm():
     first, second = load_times(256, cores=2, set={"hbm.peak_gb_s": 10})["end"]
     assert second >= first
+
+
+@pytest.mark.parametrize("cores", [2, 6, 24])
+def test_a_load_loses_more_for_each_core_that_waits_for_its_lines(cores):
+    def last_end(share):
+        figures = {"l2.same_line_ns": 10, "cube.same_line_share": share, "l2.peak_gb_s": 1e9}
+        figures |= {"launch.per_block_ns": 0, "launch.first_access_ns": 0, "l2.shared_read_ns": 0}
+        return load_times(256, cores, hw=A2, l2="warm", set=figures)["end"].max()
+
+    rivals_met, lines, cycles_a_line = sum(range(cores)), 64, 10 * 1.85
+    assert last_end(46) - last_end(23) == pytest.approx(rivals_met * lines * cycles_a_line)
+
+
+def test_a_load_that_has_ended_is_no_rival():
+    memory = MemorySystem(chip := load_chip(A2), Cache(chip.l2))
+    row = launch(loads(256), np.zeros((64, 256), np.float16)).simulation.program.rows[0]
+    source, port = row.first.reads[0], Port(loss_per_rival=1)
+    memory.cache.access(source, 0, allocate=True, writing=False)
+    first, second = (Transfer(*memory.load(0, source, 0, port, True, core)) for core in (0, 1))
+    assert first.end < second.end
+    third = Transfer(*memory.load(first.end, source, 0, port, True, 2))
+    assert third.l2_busy == pytest.approx(second.l2_busy)
+    assert second.l2_busy > first.l2_busy
 
 
 def test_rows_that_collide_in_memory_are_slower():

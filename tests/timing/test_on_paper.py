@@ -14,6 +14,7 @@ FREE = (
     *("mte.min_cycles", "mte.misaligned_bytes", "vector.gap_cycles", "hbm.short_burst_bytes"),
     *("launch.arguments_ns", "launch.code_turn_ns", "hbm.turnaround", "l2.shared_write_ns"),
     *("l2.shared_read_ns", "launch.pipe_setup_ns", "launch.pipe_turn_ns"),
+    *("mte.miss_cycles_per_kib", "l2.peak_needs_mhz"),
 )
 PAPER = dict.fromkeys(FREE, 0) | {
     "core.clock_mhz": 1000,
@@ -87,6 +88,34 @@ def pipeline(buffers, tiles):
 def test_a_load_takes_its_port_time_and_its_latency():
     assert launch(load_own_tile).cycles == LAUNCH + 100 + LOAD_LATENCY
     assert launch(load_own_tile, l2="warm").cycles == LAUNCH + 100 + HIT_LATENCY
+
+
+def test_bytes_from_hbm_hold_the_port_for_longer():
+    figures = {"mte.miss_cycles_per_kib": 8}
+    assert launch(load_own_tile, figures=figures).cycles == LAUNCH + 150 + LOAD_LATENCY
+    assert launch(load_own_tile, figures=figures, l2="warm").cycles == LAUNCH + 100 + HIT_LATENCY
+
+
+@pytest.mark.parametrize(("miss_cycles", "port"), [(8, 200), (24, 250)])
+def test_nddma_takes_the_longer_of_its_own_time_and_a_plain_copys(miss_cycles, port):
+    def body(source, _):
+        asc.data_copy(local(), source, asc.NdDmaParams([1], [1], [TILE]))
+
+    figures = {"mte.miss_cycles_per_kib": miss_cycles, "nddma.efficiency": 0.5}
+    figures |= {"nddma.setup_cycles": 0}
+    assert launch(body, figures=figures, hw="ascend950pr").cycles == LAUNCH + port + LOAD_LATENCY
+
+
+@pytest.mark.parametrize(
+    ("count", "clock_mhz", "share"),
+    [(48, 1000, 1), (96, 1000, 1), (24, 1000, 0.5), (48, 250, 0.25)],
+)
+def test_fewer_or_slower_cores_reach_their_share_of_l2(count, clock_mhz, share):
+    figures = {"l2.peak_gb_s": 8, "l2.write_peak_gb_s": 2, "l2.efficiency": 1}
+    figures |= {"l2.peak_needs_mhz": 48_000, "core.count": count, "core.clock_mhz": clock_mhz}
+    result = launch(load_own_tile, figures=figures, l2="warm")
+    assert result.time_us * 1000 == pytest.approx(LAUNCH + 6400 / (8 * share) + HIT_LATENCY)
+    assert result.summary["l2_peak_gb_s"] == 10 * share
 
 
 def test_the_latencies_of_back_to_back_loads_overlap():
