@@ -39,7 +39,12 @@ ELEMENTWISE = [
     "tensor_move",
 ]
 OTHERS = ["reduce_sum", "reduce_max", "softmax", "rms_norm", "transpose", "slice", "broadcast"]
-MIXING = [{"split_k": 2}, {"schedule": "slabs"}, {"schedule": "stream_k"}, {"convert": "unaligned"}]
+MIXING: list[dict[str, Any]] = [
+    {"split_k": 2},
+    {"schedule": "slabs"},
+    {"schedule": "stream_k"},
+    {"convert": "unaligned"},
+]
 FAMILIES = ["library", "products", "users' kernels"]
 Case = tuple[str, dict[str, Any]]
 
