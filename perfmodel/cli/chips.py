@@ -59,6 +59,9 @@ def show_chip(name: str) -> None:
         ],
         indent="",
     )
+    if chip.l2_read_gb_s < chip.l2.peak_gb_s:
+        reached = f"{chip.l2_read_gb_s:.0f} GB/s reading and {chip.l2_write_gb_s:.0f} writing"
+        print(f"\nOf L2's peaks, these cores at this clock reach {reached}.")
     print()
     rows = []
     for table in COST_TABLES:

@@ -82,6 +82,14 @@ def _locate(name: str, folder: Path) -> Path:
     raise unknown("chip", name, chip_names())
 
 
+_QUALIFIERS = {
+    "mte.miss_cycles_per_kib": {"mte.in_bytes_per_cycle"},
+    "l2.peak_needs_mhz": {"l2.peak_gb_s", "l2.write_peak_gb_s"},
+}
+"""Figures that lower a rate, with those rates. One that a user's file gives is what its chip
+reaches, so a shipped qualifier must not lower it again."""
+
+
 @dataclass
 class _Layers:
     """The figures of a file and its ancestors, the later overriding the earlier."""
@@ -89,6 +97,8 @@ class _Layers:
     values: dict[str, Any] = field(default_factory=dict)
     provenance: dict[str, Provenance] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
+    own: set[str] = field(default_factory=set)
+    """The figures that come from files which are not shipped."""
     architecture: str = ""
     based_on: str = ""
     name: str = ""
@@ -97,6 +107,10 @@ class _Layers:
 
 def _load(path: Path) -> Chip:
     layers = _read(path, ())
+    for qualifier, rates in _QUALIFIERS.items():
+        if (given := rates & layers.own) and qualifier not in layers.own:
+            source = f"none, since the file gives {min(given)} without it"
+            _add(layers, path, qualifier, {"value": 0, "source": source})
     # A file that inherits from nothing takes the calls of the architecture that it resembles.
     resembles = _ARCHITECTURES[bool(layers.values.get("features.register_vectors"))]
     calls = _calls(layers.architecture or resembles)
@@ -159,6 +173,8 @@ def _read(path: Path, heirs: tuple[Path, ...]) -> _Layers:
             if key in _KEYS:
                 raise Error(f"{path}: {key} is under [{section}]. Move it above the first table.")
             _add(layers, path, f"{section}.{key}", entry)
+            if path.parent != shipped_folder():
+                layers.own.add(f"{section}.{key}")
     return layers
 
 

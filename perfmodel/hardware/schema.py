@@ -117,7 +117,7 @@ class L2(Section):
     )
     line_bytes: int = figure("B", "line", gt=0)
     sector_bytes: int = figure("B", "least that is fetched or written", gt=0)
-    peak_gb_s: float = figure("GB/s", "read bandwidth of the whole chip", gt=0)
+    peak_gb_s: float = figure("GB/s", "read bandwidth; see peak_needs_mhz", gt=0)
     write_peak_gb_s: float = figure("GB/s", "write bandwidth; the two together are the roof", gt=0)
     peak_needs_mhz: float = figure(
         "MHz",
@@ -403,7 +403,8 @@ class Chip(Section):
 
     @property
     def _share_of_l2(self) -> float:
-        mhz = self.core.count * self.core.clock_mhz
+        # A cube core and its two vector cores have one way to L2, which stays if either kind does.
+        mhz = max(self.core.count, 2 * self.cube.count if self.cube else 0) * self.core.clock_mhz
         return mhz / max(mhz, self.l2.peak_needs_mhz)
 
     def rate(self, operation: str, dtype: str, *, emulate: bool = True) -> float | None:

@@ -5,6 +5,7 @@ from files import save
 
 import perfmodel
 from perfmodel import Error
+from perfmodel.cli import main
 from perfmodel.files.text import read_toml
 from perfmodel.hardware.figures import FIGURES, TABLES, values_of
 from perfmodel.hardware.loading import chip_names, load_chip, shipped_folder
@@ -42,6 +43,30 @@ def test_every_shipped_figure_states_its_evidence_and_source(path):
     for name, entry in entries.items():
         assert entry["evidence"] in ("documented", "fitted", "assumed"), name
         assert entry["source"].strip(), name
+
+
+@pytest.mark.parametrize(
+    ("text", "rate", "qualifier"),
+    [
+        ("[mte]\nin_bytes_per_cycle = 69\n", "mte.in_bytes_per_cycle", "mte.miss_cycles_per_kib"),
+        ("[l2]\npeak_gb_s = 3850\n", "l2.peak_gb_s", "l2.peak_needs_mhz"),
+        ("[l2]\nwrite_peak_gb_s = 3000\n", "l2.write_peak_gb_s", "l2.peak_needs_mhz"),
+    ],
+)
+def test_a_rate_that_a_file_gives_is_not_lowered_by_a_shipped_figure(saved, text, rate, qualifier):
+    assert values_of(load_chip("ascend910b3"))[qualifier] > 0
+    chip = load_chip(saved(PARENT + text))
+    assert values_of(chip)[qualifier] == 0
+    assert rate in chip.provenance[qualifier].source
+    section, key = qualifier.split(".")
+    saved(PARENT + f"[{section}]\n{key} = 7\n", "base.toml")
+    assert values_of(load_chip(saved('inherits = "base.toml"\n' + text)))[qualifier] == 7
+
+
+@pytest.mark.parametrize(("name", "says"), [("ascend910b4", True), ("ascend910b1", False)])
+def test_hw_show_says_how_much_of_l2_a_chip_reaches(name, says, capsys):
+    assert main(["hw", "show", name]) == 0
+    assert ("reach 3851 GB/s reading" in capsys.readouterr().out) == says
 
 
 def test_a_file_changes_only_what_it_names(saved):

@@ -5,6 +5,8 @@ import pytest
 
 import perfmodel
 from perfmodel import asc
+from perfmodel.hardware.figures import with_figures
+from perfmodel.hardware.loading import load_chip
 
 LAUNCH, LOAD_LATENCY, HIT_LATENCY, STORE_LATENCY = 1000, 100, 40, 50
 TILE = 3200  # float16: 6400 bytes, so 100 cycles at a port, and 25 repeats
@@ -116,6 +118,11 @@ def test_fewer_or_slower_cores_reach_their_share_of_l2(count, clock_mhz, share):
     result = launch(load_own_tile, figures=figures, l2="warm")
     assert result.time_us * 1000 == pytest.approx(LAUNCH + 6400 / (8 * share) + HIT_LATENCY)
     assert result.summary["l2_peak_gb_s"] == 10 * share
+
+
+def test_cube_cores_keep_their_way_to_l2_without_vector_cores():
+    few = with_figures(load_chip("ascend910b1"), {"core.count": 8, "cube.count": 24})
+    assert few.l2_read_gb_s == few.l2.peak_gb_s
 
 
 def test_the_latencies_of_back_to_back_loads_overlap():
