@@ -37,8 +37,7 @@ def held_by(row: Cells) -> Held | None:
 
 def held_in_serving(first_input: TensorSpec, chip: str) -> Held:
     """A served model only runs forwards, so the task before has just written the first input."""
-    l2 = load_chip(chip).l2
-    has_stayed = first_input.nbytes <= l2.bytes * l2.usable_fraction
+    has_stayed = first_input.nbytes <= load_chip(chip).l2.bytes
     return Held(frozenset({Slot("input", first_input.nbytes, 0)} if has_stayed else ()))
 
 
