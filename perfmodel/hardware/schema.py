@@ -1,7 +1,7 @@
 """Every figure of a chip, with its unit and meaning.
 
-Figures in cycles follow the core clock; figures in nanoseconds and GB/s do not. A figure that
-calibration may fit carries its physical bounds and a starting value.
+Figures in cycles follow the core clock; figures in nanoseconds and GB/s do not, though slower cores
+may reach less of L2's. A figure that calibration may fit carries its bounds and a starting value.
 """
 
 from __future__ import annotations
@@ -12,12 +12,12 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     PositiveFloat,
-    PositiveInt,
     model_validator,
 )
 
 from .cube import Cube
-from .kinds import GM, CoreKind, Pipe, Space
+from .kind_entries import KindEntry
+from .kinds import CoreKind
 from .rules import CallTypes, Limit, Rule
 from .section import Section, figure
 
@@ -246,38 +246,6 @@ class OperationCost(Section):
     single_issue: bool = False
 
 
-class PipeEntry(Section):
-    """The fields of `kinds.Pipe`. A string stands for the figure of that name, here and below."""
-
-    units: tuple[str, ...] = ()
-    reaches: tuple[str, ...] = ()
-    """Beside the spaces of its routes."""
-    in_order: bool | str = False
-    auto_barriers: bool = False
-    profiler: str = ""
-    queue_depth: int | str = "core.queue_depth"
-
-
-class SpaceEntry(Section):
-    bytes: PositiveInt | str
-    positions: tuple[str, ...] = ()
-
-
-class KindEntry(Section):
-    """A kind of core, as a chip file gives it."""
-
-    title: str
-    count: PositiveInt | str
-    dispatch: Literal["blocks", "threads"] = "blocks"
-    issue_cycles: NonNegativeFloat | str = 0.0
-    flag_cycles: NonNegativeFloat | str = 0.0
-    queue_cycles: NonNegativeFloat | str = 0.0
-    pipes: dict[str, PipeEntry]
-    spaces: dict[str, SpaceEntry] = {}
-    routes: dict[str, dict[str, str]] = {}
-    """By source space and then by target space, the pipe that moves the bytes."""
-
-
 class Provenance(Section):
     evidence: Evidence
     source: str
@@ -330,14 +298,7 @@ class Chip(Section):
     @model_validator(mode="after")
     def _kinds_are_whole(self) -> Self:
         for name, entry in self.kinds.items():
-            spaces, pipes = {GM, *map(str.upper, entry.spaces)}, set(map(str.upper, entry.pipes))
-            for source, targets in entry.routes.items():
-                for target, pipe in targets.items():
-                    if not {source.upper(), target.upper()} <= spaces or pipe.upper() not in pipes:
-                        raise ValueError(
-                            f"kinds.{name}.routes.{source}.{target} names a space or a pipe that "
-                            "the kind lacks; add it to its spaces or pipes"
-                        )
+            entry.check_routes(name)
             self.kind(name)
         return self
 
@@ -355,36 +316,7 @@ class Chip(Section):
 
     def kind(self, name: str) -> CoreKind:
         """Return a kind of core, with this chip's figures filled in."""
-        entry = self.kinds[name]
-        # Files are read without regard to the case of their keys, and these names are capitals.
-        numbers = {pipe.upper(): number for number, pipe in enumerate(entry.pipes)}
-        routes = {
-            (source.upper(), target.upper()): numbers[pipe.upper()]
-            for source, targets in entry.routes.items()
-            for target, pipe in targets.items()
-        }
-        pipes = []
-        for (pipe, number), given in zip(numbers.items(), entry.pipes.values(), strict=True):
-            routed = [space for ends, by in routes.items() if by == number for space in ends]
-            reaches = frozenset([*map(str.upper, given.reaches), *routed]) - {GM}
-            traits = self.figure(given.in_order), given.auto_barriers, given.profiler
-            pipes.append(Pipe(pipe, given.units, reaches, *traits, self.figure(given.queue_depth)))
-        spaces = [
-            Space(space.upper(), self.figure(given.bytes), given.positions)
-            for space, given in entry.spaces.items()
-        ]
-        return CoreKind(
-            name,
-            entry.title,
-            self.figure(entry.count),
-            entry.dispatch,
-            self.figure(entry.issue_cycles),
-            self.figure(entry.flag_cycles),
-            self.figure(entry.queue_cycles),
-            tuple(pipes),
-            tuple(spaces),
-            routes,
-        )
+        return self.kinds[name].resolved(name, self.figure)
 
     def holds(self, rule: str) -> bool:
         return self.rules[rule].holds
