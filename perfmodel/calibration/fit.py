@@ -14,6 +14,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -117,8 +118,12 @@ class Fit:
         """Return a chip's fitted figures, or those that a fit without some rows gives."""
         # Only the difference that the rows make is applied, or leaving them out would earn the fit
         # one more step. What the others cannot determine is free to return to where it started.
-        shift = self.solve(without) - self.solve() if without else 0.0
+        shift = self.solve(without) - self._with_every_row if without else 0.0
         return _figures(self.unknowns, np.clip(self.positions + shift, 0, 1), chip)
+
+    @cached_property
+    def _with_every_row(self) -> Array:
+        return self.solve()
 
     @property
     def misfit(self) -> float:

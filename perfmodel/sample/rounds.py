@@ -95,9 +95,7 @@ class _Miss(NamedTuple):
 class _Crew(NamedTuple):
     """The blocks of a launch, by their part in a product."""
 
-    whole: list[Block]
     cubes: list[Parted]
-    """The same blocks, with their signals set apart."""
     helpers: list[Block]
     starts: list[int]
     """For each helper, how many of its instructions the cubes wait for."""
@@ -131,7 +129,7 @@ def time_by_rounds(
     shorter = replace(program, blocks=kept + crew.helpers)
     timeline = Engine(shorter, chip, _scripted(chip, misses, groups), readiness).finish()
     _extend(timeline.blocks[: len(kept)], crew.cubes, streams, groups, work)
-    return _in_full(timeline, program, crew)
+    return _in_full(timeline, program, len(kept))
 
 
 def _crew_of(program: Program, chip: Chip, most_instructions: int) -> _Crew | None:
@@ -152,7 +150,7 @@ def _crew_of(program: Program, chip: Chip, most_instructions: int) -> _Crew | No
     firsts = [row.first for row in program.rows]
     if any(each.pipe == PROGRAM and each.operation.flow is not Flow.SIGNAL for each in firsts):
         return None
-    return _Crew(whole, cubes, helpers, starts)
+    return _Crew(cubes, helpers, starts)
 
 
 def _cores_stray(work: Array) -> bool:
@@ -190,13 +188,13 @@ def _scripted(chip: Chip, misses: list[_Miss], groups: dict[int, Array]) -> _Scr
     return cache
 
 
-def _in_full(timeline: Timeline, program: Program, crew: _Crew) -> Timeline:
+def _in_full(timeline: Timeline, program: Program, cubes: int) -> Timeline:
     """Give a sample its whole blocks, and delay the helpers that finish after the cubes."""
-    sampled = timeline.blocks[: len(crew.whole)]
-    for block, each in zip(crew.whole, sampled, strict=True):
+    sampled = timeline.blocks[:cubes]
+    for block, each in zip(program.blocks[:cubes], sampled, strict=True):
         each.block = block
     skipped = max(x.end + x.skipped_cycles for x in sampled) - max(x.end for x in sampled)
-    for each in timeline.blocks[len(sampled) :]:
+    for each in timeline.blocks[cubes:]:
         each.skipped_cycles = skipped * (each.end > min(x.end for x in sampled))
     return replace(timeline, program=program, cycles=timeline.cycles + skipped)
 
@@ -326,12 +324,8 @@ def _extend(
 ) -> None:
     """Let each simulated round stand for its group: in time, and in the weight of its steps."""
     spans = np.zeros(work.shape)
-    for core, (timeline, stream) in enumerate(zip(timelines, streams, strict=True)):
-        steps, first, began = (
-            timeline.in_program_order(),
-            cubes[core].opening.length,
-            timeline.start,
-        )
+    for core, (timeline, cube, stream) in enumerate(zip(timelines, cubes, streams, strict=True)):
+        steps, first, began = timeline.in_program_order(), cube.opening.length, timeline.start
         for number in (each for each in groups if each < len(stream.work)):
             own = steps[first : (first := first + int(np.diff(stream.bounds)[number]))]
             weight = float(work[core, groups[number]].sum() / work[core, number])

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ..hardware.schema import Chip
 from ..isa.regions import Allocation, Region
@@ -40,9 +41,13 @@ class Port:
 
 NO_PORT = Port()
 
-_Claims = dict[tuple[Allocation, int], tuple[float, int, float, tuple[float, ...]]]
-"""For a place in GM: when its last access ends, whose that is, when the next has its turn, and
-when the accesses end that the last one met there."""
+_Place = tuple[Allocation, int]
+_Loading = tuple[float, int, float, tuple[float, ...]]
+"""When the last load of a place ends, whose that is, when the next has its turn, and when the
+loads end that it met there."""
+_Merging = tuple[float, int]
+"""When the last small write to a line ends, and whose that is."""
+_Claim = TypeVar("_Claim", _Loading, _Merging)
 _MOST_CLAIMS = 4096
 
 
@@ -65,9 +70,9 @@ class MemorySystem:
         self._shared_write = l2.shared_write_ns * clock
         self._sector, self._line = l2.sector_bytes, l2.line_bytes
         self._read_free = self._write_free = self._translation_free = 0.0
-        self._loading: _Claims = {}
+        self._loading: dict[_Place, _Loading] = {}
         self._most_loading = 0
-        self._merging: _Claims = {}
+        self._merging: dict[_Place, _Merging] = {}
         self.scalar_lines: dict[BlockTimeline, set[object]] = defaultdict(set)
         """The lines of GM in each block's scalar cache."""
 
@@ -112,10 +117,10 @@ class MemorySystem:
         released = begin + port_busy
         if served > released:
             released = served
-        if missing and (streaming := streaming + missing * port.per_missing_byte) > port_busy:
-            port_busy = streaming
-            if now + streaming > released:  # its wait in HBM's queue counts towards that
-                released = now + streaming
+        if missing:
+            streaming += missing * port.per_missing_byte
+            if streaming > port_busy:  # its wait in HBM's queue counts towards that
+                port_busy, released = streaming, max(released, now + streaming)
         end = released + latency
         if len(self._loading) > self._most_loading:
             self._loading = _current(self._loading, now)
@@ -173,13 +178,13 @@ class MemorySystem:
     def _merge(self, now: float, region: Region, shift: int, core: int) -> float:
         """Return the wait of a write to part of a sector: cores take turns at a line."""
         place = region.buffer.memory.allocation, (region.low + shift) // self._line
-        _, writer, free_at, _ = self._merging.get(place, (now, core, now, ()))
+        free_at, writer = self._merging.get(place, (now, core))
         done = max(now, free_at) + (0 if writer == core else self._shared_write)
         if len(self._merging) > _MOST_CLAIMS:
             self._merging = _current(self._merging, now)
-        self._merging[place] = done, core, done, ()
+        self._merging[place] = done, core
         return done - now
 
 
-def _current(claims: _Claims, now: float) -> _Claims:
+def _current(claims: dict[_Place, _Claim], now: float) -> dict[_Place, _Claim]:
     return {place: claim for place, claim in claims.items() if claim[0] > now}
